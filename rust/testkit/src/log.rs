@@ -1,0 +1,59 @@
+//! Judges what Godot printed.
+
+/// A script prints this and a text before it provokes an error or a warning that holds the text.
+const EXPECT: &str = "expect error:";
+/// No expectation excuses these.
+const FATAL: [&str; 5] = ["script error", "panic", "leaked", "still in use at exit", "program crashed"];
+
+/// Script errors, panics, leaks, errors that nobody expected, and expected ones that never came.
+pub fn faults(lines: &[String]) -> Vec<String> {
+    let mut faults = Vec::new();
+    let mut expected: Vec<(&str, bool)> = Vec::new();
+    for line in lines {
+        let lowercase = line.to_lowercase();
+        if let Some(text) = line.strip_prefix(EXPECT) {
+            expected.push((text.trim(), false));
+        } else if FATAL.iter().any(|sign| lowercase.contains(sign)) {
+            faults.push(line.clone());
+        } else if line.contains("ERROR: ") || line.contains("WARNING: ") {
+            let mut excused = line.contains("WARNING: ");
+            for (_, seen) in expected.iter_mut().filter(|(text, _)| line.contains(text)) {
+                (*seen, excused) = (true, true);
+            }
+            if !excused {
+                faults.push(line.clone());
+            }
+        }
+    }
+    let missing = expected.iter().filter(|(_, seen)| !seen);
+    faults.extend(missing.map(|(text, _)| format!("no error or warning said {text:?}")));
+    faults
+}
+
+#[cfg(test)]
+mod tests {
+    fn faults(log: &str) -> Vec<String> {
+        super::faults(&log.lines().map(str::to_owned).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn an_error_is_a_fault_unless_expected_beforehand() {
+        assert_eq!(faults("ERROR: bad pos\nexpect error: pos\nERROR: bad pos.y"), ["ERROR: bad pos"]);
+        assert!(faults("WARNING: slow\nall is well").is_empty());
+    }
+
+    #[test]
+    fn an_expected_error_must_come() {
+        assert_eq!(faults("expect error: pos"), ["no error or warning said \"pos\""]);
+        assert!(faults("expect error: cable\nWARNING: no cable").is_empty());
+    }
+
+    #[test]
+    fn nothing_excuses_a_script_error_a_panic_or_a_leak() {
+        for line in
+            ["SCRIPT ERROR: x", "ERROR: [panic src/lib.rs:1] x", "WARNING: ObjectDB instances leaked: x"]
+        {
+            assert!(faults(&format!("expect error: x\n{line}")).contains(&line.to_owned()));
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Godot projects that hold the addon.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::{Launch, addon, root, scratch};
+
+const IMPORT_PATIENCE: Duration = Duration::from_secs(300);
+
+/// A Godot project with the addon and its library in place.
+pub struct Project {
+    path: PathBuf,
+    _scratch: Option<TempDir>,
+}
+
+impl Project {
+    /// A scratch copy of the project in `folder` (relative to the checkout).
+    pub fn copy_of(folder: impl AsRef<Path>) -> Result<Self> {
+        let scratch = scratch()?;
+        let path = scratch.path().to_owned();
+        copy_tree(&root().join(folder), &path, &[".godot", "addons"])?;
+        addon::install(&path)?;
+        Ok(Self { path, _scratch: Some(scratch) })
+    }
+
+    /// The project in `folder` itself, which gets a fresh copy of the addon.
+    pub fn in_place(folder: impl AsRef<Path>) -> Result<Self> {
+        let path = root().join(folder);
+        addon::install(&path)?;
+        Ok(Self { path, _scratch: None })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writes a file of the project. An `override.cfg` changes its settings for games.
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.path.join(file);
+        fs::create_dir_all(path.parent().unwrap_or(&self.path))?;
+        fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Runs the editor's import, which takes seconds. Only `class_name` and assets need it.
+    pub fn import(&self) -> Result<()> {
+        self.launch("import").engine_args(["--import"]).start()?.finish(IMPORT_PATIENCE).map(drop)
+    }
+
+    /// Prepares to run the project, headless unless told otherwise. `label` names the process in errors.
+    pub fn launch(&self, label: &str) -> Launch<'_> {
+        Launch::new(self, label)
+    }
+}
+
+/// Copies a folder, leaving out its top-level entries named in `except`.
+pub fn copy_tree(from: &Path, to: &Path, except: &[&str]) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
+        let entry = entry?;
+        if except.iter().any(|name| entry.file_name() == *name) {
+            continue;
+        }
+        let copy = to.join(entry.file_name());
+        if entry.path().is_dir() {
+            copy_tree(&entry.path(), &copy, &[])?;
+        } else {
+            fs::copy(entry.path(), copy)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! `cargo xtask test`
+
+use anyhow::Result;
+use deltaplan_testkit as testkit;
+
+use crate::{build, cargo, lint};
+
+/// Most tests in real Godot wait on clocks, not on the processor, so more run at once than there are cores.
+const TEST_THREADS: &str = "8";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the tests whose names hold one of these words, and no lints
+    filters: Vec<String>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    // Tests run in namespaces with no way out, so Godot must be fetched before them.
+    let godot = testkit::godot()?;
+    if options.filters.is_empty() {
+        lint::run()?;
+    } else {
+        build::everything()?;
+    }
+
+    let mut tests = cargo();
+    tests.arg("test").args(build::EVERYTHING).args(["--no-fail-fast", "--"]).args(&options.filters);
+    if std::env::var_os("RUST_TEST_THREADS").is_none() {
+        tests.env("RUST_TEST_THREADS", TEST_THREADS);
+    }
+    testkit::run(tests.env("GODOT", godot))?;
+    testkit::run(
+        cargo().args(["test", "--package", "xtask", "--"]).args(&options.filters).env("GODOT", godot),
+    )
+}

@@ -1,0 +1,55 @@
+@tool
+extends EditorPlugin
+## Adds the addon's autoloads and its project setting.
+
+const CONTRACT_SETTING := "deltaplan_net/contract"
+## In loading order: NetZone uses NetClient, and NetPilots uses NetZone.
+const AUTOLOADS: Dictionary[String, String] = {
+	"NetClient": "net_client.gd",
+	"LanDiscovery": "lan_discovery.gd",
+	"NetZone": "net_zone.gd",
+	"NetPilots": "net_pilots.gd",
+}
+
+
+func _enter_tree() -> void:
+	if not ProjectSettings.has_setting(CONTRACT_SETTING):
+		ProjectSettings.set_setting(CONTRACT_SETTING, "")
+	ProjectSettings.set_initial_value(CONTRACT_SETTING, "")
+	ProjectSettings.set_as_basic(CONTRACT_SETTING, true)
+	(
+		ProjectSettings
+		. add_property_info(
+			{
+				"name": CONTRACT_SETTING,
+				"type": TYPE_STRING,
+				"hint": PROPERTY_HINT_FILE,
+				"hint_string": "*.proto",
+			}
+		)
+	)
+
+
+func _enable_plugin() -> void:
+	for autoload: String in AUTOLOADS:
+		if not ProjectSettings.has_setting("autoload/" + autoload):
+			add_autoload_singleton(autoload, _script_of(autoload))
+
+
+func _disable_plugin() -> void:
+	for autoload: String in AUTOLOADS:
+		if _registered_path(autoload) == _script_of(autoload):
+			remove_autoload_singleton(autoload)
+
+
+func _script_of(autoload: String) -> String:
+	var script: Script = get_script()
+	return script.resource_path.get_base_dir().path_join(AUTOLOADS[autoload])
+
+
+## The setting holds a path or a UID, after a star if the autoload is a global name.
+func _registered_path(autoload: String) -> String:
+	var value: String = ProjectSettings.get_setting("autoload/" + autoload, "")
+	var path := value.trim_prefix("*")
+	var uid := ResourceUID.text_to_id(path)
+	return ResourceUID.get_id_path(uid) if ResourceUID.has_id(uid) else path

@@ -1,0 +1,184 @@
+//! Checks JSON against the contract and rewrites it in the one spelling that every client reads:
+//! camelCase keys, plain numbers, enums by name, and no nulls or defaults.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use base64::prelude::BASE64_STANDARD;
+use serde_json::Value;
+
+use crate::{Contract, EnumDef, Field, FieldError, Kind, MAX_DEPTH, Object, Shape};
+
+/// The largest integer that every JSON reader keeps exact.
+const MAX_EXACT: f64 = (1u64 << 53) as f64;
+
+type Checked<T = ()> = Result<T, FieldError>;
+
+impl Contract {
+    /// Rewrites `body` as the message with this index. Unknown keys stay as they are.
+    pub fn canonicalize(&self, message: usize, body: &mut Object) -> Checked {
+        self.object(message, body, 1)
+    }
+
+    fn object(&self, message: usize, body: &mut Object, depth: usize) -> Checked {
+        let message = self.message(message);
+        let mut misspelled = Vec::new();
+        let mut failure = None;
+        body.retain(|key, value| {
+            if value.is_null() || failure.is_some() {
+                return false;
+            }
+            let field = message.field(key);
+            let keep = match field {
+                Some(field) => self.field(field, value, depth),
+                None => check_depth(value, depth).map(|()| true),
+            };
+            match (keep, field) {
+                (Err(error), _) => failure = Some(error.inside(key)),
+                (Ok(true), Some(field)) if field.json_name != *key => misspelled.push((field, value.take())),
+                (Ok(keep), _) => return keep,
+            }
+            false
+        });
+        for (field, value) in misspelled {
+            if body.insert(field.json_name.clone(), value).is_some() {
+                return Err(FieldError::new("is given in two spellings").inside(&field.json_name));
+            }
+        }
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// Returns whether the field belongs on the wire.
+    fn field(&self, field: &Field, value: &mut Value, depth: usize) -> Checked<bool> {
+        match (field.shape, value) {
+            (Shape::Single, value) => self.single(field.kind, value, depth).map(|is_default| !is_default),
+            (Shape::Optional, value) => self.single(field.kind, value, depth).map(|_| true),
+            (Shape::List, Value::Array(items)) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    let checked = self.single(field.kind, item, deeper(depth)?);
+                    checked.map_err(|error| error.inside(&index.to_string()))?;
+                }
+                Ok(!items.is_empty())
+            }
+            (Shape::Map, Value::Object(entries)) => {
+                for (key, item) in entries.iter_mut() {
+                    self.single(field.kind, item, deeper(depth)?).map_err(|error| error.inside(key))?;
+                }
+                Ok(!entries.is_empty())
+            }
+            (Shape::List, other) => Err(expected("a list", other)),
+            (Shape::Map, other) => Err(expected("an object", other)),
+        }
+    }
+
+    /// Returns whether the value is its type's default.
+    fn single(&self, kind: Kind, value: &mut Value, depth: usize) -> Checked<bool> {
+        match kind {
+            Kind::Bool => value.as_bool().map(|flag| !flag).ok_or_else(|| expected("true or false", value)),
+            Kind::Text => value.as_str().map(str::is_empty).ok_or_else(|| expected("a string", value)),
+            Kind::Int32 => integer(value, i32::MIN.into(), i32::MAX.into()).map(|number| number == 0),
+            Kind::Uint32 => integer(value, 0, u32::MAX.into()).map(|number| number == 0),
+            Kind::Int64 => integer(value, i64::MIN.into(), i64::MAX.into()).map(|number| number == 0),
+            Kind::Uint64 => integer(value, 0, u64::MAX.into()).map(|number| number == 0),
+            Kind::Float => float(value, |number| (number as f32).is_finite()),
+            Kind::Double => float(value, f64::is_finite),
+            Kind::Bytes => bytes(value),
+            Kind::Enum(index) => enum_value(self.enum_def(index), value),
+            Kind::Json => check_depth(value, depth).map(|()| false),
+            Kind::Message(index) => match value {
+                Value::Object(body) => self.object(index, body, deeper(depth)?).map(|()| false),
+                other => Err(expected("an object", other)),
+            },
+        }
+    }
+}
+
+fn integer(value: &mut Value, min: i128, max: i128) -> Checked<i128> {
+    let exact = match &*value {
+        Value::Number(number) => number.as_i128(),
+        Value::String(text) => text.parse().ok(),
+        _ => None,
+    };
+    let whole = || as_number(value).filter(|number| number.fract() == 0.0).map(|number| number as i128);
+    let number = exact.or_else(whole).ok_or_else(|| expected("a whole number", value))?;
+    if !(min..=max).contains(&number) {
+        return Err(FieldError::new(format!("must be between {min} and {max}")));
+    }
+    *value =
+        if (number as f64).abs() < MAX_EXACT { (number as i64).into() } else { number.to_string().into() };
+    Ok(number)
+}
+
+fn float(value: &mut Value, fits: impl Fn(f64) -> bool) -> Checked<bool> {
+    let number = as_number(value).ok_or_else(|| expected("a number", value))?;
+    if !fits(number) {
+        return Err(FieldError::new("must be a finite number"));
+    }
+    // `2` is shorter than `2.0`.
+    *value = if number.fract() == 0.0 && number.abs() < MAX_EXACT {
+        (number as i64).into()
+    } else {
+        number.into()
+    };
+    Ok(number == 0.0)
+}
+
+fn as_number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
+}
+
+/// Proto3 JSON allows both base64 alphabets, with or without padding.
+fn bytes(value: &mut Value) -> Checked<bool> {
+    let text = value.as_str().ok_or_else(|| expected("a base64 string", value))?.trim_end_matches('=');
+    let decoded = STANDARD_NO_PAD.decode(text).or_else(|_| URL_SAFE_NO_PAD.decode(text));
+    let decoded = decoded.map_err(|_| FieldError::new("is not valid base64"))?;
+    *value = BASE64_STANDARD.encode(&decoded).into();
+    Ok(decoded.is_empty())
+}
+
+/// An unknown name or number is newer than this contract, and passes.
+fn enum_value(known: &EnumDef, value: &mut Value) -> Checked<bool> {
+    match value {
+        Value::String(name) => Ok(name == known.default_name()),
+        Value::Number(_) => {
+            let number = integer(value, i32::MIN.into(), i32::MAX.into())? as i32;
+            if let Some(name) = known.name_of(number) {
+                *value = name.into();
+            }
+            Ok(number == 0)
+        }
+        other => Err(expected("an enum name or number", other)),
+    }
+}
+
+fn check_depth(value: &Value, depth: usize) -> Checked {
+    match value {
+        Value::Array(items) => {
+            deeper(depth).and_then(|depth| items.iter().try_for_each(|item| check_depth(item, depth)))
+        }
+        Value::Object(entries) => {
+            deeper(depth).and_then(|depth| entries.values().try_for_each(|item| check_depth(item, depth)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The depth inside one more object or list.
+pub fn deeper(depth: usize) -> Checked<usize> {
+    if depth < MAX_DEPTH {
+        Ok(depth + 1)
+    } else {
+        Err(FieldError::new(format!("is nested deeper than {MAX_DEPTH} levels")))
+    }
+}
+
+fn expected(wanted: &str, got: &Value) -> FieldError {
+    let got = match got {
+        Value::Null => "null".to_owned(),
+        Value::Bool(flag) => flag.to_string(),
+        Value::Number(number) => number.to_string(),
+        Value::String(text) => format!("the string {:?}", crate::cut(text, 20)),
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "an object".to_owned(),
+    };
+    FieldError::new(format!("expected {wanted}, got {got}"))
+}

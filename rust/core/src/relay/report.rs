@@ -1,0 +1,132 @@
+//! What a relay tells its owner: events, counters and a view of its zones.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use deltaplan_protocol::v1::{Peer, Probe};
+
+use super::Relay;
+
+/// Upper bounds of [`Stats::delay_buckets`], in seconds.
+pub const DELAY_BOUNDS_S: [f64; 10] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.5, 2.5];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RelayEvent {
+    ZoneOpened {
+        code: String,
+    },
+    ZoneClosed {
+        code: String,
+    },
+    /// Something happened to a pilot in a zone.
+    Seat {
+        code: String,
+        peer: Peer,
+        change: SeatChange,
+        address: Option<IpAddr>,
+    },
+    /// A request or a connection was turned down. `reason` is one of a fixed set of labels.
+    Refused {
+        reason: &'static str,
+        text: String,
+        address: Option<IpAddr>,
+    },
+    /// [`Relay::stored`] would now give something else.
+    StoredChanged,
+    /// Another game asked about a zone that this relay hosts or stands by for.
+    Probed {
+        probe: Probe,
+        from: IpAddr,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SeatChange {
+    Joined,
+    Left,
+    Away,
+    Returned,
+}
+
+/// Totals since the relay started.
+#[derive(Clone, Debug, Default)]
+pub struct Stats {
+    pub frames_in: u64,
+    pub bytes_in: u64,
+    pub frames_out: u64,
+    pub bytes_out: u64,
+    /// States that a slow reader never got.
+    pub dropped_states: u64,
+    /// By [`RelayEvent::Refused`]'s reason.
+    pub refusals: BTreeMap<&'static str, u64>,
+    /// Pilot states by the time from their arrival to their socket, not cumulative. The last
+    /// bucket is past every bound.
+    pub delay_buckets: [u64; DELAY_BOUNDS_S.len() + 1],
+    pub delay_sum_s: f64,
+}
+
+impl Stats {
+    pub(super) fn record_delay(&mut self, seconds: f64) {
+        self.delay_buckets[DELAY_BOUNDS_S.partition_point(|bound| *bound < seconds)] += 1;
+        self.delay_sum_s += seconds;
+    }
+}
+
+/// What a relay holds right now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Totals {
+    pub connections: usize,
+    pub zones: usize,
+    pub pilots: usize,
+}
+
+/// Times are Unix seconds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ZoneInfo {
+    pub code: String,
+    pub game_version: String,
+    pub created_at: f64,
+    pub leader_id: String,
+    /// The name of the pilot who hosts, or else of the leader.
+    pub host_name: String,
+    pub members: Vec<MemberInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MemberInfo {
+    pub peer: Peer,
+    pub joined_at: f64,
+    pub away: bool,
+}
+
+impl Relay {
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+
+    pub fn totals(&self) -> Totals {
+        let pilots = self.zones.values().map(|zone| zone.seats.len()).sum();
+        Totals { connections: self.connections.len(), zones: self.zones.len(), pilots }
+    }
+
+    /// The open zones, by code.
+    pub fn zones(&self) -> Vec<ZoneInfo> {
+        let describe = |zone: &super::zone::Zone| {
+            let host = zone.seat(&zone.host_id).or_else(|| zone.seat(&zone.leader_id));
+            let members = zone.seats.iter().map(|seat| MemberInfo {
+                peer: seat.peer.clone(),
+                joined_at: seat.joined_at,
+                away: seat.is_away(),
+            });
+            ZoneInfo {
+                code: zone.code.to_string(),
+                game_version: zone.game_version.clone(),
+                created_at: zone.created_at,
+                leader_id: zone.leader_id.clone(),
+                host_name: host.map(|seat| seat.peer.name.clone()).unwrap_or_default(),
+                members: members.collect(),
+            }
+        };
+        self.zones.values().map(describe).collect()
+    }
+}

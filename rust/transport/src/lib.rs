@@ -1,1 +1,22 @@
+//! Sockets and threads that drive the core.
+//!
+//! Each driver keeps its state machine behind a mutex and its sockets on a thread of its own, so
+//! the network goes on while the owner's thread is blocked.
 
+mod background;
+pub mod clock;
+mod pump;
+pub mod server;
+
+use std::sync::{Mutex, MutexGuard};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a state machine panicked earlier")
+}
+
+/// A seed for a state machine's codes and secrets.
+fn random_seed() -> [u8; 32] {
+    let mut seed = [0; 32];
+    rand::TryRng::try_fill_bytes(&mut rand::rngs::SysRng, &mut seed).expect("the system has random numbers");
+    seed
+}

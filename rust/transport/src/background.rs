@@ -1,0 +1,72 @@
+//! A thread with an event loop, and the timer that wakes a state machine on it.
+
+use std::io;
+use std::thread::JoinHandle;
+
+use deltaplan_core::Time;
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, oneshot};
+
+use crate::clock;
+
+/// Dropping it ends every task on the thread, and closes their sockets before it returns.
+pub(crate) struct Background {
+    handle: Handle,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Background {
+    pub fn start(name: &str) -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        let (stop, stopped) = oneshot::channel();
+        let thread = std::thread::Builder::new().name(name.to_owned()).spawn(move || {
+            let _ = runtime.block_on(stopped);
+        })?;
+        Ok(Self { handle, running: Some((stop, thread)) })
+    }
+
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// The deadline that a timer task sleeps for. It lives beside the state machine, under its lock.
+#[derive(Default)]
+pub(crate) struct Alarm(Option<Time>);
+
+impl Alarm {
+    /// Wakes the task only if the deadline came closer. One that moved away costs one idle call.
+    pub fn set(&mut self, deadline: Option<Time>, task: &Notify) {
+        if deadline.is_some_and(|new| self.0.is_none_or(|old| new < old)) {
+            self.0 = deadline;
+            task.notify_one();
+        }
+    }
+
+    /// For the task itself, after it has handled the timeout.
+    pub fn rearm(&mut self, deadline: Option<Time>) -> Option<Time> {
+        self.0 = deadline;
+        deadline
+    }
+}
+
+/// Calls `tick` now, whenever `wake` is notified, and at each deadline that `tick` returns.
+pub(crate) async fn run_timer(wake: &Notify, mut tick: impl FnMut() -> Option<Time>) {
+    loop {
+        let deadline = tick();
+        tokio::select! {
+            () = wake.notified() => {}
+            () = clock::sleep_until(deadline) => {}
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The one monotonic clock that every state machine in the process runs on.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use deltaplan_core::Time;
+
+/// A moment, and what the clock read then.
+static ANCHOR: OnceLock<(Instant, Time)> = OnceLock::new();
+
+/// Makes the clock read `now`, to agree with an engine's. Only a call before any reading counts.
+pub fn start_at(now: Time) {
+    ANCHOR.get_or_init(|| (Instant::now(), now));
+}
+
+pub fn now() -> Time {
+    let (instant, reading) = ANCHOR.get_or_init(|| (Instant::now(), 0.0));
+    reading + instant.elapsed().as_secs_f64()
+}
+
+/// The Unix time at which this clock read 0.
+pub(crate) fn unix_origin() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() - now()
+}
+
+/// Sleeps until `deadline`, or for ever without one.
+pub(crate) async fn sleep_until(deadline: Option<Time>) {
+    match deadline.and_then(|deadline| Duration::try_from_secs_f64((deadline - now()).max(0.0)).ok()) {
+        Some(wait) => tokio::time::sleep(wait).await,
+        None => std::future::pending().await,
+    }
+}

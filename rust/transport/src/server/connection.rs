@@ -1,0 +1,110 @@
+//! One socket from `accept` to close: admission, its HTTP request, and then the WebSocket.
+
+use std::convert::Infallible;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use deltaplan_core::relay::{Limit, Origin, Ticket};
+use deltaplan_protocol::{MAX_READ_BYTES, close};
+use hyper::StatusCode;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_tungstenite::WebSocketStream;
+use tungstenite::protocol::{CloseFrame, Role};
+
+use super::Site;
+use super::http::{self, Upgrade};
+use super::hub::Guest;
+use crate::lock;
+use crate::pump::{self, Pump, hang_up};
+
+const MAX_HEADER_BYTES: usize = 16 * 1024;
+/// How long a peer gets to read a last HTTP response.
+const FAREWELL: Duration = Duration::from_millis(500);
+
+pub(super) async fn serve(site: Arc<Site>, stream: TcpStream, peer: IpAddr) {
+    let address = Some(peer).filter(|peer| !site.is_proxy(*peer));
+    match site.hub.with(|relay, _| relay.admit(address)) {
+        Ok(mut ticket) => {
+            // Boxed so that an open WebSocket doesn't carry the HTTP machinery's memory.
+            if let Some((socket, upgrade)) = Box::pin(handshake(&site, stream, peer, &mut ticket)).await {
+                relay(&site, socket, upgrade).await;
+            }
+            site.hub.with(|relay, _| relay.release(ticket));
+        }
+        Err(refusal) => refuse(&site, stream, StatusCode::TOO_MANY_REQUESTS, &refusal).await,
+    }
+}
+
+/// Answers the socket's one HTTP request.
+async fn handshake(
+    site: &Site,
+    stream: TcpStream,
+    peer: IpAddr,
+    ticket: &mut Ticket,
+) -> Option<(WebSocketStream<TcpStream>, Upgrade)> {
+    pump::tune(&stream).ok()?;
+    let outcome = Mutex::new((ticket, None));
+    let service = hyper::service::service_fn(|request| {
+        let (ticket, upgrade) = &mut *lock(&outcome);
+        let response;
+        (response, *upgrade) = http::respond(site, &request, peer, ticket);
+        std::future::ready(Ok::<_, Infallible>(response))
+    });
+    let mut connection =
+        http1::Builder::new().max_buf_size(MAX_HEADER_BYTES).serve_connection(TokioIo::new(stream), service);
+    let patience =
+        Duration::try_from_secs_f64(site.config.relay.limits.header_timeout_s).unwrap_or(Duration::MAX);
+    let served =
+        timeout(patience, std::future::poll_fn(|context| connection.poll_without_shutdown(context))).await;
+    let parts = connection.into_parts();
+    let mut stream = parts.io.into_inner();
+    let upgrade = lock(&outcome).1.take();
+    match (served, upgrade) {
+        (Ok(Ok(())), Some(upgrade)) => {
+            let config = Some(pump::config(MAX_READ_BYTES));
+            let unread = parts.read_buf.to_vec();
+            return Some((
+                WebSocketStream::from_partially_read(stream, unread, Role::Server, config).await,
+                upgrade,
+            ));
+        }
+        (Ok(_), _) => drop(timeout(FAREWELL, hang_up(&mut stream)).await),
+        (Err(_), _) => {
+            let refusal = site.hub.with(|relay, _| relay.refuse_socket(Limit::HeaderTimeout, Some(peer)));
+            refuse(site, stream, StatusCode::REQUEST_TIMEOUT, &refusal).await;
+        }
+    }
+    None
+}
+
+async fn relay(site: &Site, mut socket: WebSocketStream<TcpStream>, upgrade: Upgrade) {
+    let Upgrade::Relay(address) = upgrade else {
+        let frame = CloseFrame { code: close::BAD_PATH.into(), reason: "unknown path".into() };
+        let _ = timeout(FAREWELL, socket.close(Some(frame))).await;
+        return Pump::new(socket).finish().await;
+    };
+    let id = site.hub.with(|relay, now| relay.handle_connect(now, Origin::WebSocket(address)));
+    let mut pump = Pump::new(socket);
+    pump.run(&Guest { hub: &site.hub, id }).await;
+    pump.finish().await;
+}
+
+/// Answers without reading a request, which may never come.
+async fn refuse(site: &Site, mut stream: TcpStream, status: StatusCode, text: &str) {
+    let response = format!(
+        "HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{text}",
+        text.len()
+    );
+    let _ = timeout(FAREWELL, async {
+        let _ = stream.write_all(response.as_bytes()).await;
+        if let Ok(_waiting) = site.refusals.try_acquire() {
+            hang_up(&mut stream).await;
+        }
+    })
+    .await;
+}

@@ -1,0 +1,96 @@
+//! The server's HTTP routes.
+
+use std::net::IpAddr;
+
+use bytes::Bytes;
+use deltaplan_core::relay::Ticket;
+use deltaplan_protocol::WS_PATH;
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::header::{CONNECTION, CONTENT_TYPE, FORWARDED, HeaderValue, UPGRADE, VIA};
+use hyper::{HeaderMap, Request, StatusCode};
+use tungstenite::handshake::server::create_response_with_body;
+
+use super::{Site, status};
+
+const FORWARDED_FOR: &str = "x-forwarded-for";
+
+type Response = hyper::Response<Full<Bytes>>;
+
+/// What a socket becomes after its response.
+pub(super) enum Upgrade {
+    /// A client's connection, from this address.
+    Relay(IpAddr),
+    WrongPath,
+}
+
+pub(super) fn respond(
+    site: &Site,
+    request: &Request<Incoming>,
+    peer: IpAddr,
+    ticket: &mut Ticket,
+) -> (Response, Option<Upgrade>) {
+    let address = site.client_address(peer, request.headers());
+    if let Err(refusal) = site.hub.with(|relay, _| relay.admit_forwarded(ticket, address)) {
+        return (plain(StatusCode::TOO_MANY_REQUESTS, refusal), None);
+    }
+    let path = request.uri().path();
+    if request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        let upgrade = if path == WS_PATH { Upgrade::Relay(address) } else { Upgrade::WrongPath };
+        return match create_response_with_body(request, Full::default) {
+            Ok(response) => (response, Some(upgrade)),
+            Err(error) => (plain(StatusCode::BAD_REQUEST, error.to_string()), None),
+        };
+    }
+    let response = match path {
+        "/healthz" if site.hub.with(|relay, _| relay.is_draining()) => {
+            plain(StatusCode::SERVICE_UNAVAILABLE, "draining")
+        }
+        "/healthz" => plain(StatusCode::OK, "ok"),
+        "/v1/status" => {
+            let detailed =
+                site.config.public_status || (peer.is_loopback() && !is_proxied(request.headers()));
+            page(StatusCode::OK, "application/json", status::render(site, detailed))
+        }
+        WS_PATH => plain(StatusCode::UPGRADE_REQUIRED, "this path takes a WebSocket"),
+        _ => plain(StatusCode::NOT_FOUND, "not found"),
+    };
+    (response, None)
+}
+
+impl Site {
+    pub(super) fn is_proxy(&self, ip: IpAddr) -> bool {
+        self.config.trusted_proxies.iter().any(|network| network.contains(&ip))
+    }
+
+    /// The last address in the chain that isn't a trusted proxy. Anything before it is hearsay.
+    fn client_address(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
+        let values = headers.get_all(FORWARDED_FOR).iter().map(|value| value.to_str().unwrap_or_default());
+        let mut hops = values.flat_map(|value| value.split(',')).rev();
+        let mut address = peer;
+        while self.is_proxy(address)
+            && let Some(Ok(hop)) = hops.next().map(|hop| hop.trim().parse::<IpAddr>())
+        {
+            address = hop.to_canonical();
+        }
+        address
+    }
+}
+
+fn is_proxied(headers: &HeaderMap) -> bool {
+    [FORWARDED_FOR, "x-real-ip", FORWARDED.as_str(), VIA.as_str()]
+        .iter()
+        .any(|name| headers.contains_key(*name))
+}
+
+fn plain(status: StatusCode, text: impl Into<Bytes>) -> Response {
+    page(status, "text/plain; charset=utf-8", text)
+}
+
+fn page(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    response
+}

@@ -1,0 +1,41 @@
+//! Opening the server's port in the same way on every system.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+
+use socket2::{Domain, Socket, Type};
+
+/// Connections that may wait to be accepted.
+const BACKLOG: i32 = 1024;
+
+/// Listens on one address, or with `None` on every address of IPv4 and IPv6. Port 0 picks a free one.
+pub fn listen(ip: Option<IpAddr>, port: u16) -> io::Result<TcpListener> {
+    let is_taken =
+        |result: &io::Result<TcpListener>| result.as_ref().is_err_and(|e| e.kind() == ErrorKind::AddrInUse);
+    // macOS and Windows let a wildcard listener open beside one on 127.0.0.1, which would then get
+    // the host's own connection.
+    if ip.is_none_or(|ip| ip.is_unspecified())
+        && port != 0
+        && is_taken(&bind((Ipv4Addr::LOCALHOST, port).into()))
+    {
+        return Err(ErrorKind::AddrInUse.into());
+    }
+    let listener = bind((ip.unwrap_or(Ipv6Addr::UNSPECIFIED.into()), port).into());
+    if ip.is_none() && listener.is_err() && !is_taken(&listener) {
+        // The machine has no IPv6.
+        return bind((Ipv4Addr::UNSPECIFIED, port).into());
+    }
+    listener
+}
+
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    // Unix needs it to listen again at once. Windows doesn't, and there it would let others steal the port.
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
+}

@@ -1,1 +1,60 @@
-fn main() {}
+//! The project's commands: `cargo xtask --help`.
+
+mod build;
+mod demo;
+mod lint;
+mod test;
+
+use std::process::{Command, ExitCode};
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Builds, shows and tests deltaplan_net")]
+enum Task {
+    /// Build the addon's library into its bin/ folder
+    Build(build::Options),
+    /// Build the addon and start two games
+    Demo(demo::Options),
+    /// Check the format, lints and types of all code
+    Lint,
+    /// Lint, then run every test, in Rust and in real Godot
+    Test(test::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Build(options) => build::run(&options),
+        Task::Demo(options) => demo::run(&options),
+        Task::Lint => lint::run(),
+        Task::Test(options) => test::run(&options),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// `program`, to be run in the checkout's top folder.
+fn tool(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(deltaplan_testkit::root());
+    // `cargo run` describes xtask's own package in these. Build scripts that watch them (ring's does)
+    // would run again whenever cargo is called by hand and by xtask in turn.
+    for (name, _) in std::env::vars_os() {
+        if name
+            .to_str()
+            .is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+        {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+fn cargo() -> Command {
+    tool("cargo")
+}

@@ -1,0 +1,83 @@
+@tool
+extends Node
+## Runs inside the editor: switches the plugin on and off, and reads each node's help page.
+
+const ADDON = "res://addons/deltaplan_net/"
+const CLASSES = ["NetClientNode", "LocalServer", "LanDiscoveryNode", "NetZoneNode", "NetPilotsNode"]
+const AUTOLOADS = ["NetClient", "LanDiscovery", "NetZone", "NetPilots"]
+## What the editor shows in place of a missing description.
+const UNDESCRIBED = "There is currently no description"
+
+
+func _ready():
+	await get_tree().process_frame
+	while EditorInterface.get_resource_filesystem().is_scanning():
+		await get_tree().process_frame
+	await get_tree().create_timer(1.0).timeout
+	await check_plugin()
+	for native_class in CLASSES:
+		await check_help(native_class)
+	print("checked the editor")
+	get_tree().root.propagate_notification(NOTIFICATION_WM_CLOSE_REQUEST)
+
+
+func expect(holds, what):
+	if not holds:
+		push_error("FAILED: " + what)
+
+
+func autoload_files():
+	var files = []
+	for autoload in AUTOLOADS:
+		var value = ProjectSettings.get_setting("autoload/" + autoload, "").trim_prefix("*")
+		files.append(load(value).resource_path.get_file() if value else "")
+	return files
+
+
+func check_plugin():
+	EditorInterface.set_plugin_enabled("deltaplan_net", true)
+	await get_tree().process_frame
+	var wanted = ["net_client.gd", "own_discovery.gd", "net_zone.gd", "net_pilots.gd"]
+	expect(autoload_files() == wanted, "enabled, the autoloads are %s" % [autoload_files()])
+	var is_contract = func(setting): return setting.name == "deltaplan_net/contract"
+	var settings = ProjectSettings.get_property_list().filter(is_contract)
+	expect(settings and settings[0].hint_string == "*.proto", "the contract setting is declared")
+
+	EditorInterface.set_plugin_enabled("deltaplan_net", false)
+	await get_tree().process_frame
+	wanted = ["", "own_discovery.gd", "", ""]
+	expect(autoload_files() == wanted, "disabled, the autoloads are %s" % [autoload_files()])
+
+
+func check_help(native_class):
+	var page = await help_page(native_class)
+	var members = ClassDB.class_get_method_list(native_class, true)
+	members += ClassDB.class_get_signal_list(native_class, true)
+	members += ClassDB.class_get_property_list(native_class, true)
+	var accessors = []
+	for property in ClassDB.class_get_property_list(native_class, true):
+		accessors.append(ClassDB.class_get_property_getter(native_class, property.name))
+		accessors.append(ClassDB.class_get_property_setter(native_class, property.name))
+	for member in members:
+		if not member.name.begins_with("_") and StringName(member.name) not in accessors:
+			expect(member.name in page, "the help lacks %s.%s" % [native_class, member.name])
+	var lines = page.split("\n", false)
+	for index in lines.size():
+		expect(
+			UNDESCRIBED not in lines[index], "%s: no help for %s" % [native_class, lines[index - 1]]
+		)
+
+	var extension = ConfigFile.new()
+	extension.load(ADDON + "deltaplan_net.gdextension")
+	var icon = load(ADDON + extension.get_value("icons", native_class))
+	expect(icon is Texture2D and icon.get_width() == 16, native_class + " has an icon")
+
+
+func help_page(native_class):
+	var editor = EditorInterface.get_script_editor()
+	editor.goto_help("class_name:" + native_class)
+	var help = editor.find_children(native_class, "EditorHelp", true, false)[0]
+	var label = help.find_children("*", "RichTextLabel", false, false)[0]
+	while not label.is_finished() or label.get_parsed_text().is_empty():
+		await get_tree().process_frame
+	return label.get_parsed_text()

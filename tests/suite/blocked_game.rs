@@ -1,0 +1,50 @@
+//! Games whose main thread stands still, as it does while a world loads.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::Result;
+use deltaplan_testkit::isolated;
+
+use crate::harness::{PATIENCE, Stage, dismiss};
+
+/// The states sent during the measured minute add up to over 16 MiB.
+const ALLOWED_GROWTH_KIB: u64 = 6 * 1024;
+
+#[test]
+fn a_guest_blocked_for_75_s_keeps_its_place_in_a_full_zone() -> Result<()> {
+    isolated(|| {
+        let stage = Stage::new()?;
+        let mut crowd = stage.start("blocked.crowd", None, &[])?;
+        let code = format!("code={}", crowd.wait_for("zone:", PATIENCE)?);
+        let mut sleeper = stage.start("blocked.sleeper", None, &[&code])?;
+
+        sleeper.wait_for("blocking", PATIENCE)?;
+        crowd.cue("churn", "")?;
+        sleep(Duration::from_secs(10));
+        let early = sleeper.resident_kib()?;
+        sleep(Duration::from_secs(60));
+        let late = sleeper.resident_kib()?;
+        println!("the blocked game grew from {early} KiB to {late} KiB");
+        assert!(late < early + ALLOWED_GROWTH_KIB);
+
+        sleeper.cue("witnessed", &crowd.wait_for("witnessed:", PATIENCE)?)?;
+        sleeper.finish(PATIENCE)?;
+        dismiss([crowd])
+    })
+}
+
+#[test]
+fn a_loading_host_stays_listed_and_serves_its_guests() -> Result<()> {
+    isolated(|| {
+        let stage = Stage::new()?;
+        let mut host = stage.start("blocked.loading_host", None, &[])?;
+        let mut guests = stage.start("blocked.guests_of_a_loading_host", None, &[])?;
+        host.cue("load", "")?;
+        host.wait_for("blocking", PATIENCE)?;
+        guests.cue("loading", "")?;
+        guests.finish(PATIENCE)?;
+        host.cue("loaded", "")?;
+        host.finish(PATIENCE).map(drop)
+    })
+}

@@ -1,0 +1,36 @@
+//! The case files that need only one Godot process.
+
+use anyhow::Result;
+use deltaplan_testkit::isolated;
+
+use crate::harness::Stage;
+
+macro_rules! case_files {
+    ($($file:ident),* $(,)?) => {$(
+        #[test]
+        fn $file() -> Result<()> {
+            isolated(|| Stage::new()?.run_cases(stringify!($file), &[]))
+        }
+    )*};
+}
+
+case_files!(
+    addresses,
+    bad_input,
+    client,
+    client_retries,
+    dictionaries,
+    freeing,
+    game_contract,
+    lan_discovery,
+    local_server,
+    names,
+    slow_reader,
+    transports,
+);
+
+/// With the option `server=HOST:PORT`, this file runs against any server instead of a `LocalServer`.
+#[test]
+fn any_server() -> Result<()> {
+    isolated(|| Stage::new()?.run_cases("any_server", &[]))
+}

@@ -1,0 +1,68 @@
+//! Runs the scripts of `tests/godot`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use deltaplan_testkit::{Game, Host, Launch, Project};
+
+/// For waits whose length is not under test.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+/// Added to each promised time, because the tests share a few cores.
+pub const SLACK: Duration = Duration::from_millis(1500);
+const CASE_FILE_PATIENCE: Duration = Duration::from_secs(300);
+
+/// A scratch copy of the test project.
+pub struct Stage(Project);
+
+impl Stage {
+    pub fn new() -> Result<Self> {
+        Project::copy_of("tests/godot").map(Self)
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.0
+    }
+
+    /// Runs every `test_` method of `cases/FILE.gd`. Each option is `name=value`.
+    pub fn run_cases(&self, file: &str, options: &[&str]) -> Result<()> {
+        let launch = self.0.launch(file).args([format!("cases/{file}.gd")]).args(options);
+        let log = launch.start()?.finish(CASE_FILE_PATIENCE)?;
+        println!("{}", log.join("\n"));
+        Ok(())
+    }
+
+    /// Prepares a game that plays `FILE.METHOD`: that one method of `roles/FILE.gd`.
+    pub fn role(&self, role: &str) -> Launch<'_> {
+        let (file, method) = role.split_once('.').expect("a role is FILE.METHOD");
+        self.0.launch(role).args([format!("roles/{file}.gd"), format!("only={method}")])
+    }
+
+    /// Starts a role on `host`, and waits until it prints `ready`.
+    pub fn start<'a>(
+        &'a self,
+        role: &str,
+        host: impl Into<Option<&'a Host>>,
+        options: &[&str],
+    ) -> Result<Game> {
+        let mut game = self.role(role).on(host).args(options).start()?;
+        game.wait_for("ready", PATIENCE)?;
+        Ok(game)
+    }
+}
+
+/// Cues each game to `quit`, and checks that it ends well.
+pub fn dismiss<const N: usize>(games: [Game; N]) -> Result<()> {
+    for mut game in games {
+        game.cue("quit", "")?;
+        game.finish(PATIENCE)?;
+    }
+    Ok(())
+}
+
+/// Fails if more than the promised seconds have passed.
+pub fn within(promised_s: u64, since: Instant, what: &str) -> Result<()> {
+    let took = since.elapsed();
+    println!("{what} took {took:.2?}");
+    ensure!(took <= Duration::from_secs(promised_s) + SLACK, "{what} took {took:.2?}, not {promised_s} s");
+    Ok(())
+}

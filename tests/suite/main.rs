@@ -1,0 +1,12 @@
+//! Tests of the addon in real Godot. The GDScript side of each lies in `tests/godot`.
+
+mod blocked_game;
+mod cases;
+mod dead_links;
+mod editor;
+mod example;
+mod harness;
+mod lan;
+mod name_lookup;
+mod quitting;
+mod tls;

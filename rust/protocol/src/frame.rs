@@ -4,8 +4,9 @@ use std::fmt;
 
 use bytes::Bytes;
 use serde::de::value::MapDeserializer;
+use serde::de::{IntoDeserializer, Visitor};
 use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::v1::{Envelope, LanAnnounce};
@@ -76,13 +77,6 @@ impl Contract {
 impl Frame {
     /// The message as its generated type. `None` for a type that only the game's contract has.
     pub fn msg(&self) -> Option<Msg> {
-        struct Body<'a>(&'a Object);
-        impl<'a> serde::de::IntoDeserializer<'a, serde_json::Error> for Body<'a> {
-            type Deserializer = &'a Object;
-            fn into_deserializer(self) -> &'a Object {
-                self.0
-            }
-        }
         let entry = std::iter::once((self.kind.as_str(), Body(&self.body)));
         Envelope::deserialize(MapDeserializer::new(entry)).ok()?.msg
     }
@@ -106,6 +100,30 @@ impl Frame {
         } else {
             Ok(Text(text.into()))
         }
+    }
+}
+
+/// A borrowed body as the `Some` that the generated code expects of a oneof's value.
+struct Body<'a>(&'a Object);
+
+impl<'de> Deserializer<'de> for Body<'de> {
+    type Error = serde_json::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
+        visitor.visit_some(self.0)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+impl<'de> IntoDeserializer<'de, serde_json::Error> for Body<'de> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
     }
 }
 

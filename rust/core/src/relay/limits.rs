@@ -70,6 +70,17 @@ pub enum Limit {
 }
 
 impl Limit {
+    pub const ALL: [Self; 8] = [
+        Self::Connections,
+        Self::ConnectionsPerAddress,
+        Self::HeaderTimeout,
+        Self::HelloTimeout,
+        Self::MessageRate,
+        Self::ByteRate,
+        Self::ZonesPerAddress,
+        Self::FailedJoins,
+    ];
+
     /// The name in refusals, logs and metrics, which is also `deltaplan-server`'s flag.
     pub fn name(self) -> &'static str {
         match self {

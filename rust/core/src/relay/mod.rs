@@ -293,11 +293,6 @@ impl Relay {
         self.send(now, id, Msg::Error(v1::Error { code: code.into(), text }));
     }
 
-    fn record_refusal(&mut self, reason: &'static str, text: String, address: Option<IpAddr>) {
-        *self.stats.refusals.entry(reason).or_default() += 1;
-        self.events.push_back(RelayEvent::Refused { reason, text, address });
-    }
-
     fn exceed(&mut self, now: Time, id: ConnId, limit: Limit) {
         self.refuse(now, id, Refusal::limit(&self.config.limits, limit));
         self.close(now, id, close::POLICY);

@@ -100,6 +100,12 @@ pub struct MemberInfo {
 }
 
 impl Relay {
+    /// Counts and reports a refusal. A driver calls it for those that the relay never sees.
+    pub fn record_refusal(&mut self, reason: &'static str, text: String, address: Option<IpAddr>) {
+        *self.stats.refusals.entry(reason).or_default() += 1;
+        self.events.push_back(RelayEvent::Refused { reason, text, address });
+    }
+
     pub fn stats(&self) -> &Stats {
         &self.stats
     }

@@ -1,6 +1,6 @@
 //! The server's HTTP routes.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use bytes::Bytes;
 use deltaplan_core::relay::Ticket;
@@ -52,6 +52,14 @@ pub(super) fn respond(
                 site.config.public_status || (peer.is_loopback() && !is_proxied(request.headers()));
             page(StatusCode::OK, "application/json", status::render(site, detailed))
         }
+        "/metrics" if let Some(monitoring) = site.config.monitoring => {
+            let (stats, totals) = site.hub.with(|relay, _| (relay.stats().clone(), relay.totals()));
+            page(
+                StatusCode::OK,
+                "text/plain; version=0.0.4; charset=utf-8",
+                (monitoring.metrics)(&stats, totals),
+            )
+        }
         WS_PATH => plain(StatusCode::UPGRADE_REQUIRED, "this path takes a WebSocket"),
         _ => plain(StatusCode::NOT_FOUND, "not found"),
     };
@@ -69,7 +77,7 @@ impl Site {
         let mut hops = values.flat_map(|value| value.split(',')).rev();
         let mut address = peer;
         while self.is_proxy(address)
-            && let Some(Ok(hop)) = hops.next().map(|hop| hop.trim().parse::<IpAddr>())
+            && let Some(hop) = hops.next().and_then(|hop| parse_hop(hop.trim()))
         {
             address = hop.to_canonical();
         }
@@ -77,8 +85,13 @@ impl Site {
     }
 }
 
+/// Some proxies add the client's port.
+fn parse_hop(hop: &str) -> Option<IpAddr> {
+    hop.parse().or_else(|_| hop.parse().map(|address: SocketAddr| address.ip())).ok()
+}
+
 fn is_proxied(headers: &HeaderMap) -> bool {
-    [FORWARDED_FOR, "x-real-ip", FORWARDED.as_str(), VIA.as_str()]
+    [FORWARDED_FOR, "x-forwarded-host", "x-forwarded-proto", "x-real-ip", FORWARDED.as_str(), VIA.as_str()]
         .iter()
         .any(|name| headers.contains_key(*name))
 }

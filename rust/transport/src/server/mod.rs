@@ -10,7 +10,8 @@ use std::io;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use deltaplan_core::relay::{Relay, RelayConfig};
+use deltaplan_core::Time;
+use deltaplan_core::relay::{Relay, RelayConfig, Stats, Totals};
 use ipnet::IpNet;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -34,6 +35,17 @@ pub struct ServerConfig {
     pub trusted_proxies: Vec<IpNet>,
     /// Whether `/v1/status` shows codes and names to everyone. Default: only to loopback.
     pub public_status: bool,
+    /// Default none: a game has no `/metrics`, and its process's memory says nothing about the relay.
+    pub monitoring: Option<Monitoring>,
+}
+
+/// What a server in a process of its own tells about itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Monitoring {
+    /// The text of `/metrics`.
+    pub metrics: fn(&Stats, Totals) -> String,
+    /// The `runtime` object of `/v1/status`.
+    pub runtime: fn() -> serde_json::Value,
 }
 
 /// A running server. Dropping it closes the port and every socket without a goodbye.
@@ -62,6 +74,16 @@ impl Server {
         config: ServerConfig,
         observer: Observer,
     ) -> io::Result<Self> {
+        Self::start_prepared(listener, config, observer, |_, _| {})
+    }
+
+    /// Like [`start`](Self::start), and calls `prepare` before the first connection is accepted.
+    pub fn start_prepared(
+        listener: std::net::TcpListener,
+        config: ServerConfig,
+        observer: Observer,
+        prepare: impl FnOnce(&mut Relay, Time),
+    ) -> io::Result<Self> {
         let port = listener.local_addr()?.port();
         let background = Background::start("deltaplan-relay")?;
         listener.set_nonblocking(true)?;
@@ -72,6 +94,7 @@ impl Server {
         let unix_origin = clock::unix_origin();
         let hub =
             Arc::new(Hub::new(Relay::new(config.relay.clone(), port, unix_origin, random_seed()), observer));
+        hub.with(prepare);
         let (sockets_open, sockets_closed) = mpsc::channel();
         let site = Site {
             hub: hub.clone(),
@@ -108,7 +131,10 @@ async fn accept(listener: TcpListener, site: Arc<Site>) {
             Ok((stream, peer)) => {
                 tokio::spawn(connection::serve(site.clone(), stream, peer.ip().to_canonical()));
             }
-            Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
+            Err(error) => {
+                site.hub.with(|relay, _| relay.record_refusal("accept-failed", error.to_string(), None));
+                tokio::time::sleep(ACCEPT_RETRY).await;
+            }
         }
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn render(site: &Site, detailed: bool) -> String {
         "zone_count": totals.zones,
         "pilot_count": totals.pilots,
         "dropped_states": dropped_states,
-        "runtime": {},
+        "runtime": site.config.monitoring.map_or_else(|| json!({}), |monitoring| (monitoring.runtime)()),
         "zones": zones.iter().map(describe).collect::<Value>(),
     });
     if !config.game_version.is_empty() {

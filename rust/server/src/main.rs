@@ -1,0 +1,115 @@
+//! `deltaplan-server`: the relay as a process of its own.
+
+mod journal;
+mod monitoring;
+mod options;
+mod saver;
+mod shutdown;
+mod state_file;
+
+use std::net::{TcpListener, ToSocketAddrs};
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use deltaplan_core::relay::{Limits, RelayConfig, RelayEvent};
+use deltaplan_transport::server::{self, Server, ServerConfig};
+use tracing::{Level, error, info, warn};
+
+use journal::Journal;
+use options::Options;
+use saver::Saver;
+use shutdown::Shutdown;
+use state_file::StateFile;
+
+/// How long a stopping server waits for peers to hear its close frames, and then for its log.
+const FAREWELL: Duration = Duration::from_millis(500);
+/// File descriptors that connections leave for refusals, the state file and the event loop.
+const SPARE_FILES: usize = 96;
+
+fn main() -> ExitCode {
+    let options = Options::read();
+    let level = Level::from(options.log_level);
+    tracing_subscriber::fmt().with_max_level(level).with_target(false).log_internal_errors(false).init();
+    match run(&options) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(cause) => {
+            error!("{cause:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(options: &Options) -> Result<()> {
+    let shutdown = Shutdown::on_signals()?;
+    let state_file = options.state_file.as_deref().map(StateFile::open).transpose()?;
+    let listener = listen(&options.addr).with_context(|| format!("cannot listen on {:?}", options.addr))?;
+    let addr = listener.local_addr()?;
+
+    let (journal, journal_written) = Journal::start();
+    let (changed, changes) = mpsc::sync_channel(1);
+    let zone_closed = shutdown.zone_closed();
+    let observer = Box::new(move |event| match event {
+        RelayEvent::StoredChanged => drop(changed.try_send(())),
+        RelayEvent::ZoneClosed { .. } => {
+            zone_closed();
+            journal.record(event);
+        }
+        _ => journal.record(event),
+    });
+    let mut loaded = Ok(());
+    let server = Server::start_prepared(listener, config(options)?, observer, |relay, now| {
+        if let Some(file) = &state_file {
+            loaded = file.load(|state| relay.restore(now, state));
+        }
+    })?;
+    loaded?;
+    let saver = state_file.map(|file| Saver::start(file, server.hub().clone(), changes)).transpose()?;
+    let zones = server.hub().with(|relay, _| relay.totals().zones);
+    info!(version = %env!("CARGO_PKG_VERSION"), game_version = options.game_version, zones, %addr, "listening");
+
+    shutdown.wait(server.hub(), options.drain);
+    let saved = saver.map_or(Ok(()), Saver::finish);
+    server.stop(FAREWELL);
+    let _ = journal_written.recv_timeout(FAREWELL);
+    info!("stopped");
+    saved
+}
+
+fn config(options: &Options) -> Result<ServerConfig> {
+    let mut limits = Limits::from(&options.limits);
+    let wanted = limits.connections.saturating_add(SPARE_FILES);
+    let files =
+        rlimit::increase_nofile_limit(wanted as u64).context("cannot raise the limit on open files")?;
+    if files < wanted as u64 {
+        let files = files as usize;
+        limits.connections = files - SPARE_FILES.min(files / 2);
+        warn!(files, max_connections = limits.connections, "the limit on open files lowers max-connections");
+    }
+    let relay = RelayConfig {
+        server_version: env!("CARGO_PKG_VERSION").to_owned(),
+        game_version: options.game_version.clone(),
+        limits,
+        migrates: false,
+        survives_restart: options.state_file.is_some(),
+    };
+    Ok(ServerConfig {
+        relay,
+        trusted_proxies: options.trusted_proxy.clone(),
+        public_status: options.public_status,
+        monitoring: Some(monitoring::MONITORING),
+    })
+}
+
+/// Takes `HOST:PORT`, `:PORT` or `PORT`. Like a Go program, it prefers a name's IPv4 address, and
+/// takes `0.0.0.0` to mean IPv6 as well.
+fn listen(addr: &str) -> Result<TcpListener> {
+    let addr = addr.trim();
+    if let Ok(port) = addr.strip_prefix(':').unwrap_or(addr).parse() {
+        return Ok(server::listen(None, port)?);
+    }
+    let address = addr.to_socket_addrs()?.min_by_key(|address| address.is_ipv6());
+    let address = address.context("the name has no address")?;
+    Ok(server::listen(Some(address.ip()).filter(|ip| !ip.is_unspecified()), address.port())?)
+}

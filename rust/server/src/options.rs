@@ -1,0 +1,178 @@
+//! The command line, and the variables that stand in for it.
+
+use std::ffi::OsString;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
+use deltaplan_core::relay::Limits;
+use ipnet::IpNet;
+use tracing::Level;
+
+/// Deltaplan's relay for play over the internet.
+#[derive(Parser)]
+#[command(
+    name = "deltaplan-server",
+    version,
+    args_override_self = true,
+    after_help = "A flag takes one dash or two. Each has a variable, which loses to the flag: \
+                  --game-version is DELTAPLAN_GAME_VERSION."
+)]
+pub struct Options {
+    /// Where to listen: HOST:PORT, or :PORT for every address
+    #[arg(long, default_value = ":8080")]
+    pub addr: String,
+    /// Let in only this version of the game [default: any]
+    #[arg(long, value_name = "VERSION", default_value = "", hide_default_value = true)]
+    pub game_version: String,
+    /// The least important lines to log
+    #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true)]
+    pub log_level: LogLevel,
+    /// Keep zones and seats in this file, so that flights survive a restart
+    #[arg(long, value_name = "PATH")]
+    pub state_file: Option<PathBuf>,
+    /// How long open zones may go on after SIGTERM
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
+    pub drain: Duration,
+    /// Believe X-Forwarded-For from these addresses or networks, separated by commas
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',', value_parser = network)]
+    pub trusted_proxy: Vec<IpNet>,
+    /// Show zone codes and names in /v1/status to everyone, not only to loopback
+    #[arg(long)]
+    pub public_status: bool,
+    #[command(flatten)]
+    pub limits: LimitOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogLevel {
+    Debug,
+    Info,
+    #[value(alias = "warning")]
+    Warn,
+    Error,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct LimitOptions {
+    /// Open sockets in all
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().connections)]
+    max_connections: usize,
+    /// Open sockets from one IPv4 address or IPv6 /64
+    #[arg(long, value_name = "N", value_parser = count)]
+    #[arg(default_value_t = Limits::default().connections_per_address)]
+    max_connections_per_address: usize,
+    /// Time to send a whole HTTP header
+    #[arg(long, value_name = "SECONDS", value_parser = period)]
+    #[arg(default_value_t = Limits::default().header_timeout_s)]
+    header_timeout: f64,
+    /// Time from the WebSocket upgrade to hello
+    #[arg(long, value_name = "SECONDS", value_parser = period)]
+    #[arg(default_value_t = Limits::default().hello_timeout_s)]
+    hello_timeout: f64,
+    /// Messages a second on one connection
+    #[arg(long, value_name = "N", value_parser = count)]
+    #[arg(default_value_t = Limits::default().messages_per_s as usize)]
+    max_messages_per_second: usize,
+    /// Bytes a second on one connection
+    #[arg(long, value_name = "N", value_parser = count)]
+    #[arg(default_value_t = Limits::default().bytes_per_s as usize)]
+    max_bytes_per_second: usize,
+    /// Seconds' worth of both rates that may arrive at once
+    #[arg(long, value_name = "SECONDS", value_parser = period, default_value_t = Limits::default().burst_s)]
+    burst: f64,
+    /// Open zones created from one address
+    #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().zones_per_address)]
+    max_zones_per_address: usize,
+    /// Wrong zone codes from one address in 10 minutes
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(default_value_t = Limits::default().failed_joins)]
+    max_failed_joins: u32,
+    /// Apply the per-address limits to loopback too
+    #[arg(long)]
+    limit_loopback: bool,
+}
+
+impl Options {
+    /// Exits with 2 on a bad flag or variable, and with 0 after the help or the version.
+    pub fn read() -> Self {
+        let command = Self::command().mut_args(with_variable).mut_args(with_optional_truth);
+        let matches = command.get_matches_from(std::env::args_os().map(with_two_dashes));
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
+impl From<LogLevel> for Level {
+    fn from(level: LogLevel) -> Self {
+        match level {
+            LogLevel::Debug => Self::DEBUG,
+            LogLevel::Info => Self::INFO,
+            LogLevel::Warn => Self::WARN,
+            LogLevel::Error => Self::ERROR,
+        }
+    }
+}
+
+impl From<&LimitOptions> for Limits {
+    fn from(options: &LimitOptions) -> Self {
+        Self {
+            connections: options.max_connections,
+            connections_per_address: options.max_connections_per_address,
+            header_timeout_s: options.header_timeout,
+            hello_timeout_s: options.hello_timeout,
+            messages_per_s: options.max_messages_per_second as f64,
+            bytes_per_s: options.max_bytes_per_second as f64,
+            burst_s: options.burst,
+            zones_per_address: options.max_zones_per_address,
+            failed_joins: options.max_failed_joins,
+            limit_loopback: options.limit_loopback,
+        }
+    }
+}
+
+/// An empty variable counts as unset, as `NAME=` in a settings file is meant.
+fn with_variable(flag: Arg) -> Arg {
+    let name = format!("DELTAPLAN_{}", flag.get_id().as_str().to_uppercase());
+    if std::env::var_os(&name).is_some_and(|value| !value.is_empty()) { flag.env(name) } else { flag }
+}
+
+/// Lets `--switch=false` win over a variable, and a variable say `1` or `yes`.
+fn with_optional_truth(flag: Arg) -> Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
+    flag.num_args(0..=1).require_equals(true).value_name("BOOL").value_parser(BoolishValueParser::new())
+}
+
+/// Go programs take `-addr`, and existing unit files say so.
+fn with_two_dashes(arg: OsString) -> OsString {
+    match arg.to_str().map(str::as_bytes) {
+        Some([b'-', first, _, ..]) if first.is_ascii_lowercase() => format!("-{}", arg.display()).into(),
+        _ => arg,
+    }
+}
+
+fn count(text: &str) -> Result<usize, &'static str> {
+    text.trim().parse().ok().filter(|count| *count > 0).ok_or("expected a whole number, at least 1")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    duration.ok_or("expected seconds, or a time such as 90s or 5m")
+}
+
+fn period(text: &str) -> Result<f64, &'static str> {
+    Some(seconds(text)?.as_secs_f64()).filter(|seconds| *seconds > 0.0).ok_or("must be more than 0")
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    let single = |_| text.parse().map(|address: IpAddr| address.to_canonical().into());
+    text.parse().or_else(single).map_err(|_| "expected an IP address, or a network such as 10.0.0.0/8")
+}

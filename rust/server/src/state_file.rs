@@ -1,0 +1,91 @@
+//! The file in which zones and seats outlive the process.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use deltaplan_core::relay::Stored;
+use serde::{Deserialize, Serialize};
+use tracing::error;
+
+/// Rises when an older server would misread the file. New keys alone don't raise it.
+const FORMAT: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Contents<T> {
+    format: u64,
+    #[serde(flatten)]
+    state: T,
+}
+
+/// Holds the file's lock for as long as it lives.
+pub struct StateFile {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl StateFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        // Replacing a link would leave its target behind, and dodge the target's lock.
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        ensure!(!path.exists() || path.is_file(), "the state file {} is not a regular file", path.display());
+        // The state file itself is replaced at each save, so a lock on it wouldn't last.
+        let lock_path = path.with_added_extension("lock");
+        let lock = private().create(true).open(&lock_path);
+        let lock = lock.with_context(|| format!("cannot open {}", lock_path.display()))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock }),
+            Err(TryLockError::WouldBlock) => bail!("another server uses the state file {}", path.display()),
+            Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", lock_path.display()),
+        }
+    }
+
+    /// Gives the file's state to `restore`. A file that is of no use is set aside.
+    pub fn load(&self, restore: impl FnOnce(Stored) -> Result<(), String>) -> Result<()> {
+        let bytes = match fs::read(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            read => read.with_context(|| format!("cannot read the state file {}", self.path.display()))?,
+        };
+        if let Ok(Contents { format, state: () }) = serde_json::from_slice(&bytes)
+            && format != FORMAT
+        {
+            let verdict = if format > FORMAT { "newer" } else { "damaged" };
+            return self
+                .set_aside(verdict, &format!("it has format {format}, and this server reads {FORMAT}"));
+        }
+        let parsed = serde_json::from_slice::<Contents<Stored>>(&bytes).map_err(|error| error.to_string());
+        parsed.and_then(|contents| restore(contents.state)).or_else(|cause| self.set_aside("damaged", &cause))
+    }
+
+    /// A crash at any point leaves the old file or the new one, whole.
+    pub fn save(&self, state: &Stored) -> Result<()> {
+        let draft = self.path.with_added_extension("tmp");
+        let replace = || -> io::Result<()> {
+            let _ = fs::remove_file(&draft);
+            let mut file = private().create_new(true).open(&draft)?;
+            file.write_all(&serde_json::to_vec(&Contents { format: FORMAT, state })?)?;
+            file.sync_all()?;
+            fs::rename(&draft, &self.path)
+        };
+        replace().with_context(|| format!("cannot write the state file {}", self.path.display()))
+    }
+
+    fn set_aside(&self, verdict: &str, cause: &str) -> Result<()> {
+        let mut names = (1..).map(|number| self.path.with_added_extension(format!("{verdict}-{number}")));
+        let aside = names.find(|name| !name.exists()).expect("the numbers don't end");
+        fs::rename(&self.path, &aside)
+            .with_context(|| format!("cannot set the {verdict} state file aside as {}", aside.display()))?;
+        error!(cause, moved_to = ?aside, "the state file is {verdict}: starting with no zones");
+        Ok(())
+    }
+}
+
+/// Zone codes let people in, so only the server's user may read them.
+fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}

@@ -23,10 +23,17 @@ case_files!(
     freeing,
     game_contract,
     lan_discovery,
+    launch_queue,
+    link,
     local_server,
     names,
+    old_peers,
+    pilots,
+    resume,
     slow_reader,
     transports,
+    zone,
+    zone_clock,
 );
 
 /// With the option `server=HOST:PORT`, this file runs against any server instead of a `LocalServer`.

@@ -8,5 +8,7 @@ mod example;
 mod harness;
 mod lan;
 mod name_lookup;
+mod pilot;
 mod quitting;
+mod recovery;
 mod tls;

@@ -27,8 +27,8 @@ fn proxy(authority: &Authority, host_name: &str, last_year: i32) -> Result<u16> 
     let mut params = CertificateParams::new([host_name.to_owned()])?;
     params.not_after = date_time_ymd(last_year, 12, 31);
     let chain = vec![params.signed_by(&key, authority)?.der().clone()];
-    let config = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()?
+    #[allow(deprecated, reason = "rustls wants post-quantum ciphers, which ring lacks")]
+    let config = ServerConfig::builder()
         .with_no_client_auth()
         .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
 

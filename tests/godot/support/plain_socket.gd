@@ -37,6 +37,10 @@ func is_connecting():
 	return peer.get_ready_state() == WebSocketPeer.STATE_CONNECTING
 
 
+func is_open():
+	return peer.get_ready_state() == WebSocketPeer.STATE_OPEN
+
+
 func is_closed():
 	return peer.get_ready_state() == WebSocketPeer.STATE_CLOSED
 

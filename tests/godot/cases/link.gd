@@ -1,0 +1,117 @@
+extends "res://support/case.gd"
+## The link simulator, the statistics and the debugger's monitors.
+
+const STATS = [
+	"backlog",
+	"bytes_in",
+	"bytes_out",
+	"clock_error_ms",
+	"dropped_states",
+	"interpolation_delay_ms",
+	"jitter_ms",
+	"round_trip_ms",
+]
+
+var near
+var far
+
+
+func meet(link):
+	var pilots = await zone_of(2, address_of(new_server()))
+	near = pilots[0]
+	far = pilots[1]
+	near.smoothing = 1.0
+	near.ping_interval_s = 0.1
+	expect(near.simulate_link(link), "%s is refused" % [link])
+
+
+## Sends numbered states from `sender`, and returns the numbers that reach `receiver`.
+func send_numbers(sender, receiver, count):
+	for number in count:
+		sender.send("pilotState", {"t": number})
+		await get_tree().process_frame
+	await wait_s(1.0)
+	return letters_of(receiver, "pilotState").map(func(letter): return int(letter.data.t))
+
+
+func test_latency_shows_in_the_round_trip_until_it_is_switched_off():
+	await meet({"latency_ms": 300})
+	await wait_until(func(): return near.latency_ms >= 295.0, "a slow round trip")
+	await wait_until(func(): return near.get_stats().round_trip_ms >= 250.0, "the statistic")
+	expect(near.simulate_link("off"), "off")
+	await wait_until(func(): return near.latency_ms < 100.0, "a quick round trip")
+
+
+func test_jitter_keeps_the_order():
+	await meet({"latency_ms": 200, "jitter_ms": 80})
+	expect_eq(await send_numbers(near, far, 40), range(40))
+	expect_eq(await send_numbers(far, near, 40), range(40))
+	expect(near.get_stats().jitter_ms > 5.0, "jitter is measured")
+
+
+func test_only_states_are_lost():
+	await meet({"state_loss": 0.5})
+	for ends in [[near, far], [far, near]]:
+		var arrived = (await send_numbers(ends[0], ends[1], 100)).size()
+		expect(arrived in range(15, 80), "%d of 100 states arrived" % arrived)
+	expect(near.get_stats().dropped_states >= 20, "they are counted")
+	near.simulate_link({"state_loss": 1})
+	far.send("leaveZone")
+	await take(near, "peerLeft")
+
+
+func test_stalls_hold_everything_up_and_lose_nothing():
+	await meet({"stall_every_s": 1.5, "stall_s": 0.8})
+	await wait_until(func(): return near.latency_ms > 500.0, "a stall")
+	near.send("leaveZone")
+	await take(far, "peerLeft")
+	expect_eq(near.milestones(), ["connected(false)"])
+
+
+func test_presets_may_be_chosen_before_connecting():
+	var address = address_of(new_server())
+	for preset in ["off", "wifi", "mobile", "awful"]:
+		var client = new_client()
+		expect(client.simulate_link(preset), preset)
+		client.connect_to_server(address, "Pilot")
+		await take(client, "pong")
+		expect(preset != "awful" or client.latency_ms > 100.0, "awful is slow")
+
+
+func test_a_wrong_link_is_named():
+	var mistakes = {
+		"dial-up": "dial-up",
+		"latncy_ms": {"latncy_ms": 5},
+		"state_loss": {"state_loss": 20},
+		"jitter_ms": {"jitter_ms": NAN},
+		"stall_s": {"stall_s": "long"},
+	}
+	for cause in mistakes:
+		expect_error(cause)
+		expect_eq(NetClient.simulate_link(mistakes[cause]), false, cause)
+
+
+func test_the_monitors_show_the_autoloads_statistics():
+	var keys = NetClient.get_stats().keys()
+	keys.sort()
+	expect_eq(keys, STATS)
+	var address = address_of(new_server())
+	var other = await online_client(address)
+	NetZone.create({}, "Pilot", address)
+	await NetZone.zone_entered
+	await join_zone(other, NetZone.code)
+	for number in 30:
+		other.send("pilotState", {"t": NetZone.zone_time(), "wing": "w"})
+		await wait_s(0.1)
+	var stats = NetClient.get_stats()
+	expect(stats.bytes_in > 0 and stats.bytes_out > 0 and stats.round_trip_ms > 0.0, str(stats))
+	expect(stats.interpolation_delay_ms > 50.0, str(stats))
+
+	var names = Performance.get_custom_monitor_names()
+	var ours = names.filter(func(id): return id.begins_with("deltaplan_net/"))
+	print("monitors: ", ours)
+	expect(ours.size() >= 7, "the monitors are %s" % [names])
+	var values = ours.map(Performance.get_custom_monitor)
+	expect(values.all(func(value): return value >= 0), "the monitors read %s" % [values])
+	expect(values.filter(func(value): return value > 0).size() >= 4, "they read %s" % [values])
+	NetZone.leave_zone()

@@ -1,0 +1,96 @@
+extends "res://support/zone_case.gd"
+## A game in a zone, steered by `suite/pilot.rs`: its orders come as the cues 1, 2, 3 and so on.
+
+const SECRET = "(?i)token|[0-9a-f]{32}"
+
+var pilot = new_pilot()
+var secret = RegEx.create_from_string(SECRET)
+var last_zone_time = 0.0
+## By pilot id: when their last state arrived, and the longest wait for one.
+var heard_at = {}
+var gaps = {}
+
+
+func _process(_delta):
+	var zone_time = pilot.zone.zone_time()
+	if pilot.zone.in_zone:
+		expect(zone_time >= last_zone_time, "the clock ran backwards")
+	last_zone_time = zone_time
+
+
+## Options: `name`; `code` to join, or else it creates; `address`, `bots` and `grace` if wanted.
+func play():
+	pilot.client.message.connect(hear)
+	pilot.bots_launch = true
+	pilot.zone.resume_grace_s = float(options.get("grace", pilot.zone.resume_grace_s))
+	LanDiscovery.start_listening()
+	var address = options.get("address", "")
+	if options.has("code"):
+		pilot.zone.join(options.code, options.name, address)
+	else:
+		pilot.zone.create({"botsCount": int(options.get("bots", 0))}, options.name, address)
+	await wait_until(func(): return pilot.zone.in_zone and pilot.zone.has_clock, "the zone")
+	print("ready")
+
+	var number = 1
+	while await obey(await wait_for_cue(str(number)), number):
+		number += 1
+
+
+func obey(order, number):
+	match order:
+		"report":
+			print("report: ", JSON.stringify(report(), "", false, true))
+		"forget":
+			pilot.trace.clear()
+			gaps.clear()
+		"take off":
+			pilot.body.phase = "FLY"
+		"leave":
+			pilot.zone.leave_zone()
+		"block":
+			print("blocking")
+			while not has_cue(str(number + 1)):
+				OS.delay_msec(20)
+		"quit":
+			return false
+		_:
+			fail("no such order: " + order)
+	return true
+
+
+func hear(type, data, from_id):
+	var text = type + str(data)
+	expect(secret.search(text) == null, "the message signal shows a secret: " + text)
+	pilot.client.letters.clear()
+	if type == "pilotState":
+		var id = data.pilotId if data.isBot else from_id
+		gaps[id] = maxf(gaps.get(id, 0.0), clock() - heard_at.get(id, clock()))
+		heard_at[id] = clock()
+
+
+func report():
+	var zone = pilot.zone
+	var shown = {}
+	for id in pilot.pilots.get_pilot_ids():
+		var sample = pilot.pilots.sample(id)
+		shown[id] = {
+			"phase": sample.phase,
+			"away": sample.away,
+			"is_fresh": clock() - heard_at.get(id, -INF) < 0.5,
+			"gap_s": gaps.get(id, 0.0),
+		}
+	return {
+		"id": zone.my_id,
+		"code": zone.code,
+		"is_connected": zone.in_zone and not zone.is_reconnecting,
+		"is_hosting": zone.is_hosting(),
+		"leader": zone.leader_id,
+		"peers": zone.peer_ids(),
+		"away": Array(zone.peer_ids()).filter(zone.is_away),
+		"queue": zone.queue,
+		"clock_offset_s": clock_offset(pilot),
+		"shown": shown,
+		"nearby": LanDiscovery.zones.map(func(entry): return entry.code + " " + entry.address),
+		"trace": pilot.trace,
+	}

@@ -1,0 +1,143 @@
+//! Games in a zone, each a Godot process that plays `roles/pilot.gd`.
+
+use std::collections::BTreeMap;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use deltaplan_testkit::{Game, Host};
+use serde::Deserialize;
+
+use crate::harness::{PATIENCE, Stage};
+
+/// How far a recovery may move the zone's clock.
+const CLOCK_TOLERANCE_S: f64 = 0.05;
+
+/// The zone as one game sees it.
+#[derive(Debug, Deserialize)]
+pub struct View {
+    pub id: String,
+    pub code: String,
+    pub is_connected: bool,
+    pub is_hosting: bool,
+    pub leader: String,
+    pub peers: Vec<String>,
+    pub away: Vec<String>,
+    pub queue: Vec<String>,
+    /// Zone time less the machine's time.
+    pub clock_offset_s: f64,
+    /// The other pilots and the bots, by id.
+    pub shown: BTreeMap<String, Shown>,
+    /// The LAN list, as `CODE ADDRESS`.
+    pub nearby: Vec<String>,
+    /// The signals since the order `forget`, such as `peer_away(2)`.
+    pub trace: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Shown {
+    pub phase: String,
+    pub away: bool,
+    /// A state has just arrived.
+    pub is_fresh: bool,
+    /// The longest wait between two states since the order `forget`.
+    pub gap_s: f64,
+}
+
+impl View {
+    pub fn hears(&self, id: &str) -> bool {
+        self.shown.get(id).is_some_and(|shown| shown.is_fresh)
+    }
+
+    /// The signals whose names begin with `prefix`.
+    pub fn signals(&self, prefix: &str) -> Vec<&str> {
+        self.trace.iter().map(String::as_str).filter(|entry| entry.starts_with(prefix)).collect()
+    }
+
+    /// Fails unless this is still the zone of `before`, with nobody thrown out and no bot lost.
+    pub fn continues(&self, before: &View) -> Result<()> {
+        let moved_s = (self.clock_offset_s - before.clock_offset_s).abs();
+        println!("the clock of pilot {} moved by {:.1} ms", self.id, moved_s * 1000.0);
+        let is_unbroken = ["zone_", "pilot_lost(bot"].iter().all(|prefix| self.signals(prefix).is_empty());
+        ensure!(
+            (&self.id, &self.code) == (&before.id, &before.code)
+                && is_unbroken
+                && moved_s < CLOCK_TOLERANCE_S,
+            "{self:#?} does not continue {before:#?}"
+        );
+        Ok(())
+    }
+}
+
+pub struct Pilot {
+    pub game: Game,
+    pub id: String,
+    pub code: String,
+    orders: u32,
+}
+
+impl Pilot {
+    /// Starts a game and waits until it is in its zone. `roles/pilot.gd` lists the options.
+    pub fn start<'a>(stage: &'a Stage, host: impl Into<Option<&'a Host>>, options: &[&str]) -> Result<Self> {
+        let game = stage.start("pilot.play", host, options)?;
+        let mut pilot = Self { game, id: String::new(), code: String::new(), orders: 0 };
+        View { id: pilot.id, code: pilot.code, .. } = pilot.view()?;
+        Ok(pilot)
+    }
+
+    /// `forget`, `take off`, `leave`, or `block`, which lasts until the next order.
+    pub fn order(&mut self, order: &str) -> Result<()> {
+        self.orders += 1;
+        self.game.cue(&self.orders.to_string(), order)
+    }
+
+    pub fn view(&mut self) -> Result<View> {
+        self.order("report")?;
+        Ok(serde_json::from_str(&self.game.wait_for("report:", PATIENCE)?)?)
+    }
+
+    pub fn wait_until(&mut self, what: &str, holds: impl Fn(&View) -> bool) -> Result<View> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let view = self.view()?;
+            if holds(&view) {
+                return Ok(view);
+            }
+            ensure!(Instant::now() < deadline, "pilot {} waited in vain for {what}: {view:#?}", self.id);
+            sleep(Duration::from_millis(50));
+        }
+    }
+
+    /// Quits the game, which must end well and have logged nothing that looks like a token.
+    pub fn quit(mut self) -> Result<()> {
+        self.order("quit")?;
+        for line in self.game.finish(PATIENCE)? {
+            let mut hex_runs = line.split(|letter: char| !letter.is_ascii_hexdigit());
+            ensure!(hex_runs.all(|run| run.len() < 32), "the log shows a secret: {line}");
+        }
+        Ok(())
+    }
+
+    pub fn kill(mut self) -> Result<()> {
+        self.game.check_log()?;
+        self.game.kill()
+    }
+}
+
+/// Waits until these pilots are in one zone under one leader, and all hear each other.
+pub fn together<const N: usize>(mut pilots: [&mut Pilot; N]) -> Result<[View; N]> {
+    let ids = pilots.each_ref().map(|pilot| pilot.id.clone());
+    let is_whole = |view: &View| {
+        let is_present = |id: &String| !view.away.contains(id) && (*id == view.id || view.hears(id));
+        view.is_connected && ids.iter().all(is_present) && ids.contains(&view.leader)
+    };
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let views = pilots.iter_mut().map(|pilot| pilot.wait_until("the others", is_whole));
+        let views = views.collect::<Result<Vec<_>>>()?;
+        if views.iter().all(|view| view.leader == views[0].leader) {
+            return Ok(views.try_into().expect("there is a view for each pilot"));
+        }
+        ensure!(Instant::now() < deadline, "the pilots disagree: {views:#?}");
+    }
+}

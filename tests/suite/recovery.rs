@@ -1,0 +1,265 @@
+//! Lost links and lost hosts, with each game on a machine of its own. Each test prints its gap.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use deltaplan_testkit::{Cable, Host, Network, isolated};
+
+use crate::harness::{PATIENCE, SLACK, Stage, within};
+use crate::pilot::{Pilot, View, together};
+
+const BOTS: [&str; 2] = ["bot-1", "bot-2"];
+
+/// A zone on a LAN. The first pilot hosts it, and the others found it by its code.
+struct Flight<const N: usize> {
+    pilots: [Pilot; N],
+    machines: [(Host, Cable); N],
+    before: [View; N],
+    _stage: Stage,
+}
+
+impl<const N: usize> Flight<N> {
+    /// Everyone waits at launch, so the queue holds all pilots and then the bots.
+    fn begin(options: &[&str]) -> Result<Self> {
+        let stage = Stage::new()?;
+        let machines = Network::new()?.lan::<N>()?;
+        let mut pilots: Vec<Pilot> = Vec::new();
+        for (machine, _) in &machines {
+            let zone = pilots.first().map_or("bots=2".to_owned(), |host| format!("code={}", host.code));
+            pilots.push(Pilot::start(&stage, machine, &[&["name=Pilot", &zone], options].concat())?);
+        }
+        let mut pilots: [Pilot; N] = pilots.try_into().ok().expect("each machine has a pilot");
+        for pilot in &mut pilots {
+            pilot.wait_until("a full queue", |view| view.queue.len() == N + BOTS.len())?;
+        }
+        together(pilots.each_mut())?;
+        // The clocks settle.
+        sleep(Duration::from_secs(3));
+        pilots.iter_mut().try_for_each(|pilot| pilot.order("forget"))?;
+        let before = together(pilots.each_mut())?;
+        Ok(Self { pilots, machines, before, _stage: stage })
+    }
+}
+
+/// Prints and checks the longest that `view` went without a state of pilot `id`.
+fn gap(scenario: &str, view: &View, id: &str, promised_s: f64) -> Result<()> {
+    let gap_s = view.shown[id].gap_s;
+    println!("gap, {scenario}: {gap_s:.2} s");
+    ensure!(gap_s <= promised_s + SLACK.as_secs_f64(), "{scenario}: no states for {gap_s:.2} s");
+    Ok(())
+}
+
+/// Waits until `pilot` has learnt that `host` took the zone over.
+fn follows(pilot: &mut Pilot, host: &str) -> Result<View> {
+    let signal = format!("host_changed({host}, {})", pilot.id == host);
+    pilot.wait_until(&signal, |view| view.trace.contains(&signal))
+}
+
+/// Waits until `pilot` hears the bots again, and the LAN lists the zone at `host` alone.
+fn bots_and_announcement_move(pilot: &mut Pilot, host: &Cable) -> Result<View> {
+    let entry = format!("{} {}", pilot.code, host.address);
+    pilot.wait_until("the bots", |view| BOTS.iter().all(|bot| view.hears(bot)))?;
+    pilot.wait_until("the announcement", |view| view.nearby == [entry.as_str()])
+}
+
+#[test]
+fn a_pilot_keeps_their_seat_through_a_30_s_outage() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [mut ann, mut bob, mut cat], machines, before, _stage } = Flight::begin(&[])?;
+        let id = bob.id.clone();
+        machines[1].1.cut()?;
+        let cut = Instant::now();
+        let view = cat.wait_until("peer_away", |view| view.away == [id.as_str()])?;
+        within(8, cut, "noticing")?;
+        assert!(view.shown[&id].away);
+        sleep(Duration::from_secs(30).saturating_sub(cut.elapsed()));
+
+        machines[1].1.plug()?;
+        let (outage, plugged) = (cut.elapsed(), Instant::now());
+        let after = together([&mut ann, &mut bob, &mut cat])?;
+        within(5, plugged, "returning")?;
+        gap("30 s outage", &after[2], &id, outage.as_secs_f64() + 5.0)?;
+        gap("30 s outage, between the others", &after[2], &ann.id, 0.1)?;
+        for (after, before) in after.iter().zip(&before) {
+            after.continues(before)?;
+            assert_eq!((&after.peers, &after.leader), (&before.peers, &before.leader));
+            assert_eq!(after.is_hosting, before.is_hosting);
+        }
+        assert_eq!(after[2].trace, [format!("peer_away({id})"), format!("peer_returned({id})")]);
+        bob.wait_until("the old queue", |view| view.queue == before[0].queue)?;
+        [cat, bob, ann].into_iter().try_for_each(Pilot::quit)
+    })
+}
+
+#[test]
+fn an_outage_past_the_grace_period_frees_the_seat() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [mut ann, mut bob, mut cat], machines, before, _stage } =
+            Flight::begin(&["grace=10"])?;
+        let id = bob.id.clone();
+        machines[1].1.cut()?;
+        let cut = Instant::now();
+        let view = cat.wait_until("peer_left", |view| !view.peers.contains(&id))?;
+        assert!(cut.elapsed() >= Duration::from_secs(10), "the seat was freed early");
+        within(8 + 10, cut, "freeing the seat")?;
+        assert_eq!(view.signals("peer_"), [format!("peer_away({id})"), format!("peer_left({id})")]);
+        cat.wait_until("the wing's end", |view| !view.shown.contains_key(&id) && !view.queue.contains(&id))?;
+
+        let view = bob.wait_until("zone_left", |view| !view.signals("zone_left").is_empty())?;
+        within(8 + 10, cut, "giving up")?;
+        assert!(
+            !view.is_hosting && view.trace.contains(&"zone_error(CONNECT_FAILED)".to_owned()),
+            "{view:#?}"
+        );
+
+        machines[1].1.plug()?;
+        let [_, after] = together([&mut ann, &mut cat])?;
+        after.continues(&before[2])?;
+        gap("outage past the grace period, between the others", &after, &ann.id, 0.1)?;
+        [bob, cat, ann].into_iter().try_for_each(Pilot::quit)
+    })
+}
+
+/// The first of three pilots goes by way of `depart`, and the second takes over.
+fn host_goes(scenario: &str, depart: impl FnOnce(Pilot) -> Result<()>) -> Result<View> {
+    let Flight { pilots: [ann, mut bob, mut cat], machines, before, _stage } = Flight::begin(&[])?;
+    let (old, new) = (ann.id.clone(), bob.id.clone());
+    depart(ann)?;
+    follows(&mut bob, &new)?;
+    follows(&mut cat, &new)?;
+    let after = together([&mut bob, &mut cat])?;
+    gap(scenario, &after[1], &new, 1.0)?;
+    assert_eq!((after[0].is_hosting, after[1].is_hosting, &after[1].leader), (true, false, &new));
+    after[0].continues(&before[1])?;
+
+    let view = bots_and_announcement_move(&mut cat, &machines[1].1)?;
+    gap(&format!("{scenario}, bots"), &view, BOTS[0], 1.0)?;
+    view.continues(&before[2])?;
+    let others = |queue: &[String]| queue.iter().filter(|id| **id != old).cloned().collect::<Vec<_>>();
+    assert_eq!(others(&view.queue), others(&before[0].queue));
+    [cat, bob].into_iter().try_for_each(Pilot::quit)?;
+    Ok(view)
+}
+
+#[test]
+fn the_zone_outlives_a_host_who_quits() -> Result<()> {
+    isolated(|| {
+        assert_eq!(host_goes("host quits", Pilot::quit)?.signals("peer_"), ["peer_left(1)"]);
+        Ok(())
+    })
+}
+
+#[test]
+fn the_zone_outlives_a_host_who_leaves_it() -> Result<()> {
+    isolated(|| {
+        let mut leaver = None;
+        let view = host_goes("host leaves", |ann| leaver.insert(ann).order("leave"))?;
+        assert_eq!(view.signals("peer_"), ["peer_left(1)"]);
+        let mut ann = leaver.expect("the host has left");
+        assert!(!ann.view()?.is_hosting);
+        ann.quit()
+    })
+}
+
+#[test]
+fn the_zone_outlives_a_killed_host() -> Result<()> {
+    isolated(|| {
+        assert_eq!(host_goes("host killed", Pilot::kill)?.signals("peer_"), ["peer_away(1)"]);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_successor_takes_over_while_its_game_is_blocked() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [ann, mut bob, mut cat, mut dan], machines, before, _stage } =
+            Flight::begin(&[])?;
+        bob.order("block")?;
+        bob.game.wait_for("blocking", PATIENCE)?;
+        ann.kill()?;
+        follows(&mut cat, &bob.id)?;
+        follows(&mut dan, &bob.id)?;
+        sleep(Duration::from_secs(2));
+        let entry = format!("{} {}", bob.code, machines[1].1.address);
+        let view = dan.wait_until("states", |view| view.hears(&cat.id) && view.nearby.contains(&entry))?;
+        gap("host killed, successor blocked", &view, &cat.id, 1.0)?;
+
+        let after = together([&mut bob, &mut cat, &mut dan])?;
+        assert!(after[0].is_hosting);
+        after.iter().zip(&before[1..]).try_for_each(|(after, before)| after.continues(before))?;
+        bots_and_announcement_move(&mut dan, &machines[1].1)?;
+        [dan, cat, bob].into_iter().try_for_each(Pilot::quit)
+    })
+}
+
+#[test]
+fn a_host_whose_cable_was_pulled_yields_when_it_is_back() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [mut ann, mut bob, mut cat], machines, before, _stage } = Flight::begin(&[])?;
+        let new = bob.id.clone();
+        machines[0].1.unplug()?;
+        follows(&mut cat, &new)?;
+        let [_, view] = together([&mut bob, &mut cat])?;
+        gap("host's cable pulled", &view, &new, 10.0)?;
+        sleep(Duration::from_secs(5));
+
+        machines[0].1.plug()?;
+        let plugged = Instant::now();
+        follows(&mut ann, &new)?;
+        let after = together([&mut ann, &mut bob, &mut cat])?;
+        within(5, plugged, "reuniting after the cable is back")?;
+        assert_eq!(after.each_ref().map(|view| view.is_hosting), [false, true, false]);
+        for (after, before) in after.iter().zip(&before) {
+            after.continues(before)?;
+            assert_eq!((&after.peers, &after.leader), (&before.peers, &new));
+        }
+        bots_and_announcement_move(&mut ann, &machines[1].1)?;
+        [cat, ann, bob].into_iter().try_for_each(Pilot::quit)
+    })
+}
+
+#[test]
+fn the_zone_outlives_two_hosts_in_a_row() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [ann, bob, mut cat, mut dan], machines, before, _stage } = Flight::begin(&[])?;
+        ann.kill()?;
+        follows(&mut dan, &bob.id)?;
+        bob.kill()?;
+        follows(&mut dan, &cat.id)?;
+        let after = together([&mut cat, &mut dan])?;
+        gap("two hosts killed in a row", &after[1], &cat.id, 2.0)?;
+        after[0].continues(&before[2])?;
+        bots_and_announcement_move(&mut dan, &machines[2].1)?.continues(&before[3])?;
+        [dan, cat].into_iter().try_for_each(Pilot::quit)
+    })
+}
+
+#[test]
+fn the_next_in_line_takes_over_if_the_successor_is_gone_too() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [ann, bob, mut cat, mut dan], machines, before, _stage } = Flight::begin(&[])?;
+        machines[1].1.cut()?;
+        ann.kill()?;
+        follows(&mut dan, &cat.id)?;
+        let after = together([&mut cat, &mut dan])?;
+        gap("host killed, successor's cable pulled", &after[1], &cat.id, 10.0)?;
+        bots_and_announcement_move(&mut dan, &machines[2].1)?.continues(&before[3])?;
+        [bob, dan, cat].into_iter().try_for_each(Pilot::quit)
+    })
+}
+
+#[test]
+fn a_newcomer_finds_a_zone_that_has_moved_and_gets_a_fresh_id() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [ann, mut bob], machines, before, _stage: stage } = Flight::begin(&[])?;
+        ann.quit()?;
+        let new = bob.id.clone();
+        follows(&mut bob, &new)?;
+        let mut cat = Pilot::start(&stage, &machines[0].0, &["name=Cat", &format!("code={}", bob.code)])?;
+        assert!(!before[0].peers.contains(&cat.id));
+        let [_, view] = together([&mut bob, &mut cat])?;
+        assert_eq!((view.peers, view.shown[&new].phase.as_str()), (vec![new, cat.id.clone()], "STAND"));
+        [cat, bob].into_iter().try_for_each(Pilot::quit)
+    })
+}

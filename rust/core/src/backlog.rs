@@ -14,7 +14,7 @@ const PRUNE_INTERVAL_S: f64 = 0.25;
 /// Past this many bytes, states go even if they are recent.
 pub const SOFT_LIMIT_BYTES: usize = 1 << 20;
 /// Past this many bytes of messages that can't be dropped, the reader is given up.
-pub const HARD_LIMIT_BYTES: usize = 4 << 20;
+pub const HARD_LIMIT_BYTES: usize = 1 << 20;
 /// Counted for each entry, so that tiny messages are bounded too.
 const ENTRY_BYTES: usize = 64;
 

@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_tungstenite::WebSocketStream;
 use tungstenite::error::ProtocolError;
+use tungstenite::protocol::frame::coding::CloseCode;
 use tungstenite::protocol::{CloseFrame, WebSocketConfig};
 use tungstenite::{Error, Message, Utf8Bytes};
 
@@ -143,7 +144,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pump<S> {
                     self.is_reading = false;
                     endpoint.handle(Incoming::Oversized);
                 }
-                Some(Err(error)) => return Poll::Ready(End::Failed(error)),
+                Some(Err(error)) => {
+                    if let Some(code) = blame(&error) {
+                        let _ = self.socket.start_send_unpin(message(Transmit::Close(code)));
+                    }
+                    return Poll::Ready(End::Failed(error));
+                }
                 None => return Poll::Ready(End::Failed(ProtocolError::ResetWithoutClosingHandshake.into())),
             }
         }
@@ -167,6 +173,16 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pump<S> {
                 self.socket.start_send_unpin(message(transmit))?;
             }
         }
+    }
+}
+
+/// The close code for a peer that broke the WebSocket protocol. `None` if the link itself failed.
+pub(crate) fn blame(error: &Error) -> Option<u16> {
+    match error {
+        Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
+        Error::Protocol(_) => Some(CloseCode::Protocol.into()),
+        Error::Utf8(_) => Some(CloseCode::Invalid.into()),
+        _ => None,
     }
 }
 

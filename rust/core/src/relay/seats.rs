@@ -163,9 +163,11 @@ impl Relay {
         let seat = self.zone_mut(code).seats.remove(index);
         self.broadcast(now, code, Msg::PeerLeft(v1::PeerLeft { id: seat.peer.id.clone() }));
         self.report(code, seat.peer.clone(), SeatChange::Left, seat.connection());
+        if seat.kept.is_some() {
+            self.events.push_back(RelayEvent::StoredChanged);
+        }
         if self.zones[&code].seats.is_empty() {
             self.abandon_zone(now, code, close::NORMAL);
-            self.events.push_back(RelayEvent::StoredChanged);
         } else {
             self.after_departure(now, code);
         }

@@ -20,7 +20,7 @@ use super::Site;
 use super::http::{self, Upgrade};
 use super::hub::Guest;
 use crate::lock;
-use crate::pump::{self, Pump, hang_up};
+use crate::pump::{self, End, Pump, hang_up};
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// How long a peer gets to read a last HTTP response.
@@ -73,7 +73,12 @@ async fn handshake(
                 upgrade,
             ));
         }
-        (Ok(_), _) => drop(timeout(FAREWELL, hang_up(&mut stream)).await),
+        (Ok(served), _) => {
+            if let Some(error) = served.err().filter(hyper::Error::is_parse) {
+                site.hub.with(|relay, _| relay.record_refusal("bad-http", error.to_string(), Some(peer)));
+            }
+            let _ = timeout(FAREWELL, hang_up(&mut stream)).await;
+        }
         (Err(_), _) => {
             let refusal = site.hub.with(|relay, _| relay.refuse_socket(Limit::HeaderTimeout, Some(peer)));
             refuse(site, stream, StatusCode::REQUEST_TIMEOUT, &refusal).await;
@@ -90,7 +95,12 @@ async fn relay(site: &Site, mut socket: WebSocketStream<TcpStream>, upgrade: Upg
     };
     let id = site.hub.with(|relay, now| relay.handle_connect(now, Origin::WebSocket(address)));
     let mut pump = Pump::new(socket);
-    pump.run(&Guest { hub: &site.hub, id }).await;
+    let end = pump.run(&Guest { hub: &site.hub, id }).await;
+    if let End::Failed(error) = end
+        && pump::blame(&error).is_some()
+    {
+        site.hub.with(|relay, _| relay.record_refusal("bad-websocket", error.to_string(), Some(address)));
+    }
     pump.finish().await;
 }
 

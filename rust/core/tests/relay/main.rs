@@ -1,0 +1,11 @@
+//! The relay on a virtual clock, with its peers played by the tests.
+
+mod backlog;
+mod history;
+mod invariants;
+mod limits;
+mod restart;
+mod rig;
+mod rules;
+mod slow_readers;
+mod timers;

@@ -34,6 +34,7 @@ case_files!(
     transports,
     zone,
     zone_clock,
+    zone_errors,
 );
 
 /// With the option `server=HOST:PORT`, this file runs against any server instead of a `LocalServer`.

@@ -26,7 +26,8 @@ impl Stage {
     /// Runs every `test_` method of `cases/FILE.gd`. Each option is `name=value`.
     pub fn run_cases(&self, file: &str, options: &[&str]) -> Result<()> {
         let launch = self.0.launch(file).args([format!("cases/{file}.gd")]).args(options);
-        let log = launch.start()?.finish(CASE_FILE_PATIENCE)?;
+        let only = std::env::var("DELTAPLAN_CASE").map(|method| format!("only={method}"));
+        let log = launch.args(only).start()?.finish(CASE_FILE_PATIENCE)?;
         println!("{}", log.join("\n"));
         Ok(())
     }

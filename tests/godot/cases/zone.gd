@@ -1,30 +1,5 @@
 extends "res://support/zone_case.gd"
-## NetZone: entering, the roster, leaving, and what can go wrong.
-
-const OUTSIDE = {
-	"in_zone": false,
-	"code": "",
-	"zone": {},
-	"peers": {},
-	"leader_id": "",
-	"has_clock": false,
-	"is_reconnecting": false,
-}
-
-
-func expect_outside(zone):
-	for property in OUTSIDE:
-		expect_eq(zone.get(property), OUTSIDE[property], property)
-	expect_eq([Array(zone.queue), Array(zone.peer_ids()), zone.zone_time()], [[], [], 0.0])
-	expect_eq([zone.is_leader(), zone.is_hosting(), zone.may_run()], [false, false, false])
-
-
-func expect_refusal(pilot, code, cause = ""):
-	await wait_for_event(pilot, "zone_error(%s)" % code)
-	await wait_s(0.1)
-	expect_eq(pilot.trace, ["zone_error(%s)" % code])
-	expect_in(cause, "".join(pilot.error_texts))
-	expect_outside(pilot.zone)
+## NetZone: entering, the roster, and leaving.
 
 
 func test_defaults():
@@ -140,55 +115,6 @@ func test_creating_again_leaves_the_first_zone():
 	await creator("", {}, pilots[1])
 	expect_eq(pilots[1].traced(["zone_"]), ["zone_left()", "zone_entered()"])
 	await wait_for_event(pilots[0], "peer_left(2)")
-
-
-func test_a_malformed_code_or_address_is_refused_at_once():
-	for code in ["", "472", "47211", "four"]:
-		var pilot = new_pilot()
-		expect_eq(pilot.zone.join(code, "Pilot", REFUSING), false, code)
-		await expect_refusal(pilot, "BAD_CODE", "digits")
-	var typist = new_pilot()
-	expect_eq(typist.zone.create({}, "Pilot", "hill.test:port"), false)
-	await expect_refusal(typist, "BAD_ADDRESS", "port")
-
-
-func test_a_zone_that_is_not_there():
-	for address in ["", address_of(new_server())]:
-		var pilot = new_pilot()
-		pilot.zone.join("4721", "Pilot", address)
-		await expect_refusal(pilot, "ZONE_NOT_FOUND", "4721")
-
-
-func test_a_server_that_is_not_there_or_cannot_start():
-	var pilot = new_pilot()
-	pilot.client.reconnect_delays_s = []
-	pilot.zone.join("4721", "Pilot", REFUSING)
-	await expect_refusal(pilot, "CONNECT_FAILED", "refused")
-	pilot = new_pilot()
-	pilot.zone.bind_address = "nowhere"
-	expect_eq(pilot.zone.create({}, "Pilot"), false)
-	await expect_refusal(pilot, "HOST_FAILED", "nowhere")
-
-
-func test_another_version_and_a_full_zone():
-	var host = await creator()
-	ProjectSettings.set_setting("application/config/version", "0.0.1")
-	var outdated = new_pilot()
-	outdated.zone.join(host.zone.code, "Pilot")
-	await expect_refusal(outdated, "VERSION_MISMATCH", VERSION)
-	ProjectSettings.set_setting("application/config/version", VERSION)
-	for seat in LocalServer.MAX_MEMBERS - 1:
-		await join_zone(await online_client("127.0.0.1"), host.zone.code)
-	var late = new_pilot()
-	late.zone.join(host.zone.code, "Pilot")
-	await expect_refusal(late, "ZONE_FULL")
-
-
-func test_wrong_parameters_are_named_and_start_no_server():
-	var pilot = new_pilot()
-	expect_eq(pilot.zone.create({"seed": -1}, "Pilot"), false)
-	await expect_refusal(pilot, "BAD_MESSAGE", "seed")
-	expect_eq(TCPServer.new().listen(8080), OK)
 
 
 func test_leaving_cancels_an_entry_that_is_under_way():

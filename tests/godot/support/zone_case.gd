@@ -5,6 +5,15 @@ const Pilot = preload("res://support/pilot.gd")
 const Tap = preload("res://support/tap.gd")
 
 const LEVEL = Quaternion.IDENTITY
+const OUTSIDE = {
+	"in_zone": false,
+	"code": "",
+	"zone": {},
+	"peers": {},
+	"leader_id": "",
+	"has_clock": false,
+	"is_reconnecting": false,
+}
 
 
 func new_pilot():
@@ -77,3 +86,10 @@ func expect_near(actual, wanted, tolerance, what):
 	var miss = actual - wanted
 	var size = miss.length() if miss is Vector3 else absf(miss)
 	expect(size <= tolerance, "%s: %s is not within %s of %s" % [what, actual, tolerance, wanted])
+
+
+func expect_outside(zone):
+	for property in OUTSIDE:
+		expect_eq(zone.get(property), OUTSIDE[property], property)
+	expect_eq([Array(zone.queue), Array(zone.peer_ids()), zone.zone_time()], [[], [], 0.0])
+	expect_eq([zone.is_leader(), zone.is_hosting(), zone.may_run()], [false, false, false])

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use deltaplan_testkit::{Host, Project, namespaces_available};
+use deltaplan_testkit::{Host, Project, namespaces_available, target_dir};
 
 use crate::build;
 
-const WINDOWED_EXAMPLE: &str = "examples/minimal";
+const WINDOWED_EXAMPLE: &str = "examples/sky";
 const SELF_PLAYING_EXAMPLE: &str = "examples/minimal";
 const AUTOPLAY_PATIENCE: Duration = Duration::from_secs(60);
 const LONGEST_PLAY: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -34,9 +34,12 @@ fn open_windows() -> Result<()> {
     project.import()?;
     println!("Create a zone in one window, then join it from the list in the other.");
     let open = |label, position| {
-        project.launch(label).windowed().echo().engine_args(["--position", position]).start()
+        // Each window keeps a pilot's name of its own from one demo to the next.
+        let home = target_dir().join("demo").join(label);
+        let launch = project.launch(label).windowed().echo().env("XDG_DATA_HOME", home);
+        launch.engine_args(["--resolution", "960x540", "--position", position]).start()
     };
-    for mut game in [open("first", "40,80")?, open("second", "720,160")?] {
+    for mut game in [open("first", "40,80")?, open("second", "880,200")?] {
         game.wait(LONGEST_PLAY)?;
     }
     Ok(())

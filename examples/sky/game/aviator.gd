@@ -1,0 +1,44 @@
+class_name Aviator
+extends RefCounted
+## A glider that this machine moves, the player's or a bot's, and its part in the launch queue.
+
+## The wing model that every state names; this game has one.
+const WING := "delta"
+
+var glider: Glider
+## "" for the player, as in `NetZone.may_run`.
+var id: String
+
+
+func _init(air: Air, pilot_id: String) -> void:
+	glider = Glider.new(air)
+	id = pilot_id
+
+
+## Sail colours for the `number`th wing. The golden angle keeps neighbours apart; bots are paler.
+static func colors(number: int, is_bot: bool) -> Dictionary:
+	var saturation := 0.45 if is_bot else 0.85
+	return {"hueDeg": fposmod(number * 137.5 - 125.0, 360.0), "sat": saturation, "value": 0.95}
+
+
+## The place in the queue from 0, or the place behind it until the leader has listed us.
+func place() -> int:
+	var index: int = NetZone.queue.find(id if id else NetZone.my_id)
+	return index if index >= 0 else NetZone.queue.size()
+
+
+func may_run() -> bool:
+	return glider.is_on_ramp() and NetZone.may_run(id)
+
+
+func go_to_launch() -> void:
+	glider.stand_at(LaunchSite.spot(place()))
+
+
+func step(stick: Vector2, time: float, delta: float) -> void:
+	if stick.y > 0.0 and may_run():
+		glider.start_run()
+	if glider.is_waiting():
+		glider.walk_to(LaunchSite.spot(place()), delta)
+	else:
+		glider.step(stick, time, delta)

@@ -1,0 +1,67 @@
+class_name Bots
+extends Node
+## Flies the zone's bots while this machine leads, from wherever the last leader left them.
+
+const NAMES: Array[String] = [
+	"Swift", "Kestrel", "Stork", "Condor", "Buzzard", "Petrel", "Crane", "Osprey", "Raven", "Lark"
+]
+## How long a bot stays where it came down before it queues again.
+const REST_S := 10.0
+
+
+class Bot:
+	extends Aviator
+	var number: int
+	var autopilot: Autopilot
+	var rested := 0.0
+
+
+var _air: Air
+var _bots: Array[Bot] = []
+
+
+func _init(air: Air) -> void:
+	_air = air
+	NetPilots.bots_inherited.connect(_on_bots_inherited)
+	NetZone.leader_changed.connect(_on_leader_changed)
+
+
+func step(time: float, delta: float) -> void:
+	for bot in _bots:
+		bot.rested = bot.rested + delta if bot.glider.is_down() else 0.0
+		if bot.rested > REST_S:
+			bot.go_to_launch()
+		bot.step(bot.autopilot.steer(bot.glider, time), time, delta)
+
+
+func publish() -> void:
+	for bot in _bots:
+		var glider := bot.glider
+		NetPilots.send_bot_state(
+			bot.id,
+			glider.position,
+			glider.rotation(),
+			glider.velocity,
+			glider.phase,
+			NAMES[bot.number],
+			Aviator.WING,
+			Aviator.colors(bot.number + 4, true)
+		)
+
+
+func _on_leader_changed(_id: String, is_me: bool) -> void:
+	if not is_me:
+		_bots.clear()
+
+
+func _on_bots_inherited(inherited: Array) -> void:
+	_bots.clear()
+	for number in mini(NetZone.zone.botsCount, NAMES.size()):
+		var bot := Bot.new(_air, "bot-%d" % (number + 1))
+		bot.number = number
+		bot.autopilot = Autopilot.new(_air)
+		bot.glider.stand_at(LaunchSite.spot(NetZone.peers.size() + number))
+		for sample: Dictionary in inherited:
+			if sample.id == bot.id:
+				bot.glider.take_over(sample, NetZone.zone_time())
+		_bots.append(bot)

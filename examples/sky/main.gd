@@ -1,0 +1,48 @@
+extends Node
+## Shows the network screen outside a zone, and the flight inside one.
+
+var _terrain := Terrain.new()
+var _settings := Settings.new()
+var _notices := Notices.new()
+var _landscape := Landscape.new(_terrain)
+var _network_screen: NetworkScreen
+## Holds whatever belongs to the current screen.
+var _stage := Node.new()
+
+
+func _ready() -> void:
+	TranslationServer.set_locale(_settings.language)
+	add_child(_landscape)
+	add_child(_stage)
+	add_child(_notices)
+	NetZone.zone_entered.connect(_on_zone_entered)
+	NetZone.zone_left.connect(_show_network_screen)
+	NetZone.zone_error.connect(_on_zone_error)
+	_network_screen = NetworkScreen.new(_settings)
+	add_child(_network_screen)
+	_show_network_screen()
+
+
+func _show_network_screen() -> void:
+	_clear_stage()
+	_stage.add_child(Backdrop.new(_terrain, _landscape))
+	_network_screen.open()
+
+
+func _on_zone_entered(_code: String) -> void:
+	_clear_stage()
+	_network_screen.close()
+	var flight := Flight.new(_terrain)
+	_stage.add_child(flight)
+	_stage.add_child(FlightView.new(flight, _landscape))
+	_stage.add_child(FlightScreen.new(flight, _notices))
+
+
+func _on_zone_error(code: String, _text: String) -> void:
+	_network_screen.show_error(code)
+
+
+func _clear_stage() -> void:
+	for child in _stage.get_children():
+		_stage.remove_child(child)
+		child.queue_free()

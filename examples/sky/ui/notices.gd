@@ -1,0 +1,79 @@
+class_name Notices
+extends CanvasLayer
+## Quiet lines in a corner about who came, who went and how the connection is.
+
+const SHOWN_S := 5.0
+const MAX_SHOWN := 5
+
+var _stack: VBoxContainer
+var _reconnecting: PanelContainer
+## A pilot who has left is no longer in `NetZone.peers`.
+var _names: Dictionary[String, String] = {}
+
+
+func _init() -> void:
+	layer = 2
+	_stack = Look.column(Look.screen(self))
+	Look.pin(_stack, Vector2(1.0, 0.0))
+	_reconnecting = _add_line("")
+	NetZone.zone_entered.connect(_on_zone_entered)
+	NetZone.peer_joined.connect(_on_peer_joined)
+	NetZone.peer_left.connect(_on_peer_left)
+	NetZone.peer_away.connect(_about.bind("%s lost the connection. Their place is kept."))
+	NetZone.peer_returned.connect(_about.bind("%s is back."))
+	NetZone.host_changed.connect(_on_host_changed)
+	NetZone.announce_failed.connect(_on_announce_failed)
+
+
+func _process(_delta: float) -> void:
+	_reconnecting.visible = NetZone.is_reconnecting
+	if _reconnecting.visible:
+		(_reconnecting.get_child(0).get_child(0) as Label).text = tr("Reconnecting… Keep flying.")
+
+
+func post(text: String) -> void:
+	if _stack.get_child_count() > MAX_SHOWN:
+		_stack.get_child(1).free()
+	var line := _add_line(text)
+	var fade := line.create_tween()
+	fade.tween_property(line, "modulate:a", 0.0, 0.6).set_delay(SHOWN_S)
+	fade.tween_callback(line.queue_free)
+
+
+func _add_line(text: String) -> PanelContainer:
+	var line := PanelContainer.new()
+	line.size_flags_horizontal = Control.SIZE_SHRINK_END
+	Look.label(Look.card(line, 0.62, 11.0), text, 16)
+	_stack.add_child(line)
+	return line
+
+
+func _about(id: String, sentence: String) -> void:
+	post(tr(sentence) % _names.get(id, tr("Pilot")))
+
+
+func _on_zone_entered(_code: String) -> void:
+	_names.clear()
+	for peer: Dictionary in NetZone.peers.values():
+		_names[peer.id] = peer.name
+
+
+func _on_peer_joined(peer: Dictionary) -> void:
+	_names[peer.id] = peer.name
+	_about(peer.id, "%s joined.")
+
+
+func _on_peer_left(id: String) -> void:
+	_about(id, "%s left.")
+	_names.erase(id)
+
+
+func _on_host_changed(id: String, is_me: bool) -> void:
+	if is_me:
+		post(tr("You are the host now."))
+	else:
+		_about(id, "%s is the host now.")
+
+
+func _on_announce_failed(_text: String) -> void:
+	post(tr("Friends nearby will not see this zone. Check your network."))

@@ -1,0 +1,57 @@
+class_name ZoneMenu
+extends PanelContainer
+## The zone's code and pilots. It is also the pause menu, though the world goes on behind it.
+
+signal closed
+
+var _flight: Flight
+var _list: VBoxContainer
+var _heights: Dictionary[String, Label] = {}
+var _resume: Button
+
+
+func _init(flight: Flight) -> void:
+	_flight = flight
+	var column := Look.card(self, 0.85, 28.0)
+	column.custom_minimum_size.x = 460.0
+	Look.centered(column, tr("Tell your friends this code"), 18, Look.MUTED)
+	Look.centered(column, NetZone.code, 88, Look.ACCENT)
+	_list = Look.list(column, 280.0)
+	column.add_child(HSeparator.new())
+	_resume = Look.button(column, tr("Fly"), closed.emit)
+	Look.button(column, tr("Leave zone"), NetZone.leave_zone)
+	NetZone.peer_joined.connect(_list_pilots.unbind(1))
+	NetZone.peer_left.connect(_list_pilots.unbind(1))
+	NetZone.leader_changed.connect(_list_pilots.unbind(2))
+	_list_pilots()
+
+
+func _ready() -> void:
+	_resume.grab_focus()
+
+
+func _process(_delta: float) -> void:
+	for id in _heights:
+		var pilot: Dictionary = NetPilots.sample(id)
+		if id == NetZone.my_id:
+			_heights[id].text = Look.metres(_flight.player.glider.position.y)
+		elif NetZone.is_away(id):
+			_heights[id].text = tr("away")
+		else:
+			_heights[id].text = Look.metres(pilot.pos.y) if pilot else "…"
+
+
+func _list_pilots() -> void:
+	Look.clear(_list)
+	_heights.clear()
+	for peer: Dictionary in NetZone.peers.values():
+		var row := Look.row(_list)
+		Look.swatch(row, WingView.color_of(Aviator.colors(peer.joinOrder, false)))
+		Look.label(row, peer.name)
+		var roles := PackedStringArray()
+		if peer.id == NetZone.my_id:
+			roles.append(tr("you"))
+		if peer.id == NetZone.leader_id:
+			roles.append(tr("leader"))
+		Look.label(row, ", ".join(roles), 15, Look.MUTED).size_flags_horizontal = SIZE_EXPAND_FILL
+		_heights[peer.id] = Look.figure(row, 80.0)

@@ -11,4 +11,5 @@ mod name_lookup;
 mod pilot;
 mod quitting;
 mod recovery;
+mod sky;
 mod tls;

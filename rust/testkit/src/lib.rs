@@ -10,6 +10,8 @@ mod log;
 mod network;
 mod process;
 mod project;
+#[cfg(target_os = "linux")]
+pub mod slow_link;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

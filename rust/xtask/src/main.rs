@@ -2,6 +2,7 @@
 
 mod build;
 mod demo;
+mod e2e;
 mod lint;
 mod test;
 
@@ -16,6 +17,8 @@ enum Task {
     Build(build::Options),
     /// Build the addon and start two games
     Demo(demo::Options),
+    /// Fly three pilots and four bots through each kind of server on a slow link, and measure
+    E2e(e2e::Options),
     /// Check the format, lints and types of all code
     Lint,
     /// Lint, then run every test, in Rust and in real Godot
@@ -26,6 +29,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Build(options) => build::run(&options),
         Task::Demo(options) => demo::run(&options),
+        Task::E2e(options) => e2e::run(&options),
         Task::Lint => lint::run(),
         Task::Test(options) => test::run(&options),
     };

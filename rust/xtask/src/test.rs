@@ -3,7 +3,7 @@
 use anyhow::Result;
 use deltaplan_testkit as testkit;
 
-use crate::{build, cargo, lint};
+use crate::{build, cargo, e2e, lint};
 
 /// Most tests in real Godot wait on clocks, not on the processor, so more run at once than there are cores.
 const TEST_THREADS: &str = "8";
@@ -31,5 +31,9 @@ pub fn run(options: &Options) -> Result<()> {
     testkit::run(tests.env("GODOT", godot))?;
     testkit::run(
         cargo().args(["test", "--package", "xtask", "--"]).args(&options.filters).env("GODOT", godot),
-    )
+    )?;
+    if options.filters.is_empty() || options.filters.iter().any(|word| word == "e2e") {
+        e2e::short_run()?;
+    }
+    Ok(())
 }

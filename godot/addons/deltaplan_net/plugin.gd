@@ -11,8 +11,11 @@ const AUTOLOADS: Dictionary[String, String] = {
 	"NetPilots": "net_pilots.gd",
 }
 
+var _exporter: EditorExportPlugin = preload("export_plugin.gd").new()
+
 
 func _enter_tree() -> void:
+	add_export_plugin(_exporter)
 	if not ProjectSettings.has_setting(CONTRACT_SETTING):
 		ProjectSettings.set_setting(CONTRACT_SETTING, "")
 	ProjectSettings.set_initial_value(CONTRACT_SETTING, "")
@@ -28,6 +31,10 @@ func _enter_tree() -> void:
 			}
 		)
 	)
+
+
+func _exit_tree() -> void:
+	remove_export_plugin(_exporter)
 
 
 func _enable_plugin() -> void:

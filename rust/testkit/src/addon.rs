@@ -62,7 +62,7 @@ pub fn install(project: &Path) -> Result<()> {
 
 fn library_in(addon: &Path) -> PathBuf {
     let platform = match (OS, ARCH) {
-        ("macos", _) => "macos".to_owned(),
+        ("macos", _) => return addon.join("bin/macos/libdeltaplan_net.framework/libdeltaplan_net"),
         (os, "aarch64") => format!("{os}-arm64"),
         (os, arch) => format!("{os}-{arch}"),
     };

@@ -13,7 +13,7 @@ const OLDEST: (u32, u32) = (4, 4);
 /// The first Debian suite that has Godot 4.4 or newer.
 const SUITE: &str = "forky";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
-const PACKAGES: [&str; 4] = ["godot", "libgl1", "libglx-mesa0", "libgl1-mesa-dri"];
+const PACKAGES: [&str; 5] = ["godot", "godot-template-release", "libgl1", "libglx-mesa0", "libgl1-mesa-dri"];
 const ADVICE: &str = "Godot 4.4 or newer is needed: install it from https://godotengine.org/download, \
     then put it on PATH as `godot` or set GODOT to its executable";
 

@@ -4,6 +4,7 @@ mod build;
 mod demo;
 mod e2e;
 mod lint;
+mod package;
 mod test;
 
 use std::process::{Command, ExitCode};
@@ -21,6 +22,8 @@ enum Task {
     E2e(e2e::Options),
     /// Check the format, lints and types of all code
     Lint,
+    /// Build the addon's zip and the servers into dist/
+    Package(package::Options),
     /// Lint, then run every test, in Rust and in real Godot
     Test(test::Options),
 }
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
         Task::Demo(options) => demo::run(&options),
         Task::E2e(options) => e2e::run(&options),
         Task::Lint => lint::run(),
+        Task::Package(options) => package::run(&options),
         Task::Test(options) => test::run(&options),
     };
     match outcome {

@@ -1,0 +1,121 @@
+//! Checks that a binary asks nothing of a player's machine that it may not have.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use deltaplan_testkit::stdout_of;
+
+use super::platform::OLDEST_GLIBC;
+use crate::tool;
+
+const ENTRY_SYMBOL: &str = "gdext_rust_init";
+const MINGW_OBJDUMP: &str = "x86_64-w64-mingw32-objdump";
+const GLIBC_LIBRARIES: [&str; 5] =
+    ["ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"];
+/// Parts of Windows 10, as is every `api-ms-win-*`.
+const WINDOWS_LIBRARIES: [&str; 10] = [
+    "advapi32.dll",
+    "bcrypt.dll",
+    "bcryptprimitives.dll",
+    "crypt32.dll",
+    "iphlpapi.dll",
+    "kernel32.dll",
+    "msvcrt.dll",
+    "ntdll.dll",
+    "userenv.dll",
+    "ws2_32.dll",
+];
+
+pub fn linux_library(path: &Path) -> Result<()> {
+    inspect("objdump", &["-p", "-T"], path, |dump| needs_only_old_glibc(dump).and(has_entry(dump)))
+}
+
+pub fn static_program(path: &Path) -> Result<()> {
+    inspect("objdump", &["-p"], path, |dump| imports_only(dump, "NEEDED", |_| false))
+}
+
+pub fn windows_library(path: &Path) -> Result<()> {
+    inspect(MINGW_OBJDUMP, &["-p"], path, |dump| needs_only_windows(dump).and(has_entry(dump)))
+}
+
+pub fn windows_program(path: &Path) -> Result<()> {
+    inspect(MINGW_OBJDUMP, &["-p"], path, needs_only_windows)
+}
+
+fn inspect(objdump: &str, flags: &[&str], path: &Path, judge: impl Fn(&str) -> Result<()>) -> Result<()> {
+    let dump = stdout_of(tool(objdump).args(flags).arg(path).env("LC_ALL", "C"))?;
+    judge(&dump).with_context(|| format!("{} is not fit to ship", path.display()))
+}
+
+fn has_entry(dump: &str) -> Result<()> {
+    ensure!(dump.split_whitespace().any(|word| word == ENTRY_SYMBOL), "it does not export {ENTRY_SYMBOL}");
+    Ok(())
+}
+
+fn needs_only_old_glibc(dump: &str) -> Result<()> {
+    for version in dump.split_whitespace().filter_map(|word| word.strip_prefix("GLIBC_")) {
+        let numbers: Result<Vec<u32>, _> = version.split('.').map(str::parse).collect();
+        ensure!(numbers.is_ok_and(|numbers| numbers[..] <= OLDEST_GLIBC[..]), "it needs GLIBC_{version}");
+    }
+    // Linked against an old glibc, a newer function becomes a symbol that no library is named for.
+    for line in dump.lines().filter(|line| line.contains("*UND*") && !line.contains("GLIBC_")) {
+        let words: Vec<_> = line.split_whitespace().collect();
+        ensure!(words.contains(&"w"), "no library provides {}", words[words.len() - 1]);
+    }
+    imports_only(dump, "NEEDED", |name| GLIBC_LIBRARIES.contains(&name))
+}
+
+fn needs_only_windows(dump: &str) -> Result<()> {
+    imports_only(dump, "DLL Name:", |name| {
+        WINDOWS_LIBRARIES.contains(&name) || name.starts_with("api-ms-win-")
+    })
+}
+
+fn imports_only(dump: &str, label: &str, is_allowed: impl Fn(&str) -> bool) -> Result<()> {
+    for name in dump.lines().filter_map(|line| line.trim().strip_prefix(label)).map(str::trim) {
+        ensure!(is_allowed(&name.to_lowercase()), "it needs {name}");
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn complaint(outcome: Result<()>) -> String {
+        outcome.unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_newer_glibc_or_another_library_is_refused() {
+        let fine = "  NEEDED  libc.so.6\n  0x09691a75 0x00 02 GLIBC_2.2.5\n  0x0d696914 0x00 03 GLIBC_2.4\n\
+            0000  w   D  *UND*\t0000  Base  statx\n0000  DF *UND*\t0000 (GLIBC_2.2.5) read\n";
+        needs_only_old_glibc(fine).unwrap();
+        for (line, expected) in [
+            ("0x069691b4 0x00 04 GLIBC_2.34", "it needs GLIBC_2.34"),
+            ("0x00fd0e42 0x00 05 GLIBC_ABI_DT_RELR", "it needs GLIBC_ABI_DT_RELR"),
+            ("  NEEDED  libssl.so.3", "it needs libssl.so.3"),
+            ("0000  D  *UND*\t0000  Base  close_range", "no library provides close_range"),
+        ] {
+            assert_eq!(complaint(needs_only_old_glibc(&format!("{fine}{line}"))), expected);
+        }
+    }
+
+    #[test]
+    fn a_dll_of_the_compiler_is_refused() {
+        needs_only_windows("\tDLL Name: KERNEL32.dll\n\tDLL Name: api-ms-win-core-synch-l1-2-0.dll").unwrap();
+        assert_eq!(
+            complaint(needs_only_windows("\tDLL Name: libgcc_s_seh-1.dll")),
+            "it needs libgcc_s_seh-1.dll"
+        );
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn an_ordinary_program_is_neither_static_nor_the_library() -> Result<()> {
+        let program = std::env::current_exe()?;
+        assert!(format!("{:#}", static_program(&program).unwrap_err()).contains("it needs lib"));
+        assert!(format!("{:#}", linux_library(&program).unwrap_err()).contains("not fit to ship"));
+        Ok(())
+    }
+}

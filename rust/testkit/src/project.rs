@@ -34,6 +34,11 @@ impl Project {
         Ok(Self { path, _scratch: None })
     }
 
+    /// The project at `path` as it is, for a test that installs the addon by itself.
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, _scratch: None }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

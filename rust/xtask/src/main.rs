@@ -6,6 +6,7 @@ mod e2e;
 mod lint;
 mod package;
 mod test;
+mod verify;
 
 use std::process::{Command, ExitCode};
 
@@ -26,6 +27,8 @@ enum Task {
     Package(package::Options),
     /// Lint, then run every test, in Rust and in real Godot
     Test(test::Options),
+    /// Try out a release: export a game, install the server, run the Windows build under Wine
+    Verify(verify::Options),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         Task::Lint => lint::run(),
         Task::Package(options) => package::run(&options),
         Task::Test(options) => test::run(&options),
+        Task::Verify(options) => verify::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

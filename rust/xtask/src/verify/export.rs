@@ -1,0 +1,153 @@
+//! A game developer's way from the zip to two exported games, in a project outside the checkout.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use deltaplan_testkit::{Host, Network, Process, Project, addon, copy_tree, godot, root, run};
+
+use crate::package::archive::unzip;
+
+const PATIENCE: Duration = Duration::from_secs(400);
+/// The editor's own language server and debug adapter.
+const EDITOR_PORTS: [&str; 2] = ["127.0.0.1:6005", "127.0.0.1:6006"];
+const NO_TEMPLATE: &str = "it needs Godot's Linux release template: set GODOT_TEMPLATE to that file";
+
+pub fn check(zip: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let project = Project::at(folder.path().join("Моя игра"));
+    copy_tree(&root().join("tests/export"), project.path(), &[".godot", "addons"])?;
+    unzip(zip, project.path())?;
+    let template = template(folder.path())?.context(NO_TEMPLATE)?;
+    let presets = fs::read_to_string(project.path().join("export_presets.cfg"))?;
+    project.write("export_presets.cfg", presets.replace("$TEMPLATE", &template.to_string_lossy()))?;
+
+    let host = Host::alone()?;
+    for label in ["the first editor", "the reloaded editor"] {
+        edit(&project, &host, label)?;
+    }
+    let game = folder.path().join("exported/game.x86_64");
+    fs::create_dir(folder.path().join("exported"))?;
+    let log = export(&project, &host, ["--export-release", "Linux"], &game)?;
+    ensure!(!log.contains("WARNING") && !log.contains("ERROR"), "the export complained:\n{log}");
+
+    warns_of_what_is_missing(&project, &host, &folder.path().join("lacking.pck"))?;
+    fs::remove_dir_all(project.path())?;
+    play(&game)?;
+    println!("Two games exported from {} played together", zip.display());
+    Ok(())
+}
+
+/// Opens the editor with the plugin enabled, and closes it.
+fn edit(project: &Project, host: &Host, label: &str) -> Result<()> {
+    let mut editor = project.launch(label).on(host).engine_args(["--editor"]).args(["develop"]).start()?;
+    editor.wait_for("the editor is open", PATIENCE)?;
+    for socket in host.shell("ss --no-header --all --numeric --tcp --udp")?.lines() {
+        ensure!(EDITOR_PORTS.iter().any(|port| socket.contains(port)), "{label} has a socket: {socket}");
+    }
+    editor.cue("close", "")?;
+    editor.finish(PATIENCE).map(drop)
+}
+
+/// Returns what the editor printed.
+fn export(project: &Project, host: &Host, how: [&str; 2], to: &Path) -> Result<String> {
+    let mut editor = project.launch("the export").on(host).engine_args(how).engine_args([to]).start()?;
+    editor.wait(PATIENCE)?;
+    if !to.exists() {
+        return Err(editor.failure(&format!("did not write {}", to.display())));
+    }
+    Ok(editor.lines().join("\n"))
+}
+
+/// Exports packs, which need no template.
+fn warns_of_what_is_missing(project: &Project, host: &Host, pack: &Path) -> Result<()> {
+    let warns = |preset, warnings: &[&str]| {
+        let log = export(project, host, ["--export-pack", preset], pack)?;
+        for warning in warnings {
+            ensure!(log.contains(warning), "the {preset} export did not say {warning:?}:\n{log}");
+        }
+        Ok(())
+    };
+    warns("Web", &["No library for this Web export: the addon does not support it"])?;
+
+    let windows = project.path().join(addon::FOLDER).join("bin/windows-x86_64");
+    if windows.exists() {
+        fs::remove_dir_all(windows)?;
+    }
+    fs::remove_file(project.path().join("game.proto"))?;
+    warns(
+        "Windows",
+        &["windows-x86_64/deltaplan_net.dll is missing", "names res://game.proto, which does not exist"],
+    )
+}
+
+fn play(game: &Path) -> Result<()> {
+    let [(ann, _), (bob, _)] = Network::new()?.lan()?;
+    let home = tempfile::tempdir()?;
+    let start = |host: &Host, pilot| {
+        let mut command = host.command(game);
+        command.args(["--headless", "--", pilot]).env("GODOT_SILENCE_ROOT_WARNING", "1");
+        command.env("XDG_DATA_HOME", home.path()).env("DELTAPLAN_CUES", home.path());
+        Process::spawn(pilot, command)
+    };
+    let mut games = [start(&ann, "Ann")?, start(&bob, "Bob")?];
+    for (game, sight) in
+        games.iter_mut().zip(["sees Bob at 200 m with flaps 0", "sees Ann at 100 m with flaps 0"])
+    {
+        game.wait_for("is a release export: true", PATIENCE)?;
+        game.wait_for(sight, PATIENCE)?;
+    }
+    fs::write(home.path().join("close"), "")?;
+    for game in &mut games {
+        let status = game.wait(PATIENCE)?;
+        if !status.success()
+            || game.lines().iter().any(|line| line.contains("ERROR") || line.contains("WARNING"))
+        {
+            return Err(game.failure(&format!("did not end cleanly ({status})")));
+        }
+    }
+    Ok(())
+}
+
+/// `$GODOT_TEMPLATE`, or the template that was unpacked with Debian's Godot, made to run from there.
+fn template(scratch: &Path) -> Result<Option<PathBuf>> {
+    if let Some(chosen) = std::env::var_os("GODOT_TEMPLATE") {
+        return Ok(Some(std::path::absolute(chosen)?));
+    }
+    let unpacked = godot()?.with_file_name("root/usr");
+    let (original, copy) = (unpacked.join("bin/godot-template-release"), scratch.join("template"));
+    if !original.exists() {
+        return Ok(None);
+    }
+    let libraries = unpacked.join("lib/x86_64-linux-gnu");
+    let mut patchelf = Command::new("patchelf");
+    patchelf.arg("--set-interpreter").arg(libraries.join("ld-linux-x86-64.so.2"));
+    patchelf.args(["--force-rpath", "--set-rpath", &format!("{0}:{0}/pulseaudio", libraries.display())]);
+    run(patchelf.arg("--output").arg(&copy).arg(original))?;
+    Ok(Some(copy))
+}
+
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod tests {
+    use deltaplan_testkit::{namespaces_available, scratch, skip};
+
+    use super::*;
+    use crate::package::archive::Addon;
+
+    #[test]
+    fn two_games_exported_from_a_zip_play_together() -> Result<()> {
+        let folder = scratch()?;
+        if !namespaces_available() || Command::new("patchelf").arg("--version").output().is_err() {
+            return skip("it needs Linux user namespaces, iproute2 and patchelf");
+        }
+        if template(folder.path())?.is_none() {
+            return skip(NO_TEMPLATE);
+        }
+        let (zip, packed) = (folder.path().join("addon.zip"), Addon::without_libraries()?);
+        copy_tree(&addon::source().join("bin"), &packed.bin(), &[])?;
+        packed.write_zip(&zip)?;
+        check(&zip)
+    }
+}

@@ -1,0 +1,37 @@
+//! The server, got in each way that the docs offer.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use deltaplan_testkit::{Host, Process, root, run, scratch, target_dir};
+
+use crate::cargo;
+use crate::package::dist;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn check() -> Result<()> {
+    let prefix = scratch()?;
+    let mut install = cargo();
+    install.args(["install", "--locked", "deltaplan-server", "--git"]);
+    install.arg(format!("file://{}", root().display())).arg("--root").arg(prefix.path());
+    run(install.arg("--target-dir").arg(target_dir().join("package/install")))?;
+
+    for server in [prefix.path().join("bin/deltaplan-server"), dist().join("deltaplan-server")] {
+        let host = Host::alone()?;
+        serves(&host, host.command(&server))?;
+        println!("{} serves", server.display());
+    }
+    Ok(())
+}
+
+/// Starts a server with no flags, and asks for its health on the default port.
+pub fn serves(host: &Host, command: Command) -> Result<()> {
+    let mut server = Process::spawn("the server", command)?;
+    server.wait_for("listening", PATIENCE)?;
+    let answer =
+        host.shell("curl --silent --show-error --noproxy '*' --max-time 30 http://127.0.0.1:8080/healthz")?;
+    ensure!(answer.trim() == "ok", "/healthz answered {answer:?}");
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! `cargo xtask verify`: the checks of a release that take too long for every test run.
+
+mod export;
+mod install;
+mod wine;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use crate::package::platform::Toolchain;
+use crate::package::{dist, zip_name};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only these [default: all]
+    checks: Vec<Check>,
+    #[command(flatten)]
+    toolchain: Toolchain,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Check {
+    /// Export a game from the zip in dist/, and play two copies of it
+    Export,
+    /// Install the server from the last commit with `cargo install --git`, and run it and the one in dist/
+    Server,
+    /// Run the socket tests, the server's tests and the server in dist/ under Wine
+    Wine,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let zip = dist().join(zip_name());
+    ensure!(zip.exists(), "{} is missing: run `cargo xtask package`", zip.display());
+    let checks = if options.checks.is_empty() { Check::value_variants() } else { &options.checks };
+    for check in checks {
+        match check {
+            Check::Export => export::check(&zip)?,
+            Check::Server => install::check()?,
+            Check::Wine => wine::check(&options.toolchain)?,
+        }
+    }
+    Ok(())
+}

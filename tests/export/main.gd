@@ -1,0 +1,47 @@
+extends Node
+## The exported game. Ann hosts a zone, Bob finds it on the LAN, and each waits for the other's states.
+
+const HEIGHTS = {"Ann": 100, "Bob": 200}
+
+var pilot = OS.get_cmdline_user_args()[0]
+var raw_state = {}
+
+# By path, because the project is first opened before these autoloads exist.
+@onready var client = $/root/NetClient
+@onready var discovery = $/root/LanDiscovery
+@onready var zone = $/root/NetZone
+@onready var pilots = $/root/NetPilots
+
+
+func _ready():
+	print("is a release export: ", OS.has_feature("template_release"))
+	client.message.connect(_on_message)
+	if pilot == "Ann":
+		zone.create({}, pilot)
+	else:
+		discovery.start_listening()
+		while discovery.zones.is_empty():
+			await discovery.zones_changed
+		var found = discovery.zones[0]
+		zone.join(found.code, pilot, "%s:%d" % [found.address, found.port])
+
+	var id = await pilots.pilot_appeared
+	while raw_state.is_empty() or pilots.sample(id).name.is_empty():
+		await get_tree().process_frame
+	var other = pilots.sample(id)
+	# Nobody sends `flaps`, so only game.proto can have supplied it.
+	print("sees %s at %d m with flaps %s" % [other.name, other.pos.y, raw_state.get("flaps")])
+
+	while not FileAccess.file_exists(OS.get_environment("DELTAPLAN_CUES").path_join("close")):
+		await get_tree().process_frame
+	get_tree().quit()
+
+
+func _process(_delta):
+	var pose = Transform3D(Basis.IDENTITY, Vector3(0, HEIGHTS[pilot], 0))
+	pilots.set_local_state(pose, Vector3.ZERO, "FLY", "wing")
+
+
+func _on_message(type, data, _from_id):
+	if type == "pilotState":
+		raw_state = data

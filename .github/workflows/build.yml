@@ -1,0 +1,127 @@
+name: Build
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  RUST_VERSION: "1.95"
+  GODOT_VERSION: 4.6.3-stable
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    # Debian, because the tests unpack its Godot. Privileged, because they make network namespaces.
+    container: &debian
+      image: rust:1.95-bookworm
+      options: --privileged
+    steps:
+      - uses: actions/checkout@v4
+      - run: bash .ci/run
+
+  macos-library:
+    runs-on: macos-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup default "$RUST_VERSION" && rustup target add aarch64-apple-darwin x86_64-apple-darwin
+      - run: cargo xtask package macos
+      - uses: actions/upload-artifact@v4
+        with:
+          name: macos-library
+          path: dist/*.zip
+
+  package:
+    needs: macos-library
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    container: *debian
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          # `cargo install --git` needs a whole repository.
+          fetch-depth: 0
+      - uses: actions/download-artifact@v4
+        with:
+          name: macos-library
+          path: target/macos-library
+      - name: Install the tools
+        run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends \
+            gcc-mingw-w64-x86-64-win32 iproute2 patchelf python3-pip wine wine64
+          pip install --break-system-packages cargo-zigbuild==0.24.1 ziglang==0.17.1
+          rustup target add x86_64-pc-windows-gnu
+          git config --global --add safe.directory '*'
+      - run: cargo xtask package linux windows --merge target/macos-library/*.zip
+      - run: cargo xtask verify
+      - uses: actions/upload-artifact@v4
+        with:
+          name: dist
+          path: dist/
+
+  native:
+    name: ${{ matrix.system }}
+    needs: package
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - system: windows
+            download: win64.exe
+            godot: "*_console.exe"
+            library: windows-x86_64/deltaplan_net.dll
+          - system: macos
+            download: macos.universal
+            godot: Godot.app/Contents/MacOS/Godot
+            library: macos/libdeltaplan_net.framework/libdeltaplan_net
+    runs-on: ${{ matrix.system }}-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+          path: dist
+      - run: rustup default "$RUST_VERSION"
+      - name: Run the Rust tests that need no Linux
+        run: >-
+          CI=false cargo test --locked --no-fail-fast
+          -p deltaplan-protocol -p deltaplan-core -p deltaplan-transport -p deltaplan-server
+      - name: Play two games on the packed library
+        env:
+          GH_TOKEN: ${{ github.token }}
+          DELTAPLAN_NET_LIBRARY: target/zip/addons/deltaplan_net/bin/${{ matrix.library }}
+        run: |
+          gh release download "$GODOT_VERSION" --repo godotengine/godot --output target/godot.zip \
+            --pattern "Godot_v${GODOT_VERSION}_${{ matrix.download }}.zip"
+          unzip -q target/godot.zip -d target/official
+          unzip -q dist/*.zip -d target/zip
+          GODOT=$(ls "$PWD"/target/official/${{ matrix.godot }}) cargo xtask demo --headless
+
+  release:
+    if: github.ref_type == 'tag'
+    needs: [test, native]
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+          path: dist
+      - name: Check that the tag names this version
+        run: ls "dist/deltaplan_net-${GITHUB_REF_NAME#v}.zip"
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}

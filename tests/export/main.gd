@@ -38,8 +38,8 @@ func _ready():
 
 
 func _process(_delta):
-	var pose = Transform3D(Basis.IDENTITY, Vector3(0, HEIGHTS[pilot], 0))
-	pilots.set_local_state(pose, Vector3.ZERO, "FLY", "wing")
+	var position = Vector3(0, HEIGHTS[pilot], 0)
+	pilots.set_local_state(position, Quaternion.IDENTITY, Vector3.ZERO, "FLY", "wing")
 
 
 func _on_message(type, data, _from_id):

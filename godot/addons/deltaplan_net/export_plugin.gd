@@ -1,6 +1,6 @@
 @tool
 extends EditorExportPlugin
-## Exports the game's own contract, and warns when the exported game would have no networking.
+## Exports the game's own contract, and warns when the platform has no library.
 
 const CONTRACT_SETTING := "deltaplan_net/contract"
 const TITLE := "Deltaplan Net"
@@ -10,7 +10,9 @@ func _get_name() -> String:
 	return TITLE
 
 
-func _export_begin(features: PackedStringArray, _is_debug: bool, _path: String, _flags: int) -> void:
+func _export_begin(
+	features: PackedStringArray, _is_debug: bool, _path: String, _flags: int
+) -> void:
 	_export_contract()
 	_check_library(features)
 
@@ -28,15 +30,11 @@ func _export_contract() -> void:
 
 func _check_library(features: PackedStringArray) -> void:
 	var library := _library_for(features)
-	if FileAccess.file_exists(library) or (library and DirAccess.dir_exists_absolute(library)):
-		return
-	var cause := "%s is missing" % library if library else "the addon does not support it"
-	_warn(
-		(
-			"No library for this %s export: %s. The exported game will have no networking."
-			% [get_export_platform().get_os_name(), cause]
-		)
-	)
+	var lack := "No library for this %s export" % get_export_platform().get_os_name()
+	if library.is_empty():
+		_warn("%s: the addon does not support it. The game will have no networking." % lack)
+	elif not FileAccess.file_exists(library) and not DirAccess.dir_exists_absolute(library):
+		_warn("%s: %s is missing. Install a build of the addon that has it." % [lack, library])
 
 
 ## The path that the .gdextension gives for an export with these feature tags, or "".

@@ -13,7 +13,7 @@ const MINGW_OBJDUMP: &str = "x86_64-w64-mingw32-objdump";
 const GLIBC_LIBRARIES: [&str; 5] =
     ["ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"];
 /// Parts of Windows 10, as is every `api-ms-win-*`.
-const WINDOWS_LIBRARIES: [&str; 10] = [
+const WINDOWS_LIBRARIES: [&str; 11] = [
     "advapi32.dll",
     "bcrypt.dll",
     "bcryptprimitives.dll",
@@ -22,6 +22,7 @@ const WINDOWS_LIBRARIES: [&str; 10] = [
     "kernel32.dll",
     "msvcrt.dll",
     "ntdll.dll",
+    "psapi.dll",
     "userenv.dll",
     "ws2_32.dll",
 ];

@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use deltaplan_testkit::{Host, Network, Process, Project, addon, copy_tree, godot, root, run};
 
-use crate::package::archive::unzip;
+use crate::package::archive::{files_in, unzip};
 
-const PATIENCE: Duration = Duration::from_secs(400);
+const PATIENCE: Duration = Duration::from_secs(240);
 /// The editor's own language server and debug adapter.
 const EDITOR_PORTS: [&str; 2] = ["127.0.0.1:6005", "127.0.0.1:6006"];
 const NO_TEMPLATE: &str = "it needs Godot's Linux release template: set GODOT_TEMPLATE to that file";
@@ -126,6 +126,10 @@ fn template(scratch: &Path) -> Result<Option<PathBuf>> {
     patchelf.arg("--set-interpreter").arg(libraries.join("ld-linux-x86-64.so.2"));
     patchelf.args(["--force-rpath", "--set-rpath", &format!("{0}:{0}/pulseaudio", libraries.display())]);
     run(patchelf.arg("--output").arg(&copy).arg(original))?;
+    // libpulse would look for these at a fixed path of the system, unless they are loaded already.
+    for library in files_in(&libraries.join("pulseaudio"))? {
+        run(Command::new("patchelf").arg("--add-needed").arg(library).arg(&copy))?;
+    }
     Ok(Some(copy))
 }
 

@@ -1,5 +1,5 @@
 extends Node
-## The exported game. Ann hosts a zone, Bob finds it on the LAN, and each waits for the other's states.
+## The exported game. Ann hosts, Bob finds her on the LAN, and each waits for the other's states.
 
 const HEIGHTS = {"Ann": 100, "Bob": 200}
 

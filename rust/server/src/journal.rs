@@ -1,18 +1,18 @@
-//! Log lines for the relay's events, written on a thread of their own so that a blocked stdout
-//! never holds up a flight.
+//! Log lines for the relay's events, with floods summarised. They are made on a thread of their own.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use deltaplan_core::relay::{RelayEvent, SeatChange};
 use tracing::{debug, field, info, warn};
 
-/// Events that may wait for stdout. Further ones are only counted.
-const QUEUE: usize = 8192;
+/// Events that may wait for their lines. Further ones are only counted.
+const QUEUE: usize = 4096;
 /// A flood is summarised once in this time.
 const PERIOD: Duration = Duration::from_secs(10);
 /// Lines in one period about each reason for a refusal.
@@ -27,17 +27,12 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// The receiver disconnects once the journal is dropped and its last line is written.
-    pub fn start() -> (Self, Receiver<()>) {
+    /// The thread ends once the journal is dropped and its last line is logged.
+    pub fn start() -> (Self, JoinHandle<()>) {
         let (events, queue) = mpsc::sync_channel(QUEUE);
-        let (running, finished) = mpsc::channel();
         let lost = Arc::new(AtomicU64::new(0));
         let counted = lost.clone();
-        std::thread::spawn(move || {
-            let _running: mpsc::Sender<()> = running;
-            while write_period(&queue, &counted) {}
-        });
-        (Self { events, lost }, finished)
+        (Self { events, lost }, thread::spawn(move || while write_period(&queue, &counted) {}))
     }
 
     pub fn record(&self, event: RelayEvent) {

@@ -3,6 +3,7 @@
 mod journal;
 mod monitoring;
 mod options;
+mod output;
 mod saver;
 mod shutdown;
 mod state_file;
@@ -15,30 +16,28 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use deltaplan_core::relay::{Limits, RelayConfig, RelayEvent};
 use deltaplan_transport::server::{self, Server, ServerConfig};
-use tracing::{Level, error, info, warn};
+use tracing::{error, info, warn};
 
 use journal::Journal;
 use options::Options;
+use output::Output;
 use saver::Saver;
 use shutdown::Shutdown;
 use state_file::StateFile;
 
-/// How long a stopping server waits for peers to hear its close frames, and then for its log.
+/// How long a stopping server waits for peers to hear its close frames.
 const FAREWELL: Duration = Duration::from_millis(500);
+/// How long it waits for stdout to take the last lines.
+const LOG_PATIENCE: Duration = Duration::from_secs(2);
 /// File descriptors that connections leave for refusals, the state file and the event loop.
 const SPARE_FILES: usize = 96;
 
 fn main() -> ExitCode {
     let options = Options::read();
-    let level = Level::from(options.log_level);
-    tracing_subscriber::fmt().with_max_level(level).with_target(false).log_internal_errors(false).init();
-    match run(&options) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(cause) => {
-            error!("{cause:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let output = Output::install(options.log_level.into());
+    let outcome = run(&options).inspect_err(|cause| error!("{cause:#}"));
+    output.settle(LOG_PATIENCE);
+    ExitCode::from(u8::from(outcome.is_err()))
 }
 
 fn run(options: &Options) -> Result<()> {
@@ -47,8 +46,9 @@ fn run(options: &Options) -> Result<()> {
     let listener = listen(&options.addr).with_context(|| format!("cannot listen on {:?}", options.addr))?;
     let addr = listener.local_addr()?;
 
-    let (journal, journal_written) = Journal::start();
-    let (changed, changes) = mpsc::sync_channel(1);
+    let (journal, journal_thread) = Journal::start();
+    let changes = mpsc::sync_channel(1);
+    let changed = changes.0.clone();
     let zone_closed = shutdown.zone_closed();
     let observer = Box::new(move |event| match event {
         RelayEvent::StoredChanged => drop(changed.try_send(())),
@@ -72,7 +72,7 @@ fn run(options: &Options) -> Result<()> {
     shutdown.wait(server.hub(), options.drain);
     let saved = saver.map_or(Ok(()), Saver::finish);
     server.stop(FAREWELL);
-    let _ = journal_written.recv_timeout(FAREWELL);
+    let _ = journal_thread.join();
     info!("stopped");
     saved
 }

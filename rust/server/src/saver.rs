@@ -1,8 +1,8 @@
 //! The thread that keeps the state file up to date, so that the relay never waits for a disk.
 
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
-use std::sync::{Mutex, PoisonError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,47 +14,55 @@ use crate::state_file::StateFile;
 /// The pause after a save. A change in it waits for the next one.
 const INTERVAL: Duration = Duration::from_millis(250);
 
+/// Holds at most one notice that the state has changed.
+pub type Changes = (SyncSender<()>, Receiver<()>);
+
 pub struct Saver {
     hub: Arc<Hub>,
-    /// `None` after the last save.
-    file: Arc<Mutex<Option<StateFile>>>,
+    wake: SyncSender<()>,
+    /// Dropped to end the thread.
+    running: mpsc::Sender<()>,
+    thread: JoinHandle<StateFile>,
 }
 
 impl Saver {
-    /// Saves once now, so that a bad path stops the server at its start, and then after `changes`.
-    pub fn start(file: StateFile, hub: Arc<Hub>, changes: Receiver<()>) -> Result<Self> {
+    /// Saves once now, so that a bad path stops the server at its start, and then after each change.
+    pub fn start(file: StateFile, hub: Arc<Hub>, (wake, changes): Changes) -> Result<Self> {
         file.save(&hub.with(|relay, _| relay.stored()))?;
-        let file = Arc::new(Mutex::new(Some(file)));
-        let worker = Self { hub: hub.clone(), file: file.clone() };
-        std::thread::spawn(move || worker.follow(&changes));
-        Ok(Self { hub, file })
+        let (running, finishing) = mpsc::channel();
+        let shared = hub.clone();
+        let thread = thread::spawn(move || {
+            follow(&file, &shared, &changes, &finishing);
+            file
+        });
+        Ok(Self { hub, wake, running, thread })
     }
 
     /// Stops the relay, and saves the zones that it had until then.
     pub fn finish(self) -> Result<()> {
-        let file = self.file.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let state = self.hub.with(|relay, now| {
+        drop(self.running);
+        let _ = self.wake.try_send(());
+        let file = self.thread.join().expect("saving doesn't panic");
+        file.save(&self.hub.with(|relay, now| {
             let state = relay.stored();
             relay.stop(now);
             state
-        });
-        file.expect("only finish takes the file").save(&state)
+        }))
     }
+}
 
-    fn follow(self, changes: &Receiver<()>) {
-        let mut is_failing = false;
-        while is_failing || changes.recv().is_ok() {
-            let saved = match &*self.file.lock().unwrap_or_else(PoisonError::into_inner) {
-                Some(file) => file.save(&self.hub.with(|relay, _| relay.stored())),
-                None => return,
-            };
-            match &saved {
-                Err(cause) if !is_failing => error!("{cause:#}; zones go on, and saving is tried again"),
-                Ok(()) if is_failing => info!("the state file is written again"),
-                _ => {}
-            }
-            is_failing = saved.is_err();
-            std::thread::sleep(INTERVAL);
+fn follow(file: &StateFile, hub: &Hub, changes: &Receiver<()>, finishing: &Receiver<()>) {
+    let mut is_failing = false;
+    while is_failing || changes.recv().is_ok() {
+        let saved = file.save(&hub.with(|relay, _| relay.stored()));
+        match &saved {
+            Err(cause) if !is_failing => error!("{cause:#}; zones go on, and saving is tried again"),
+            Ok(()) if is_failing => info!("the state file is written again"),
+            _ => {}
+        }
+        is_failing = saved.is_err();
+        if finishing.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Disconnected) {
+            return;
         }
     }
 }

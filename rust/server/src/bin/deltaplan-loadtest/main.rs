@@ -1,0 +1,123 @@
+//! `deltaplan-loadtest`: flies made-up pilots against a server and reports what arrived.
+
+mod pilot;
+mod tally;
+
+use std::cell::RefCell;
+use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Parser, value_parser};
+use deltaplan_protocol::MAX_MEMBERS;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use tokio::task::LocalSet;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use pilot::{Pilot, Schedule};
+use tally::{Report, Tally};
+
+/// Zones that are set up at the same time.
+const BOARDING_ZONES: usize = 8;
+/// How long after the last state was due the missing ones may still arrive.
+const STRAGGLERS: Duration = Duration::from_secs(3);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Flies zones of made-up pilots on a Deltaplan server, and reports loss and delay.
+#[derive(Parser)]
+#[command(
+    name = "deltaplan-loadtest",
+    version,
+    after_help = "Exits with 1 if a state or a connection was lost."
+)]
+struct Options {
+    /// The server, as a player would type it: HOST, HOST:PORT, or a ws:// or wss:// URL
+    server: String,
+    /// Zones to open
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..=9000))]
+    zones: u32,
+    /// Pilots in each zone
+    #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..=MAX_MEMBERS as i64))]
+    pilots: u32,
+    /// States a second from each pilot; 0 keeps them silent
+    #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(..=100_000))]
+    rate: u32,
+    /// Seconds to fly
+    #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
+    duration: u32,
+    /// The game version to claim, for a server that pins one
+    #[arg(long, value_name = "VERSION", default_value = "loadtest")]
+    game_version: String,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let options = Options::parse();
+    match LocalSet::new().run_until(run(&options)).await {
+        Ok(report) => {
+            if options.json {
+                println!("{}", serde_json::json!(report));
+            } else {
+                print!("{report}");
+            }
+            ExitCode::from(u8::from(report.lost > 0 || report.disconnected > 0))
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(options: &Options) -> Result<Report> {
+    let &Options { zones, pilots, rate, duration, .. } = options;
+    rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
+    let boarding = stream::iter(0..zones).map(|_| board(options)).buffer_unordered(BOARDING_ZONES);
+    let fleet: Vec<Pilot> = boarding.try_concat().await?;
+    eprintln!("Flying {zones} zones of {pilots} pilots at {rate} Hz for {duration} s");
+
+    let start = Instant::now();
+    let states = u64::from(rate) * u64::from(duration);
+    let tally = Rc::new(RefCell::new(Tally::new(u64::from(pilots) - 1)));
+    let total = fleet.len();
+    for (index, pilot) in (0..).zip(fleet) {
+        // Real pilots are not in step, and a server that got a zone's states together could
+        // write them together.
+        let slot = index % pilots * zones + index / pilots;
+        let schedule = Schedule { start, rate, phase: f64::from(slot) / total as f64, states };
+        tokio::task::spawn_local(pilot.fly(schedule, tally.clone()));
+    }
+
+    let end = start + Duration::from_secs(duration.into());
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} s, {msg} delivered")?;
+    let progress = ProgressBar::new(duration.into()).with_style(style);
+    while Instant::now() < end && tally.borrow().disconnected < total {
+        progress.set_position(start.elapsed().as_secs());
+        progress.set_message(tally.borrow().delivered.to_string());
+        sleep_until(end.min(Instant::now() + PROGRESS_INTERVAL)).await;
+    }
+    let planned = states * total as u64;
+    let deadline = Instant::now() + STRAGGLERS;
+    while !tally.borrow().is_complete(planned) && Instant::now() < deadline {
+        sleep(Duration::from_millis(5)).await;
+    }
+    progress.finish_and_clear();
+    Ok(tally.borrow().report(planned))
+}
+
+/// One zone's pilots, connected and inside.
+async fn board(options: &Options) -> Result<Vec<Pilot>> {
+    let mut pilots = Vec::new();
+    let mut code = None;
+    for _ in 0..options.pilots {
+        let mut pilot = Pilot::connect(&options.server, &options.game_version).await?;
+        code = Some(pilot.enter(code).await?);
+        pilots.push(pilot);
+    }
+    Ok(pilots)
+}

@@ -1,0 +1,107 @@
+//! What all pilots have sent and heard, and the report made from it.
+
+use std::fmt;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use serde::Serialize;
+
+/// States that leave this late suggest that the load test, not the server, is at its limit.
+const LATE_MS: f64 = 20.0;
+
+pub struct Tally {
+    /// How many pilots should get each state.
+    receivers: u64,
+    sent: u64,
+    pub delivered: u64,
+    pub disconnected: usize,
+    first_failure: Option<String>,
+    delays_us: Histogram<u64>,
+    send_lags_us: Histogram<u64>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    sent: u64,
+    /// States that were due, but whose connection was gone or blocked.
+    unsent: u64,
+    /// Each state counts once for each receiver, here and in `lost`.
+    delivered: u64,
+    pub lost: u64,
+    pub disconnected: usize,
+    first_failure: Option<String>,
+    delay_p50_ms: f64,
+    delay_p99_ms: f64,
+    delay_max_ms: f64,
+    send_lag_p99_ms: f64,
+}
+
+impl Tally {
+    pub fn new(receivers: u64) -> Self {
+        let histogram = || Histogram::new_with_max(3_600_000_000, 3).expect("the bounds are valid");
+        Self {
+            receivers,
+            sent: 0,
+            delivered: 0,
+            disconnected: 0,
+            first_failure: None,
+            delays_us: histogram(),
+            send_lags_us: histogram(),
+        }
+    }
+
+    pub fn count_sent(&mut self, lag: Duration) {
+        self.sent += 1;
+        self.send_lags_us.saturating_record(lag.as_micros() as u64);
+    }
+
+    pub fn count_delivered(&mut self, delay_s: f64) {
+        self.delivered += 1;
+        self.delays_us.saturating_record((delay_s * 1e6) as u64);
+    }
+
+    pub fn count_disconnect(&mut self, cause: String) {
+        self.disconnected += 1;
+        self.first_failure.get_or_insert(cause);
+    }
+
+    pub fn is_complete(&self, planned: u64) -> bool {
+        self.sent == planned && self.delivered >= planned * self.receivers
+    }
+
+    pub fn report(&self, planned: u64) -> Report {
+        let milliseconds =
+            |histogram: &Histogram<u64>, quantile| histogram.value_at_quantile(quantile) as f64 / 1e3;
+        Report {
+            sent: self.sent,
+            unsent: planned - self.sent,
+            delivered: self.delivered,
+            lost: (planned * self.receivers).saturating_sub(self.delivered),
+            disconnected: self.disconnected,
+            first_failure: self.first_failure.clone(),
+            delay_p50_ms: milliseconds(&self.delays_us, 0.5),
+            delay_p99_ms: milliseconds(&self.delays_us, 0.99),
+            delay_max_ms: milliseconds(&self.delays_us, 1.0),
+            send_lag_p99_ms: milliseconds(&self.send_lags_us, 0.99),
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { sent, unsent, delivered, lost, disconnected, send_lag_p99_ms: lag, .. } = self;
+        let Self { delay_p50_ms: p50, delay_p99_ms: p99, delay_max_ms: max, .. } = self;
+        writeln!(out, "sent       {sent}\ndelivered  {delivered}\nlost       {lost}")?;
+        writeln!(out, "delay      p50 {p50:.2} ms, p99 {p99:.2} ms, max {max:.2} ms")?;
+        if let Some(cause) = &self.first_failure {
+            writeln!(
+                out,
+                "{disconnected} connections ended, with {unsent} states unsent. The first: {cause}"
+            )?;
+        }
+        if *lag > LATE_MS {
+            writeln!(out, "States left up to {lag:.0} ms late (p99): this machine may be the limit.")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! The systemd unit and its settings file. The proxies are tested with Godot, in `tests/suite`.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+use deltaplan_testkit::{isolated, scratch, skip, stdout_of};
+
+use crate::harness::{HOME, PATIENCE, SERVER, Server};
+
+const UNIT: &str = include_str!("../../deploy/deltaplan-server.service");
+const SETTINGS: &str = include_str!("../../deploy/deltaplan-server.default");
+
+#[test]
+fn systemd_finds_the_unit_sound_and_hardened() -> Result<()> {
+    if Command::new("systemd-analyze").arg("--version").output().is_err() {
+        return skip("systemd-analyze is not installed (Debian's package `systemd`)");
+    }
+    let folder = scratch()?;
+    let unit = folder.path().join("deltaplan-server.service");
+    fs::write(&unit, UNIT.replace("/usr/local/bin/deltaplan-server", SERVER))?;
+    let verdict = Command::new("systemd-analyze").arg("verify").arg(&unit).output()?;
+    // A misspelt setting is only a warning.
+    let complaints = String::from_utf8(verdict.stderr)?;
+    assert!(verdict.status.success() && !complaints.contains("deltaplan"), "{complaints}");
+    // An exposure of at most 1.5 out of 10.
+    let mut security = Command::new("systemd-analyze");
+    stdout_of(security.args(["security", "--offline=true", "--threshold=15"]).arg(unit)).map(drop)
+}
+
+#[test]
+fn the_units_variables_turn_on_the_state_file_and_trust_the_proxy() -> Result<()> {
+    isolated(|| {
+        let folder = scratch()?;
+        let unit = UNIT.replace("/var/lib/deltaplan-server", folder.path().to_str().unwrap());
+        let of_unit = unit.lines().filter_map(|line| line.strip_prefix("Environment="));
+        let examples = SETTINGS.lines().map(|line| line.trim_start_matches('#'));
+        let settings = of_unit.chain(examples).filter(|line| line.starts_with("DELTAPLAN_"));
+        let mut command = Command::new(SERVER);
+        command.envs(settings.filter_map(|line| line.split_once('=')));
+        let mut server = Server::spawn(command)?;
+        assert_eq!(server.address.to_string(), "127.0.0.1:8080");
+        assert!(folder.path().join("state.json").exists());
+        server.upgrade(HOME, "/v1/ws", Some("203.0.113.1"))?.send("hello", serde_json::json!({}))?;
+        server.process.wait_for("reason=version-mismatch from=203.0.113.1", PATIENCE).map(drop)
+    })
+}

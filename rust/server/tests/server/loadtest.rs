@@ -1,0 +1,56 @@
+//! `deltaplan-loadtest` against the server.
+
+use std::process::Command;
+
+use anyhow::Result;
+use deltaplan_testkit::{Process, stdout_of};
+use serde_json::Value;
+
+use crate::harness::{PATIENCE, Server};
+
+fn loadtest(server: &Server, args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_deltaplan-loadtest"));
+    command.arg(server.address.to_string()).args(args.split(' '));
+    command
+}
+
+#[test]
+fn its_counts_agree_with_the_servers() -> Result<()> {
+    let server = Server::start(&[])?;
+    let printed = stdout_of(&mut loadtest(&server, "--zones 2 --pilots 4 --rate 5 --duration 2 --json"))?;
+    let report: Value = serde_json::from_str(&printed)?;
+    assert_eq!(["sent", "delivered", "lost", "disconnected"].map(|key| &report[key]), [80, 240, 0, 0]);
+    assert_eq!(server.metric("deltaplan_relay_delay_seconds_count")?, 240.0);
+    let delays = ["delay_p50_ms", "delay_p99_ms", "delay_max_ms"].map(|key| report[key].as_f64().unwrap());
+    assert!(delays[0] > 0.0 && delays.is_sorted());
+    assert!(
+        stdout_of(&mut loadtest(&server, "--pilots 2 --duration 1"))?.contains("delivered  60\nlost       0")
+    );
+    Ok(())
+}
+
+#[test]
+fn it_ends_by_itself_and_reports_the_loss_when_the_server_hangs_or_dies() -> Result<()> {
+    for signal in ["STOP", "KILL"] {
+        let server = Server::start(&[])?;
+        let mut test = Process::spawn("the load test", loadtest(&server, "--duration 4"))?;
+        test.wait_for("Flying", PATIENCE)?;
+        server.process.signal(signal)?;
+        assert!(test.wait_for("lost", PATIENCE)?.parse::<u32>()? > 0);
+        assert_eq!(test.wait(PATIENCE)?.code(), Some(1));
+    }
+    Ok(())
+}
+
+#[test]
+fn it_names_what_the_server_refused() -> Result<()> {
+    for (flags, cause) in [
+        (&["--game-version=2.0"][..], "VERSION_MISMATCH"),
+        (&["--limit-loopback", "--max-zones-per-address=1"], "max-zones-per-address"),
+        (&["--max-connections=5"], "429"),
+    ] {
+        let error = stdout_of(&mut loadtest(&Server::start(flags)?, "--duration 1")).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+    Ok(())
+}

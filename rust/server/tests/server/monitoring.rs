@@ -1,0 +1,106 @@
+//! `/v1/status` and `/metrics`.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use anyhow::Result;
+use deltaplan_testkit::{isolated, run, scratch, skip, stdout_of};
+use serde_json::{Value, json};
+
+use crate::harness::{HOME, Server};
+
+#[test]
+fn status_has_the_fields_that_existing_scripts_read() -> Result<()> {
+    let server = Server::start(&[])?;
+    let (code, host, _guest) = server.pair()?;
+    let _other_zones = [server.pair()?, server.pair()?];
+    let status = server.status()?;
+    assert_eq!(status["server_version"], env!("CARGO_PKG_VERSION"));
+    assert_eq!([&status["connections"], &status["dropped_states"]], [6, 0]);
+    assert!(status["runtime"]["resident_bytes"].as_u64() > Some(1 << 20));
+    let zones = status["zones"].as_array().unwrap();
+    assert!(zones.len() == 3 && zones.is_sorted_by_key(|zone| zone["code"].as_str()));
+    let zone = zones.iter().find(|zone| zone["code"] == code).unwrap();
+    assert_eq!([&zone["leader"], &zone["version"]], [&host.id, "1.0"]);
+    let joined_at = &zone["members"][0]["joined_at"];
+    let member = json!({"id": "1", "name": "Pilot", "version": "1.0", "join_order": 1, "joined_at": joined_at, "away": false});
+    assert_eq!(zone["members"][0], member);
+    for time in [&status["started_at"], &zone["created_at"], joined_at] {
+        assert!(humantime::parse_rfc3339(time.as_str().unwrap())?.elapsed()?.as_secs() < 600);
+    }
+    Ok(())
+}
+
+#[test]
+fn only_a_direct_loopback_request_sees_codes_and_names_unless_status_is_public() -> Result<()> {
+    const STRANGER: &str = "10.77.0.5";
+    isolated(|| {
+        run(Command::new("ip").args(["address", "add", STRANGER, "dev", "lo"]))?;
+        for is_public in [false, true] {
+            let server =
+                Server::start(&["--trusted-proxy=127.0.0.1", &format!("--public-status={is_public}")])?;
+            let _zone = server.pair()?;
+            for (from, headers) in [
+                (STRANGER, ""),
+                (STRANGER, "X-Forwarded-For: 127.0.0.1\r\n"),
+                (HOME, "X-Forwarded-For: 127.0.0.1\r\n"),
+                (HOME, "X-Real-IP: 203.0.113.1\r\n"),
+                (HOME, "Forwarded: for=203.0.113.1\r\n"),
+            ] {
+                let (_, page) = server.get_from(from, "/v1/status", headers)?;
+                let status: Value = serde_json::from_str(&page)?;
+                assert_eq!([&status["zone_count"], &status["pilot_count"]], [1, 2]);
+                assert_eq!(
+                    [status["zones"] != json!([]), page.contains("Pilot")],
+                    [is_public; 2],
+                    "{headers}"
+                );
+            }
+            assert_eq!(server.status()?["zones"][0]["members"][1]["name"], "Pilot");
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn metrics_count_what_happened_and_pass_promtool() -> Result<()> {
+    let server = Server::start(&[])?;
+    let (_, mut host, mut guest) = server.pair()?;
+    let mut outsider = server.pilot(HOME)?;
+    outsider.send("joinZone", json!({}))?;
+    outsider.expect("error")?;
+    let traffic = || -> Result<Vec<f64>> {
+        let series = ["frames", "bytes"].map(|unit| ["in", "out"].map(|way| (unit, way)));
+        let read = |(unit, way): &(&str, &str)| {
+            server.metric(&format!("deltaplan_{unit}_total{{direction=\"{way}\"}}"))
+        };
+        series.as_flattened().iter().map(read).collect()
+    };
+    let before = traffic()?;
+    for _ in 0..10 {
+        host.send("pilotState", json!({}))?;
+        guest.expect("pilotState")?;
+    }
+    let growth: Vec<_> = traffic()?.iter().zip(before).map(|(after, before)| after - before).collect();
+    assert_eq!(growth, [10.0, 10.0, 170.0, 300.0]);
+    for (series, value) in [
+        ("deltaplan_connections", 3.0),
+        ("deltaplan_zones", 1.0),
+        ("deltaplan_pilots", 2.0),
+        ("deltaplan_dropped_states_total", 0.0),
+        (r#"deltaplan_refusals_total{reason="zone-not-found"}"#, 1.0),
+        (r#"deltaplan_refusals_total{reason="max-failed-joins"}"#, 0.0),
+        (r#"deltaplan_relay_delay_seconds_bucket{le="2.5"}"#, 10.0),
+        ("deltaplan_relay_delay_seconds_count", 10.0),
+    ] {
+        assert_eq!(server.metric(series)?, value, "{series}");
+    }
+
+    if Command::new("promtool").arg("--version").output().is_err() {
+        return skip("promtool is not installed (Debian's package `prometheus`)");
+    }
+    let folder = scratch()?;
+    let page = folder.path().join("metrics");
+    fs::write(&page, server.get("/metrics")?.1)?;
+    stdout_of(Command::new("promtool").args(["check", "metrics"]).stdin(File::open(page)?)).map(drop)
+}

@@ -1,0 +1,154 @@
+//! `--state-file`: what survives a restart, and what becomes of a file that is of no use.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use deltaplan_testkit::scratch;
+use serde_json::{Value, json};
+
+use crate::harness::{Client, HOME, PATIENCE, Server, command, eventually};
+
+/// As the first server wrote it. Every later server must open it.
+const FORMAT_1: &str = include_str!("state-format-1.json");
+
+fn start(file: &Path) -> Result<Server> {
+    Server::start(&["--state-file", file.to_str().unwrap()])
+}
+
+/// Returns the client and the body of its `zoneJoined`.
+fn resume(server: &Server, zone_key: &Value, token: &str) -> Result<(Client, Value)> {
+    let hello =
+        json!({"gameVersion": "1.0", "keepalive": true, "resume": {"zoneKey": zone_key, "token": token}});
+    let mut client = server.connect(HOME)?.greet(hello)?;
+    let joined = client.expect("zoneJoined")?;
+    Ok((client, joined))
+}
+
+fn wait_until_saved(file: &Path, text: &str) -> Result<()> {
+    eventually(|| {
+        ensure!(fs::read_to_string(file)?.contains(text), "{text} is not saved");
+        Ok(())
+    })
+}
+
+/// The log of a server that must refuse to start.
+fn failure(file: &Path) -> Result<String> {
+    let output = command(&["--state-file", file.to_str().unwrap()]).output()?;
+    assert_eq!(output.status.code(), Some(1));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+#[test]
+fn seats_survive_a_kill_and_a_stop_in_a_private_file_without_tokens() -> Result<()> {
+    for is_killed in [true, false] {
+        let folder = scratch()?;
+        let file = folder.path().join("state.json");
+        let mut server = start(&file)?;
+        let (code, mut host, mut guest) = server.pair()?;
+        let key = host.keep_seat("first secret")?;
+        guest.keep_seat("second secret")?;
+        host.send("zoneState", json!({"clock": 100, "queue": ["2", "bot-7", "1"]}))?;
+        guest.skip_to("zoneState")?;
+        if is_killed {
+            wait_until_saved(&file, "bot-7")?;
+            server.process.kill()?;
+        } else {
+            server.stop()?;
+        }
+        assert_eq!(fs::metadata(&file)?.permissions().mode() & 0o777, 0o600);
+        assert!(!fs::read_to_string(&file)?.contains("secret"));
+
+        let server = start(&file)?;
+        let (mut guest, joined) = resume(&server, &key, "second secret")?;
+        let (mut host, _) = resume(&server, &key, "first secret")?;
+        assert_eq!([&host.id, &guest.id, &server.pilot(HOME)?.id], ["1", "2", "3"]);
+        assert_eq!(
+            (&joined["code"], &joined["zone"]),
+            (&json!(code), &json!({"siteId": "north", "tide": [1.5]}))
+        );
+        assert_eq!(joined["lastState"]["queue"], json!(["2", "bot-7", "1"]));
+        assert!((100.0..160.0).contains(&joined["lastState"]["clock"].as_f64().unwrap()));
+        host.send("pilotState", json!({"t": 101}))?;
+        assert_eq!(guest.skip_to("pilotState")?["t"], 101);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_file_of_format_1_opens() -> Result<()> {
+    let folder = scratch()?;
+    let file = folder.path().join("state.json");
+    fs::write(&file, FORMAT_1)?;
+    let server = start(&file)?;
+    let key = &serde_json::from_str::<Value>(FORMAT_1)?["zones"][0]["snapshot"]["zoneKey"];
+    let (ann, joined) = resume(&server, key, "Ann's token")?;
+    let peers =
+        json!([{"id": "1", "name": "Коля", "joinOrder": 1}, {"id": "2", "name": "Ann", "joinOrder": 2}]);
+    assert_eq!((ann.id.as_str(), &joined["peers"]), ("2", &peers));
+    assert_eq!(joined["zone"], json!({"siteId": "north", "seed": 7, "tide": [1.5]}));
+    assert_eq!(joined["lastState"]["queue"], json!(["2", "bot-1", "1"]));
+    assert_eq!(server.pilot(HOME)?.id, "3");
+    Ok(())
+}
+
+#[test]
+fn a_damaged_or_newer_file_is_set_aside_and_never_overwritten() -> Result<()> {
+    let folder = scratch()?;
+    let file = folder.path().join("state.json");
+    let cases = [
+        (&FORMAT_1[..100], "damaged-1"),
+        ("", "damaged-2"),
+        (&FORMAT_1.replace(r#""code":""#, r#""code":"x"#), "damaged-3"),
+        (r#"{"format":2,"zones":"in another shape"}"#, "newer-1"),
+    ];
+    for (content, suffix) in cases {
+        fs::write(&file, content)?;
+        let server = start(&file)?;
+        assert_eq!(server.status()?["zone_count"], 0);
+        let complaint = server.stop()?.remove(0);
+        assert!(complaint.contains("ERROR the state file is") && complaint.contains(suffix), "{complaint}");
+    }
+    for (content, suffix) in cases {
+        assert_eq!(fs::read_to_string(file.with_added_extension(suffix))?, content);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_second_server_cannot_use_the_file_even_through_a_link() -> Result<()> {
+    let folder = scratch()?;
+    let (file, link) = (folder.path().join("state.json"), folder.path().join("link.json"));
+    let _first = start(&file)?;
+    symlink(&file, &link)?;
+    for path in [file, link] {
+        assert!(failure(&path)?.contains("another server uses the state file"));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_path_that_cannot_be_written_stops_the_server_at_its_start() -> Result<()> {
+    let folder = scratch()?;
+    assert!(failure(&folder.path().join("absent/state.json"))?.contains("No such file or directory"));
+    assert!(failure(folder.path())?.contains("is not a regular file"));
+    Ok(())
+}
+
+#[test]
+fn a_failing_disk_is_reported_and_the_flight_goes_on() -> Result<()> {
+    let folder = scratch()?;
+    let file = folder.path().join("state.json");
+    let mut server = start(&file)?;
+    let obstacle = file.with_added_extension("tmp");
+    fs::create_dir(&obstacle)?;
+    let (code, mut host, mut guest) = server.pair()?;
+    host.keep_seat("a secret")?;
+    server.process.wait_for("cannot write the state file", PATIENCE)?;
+    host.send("pilotState", json!({}))?;
+    guest.expect("pilotState")?;
+    fs::remove_dir(obstacle)?;
+    server.process.wait_for("written again", PATIENCE)?;
+    wait_until_saved(&file, &format!(r#""code":"{code}""#))
+}

@@ -1,5 +1,6 @@
 //! The project's commands: `cargo xtask --help`.
 
+mod bench;
 mod build;
 mod demo;
 mod e2e;
@@ -15,6 +16,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Builds, shows and tests deltaplan_net")]
 enum Task {
+    /// Measure the addon and the relay beside their baselines
+    Bench(bench::Options),
     /// Build the addon's library into its bin/ folder
     Build(build::Options),
     /// Build the addon and start two games
@@ -33,6 +36,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Bench(options) => bench::run(&options),
         Task::Build(options) => build::run(&options),
         Task::Demo(options) => demo::run(&options),
         Task::E2e(options) => e2e::run(&options),

@@ -1,0 +1,165 @@
+//! The relays under test, each on one core, and the load that another core puts on them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use deltaplan_testkit::{self as testkit, Process, root};
+use serde::Deserialize;
+
+use super::{cpu_seconds, folder};
+use crate::{cargo, tool};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Ours,
+    Node,
+    Floor,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Ours, Self::Node, Self::Floor];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ours => "deltaplan-server",
+            Self::Node => "Node ws",
+            Self::Floor => "floor",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub zones: u32,
+    pub pilots: u32,
+    pub rate: u32,
+    pub seconds: u32,
+}
+
+/// What `deltaplan-loadtest` reports.
+#[derive(Deserialize)]
+pub struct Report {
+    pub delivered: u64,
+    pub lost: u64,
+    pub delay_p50_ms: f64,
+    pub delay_p99_ms: f64,
+    pub send_lag_p99_ms: f64,
+}
+
+pub struct Measurement {
+    pub report: Report,
+    pub cpu_s: f64,
+    /// The shares of a core that the server and the load test took.
+    pub cpu_share: f64,
+    pub generator_share: f64,
+    /// The server's resident memory in MB, sampled evenly through the flight.
+    pub memory_mb: Vec<f64>,
+}
+
+impl Measurement {
+    pub fn us_per_frame(&self) -> f64 {
+        self.cpu_s * 1e6 / self.report.delivered as f64
+    }
+
+    pub fn peak_mb(&self) -> f64 {
+        self.memory_mb.iter().copied().fold(0.0, f64::max)
+    }
+}
+
+/// Builds our server, the load test and the floor.
+pub fn build() -> Result<()> {
+    testkit::run(cargo().args([
+        "build",
+        "--release",
+        "--package",
+        "deltaplan-server",
+        "--bins",
+        "--examples",
+    ]))
+}
+
+/// Installs the Node relay outside the checkout, and returns Node's version.
+pub fn install_node_relay() -> Result<String> {
+    let copy = folder()?.join("node-relay");
+    fs::create_dir_all(&copy)?;
+    testkit::copy_tree(&root().join("tests/bench/node-relay"), &copy, &[])?;
+    testkit::run(tool("npm").args(["install", "--silent", "--prefix"]).arg(copy))?;
+    Ok(testkit::stdout_of(tool("node").arg("--version"))?.trim().to_owned())
+}
+
+pub struct Server {
+    process: Process,
+    address: String,
+}
+
+impl Server {
+    pub fn start(kind: Kind) -> Result<Self> {
+        let command = match kind {
+            Kind::Ours => on_core(0, built("deltaplan-server"), ["--addr", "127.0.0.1:0"]),
+            Kind::Node => on_core(0, "node", [folder()?.join("node-relay/relay.mjs")]),
+            Kind::Floor => on_core(0, built("examples/floor"), [""; 0]),
+        };
+        let mut process = Process::spawn(kind.name(), command)?;
+        let address = process.wait_for(" addr=", PATIENCE)?;
+        Ok(Self { process, address })
+    }
+
+    pub fn cpu_s(&self) -> Result<f64> {
+        cpu_seconds(self.process.id())
+    }
+
+    pub fn memory_mb(&self) -> Result<f64> {
+        Ok(self.process.resident_kib()? as f64 * 1024.0 / 1e6)
+    }
+
+    /// Counts from when every pilot is in a zone until the last state is due.
+    pub fn measure(&self, Load { zones, pilots, rate, seconds }: Load) -> Result<Measurement> {
+        let args = format!(
+            "{} --zones {zones} --pilots {pilots} --rate {rate} --duration {seconds} --json",
+            self.address
+        );
+        let mut generator =
+            Process::spawn("the load test", on_core(1, built("deltaplan-loadtest"), args.split(' ')))?;
+        generator.wait_for("Flying", PATIENCE)?;
+        let (start, flight) = (Instant::now(), Duration::from_secs(seconds.into()));
+        let (server_before, generator_before) = (self.cpu_s()?, cpu_seconds(generator.id())?);
+        let mut memory_mb = Vec::new();
+        while let Some(left) = flight.checked_sub(start.elapsed()) {
+            memory_mb.push(self.memory_mb()?);
+            std::thread::sleep(left.min(SAMPLE_INTERVAL));
+        }
+        let cpu_s = self.cpu_s()? - server_before;
+        let generator_s = cpu_seconds(generator.id())? - generator_before;
+        let elapsed_s = start.elapsed().as_secs_f64();
+        generator.wait(PATIENCE)?;
+        let report = serde_json::from_str(generator.lines().last().context("no report")?)?;
+        Ok(Measurement {
+            report,
+            cpu_s,
+            cpu_share: cpu_s / elapsed_s,
+            generator_share: generator_s / elapsed_s,
+            memory_mb,
+        })
+    }
+}
+
+fn built(name: &str) -> PathBuf {
+    testkit::target_dir().join("release").join(name)
+}
+
+fn on_core(
+    core: u32,
+    program: impl AsRef<OsStr>,
+    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+) -> Command {
+    let mut command = tool("taskset");
+    command.args(["--cpu-list", &core.to_string()]).arg(program).args(args);
+    command
+}

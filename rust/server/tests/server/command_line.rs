@@ -1,6 +1,6 @@
 //! Flags, variables and exit codes, as existing unit files and scripts use them.
 
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
 use anyhow::Result;
@@ -74,7 +74,9 @@ fn a_bad_flag_exits_with_2_and_is_named() -> Result<()> {
 #[test]
 fn a_failed_listen_exits_with_1_and_logs_to_stdout() -> Result<()> {
     let server = Server::start(&[])?;
-    for (addr, cause) in [(server.address.to_string().as_str(), "in use"), ("127.0.0.1:99999", "port")] {
+    let in_use = TcpListener::bind(server.address).unwrap_err().to_string();
+    for (addr, cause) in [(server.address.to_string().as_str(), in_use.as_str()), ("127.0.0.1:99999", "port")]
+    {
         let output = command(&["-addr", addr]).output()?;
         let log = String::from_utf8(output.stdout)?;
         assert_eq!(output.status.code(), Some(1));

@@ -32,6 +32,7 @@ fn status_has_the_fields_that_existing_scripts_read() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs iproute2")]
 fn only_a_direct_loopback_request_sees_codes_and_names_unless_status_is_public() -> Result<()> {
     const STRANGER: &str = "10.77.0.5";
     isolated(|| {

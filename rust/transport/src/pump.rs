@@ -16,7 +16,7 @@ use tungstenite::protocol::{CloseFrame, WebSocketConfig};
 use tungstenite::{Error, Message, Utf8Bytes};
 
 /// How much is taken from the state machine for one write.
-const BATCH_BYTES: usize = 16 * 1024;
+pub(crate) const BATCH_BYTES: usize = 16 * 1024;
 /// Messages read before other connections get their turn.
 const READS_PER_TURN: usize = 32;
 /// How long a closing connection may take to flush, and then to hear the peer close too.
@@ -48,6 +48,11 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
+    /// Whether all that was written before has gone out, and nothing is to follow.
+    pub fn leaves_socket_idle(&self) -> bool {
+        self.is_wanted && self.items.is_empty()
+    }
+
     /// Takes nothing while the socket is still busy with the last write.
     pub fn fill(&mut self, mut poll_transmit: impl FnMut() -> Option<Transmit>) {
         let mut size = 0;

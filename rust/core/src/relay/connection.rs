@@ -179,6 +179,10 @@ impl Connections {
         }
     }
 
+    pub fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
     pub fn poll_ready(&mut self) -> Option<ConnId> {
         let id = self.ready.pop_front()?;
         if let Some(connection) = self.by_id.get_mut(&id) {

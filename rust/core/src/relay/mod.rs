@@ -224,21 +224,35 @@ impl Relay {
         self.connections.poll_ready()
     }
 
+    /// Whether [`poll_ready`](Self::poll_ready) would give a connection.
+    pub fn has_ready(&self) -> bool {
+        self.connections.has_ready()
+    }
+
     /// After the last message of a closing connection, this gives [`Transmit::Close`] each time.
     pub fn poll_transmit(&mut self, now: Time, id: ConnId) -> Option<Transmit> {
         let connection = self.connections.get_mut(id)?;
         if std::mem::take(&mut connection.wants_ping) {
             return Some(Transmit::Ping);
         }
-        let Some(entry) = connection.outbox.pop() else {
-            return connection.closing.map(Transmit::Close);
-        };
-        self.stats.frames_out += 1;
-        self.stats.bytes_out += entry.item.size() as u64;
-        if let Class::State { .. } = entry.class {
-            self.stats.record_delay(now - entry.queued_at);
+        match connection.outbox.pop() {
+            Some(entry) => Some(Transmit::Text(self.stats.count_out(now, entry))),
+            None => connection.closing.map(Transmit::Close),
         }
-        Some(Transmit::Text(entry.item))
+    }
+
+    /// Gives `take` the waiting messages, until they pass `budget` bytes. Returns whether
+    /// [`poll_transmit`](Self::poll_transmit) has more.
+    pub fn poll_texts(&mut self, now: Time, id: ConnId, budget: usize, mut take: impl FnMut(Text)) -> bool {
+        let Some(connection) = self.connections.get_mut(id) else { return false };
+        let mut taken = 0;
+        while taken < budget
+            && let Some(entry) = connection.outbox.pop()
+        {
+            taken += entry.item.size();
+            take(self.stats.count_out(now, entry));
+        }
+        connection.wants_ping || connection.closing.is_some() || !connection.outbox.is_empty()
     }
 
     /// Whether the relay is done with a connection. Its driver should wait only briefly for the

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use deltaplan_protocol::Text;
 use deltaplan_protocol::v1::{Peer, Probe};
 
 use super::Relay;
+use crate::Time;
+use crate::backlog::{Class, Entry};
 
 /// Upper bounds of [`Stats::delay_buckets`], in seconds.
 pub const DELAY_BOUNDS_S: [f64; 10] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.5, 2.5];
@@ -66,9 +69,15 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub(super) fn record_delay(&mut self, seconds: f64) {
-        self.delay_buckets[DELAY_BOUNDS_S.partition_point(|bound| *bound < seconds)] += 1;
-        self.delay_sum_s += seconds;
+    pub(super) fn count_out(&mut self, now: Time, entry: Entry<Text>) -> Text {
+        self.frames_out += 1;
+        self.bytes_out += entry.item.size() as u64;
+        if let Class::State { .. } = entry.class {
+            let delay = now - entry.queued_at;
+            self.delay_buckets[DELAY_BOUNDS_S.partition_point(|bound| *bound < delay)] += 1;
+            self.delay_sum_s += delay;
+        }
+        entry.item
     }
 }
 

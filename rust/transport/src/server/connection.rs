@@ -19,6 +19,7 @@ use tungstenite::protocol::{CloseFrame, Role};
 use super::Site;
 use super::http::{self, Upgrade};
 use super::hub::Guest;
+use super::wire::Wire;
 use crate::lock;
 use crate::pump::{self, End, Pump, hang_up};
 
@@ -46,7 +47,7 @@ async fn handshake(
     stream: TcpStream,
     peer: IpAddr,
     ticket: &mut Ticket,
-) -> Option<(WebSocketStream<TcpStream>, Upgrade)> {
+) -> Option<(WebSocketStream<Wire>, Upgrade)> {
     pump::tune(&stream).ok()?;
     let outcome = Mutex::new((ticket, None));
     let service = hyper::service::service_fn(|request| {
@@ -69,7 +70,7 @@ async fn handshake(
             let config = Some(pump::config(MAX_READ_BYTES));
             let unread = parts.read_buf.to_vec();
             return Some((
-                WebSocketStream::from_partially_read(stream, unread, Role::Server, config).await,
+                WebSocketStream::from_partially_read(Wire::new(stream), unread, Role::Server, config).await,
                 upgrade,
             ));
         }
@@ -87,15 +88,16 @@ async fn handshake(
     None
 }
 
-async fn relay(site: &Site, mut socket: WebSocketStream<TcpStream>, upgrade: Upgrade) {
+async fn relay(site: &Site, mut socket: WebSocketStream<Wire>, upgrade: Upgrade) {
     let Upgrade::Relay(address) = upgrade else {
         let frame = CloseFrame { code: close::BAD_PATH.into(), reason: "unknown path".into() };
         let _ = timeout(FAREWELL, socket.close(Some(frame))).await;
         return Pump::new(socket).finish().await;
     };
     let id = site.hub.with(|relay, now| relay.handle_connect(now, Origin::WebSocket(address)));
+    let wire = socket.get_ref().clone();
     let mut pump = Pump::new(socket);
-    let end = pump.run(&Guest { hub: &site.hub, id }).await;
+    let end = pump.run(&Guest { hub: &site.hub, id, wire }).await;
     if let End::Failed(error) = end
         && pump::blame(&error).is_some()
     {

@@ -8,8 +8,9 @@ use deltaplan_core::Time;
 use deltaplan_core::relay::{ConnId, Relay, RelayEvent};
 use tokio::sync::Notify;
 
+use super::wire::{Wire, append_frame};
 use crate::background::{Alarm, run_timer};
-use crate::pump::{Batch, Endpoint, Incoming};
+use crate::pump::{BATCH_BYTES, Batch, Endpoint, Incoming};
 use crate::{clock, lock};
 
 /// Hears each event before any reply that follows from it is written. It runs under the relay's
@@ -19,27 +20,35 @@ pub type Observer = Box<dyn FnMut(RelayEvent) + Send>;
 pub struct Hub {
     state: Mutex<State>,
     timer: Notify,
+    fan_out: Notify,
 }
 
 struct State {
     relay: Relay,
     observer: Observer,
     /// Of WebSocket connections. The owner polls plug-in connections itself.
-    wakers: HashMap<ConnId, Waker>,
+    links: HashMap<ConnId, Link>,
     alarm: Alarm,
+}
+
+struct Link {
+    task: Waker,
+    wire: Wire,
+    /// The task has nothing in flight, so the fan-out may write to the wire.
+    is_idle: bool,
 }
 
 impl Hub {
     pub(super) fn new(relay: Relay, observer: Observer) -> Self {
-        let state = State { relay, observer, wakers: HashMap::new(), alarm: Alarm::default() };
-        Self { state: Mutex::new(state), timer: Notify::new() }
+        let state = State { relay, observer, links: HashMap::new(), alarm: Alarm::default() };
+        Self { state: Mutex::new(state), timer: Notify::new(), fan_out: Notify::new() }
     }
 
     /// Runs `action` on the relay, from any thread, and then carries out what follows from it.
     pub fn with<T>(&self, action: impl FnOnce(&mut Relay, Time) -> T) -> T {
         let state = &mut *lock(&self.state);
         let result = action(&mut state.relay, clock::now());
-        state.dispatch();
+        state.dispatch(&self.fan_out);
         state.alarm.set(state.relay.next_deadline(), &self.timer);
         result
     }
@@ -48,23 +57,64 @@ impl Hub {
         run_timer(&self.timer, || {
             let state = &mut *lock(&self.state);
             state.relay.handle_timeout(clock::now());
-            state.dispatch();
+            state.dispatch(&self.fan_out);
             state.alarm.rearm(state.relay.next_deadline())
         })
         .await;
     }
+
+    /// Writes what the relay has for each connection. It runs after the connections that have
+    /// something to read, so a busy server finds several frames for one write, and a quiet one
+    /// delays nothing.
+    pub(super) async fn run_fan_out(&self) {
+        let mut frames = Vec::new();
+        loop {
+            self.fan_out.notified().await;
+            // The lock is not held during a write, so that a game's main thread never waits for one.
+            while let Some((id, wire)) = { lock(&self.state).next_write(&mut frames) } {
+                if !wire.write_now(&frames)
+                    && let Some(link) = lock(&self.state).links.get_mut(&id)
+                {
+                    link.hand_back();
+                }
+            }
+        }
+    }
 }
 
 impl State {
-    fn dispatch(&mut self) {
+    fn dispatch(&mut self, fan_out: &Notify) {
         while let Some(event) = self.relay.poll_event() {
             (self.observer)(event);
         }
+        if self.relay.has_ready() {
+            fan_out.notify_one();
+        }
+    }
+
+    /// Fills `frames` for the next idle connection. Pings, closes and long queues are its task's work.
+    fn next_write(&mut self, frames: &mut Vec<u8>) -> Option<(ConnId, Wire)> {
+        frames.clear();
+        let now = clock::now();
         while let Some(id) = self.relay.poll_ready() {
-            if let Some(waker) = self.wakers.get(&id) {
-                waker.wake_by_ref();
+            let Some(link) = self.links.get_mut(&id) else { continue };
+            let has_more = !link.is_idle
+                || self.relay.poll_texts(now, id, BATCH_BYTES, |text| append_frame(frames, text));
+            if has_more {
+                link.hand_back();
+            }
+            if !frames.is_empty() {
+                return Some((id, link.wire.clone()));
             }
         }
+        None
+    }
+}
+
+impl Link {
+    fn hand_back(&mut self) {
+        self.is_idle = false;
+        self.task.wake_by_ref();
     }
 }
 
@@ -72,6 +122,7 @@ impl State {
 pub(super) struct Guest<'a> {
     pub hub: &'a Hub,
     pub id: ConnId,
+    pub wire: Wire,
 }
 
 impl Endpoint for Guest<'_> {
@@ -85,17 +136,18 @@ impl Endpoint for Guest<'_> {
     }
 
     fn take(&self, batch: &mut Batch, waker: &Waker) -> bool {
-        let State { relay, wakers, .. } = &mut *lock(&self.hub.state);
-        wakers.entry(self.id).or_insert_with(|| waker.clone());
+        let State { relay, links, .. } = &mut *lock(&self.hub.state);
         let now = clock::now();
         batch.fill(|| relay.poll_transmit(now, self.id));
+        let new_link = || Link { task: waker.clone(), wire: self.wire.clone(), is_idle: false };
+        links.entry(self.id).or_insert_with(new_link).is_idle = batch.leaves_socket_idle();
         relay.is_closing(self.id)
     }
 }
 
 impl Drop for Guest<'_> {
     fn drop(&mut self) {
-        lock(&self.hub.state).wakers.remove(&self.id);
+        lock(&self.hub.state).links.remove(&self.id);
         self.hub.with(|relay, now| relay.handle_disconnect(now, self.id));
     }
 }

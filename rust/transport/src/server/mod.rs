@@ -5,6 +5,7 @@ mod http;
 mod hub;
 mod listen;
 mod status;
+mod wire;
 
 use std::io;
 use std::sync::{Arc, mpsc};
@@ -104,8 +105,9 @@ impl Server {
             _sockets_open: sockets_open,
         };
         let acceptor = background.handle().spawn(accept(listener, Arc::new(site)));
-        let timed = hub.clone();
+        let (timed, written) = (hub.clone(), hub.clone());
         background.handle().spawn(async move { timed.run_timer().await });
+        background.handle().spawn(async move { written.run_fan_out().await });
         Ok(Self { hub, port, acceptor, sockets_closed, _background: background })
     }
 

@@ -4,12 +4,21 @@
 //! moment at which it wants `handle_timeout` through `next_deadline`. Time and randomness are
 //! arguments, so a simulated network can play hours in a second.
 
+pub mod address;
 pub mod backlog;
 mod bucket;
+pub mod client;
+pub mod lan;
+pub mod pilots;
 pub mod relay;
+mod slew;
 mod standing;
+pub mod zone;
 
 use deltaplan_protocol::Text;
+
+/// The `serverVersion` of a relay inside a game.
+pub const EMBEDDED_SERVER: &str = "embedded";
 
 /// Seconds on a monotonic clock with any origin.
 pub type Time = f64;

@@ -106,6 +106,11 @@ impl Contract {
         &self.enums[index]
     }
 
+    /// One of `net.proto`'s enums, with any values that the game has added.
+    pub fn enum_named(&self, name: &str) -> &EnumDef {
+        self.enums.iter().find(|known| known.name == name).expect("net.proto has that enum")
+    }
+
     /// The index of a message by its name in the `.proto`.
     pub fn message_index(&self, name: &str) -> Option<usize> {
         self.messages.iter().position(|message| message.name == name)

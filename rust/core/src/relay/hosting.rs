@@ -136,7 +136,13 @@ impl Relay {
     }
 
     /// Sets the answer to probes about a zone that this relay doesn't host.
-    pub fn set_standing(&mut self, standing: Probe) {
+    pub fn set_standing(&mut self, now: Time, standing: Probe) {
+        // This game's pilot has found the zone elsewhere, so our copy has nobody to watch over it.
+        if let Some(zone) =
+            self.zone_by_key(&standing.zone_key).filter(|_| standing.role() == HostRole::Following)
+        {
+            self.abandon_zone(now, zone.code, close::TRY_LATER);
+        }
         self.standing = Some(standing);
     }
 
@@ -170,7 +176,7 @@ impl Relay {
         {
             self.abandon_zone(now, zone.code, close::TRY_LATER);
             let (role, host_address) = (HostRole::Following.into(), winner.to_string());
-            self.standing = Some(Probe { role, host_address, ..rival.clone() });
+            self.standing = Some(Probe { role, host_address, join_order: 0, ..rival.clone() });
         }
     }
 
@@ -183,6 +189,7 @@ impl Relay {
             role: HostRole::Hosting.into(),
             rank: Some(zone.rank),
             host_address: SocketAddr::from((Ipv4Addr::LOCALHOST, self.port)).to_string(),
+            join_order: 0,
         })
     }
 }

@@ -202,6 +202,7 @@ impl Relay {
     /// Closes every zone and connection. Take [`stored`](Self::stored) first if it is wanted.
     pub fn stop(&mut self, now: Time) {
         self.draining = true;
+        self.dismiss_hosts(now);
         while let Some(code) = self.zones.keys().next().copied() {
             self.abandon_zone(now, code, close::GOING_AWAY);
         }

@@ -126,6 +126,14 @@ impl Relay {
         }
     }
 
+    /// Frees the seats of the pilots whose game runs this relay, so that no successor waits for them.
+    pub(super) fn dismiss_hosts(&mut self, now: Time) {
+        let hosts = self.zones.values().filter_map(|zone| zone.seat(&zone.host_id)?.connection());
+        for id in hosts.collect::<Vec<_>>() {
+            self.leave(now, id);
+        }
+    }
+
     /// The pilot's connection has ended.
     pub(super) fn lose_pilot(&mut self, now: Time, id: ConnId) {
         let Some(code) = self.connections[id].zone.take() else { return };

@@ -1,0 +1,140 @@
+//! The other pilots and the bots as smooth tracks, and the states that this game sends.
+
+mod packet;
+mod path;
+mod sender;
+mod timing;
+mod track;
+
+pub(crate) use packet::Packet;
+pub use packet::{Looks, OWN_KEYS, Pose};
+pub use path::Mode;
+pub(crate) use sender::Sender;
+pub use sender::{OwnState, SEND_INTERVAL_S};
+pub use track::{Sample, Track};
+
+/// Bots in one zone. The game flies up to 20.
+pub const MAX_BOTS: usize = 32;
+/// Code points that are kept of a bot's id, a name in a state, and a wing.
+pub const MAX_ID_LEN: usize = 64;
+/// Bytes of a state's extra fields as JSON, and of its colours.
+pub const MAX_EXTRA_BYTES: usize = 1000;
+/// Silence after which a live pilot is lost.
+const LOST_AFTER_S: f64 = 5.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PilotEvent {
+    Appeared {
+        id: String,
+        is_bot: bool,
+    },
+    /// The phase, the looks, or being away.
+    Changed(String),
+    Lost(String),
+}
+
+/// Every track, in order of appearance. All times are on the receiver's zone clock.
+///
+/// A game sees a pilot from [`PilotEvent::Appeared`] to [`PilotEvent::Lost`], whatever the network
+/// has done since. Events are found by comparing, so a blocked game queues none.
+#[derive(Default)]
+pub struct Tracks(Vec<Track>);
+
+impl Tracks {
+    /// The pilots that the game has been told of.
+    pub fn iter(&self) -> impl Iterator<Item = &Track> {
+        self.0.iter().filter(|track| track.reported.is_some())
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Track> {
+        self.iter().find(|track| track.id == id)
+    }
+
+    /// The track to feed, made if need be. `None` if the id is taken or there are too many bots.
+    pub(crate) fn entry(&mut self, id: &str, is_bot: bool, name: &str) -> Option<&mut Track> {
+        let index = match self.0.iter().position(|track| !track.is_gone && track.id == id) {
+            Some(index) => index,
+            None if id.is_empty() || (is_bot && self.bots().count() >= MAX_BOTS) => return None,
+            None => {
+                self.0.push(Track::new(id, is_bot, name));
+                self.0.len() - 1
+            }
+        };
+        Some(&mut self.0[index]).filter(|track| track.is_bot == is_bot)
+    }
+
+    pub(crate) fn handle_packet(&mut self, time: f64, packet: &Packet, from: &Sent) {
+        if let Some(track) = self.entry(packet.id, packet.is_bot, if packet.is_bot { "" } else { from.name })
+        {
+            track.handle_packet(time, packet, from.id, from.size);
+        }
+    }
+
+    /// Returns whether there was room for the bot.
+    pub(crate) fn set_own_bot(&mut self, time: f64, id: &str, state: &OwnState) -> bool {
+        self.entry(id, true, "").map(|track| track.set_own(time, state)).is_some()
+    }
+
+    pub(crate) fn bots(&self) -> impl Iterator<Item = &Track> {
+        self.0.iter().filter(|track| track.is_bot && !track.is_gone)
+    }
+
+    /// The silent bots beyond the zone's number: another leader flies the same bots under other ids.
+    pub(crate) fn surplus_bots(&self, time: f64, bots_count: usize) -> Vec<String> {
+        let surplus = if bots_count == 0 { 0 } else { self.bots().count().saturating_sub(bots_count) };
+        let silent =
+            self.bots().filter(|bot| bot.delay(time).is_some() && time - bot.heard_at > LOST_AFTER_S);
+        silent.take(surplus).map(|bot| bot.id.clone()).collect()
+    }
+
+    pub(crate) fn remove(&mut self, is_gone: impl Fn(&Track) -> bool) {
+        self.0.iter_mut().for_each(|track| track.is_gone |= is_gone(track));
+        self.0.retain(|track| !track.is_gone || track.reported.is_some());
+    }
+
+    pub(crate) fn remove_silent(&mut self, time: f64) {
+        self.remove(|track| !track.is_bot && !track.is_away && time - track.heard_at > LOST_AFTER_S);
+    }
+
+    pub(crate) fn set_away(&mut self, time: f64, id: &str, is_away: bool) {
+        for track in self.0.iter_mut().filter(|track| track.id == id) {
+            (track.is_away, track.heard_at, track.revision) = (is_away, time, track.revision.wrapping_add(1));
+        }
+    }
+
+    /// The silence until now was the network's, and counts against no pilot.
+    pub(crate) fn forgive_silence(&mut self, time: f64) {
+        self.0.iter_mut().for_each(|track| track.heard_at = time);
+    }
+
+    pub(crate) fn shift(&mut self, seconds: f64) {
+        self.0.iter_mut().for_each(|track| track.shift(seconds));
+    }
+
+    /// The longest delay of any remote pilot.
+    pub(crate) fn delay(&self, time: f64) -> f64 {
+        self.0.iter().filter_map(|track| track.delay(time)).fold(0.0, f64::max)
+    }
+
+    pub(crate) fn poll_events(&mut self, time: f64) -> Vec<PilotEvent> {
+        let gone = self.0.extract_if(.., |track| track.is_gone);
+        let mut events: Vec<PilotEvent> = gone.map(|track| PilotEvent::Lost(track.id)).collect();
+        events.extend(self.0.iter_mut().filter_map(|track| {
+            let current = (track.phase(time), track.revision);
+            match track.reported.replace(current) {
+                None => Some(PilotEvent::Appeared { id: track.id.clone(), is_bot: track.is_bot }),
+                Some(known) => (known != current).then(|| PilotEvent::Changed(track.id.clone())),
+            }
+        }));
+        events
+    }
+}
+
+/// Where a packet came from.
+pub(crate) struct Sent<'a> {
+    pub id: &'a str,
+    /// The sender's name in the roster, which serves until a full packet comes.
+    pub name: &'a str,
+    /// Of the frame, in bytes.
+    pub size: usize,
+}

@@ -1,0 +1,98 @@
+//! A zone as one of its pilots knows it: roster, clock, launch queue, and the search for a host.
+
+mod clock;
+mod queue;
+mod search;
+
+use std::sync::Arc;
+
+use deltaplan_protocol::Object;
+use deltaplan_protocol::v1::Peer;
+
+pub(crate) use clock::ZoneClock;
+pub(crate) use queue::Queue;
+pub use queue::{LaunchPoint, MAX_QUEUE_LEN};
+pub(crate) use search::{Contacts, Loss, Search};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ZoneSettings {
+    /// Seconds for which the seat is kept without a connection. Default 90, at most 600.
+    pub resume_grace_s: f64,
+    /// Whether this game takes over when the host is lost. Default true. It costs a listening port.
+    pub host_migration: bool,
+    /// Whether the leader keeps the queue by the rules. Default true.
+    pub auto_queue: bool,
+    /// Default none: whoever stands or walks anywhere queues.
+    pub launch_point: Option<LaunchPoint>,
+}
+
+impl Default for ZoneSettings {
+    fn default() -> Self {
+        Self { resume_grace_s: 90.0, host_migration: true, auto_queue: true, launch_point: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    pub peer: Peer,
+    /// The pilot has no connection, and their seat is kept.
+    pub away: bool,
+}
+
+/// All that a game reads about its zone. The default is "in no zone".
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ZoneView {
+    pub code: String,
+    /// The creator's `Zone` message.
+    pub parameters: Arc<Object>,
+    pub my_id: String,
+    /// By join order, this pilot included.
+    pub members: Vec<Member>,
+    pub leader_id: String,
+    pub queue: Vec<String>,
+    pub has_clock: bool,
+    pub is_reconnecting: bool,
+    pub is_hosting: bool,
+}
+
+impl ZoneView {
+    pub fn is_inside(&self) -> bool {
+        !self.code.is_empty()
+    }
+
+    pub fn is_leader(&self) -> bool {
+        self.is_inside() && self.leader_id == self.my_id
+    }
+
+    pub fn member(&self, id: &str) -> Option<&Member> {
+        self.members.iter().find(|member| member.peer.id == id)
+    }
+
+    pub fn is_away(&self, id: &str) -> bool {
+        self.member(id).is_some_and(|member| member.away)
+    }
+}
+
+/// What has just changed in a [`ZoneView`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum ZoneChange {
+    Entered,
+    /// Also comes when there was no zone to leave.
+    Left,
+    /// The zone can't be entered, or is lost. `Left` follows.
+    Failed {
+        code: String,
+        text: String,
+    },
+    PeerJoined(String),
+    PeerLeft(String),
+    PeerAway(String),
+    PeerReturned(String),
+    Leader,
+    /// The queue, or `has_clock`.
+    State,
+    /// `is_reconnecting`, and with it perhaps `my_id`.
+    Connection,
+    /// The zone has moved to this pilot's game.
+    Host(String),
+}

@@ -1,0 +1,171 @@
+//! The launch queue. Every client watches the pilots' phases, so that any of them can lead next.
+
+use std::collections::BTreeMap;
+
+use deltaplan_protocol::cut;
+use deltaplan_protocol::v1::PilotPhase;
+use glam::Vec3;
+
+use crate::Time;
+use crate::pilots::{MAX_BOTS, MAX_ID_LEN};
+
+/// How long the first may stay idle while others wait. A run that has begun gets as long again.
+const IDLE_LIMIT_S: f64 = 60.0;
+/// Entries that are kept of a queue that a leader or a game supplies.
+pub const MAX_QUEUE_LEN: usize = 128;
+
+/// Only pilots within `radius` metres of `position` queue.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LaunchPoint {
+    pub position: Vec3,
+    pub radius: f32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Activity {
+    is_bot: bool,
+    /// `Unspecified` until a packet has said.
+    phase: PilotPhase,
+    is_at_launch: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    /// Everyone's place. It differs from `published` while the first is away.
+    places: Vec<String>,
+    published: Vec<String>,
+    /// Since when the first has kept others waiting.
+    first_since: Option<Time>,
+    activities: BTreeMap<String, Activity>,
+    /// Who has stood at launch since the last review, in the order in which they came.
+    arrivals: Vec<String>,
+}
+
+impl Queue {
+    pub fn ids(&self) -> &[String] {
+        &self.published
+    }
+
+    /// Takes the queue from a leader or a game, and returns whether it differs.
+    pub fn replace(&mut self, now: Time, ids: &[String]) -> bool {
+        let ids = ids.iter().take(MAX_QUEUE_LEN).map(|id| cut(id, MAX_ID_LEN).to_owned());
+        self.places = ids.collect();
+        self.publish(now, self.places.clone())
+    }
+
+    /// A pilot has entered the zone. They queue until their phase says otherwise.
+    pub fn admit(&mut self, id: &str) {
+        let activity = Activity { is_bot: false, phase: PilotPhase::Unspecified, is_at_launch: true };
+        self.activities.insert(id.to_owned(), activity);
+        self.note_arrival(id);
+    }
+
+    /// A pilot was in the zone before us. The leader's queue says whether they wait.
+    pub fn acknowledge(&mut self, id: &str) {
+        self.admit(id);
+        self.arrivals.pop();
+    }
+
+    pub fn forget(&mut self, id: &str) {
+        self.activities.remove(id);
+        self.arrivals.retain(|other| other != id);
+    }
+
+    /// Notes a pilot's state, and returns whether the queue needs a review.
+    pub fn observe(&mut self, id: &str, is_bot: bool, phase: Option<PilotPhase>, is_at_launch: bool) -> bool {
+        let old = self.activities.get(id).copied();
+        let bots = || self.activities.values().filter(|activity| activity.is_bot).count();
+        if old.map_or_else(|| !is_bot || bots() >= MAX_BOTS, |old| old.is_bot != is_bot) {
+            return false;
+        }
+        let phase = phase.or(old.map(|old| old.phase)).unwrap_or_default();
+        let new = Activity { is_bot, phase, is_at_launch };
+        if old == Some(new) {
+            return false;
+        }
+        let was_running = old.is_some_and(|old| old.phase == PilotPhase::Run);
+        // Only the first can fail a launch. Otherwise a feigned one would get a pilot past the bots.
+        if was_running && new.is_waiting() && self.published.first().is_some_and(|first| first == id) {
+            self.places.retain(|other| other != id);
+            self.first_since = None;
+        }
+        self.activities.insert(id.to_owned(), new);
+        self.note_arrival(id);
+        true
+    }
+
+    fn note_arrival(&mut self, id: &str) {
+        if !self.arrivals.iter().any(|other| other == id) {
+            self.arrivals.push(id.to_owned());
+        }
+    }
+
+    /// The leader's work: applies the rules, and returns whether the queue changed.
+    pub fn review(&mut self, now: Time, is_away: impl Fn(&str) -> bool) -> bool {
+        self.places.retain(|id| self.activities.get(id).is_some_and(Activity::may_stay));
+        let arrivals = std::mem::take(&mut self.arrivals);
+        let newcomers = arrivals.iter().filter(|id| self.activities[*id].may_join());
+        let waiting = self.activities.iter().filter(|(_, activity)| activity.is_waiting()).map(|(id, _)| id);
+        for id in newcomers.chain(waiting).cloned().collect::<Vec<_>>() {
+            self.enqueue(id);
+        }
+        if self.next_deadline().is_some_and(|deadline| deadline <= now) {
+            if let Some(index) = self.places.iter().position(|id| *id == self.published[0]) {
+                self.places[index..].rotate_left(1);
+            }
+            self.first_since = None;
+        }
+        let mut order = self.places.clone();
+        if let Some(first_present) = order.iter().position(|id| !is_away(id)) {
+            order[..=first_present].rotate_right(1);
+            // From here on, a pilot who returns must wait for the run to end.
+            if self.is_running(&order[0]) {
+                self.places.clone_from(&order);
+            }
+        }
+        let others_wait = order.iter().skip(1).any(|id| !is_away(id));
+        let changed = self.publish(now, order);
+        self.first_since = self.first_since.filter(|_| others_wait);
+        changed
+    }
+
+    /// When the first will have been idle for too long.
+    pub fn next_deadline(&self) -> Option<Time> {
+        let limits = if self.is_running(self.published.first()?) { 2.0 } else { 1.0 };
+        Some(self.first_since? + limits * IDLE_LIMIT_S)
+    }
+
+    fn enqueue(&mut self, id: String) {
+        if self.places.contains(&id) {
+            return;
+        }
+        let is_bot = |id: &String| self.activities[id].is_bot;
+        let ahead = |other: &String| is_bot(&id) || !is_bot(other) || self.is_running(other);
+        let index = self.places.iter().rposition(ahead).map_or(0, |last| last + 1);
+        self.places.insert(index, id);
+    }
+
+    fn is_running(&self, id: &str) -> bool {
+        self.activities.get(id).is_some_and(|activity| activity.phase == PilotPhase::Run)
+    }
+
+    fn publish(&mut self, now: Time, order: Vec<String>) -> bool {
+        let same_first = order.first() == self.published.first();
+        self.first_since = self.first_since.filter(|_| same_first).or(Some(now)).filter(|_| order.len() > 1);
+        std::mem::replace(&mut self.published, order) != self.published
+    }
+}
+
+impl Activity {
+    fn is_waiting(&self) -> bool {
+        self.is_at_launch && matches!(self.phase, PilotPhase::Stand | PilotPhase::Walk)
+    }
+
+    fn may_join(&self) -> bool {
+        self.is_waiting() || (self.phase == PilotPhase::Unspecified && !self.is_bot && self.is_at_launch)
+    }
+
+    fn may_stay(&self) -> bool {
+        self.is_waiting() || matches!(self.phase, PilotPhase::Unspecified | PilotPhase::Run)
+    }
+}

@@ -4,7 +4,10 @@
 //! the network goes on while the owner's thread is blocked.
 
 mod background;
+pub mod client;
 pub mod clock;
+pub mod embedded;
+pub mod lan;
 mod pump;
 pub mod server;
 

@@ -81,7 +81,7 @@ impl Recovery {
 impl Client {
     /// This game's relay listens at `address`, or with `None` could not be started.
     pub fn handle_own_server(&mut self, now: Time, address: Option<SocketAddr>) {
-        self.own_server = address;
+        self.own_server = address.filter(|_| !self.commands.contains(&Command::StandDown));
         if self.zone.as_ref().is_some_and(|zone| zone.recovery.owes_keep_seat) {
             self.keep_seat(now);
         }

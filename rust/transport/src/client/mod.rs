@@ -1,0 +1,233 @@
+//! The client on real sockets.
+
+mod dial;
+mod hosting;
+mod link;
+mod tls;
+
+use std::collections::HashMap;
+use std::io;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, Weak, mpsc};
+use std::task::Waker;
+use std::time::Duration;
+
+use deltaplan_core::Time;
+use deltaplan_core::client::{Client, Command, Ending, LinkId};
+use deltaplan_core::relay::Relay;
+use deltaplan_protocol::Contract;
+use deltaplan_protocol::v1::Probe;
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+
+pub use hosting::HostConfig;
+pub use tls::ExtraRoots;
+
+use crate::background::{Alarm, Background, run_timer};
+use crate::embedded::Embedded;
+use crate::{clock, lock, random_seed};
+use hosting::Hosting;
+
+/// How long dropping a client may wait for its last messages to leave.
+const FAREWELL: Duration = Duration::from_millis(200);
+
+/// A [`Client`] and the thread that drives it, which starts with the first WebSocket.
+/// Dropping it disconnects.
+pub struct ClientDriver {
+    shared: Arc<Shared>,
+    /// Disconnects when the last link has ended, once [`Thread::links_open`] is gone.
+    links_closed: mpsc::Receiver<()>,
+}
+
+/// Locks are taken in the order `hosting`, `state`, and never while the relay's is held.
+struct Shared {
+    /// Also held while commands are carried out, which keeps them in order.
+    hosting: Mutex<Hosting>,
+    state: Mutex<State>,
+    thread: Mutex<Thread>,
+    timer: Notify,
+    extra_roots: Mutex<Option<ExtraRoots>>,
+}
+
+struct State {
+    client: Client,
+    wakers: HashMap<LinkId, Waker>,
+    alarm: Alarm,
+}
+
+struct Thread {
+    background: Option<Background>,
+    /// `None` once the driver is being dropped.
+    links_open: Option<mpsc::Sender<()>>,
+}
+
+impl ClientDriver {
+    pub fn new(contract: Arc<Contract>) -> Self {
+        let (links_open, links_closed) = mpsc::channel();
+        let client = Client::new(contract, random_seed());
+        let shared = Shared {
+            hosting: Mutex::default(),
+            state: Mutex::new(State { client, wakers: HashMap::new(), alarm: Alarm::default() }),
+            thread: Mutex::new(Thread { background: None, links_open: Some(links_open) }),
+            timer: Notify::new(),
+            extra_roots: Mutex::default(),
+        };
+        Self { shared: Arc::new(shared), links_closed }
+    }
+
+    /// Runs `action` on the client, and then carries out what follows from it.
+    pub fn with<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> T {
+        self.shared.with(action)
+    }
+
+    /// For an action that sends nothing and moves no deadline, which is cheaper.
+    pub fn read<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> T {
+        action(&mut lock(&self.shared.state).client, clock::now())
+    }
+
+    pub fn set_extra_roots(&self, roots: Option<ExtraRoots>) {
+        *lock(&self.shared.extra_roots) = roots;
+    }
+
+    /// Applies to relays that start from now on.
+    pub fn configure_hosting(&self, config: HostConfig) {
+        lock(&self.shared.hosting).config = config;
+    }
+
+    /// Starts a relay in this game, which lives and is announced until the client disconnects.
+    pub fn host(&self) -> io::Result<Arc<Embedded>> {
+        let mut hosting = lock(&self.shared.hosting);
+        self.shared.carry_out(&mut hosting);
+        let address = hosting.start(false, self.shared.probe_handler()?)?;
+        hosting.announce();
+        lock(&self.shared.state).client.handle_own_server(clock::now(), Some(address));
+        Ok(hosting.server.clone().expect("it has just started"))
+    }
+
+    /// This game's relay, whether it hosts or stands by.
+    pub fn own_server(&self) -> Option<Arc<Embedded>> {
+        lock(&self.shared.hosting).server.clone()
+    }
+
+    pub fn announce_now(&self) {
+        lock(&self.shared.hosting).announce();
+    }
+
+    /// Why the hosted zone can't be announced, once for each outage.
+    pub fn poll_announce_failure(&self) -> Option<String> {
+        self.shared.hosting.try_lock().ok()?.announcer.as_ref()?.poll_failure()
+    }
+}
+
+impl Drop for ClientDriver {
+    fn drop(&mut self) {
+        self.with(Client::disconnect);
+        lock(&self.shared.thread).links_open = None;
+        let _ = self.links_closed.recv_timeout(FAREWELL);
+        let background = lock(&self.shared.thread).background.take();
+        drop(background);
+    }
+}
+
+impl Shared {
+    fn with<T>(self: &Arc<Self>, action: impl FnOnce(&mut Client, Time) -> T) -> T {
+        let (result, has_commands) = self.update(action);
+        if has_commands {
+            self.carry_out(&mut lock(&self.hosting));
+        }
+        result
+    }
+
+    fn update<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> (T, bool) {
+        let state = &mut *lock(&self.state);
+        let result = action(&mut state.client, clock::now());
+        while let Some(link) = state.client.poll_ready() {
+            if let Some(waker) = state.wakers.get(&link) {
+                waker.wake_by_ref();
+            }
+        }
+        state.alarm.set(own_deadline(&state.client), &self.timer);
+        (result, state.client.has_commands())
+    }
+
+    fn carry_out(self: &Arc<Self>, hosting: &mut Hosting) {
+        while let (Some(command), _) = self.update(|client, _| client.poll_command()) {
+            let server = hosting.server.clone();
+            let tell_relay =
+                |order: &dyn Fn(&mut Relay, Time)| server.iter().for_each(|own| own.hub().with(order));
+            match command {
+                Command::Dial { link, url } => {
+                    let (run, is_open) =
+                        (link::run(self.clone(), link, url), lock(&self.thread).links_open.clone());
+                    match self.runtime() {
+                        Ok(runtime) => drop(runtime.spawn(async move { (run.await, is_open).0 })),
+                        Err(error) => {
+                            drop(self.update(|client, now| {
+                                client.handle_closed(now, link, Ending::failure(error))
+                            }))
+                        }
+                    }
+                }
+                Command::Probe { url, text } => {
+                    if let Ok(runtime) = self.runtime() {
+                        runtime.spawn(link::probe(self.clone(), url, text));
+                    }
+                }
+                Command::StandBy => {
+                    let address = self.probe_handler().and_then(|on_probe| hosting.start(true, on_probe));
+                    self.update(|client, now| client.handle_own_server(now, address.ok()));
+                }
+                Command::StandDown => hosting.stop(),
+                Command::Standing(standing) => {
+                    tell_relay(&|relay, now| relay.set_standing(now, standing.clone()))
+                }
+                Command::Rival { probe, from } => {
+                    tell_relay(&|relay, now| relay.handle_rival(now, &probe, from))
+                }
+                Command::TakeOver { zone, clock_offset } => {
+                    tell_relay(&|relay, now| relay.take_over(now, (*zone).clone(), now + clock_offset));
+                    hosting.announce();
+                }
+            }
+        }
+    }
+
+    /// Passes a visit to this game's relay on to the client, from outside the relay's lock.
+    fn probe_handler(self: &Arc<Self>) -> io::Result<impl Fn(Probe, IpAddr) + Clone + Send + use<>> {
+        let (runtime, shared): (Handle, Weak<Self>) = (self.runtime()?, Arc::downgrade(self));
+        Ok(move |probe, from| {
+            if let Some(shared) = shared.upgrade() {
+                runtime
+                    .spawn(async move { shared.with(|client, now| client.handle_visit(now, &probe, from)) });
+            }
+        })
+    }
+
+    fn runtime(self: &Arc<Self>) -> io::Result<Handle> {
+        let mut thread = lock(&self.thread);
+        if let Some(background) = &thread.background {
+            return Ok(background.handle().clone());
+        }
+        let runtime = thread.background.insert(Background::start("deltaplan-client")?).handle().clone();
+        runtime.spawn(self.clone().run_timer());
+        Ok(runtime)
+    }
+
+    async fn run_timer(self: Arc<Self>) {
+        run_timer(&self.timer, || {
+            self.with(|client, now| {
+                if !client.uses_plug_in() {
+                    client.handle_timeout(now);
+                }
+            });
+            let state = &mut *lock(&self.state);
+            state.alarm.rearm(own_deadline(&state.client))
+        })
+        .await;
+    }
+}
+
+/// A plug-in transport works only between frames, so its owner handles the timeouts there too.
+fn own_deadline(client: &Client) -> Option<Time> {
+    if client.uses_plug_in() { None } else { client.next_deadline() }
+}

@@ -1,0 +1,136 @@
+//! The relay inside a game.
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use deltaplan_core::EMBEDDED_SERVER;
+use deltaplan_core::relay::{Limits, RelayConfig, RelayEvent};
+use deltaplan_protocol::v1::{LanAnnounce, Probe};
+
+use crate::lock;
+use crate::server::{Hub, Server, ServerConfig, listen};
+
+/// Far more than a zone's worth, and well under a game's share of file descriptors.
+const MAX_CONNECTIONS: usize = 256;
+/// How long stopping may hold up a frame while the guests hear of it.
+const STOP_PATIENCE: Duration = Duration::from_millis(100);
+/// Past this many unread events, a zone that opens and closes unread leaves none.
+const MAX_EVENTS: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ZoneEvent {
+    Opened(String),
+    Closed(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct EmbeddedConfig {
+    /// `None` listens on every address.
+    pub ip: Option<IpAddr>,
+    /// 0 picks a free one.
+    pub port: u16,
+    /// Empty lets in any.
+    pub game_version: String,
+    /// Whether guests may take a zone over when this game is lost.
+    pub migrates: bool,
+    /// Whether to let nobody in before a takeover.
+    pub stands_by: bool,
+}
+
+/// Any thread may use it, and any may stop it.
+pub struct Embedded {
+    server: Mutex<Option<Server>>,
+    hub: Arc<Hub>,
+    address: SocketAddr,
+    events: Arc<Mutex<VecDeque<ZoneEvent>>>,
+}
+
+impl Embedded {
+    /// `on_probe` runs under the relay's lock.
+    pub fn start(
+        config: EmbeddedConfig,
+        on_probe: impl Fn(Probe, IpAddr) + Send + 'static,
+    ) -> io::Result<Self> {
+        let EmbeddedConfig { ip, port, game_version, migrates, stands_by } = config;
+        let relay = RelayConfig {
+            server_version: EMBEDDED_SERVER.to_owned(),
+            game_version,
+            limits: Limits { connections: MAX_CONNECTIONS, ..Limits::default() },
+            migrates,
+            ..RelayConfig::default()
+        };
+        let events = Arc::<Mutex<VecDeque<ZoneEvent>>>::default();
+        let unread = events.clone();
+        let observer = Box::new(move |event| match event {
+            RelayEvent::ZoneOpened { code } => lock(&unread).push_back(ZoneEvent::Opened(code)),
+            RelayEvent::ZoneClosed { code } => note_closed(&mut lock(&unread), code),
+            RelayEvent::Probed { probe, from } => on_probe(probe, from),
+            _ => {}
+        });
+        let config = ServerConfig { relay, ..ServerConfig::default() };
+        let server = Server::start_prepared(listen(ip, port)?, config, observer, |relay, _| {
+            if stands_by {
+                relay.stand_by();
+            }
+        })?;
+        let own_ip = ip.filter(|ip| !ip.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into());
+        let (hub, address) = (server.hub().clone(), SocketAddr::new(own_ip, server.port()));
+        Ok(Self { server: Mutex::new(Some(server)), hub, address, events })
+    }
+
+    /// Where a client on this machine reaches it.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn hub(&self) -> &Hub {
+        &self.hub
+    }
+
+    pub fn is_running(&self) -> bool {
+        lock(&self.server).is_some()
+    }
+
+    /// Closes every zone and frees the port.
+    pub fn stop(&self) {
+        let server = lock(&self.server).take();
+        if let Some(server) = server {
+            server.stop(STOP_PATIENCE);
+        }
+    }
+
+    pub fn poll_event(&self) -> Option<ZoneEvent> {
+        lock(&self.events).pop_front()
+    }
+
+    /// The open zones by code, with no address.
+    pub fn announcements(&self) -> Vec<LanAnnounce> {
+        let zones = self.hub.with(|relay, _| relay.zones());
+        let announce = |zone: deltaplan_core::relay::ZoneInfo| LanAnnounce {
+            code: zone.code,
+            host_name: zone.host_name,
+            port: self.address.port().into(),
+            game_version: zone.game_version,
+            pilots_count: zone.members.len() as u32,
+            ..LanAnnounce::default()
+        };
+        zones.into_iter().map(announce).collect()
+    }
+}
+
+impl Drop for Embedded {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn note_closed(events: &mut VecDeque<ZoneEvent>, code: String) {
+    let is_its_opening = |event: &ZoneEvent| matches!(event, ZoneEvent::Opened(opened) if *opened == code);
+    match (events.len() > MAX_EVENTS).then(|| events.iter().rposition(is_its_opening)).flatten() {
+        Some(index) => drop(events.remove(index)),
+        None => events.push_back(ZoneEvent::Closed(code)),
+    }
+}

@@ -114,6 +114,11 @@ impl<T> Backlog<T> {
         Some(entry)
     }
 
+    pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        self.entries.retain(|entry| keep(&entry.item));
+        self.bytes = self.entries.iter().map(|entry| entry.bytes).sum();
+    }
+
     pub fn clear(&mut self) {
         *self = Self { dropped_states: self.dropped_states, ..Self::default() };
     }

@@ -1,1 +1,32 @@
+//! The GDExtension: five nodes on top of the transport's drivers.
+//!
+//! Scripts call back into a node from its signals, its providers and its transports. So a function
+//! that runs script code takes the node as a `Gd`, and holds no borrow of it across that call.
 
+#![allow(
+    unsafe_code,
+    reason = "gdext's entry point is an unsafe trait, behind a macro that drops attributes"
+)]
+
+mod client;
+mod convert;
+mod discovery;
+mod engine;
+mod peer;
+mod pilots;
+mod server;
+mod zone;
+
+use godot::init::InitStage;
+use godot::prelude::*;
+
+struct DeltaplanNet;
+
+#[gdextension]
+unsafe impl ExtensionLibrary for DeltaplanNet {
+    fn on_stage_deinit(stage: InitStage) {
+        if stage == InitStage::Scene {
+            client::forget_transports();
+        }
+    }
+}

@@ -107,7 +107,7 @@ impl Client {
     pub(super) fn observe_own(&mut self, now: Time, frame: &Frame) {
         let Some(zone) = &self.zone else { return };
         if frame.kind == "leaveZone" {
-            self.drop_zone(now);
+            self.drop_zone(now, None);
         } else if frame.kind == "pilotState" && (zone.view.is_leader() || !frame.is_bot_state()) {
             let my_id = zone.view.my_id.clone();
             let packet = Packet::read(frame, &my_id, &self.contract);

@@ -92,6 +92,11 @@ impl Client {
         Some(Transmit::Text(entry.item))
     }
 
+    /// Whether a link has yet to be reported as closed.
+    pub fn has_link(&self, id: LinkId) -> bool {
+        self.links.by_id.contains_key(&id)
+    }
+
     /// Whether the client is done with a link.
     pub fn is_closing(&self, id: LinkId) -> bool {
         self.links.by_id.get(&id).is_none_or(|link| link.close_code.is_some())

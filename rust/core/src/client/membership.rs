@@ -58,42 +58,50 @@ impl Client {
         self.review_queue(now);
     }
 
-    /// Leaves any zone and asks for another, as soon as the client is online.
+    /// Asks for a zone, as soon as the client is online. Any other is left without a word to the game.
     pub fn enter_zone(&mut self, now: Time, wish: Wish) {
-        self.leave_zone(now);
+        self.give_up_seat(now, None);
+        self.forget_zone_changes();
         self.request.wish = Some(wish);
         if self.online_link().is_some() {
             self.send_wish(now);
         }
     }
 
-    /// Also calls off a wish. The connection stays.
+    /// Also calls off a wish. The connection stays, and `Left` replaces every unread zone change.
     pub fn leave_zone(&mut self, now: Time) {
+        self.forget_zone_changes();
+        self.give_up_seat(now, None);
+    }
+
+    fn forget_zone_changes(&mut self) {
+        self.inbox.retain(|event| !matches!(event, Event::Zone(..)));
+        self.unread_zone_changes = 0;
+    }
+
+    pub(super) fn give_up_seat(&mut self, now: Time, failure: Option<(&str, &str)>) {
         let was_pending = std::mem::take(&mut self.request.is_pending);
         self.request.stale_answers += usize::from(was_pending);
         // A hello that is under way may claim the seat, so this goes out behind it.
         if (was_pending || self.zone.is_some()) && self.has_said_hello() {
             self.say(now, Msg::LeaveZone(LeaveZone {}));
         }
-        self.drop_zone(now);
+        self.drop_zone(now, failure);
     }
 
-    pub(super) fn drop_zone(&mut self, now: Time) {
-        self.request.wish = None;
+    /// The zone or the wish for one ends, with the code and text of a failure or without.
+    pub(super) fn drop_zone(&mut self, now: Time, failure: Option<(&str, &str)>) {
+        let was_wanted = self.request.wish.take().is_some() || self.zone.is_some();
         if self.zone.take().is_some() {
             self.tracks.remove(|_| true);
             self.sender.local.clear();
             self.sender.bots.clear();
             self.stop_recovering(now);
         }
-        self.emit(now, Event::Zone(ZoneChange::Left, Box::default()));
-    }
-
-    /// Tells the game why it won't be in a zone, if it is in one or waits for one.
-    pub(super) fn fail_zone(&mut self, now: Time, code: &str, text: &str) {
-        if self.zone.is_some() || self.request.wish.is_some() {
-            self.report_zone(now, ZoneChange::Failed { code: code.to_owned(), text: text.to_owned() });
-        }
+        let failed =
+            |(code, text): (&str, &str)| ZoneChange::Failed { code: code.to_owned(), text: text.to_owned() };
+        let change = failure.filter(|_| was_wanted).map_or(ZoneChange::Left, failed);
+        self.emit(now, Event::Zone(change, Box::default()));
     }
 
     /// The client has just been welcomed.
@@ -126,8 +134,7 @@ impl Client {
 
     pub(super) fn handle_refusal(&mut self, now: Time, code: &str, text: &str) {
         if self.take_answer() {
-            self.fail_zone(now, code, text);
-            self.drop_zone(now);
+            self.drop_zone(now, Some((code, text)));
         }
     }
 
@@ -188,9 +195,10 @@ impl Client {
             return self.enter(now, view, last_state);
         };
         if !welcome.resumed && !is_same_zone(&zone.view.parameters, &parameters) {
-            self.fail_zone(now, "ZONE_NOT_FOUND", "the zone has closed, and another has its code");
-            self.say(now, Msg::LeaveZone(LeaveZone {}));
-            return self.drop_zone(now);
+            return self.give_up_seat(
+                now,
+                Some(("ZONE_NOT_FOUND", "the zone has closed, and another has its code")),
+            );
         }
         let view = &mut zone.view;
         let me = peers.iter().find(|peer| peer.id == welcome.your_id);
@@ -271,8 +279,8 @@ impl Client {
             has_clock: self.zone_clock.is_set(),
             ..zone.view.clone()
         });
-        if view.is_some() || matches!(change, ZoneChange::Failed { .. }) {
-            self.emit(now, Event::Zone(change, Box::new(view.unwrap_or_default())));
+        if let Some(view) = view {
+            self.emit(now, Event::Zone(change, Box::new(view)));
         }
     }
 }

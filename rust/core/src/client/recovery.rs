@@ -161,7 +161,8 @@ impl Client {
     }
 
     fn grace_s(&self) -> f64 {
-        self.zone_settings.resume_grace_s.max(0.0).min(MAX_GRACE_S)
+        let asked = self.zone_settings.resume_grace_s;
+        if asked > 0.0 { asked.min(MAX_GRACE_S) } else { 0.0 }
     }
 
     pub(super) fn handle_snapshot(&mut self, now: Time, mut snapshot: ZoneSnapshot) {

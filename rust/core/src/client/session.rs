@@ -121,7 +121,7 @@ impl Client {
     pub fn disconnect(&mut self, now: Time) {
         self.inbox.clear();
         self.unread_zone_changes = 0;
-        self.end_session(now);
+        self.end_session(now, None);
     }
 
     /// The link on which a plug-in transport is wanted. Its owner drives the client, timeouts included.
@@ -214,10 +214,7 @@ impl Client {
             self.emit_message(now, frame, size);
         }
         match (refusal, msg) {
-            (Some((code, text)), _) if !is_online => {
-                self.fail_zone(now, &code, &text);
-                self.end_session(now);
-            }
+            (Some((code, text)), _) if !is_online => self.end_session(now, Some((&code, &text))),
             (Some((code, text)), _) => self.handle_refusal(now, &code, &text),
             (None, Some(Msg::Welcome(welcome))) if !is_online => self.ask_for_zone(now, welcome.resumed),
             (None, Some(msg)) if is_online => self.handle_zone_message(now, msg, &sender, parameters),
@@ -352,12 +349,11 @@ impl Client {
 
     pub(super) fn fail(&mut self, now: Time, code: &'static str, text: String) {
         self.emit(now, Event::Failed { code, text: text.clone() });
-        self.fail_zone(now, code, &text);
-        self.end_session(now);
+        self.end_session(now, Some((code, &text)));
     }
 
-    fn end_session(&mut self, now: Time) {
-        self.leave_zone(now);
+    fn end_session(&mut self, now: Time, failure: Option<(&str, &str)>) {
+        self.give_up_seat(now, failure);
         self.hang_up(now);
         self.session = None;
         self.request = Default::default();

@@ -79,7 +79,7 @@ pub enum ZoneChange {
     Entered,
     /// Also comes when there was no zone to leave.
     Left,
-    /// The zone can't be entered, or is lost. `Left` follows.
+    /// In place of `Left`: the zone can't be entered, or is lost.
     Failed {
         code: String,
         text: String,

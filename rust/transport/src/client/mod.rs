@@ -162,9 +162,9 @@ impl Shared {
                     match self.runtime() {
                         Ok(runtime) => drop(runtime.spawn(async move { (run.await, is_open).0 })),
                         Err(error) => {
-                            drop(self.update(|client, now| {
+                            self.update(|client, now| {
                                 client.handle_closed(now, link, Ending::failure(error))
-                            }))
+                            });
                         }
                     }
                 }

@@ -1,0 +1,2 @@
+extends LanDiscoveryNode
+## The autoload LanDiscovery. See [LanDiscoveryNode].

@@ -1,0 +1,2 @@
+extends NetPilotsNode
+## The autoload NetPilots. See [NetPilotsNode].

@@ -1,0 +1,2 @@
+extends NetZoneNode
+## The autoload NetZone. See [NetZoneNode].

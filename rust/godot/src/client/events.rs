@@ -1,0 +1,80 @@
+//! The client's events as properties and signals.
+
+use deltaplan_core::client::Event;
+use deltaplan_protocol::Frame;
+use godot::prelude::*;
+
+use super::{Core, NetClientNode, State};
+use crate::convert::text;
+use crate::zone::{self, NetZoneNode};
+
+/// Emits what has happened so far. What happens meanwhile waits, so a flood can't hold up the frame.
+pub fn deliver(this: &Gd<NetClientNode>) {
+    let core = this.bind().core.clone();
+    for _ in 0..core.driver.read(|client, now| client.catch_up(now)) {
+        // One at a time, because a handler may disconnect and so cancel the rest.
+        let Some(event) = core.driver.read(|client, _| client.poll_event()) else { break };
+        handle(this.clone(), &core, event);
+        if !this.is_instance_valid() {
+            return;
+        }
+    }
+}
+
+fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event) {
+    match event {
+        Event::Dialing => this.bind_mut().enter(State::Connecting),
+        Event::Greeting => this.bind_mut().enter(State::Handshake),
+        Event::Connected { link, reconnect, id, server_version } => {
+            let mut node = this.bind_mut();
+            node.enter(State::Online);
+            (node.link, node.my_id, node.server_version) = (Some(link), text(&id), text(&server_version));
+            drop(node);
+            this.signals().connected().emit(reconnect);
+        }
+        Event::Disconnected { will_reconnect } => {
+            let mut node = this.bind_mut();
+            node.enter(if will_reconnect { State::WaitRetry } else { State::Idle });
+            node.is_active = will_reconnect;
+            drop(node);
+            this.set_process_internal(will_reconnect);
+            this.signals().disconnected().emit(will_reconnect);
+        }
+        Event::Reconnecting { attempt } => {
+            this.bind_mut().enter(State::WaitRetry);
+            this.signals().reconnecting().emit(i64::from(attempt));
+        }
+        Event::Failed { code, text: cause } => {
+            this.bind_mut().enter(State::Idle);
+            this.signals().error().emit(code, &text(&cause));
+        }
+        Event::Refused { code, text: cause } => this.signals().error().emit(&text(&code), &text(&cause)),
+        Event::Timing { round_trip_s, server_offset_s } => {
+            let mut node = this.bind_mut();
+            (node.latency_ms, node.has_server_time) = (round_trip_s * 1000.0, server_offset_s.is_some());
+            node.server_time_offset_s = server_offset_s.unwrap_or_default();
+        }
+        Event::Message(frame) => emit_message(this, core, &frame),
+        Event::Unreadable(cause) => godot_warn!("NetClient: a message from the server is ignored: {cause}"),
+        Event::Zone(change, view) => {
+            let listener = this.bind().zone.and_then(|id| Gd::<NetZoneNode>::try_from_instance_id(id).ok());
+            if let Some(listener) = listener {
+                zone::handle_change(listener, change, *view);
+            }
+        }
+    }
+}
+
+/// A Dictionary costs more than everything else about a message, so one is built only for a listener.
+fn emit_message(mut this: Gd<NetClientNode>, core: &Core, frame: &Frame) {
+    let signal = this.bind().message_signal.clone();
+    if this.has_connections(&signal)
+        && let Some((_, message)) = core.dictionaries.contract.variant(&frame.kind)
+    {
+        let data = core.dictionaries.whole(message, &frame.body);
+        this.emit_signal(
+            &signal,
+            &[frame.kind.to_variant(), data.to_variant(), text(&frame.from_id).to_variant()],
+        );
+    }
+}

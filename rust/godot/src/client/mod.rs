@@ -1,0 +1,364 @@
+//! `NetClientNode`.
+
+mod events;
+mod monitors;
+mod plug_in;
+mod simulation;
+
+use std::rc::Rc;
+
+use deltaplan_core::address::Address;
+use deltaplan_core::client::{Client, Identity, LinkId, Settings, Wish};
+use deltaplan_protocol::{Frame, FrameError};
+use deltaplan_transport::client::{ClientDriver, ExtraRoots};
+use deltaplan_transport::clock;
+use godot::classes::notify::NodeNotification;
+use godot::prelude::*;
+
+pub use events::deliver;
+pub use plug_in::forget_transports;
+
+use crate::convert::{Dictionaries, as_list, as_number, message_of, string_of, text, type_name};
+use crate::engine::{self, OrNull, or_report};
+use monitors::Monitors;
+use plug_in::PlugIn;
+
+/// The script's `enum State`.
+#[derive(Clone, Copy)]
+enum State {
+    Idle,
+    Connecting,
+    Handshake,
+    Online,
+    WaitRetry,
+}
+
+/// What a client shares with its zone and pilots nodes.
+pub struct Core {
+    pub driver: ClientDriver,
+    pub dictionaries: Dictionaries,
+}
+
+impl Core {
+    /// `data` as a checked message of this type.
+    pub fn frame(&self, kind: &str, data: &AnyDictionary) -> Result<Frame, FrameError> {
+        let contract = &self.dictionaries.contract;
+        let known = contract.variant(kind).filter(|(variant, _)| !variant.internal);
+        let (_, message) = known.ok_or_else(|| FrameError::UnknownType(kind.to_owned()))?;
+        contract.frame(kind, message_of(contract, message, data).map_err(|error| error.inside(kind))?)
+    }
+}
+
+/// One connection to a server. The autoload `NetClient` extends it.
+///
+/// The socket has a thread of its own, so pings, timeouts and retries go on while the game is
+/// blocked. Signals come once a frame, and properties change together with them.
+#[derive(GodotClass)]
+#[class(base=Node)]
+pub struct NetClientNode {
+    base: Base<Node>,
+    /// A `State`: 0 idle, 1 connecting, 2 handshake, 3 online, 4 waiting to retry.
+    #[var]
+    state: i64,
+    /// Whether the server has welcomed this client.
+    #[var]
+    is_online: bool,
+    /// The id that the server gave. Empty while offline.
+    #[var]
+    my_id: GString,
+    /// The address as it was given to `connect_to_server`.
+    #[var]
+    address: GString,
+    /// The pilot's name, trimmed and cut to 20 characters.
+    #[var]
+    pilot_name: GString,
+    /// The relay's version, or `embedded`.
+    #[var]
+    server_version: GString,
+    /// The smoothed round trip in milliseconds. It is -1 before the first pong.
+    #[var]
+    latency_ms: f64,
+    /// Whether `server_time` has an estimate to go by.
+    #[var]
+    has_server_time: bool,
+    /// What `server_time` adds to `now`.
+    #[var]
+    server_time_offset_s: f64,
+    /// Seconds between pings. Default 2.
+    #[var]
+    ping_interval_s: f64,
+    /// An Array of the waits before each further attempt, in seconds. Default 1, 2 and 4. Empty means no retries.
+    #[var]
+    reconnect_delays_s: Variant,
+    /// Seconds for one attempt, from the name lookup to `welcome`. Default 15.
+    #[var]
+    connect_timeout_s: f64,
+    /// Seconds after which a first connection starts no further attempt. Default 30.
+    #[var]
+    first_connect_budget_s: f64,
+    /// The weight of a new round trip in `latency_ms`, from 0 to 1. Default 0.3.
+    #[var]
+    smoothing: f64,
+    /// A PEM file of certificate authorities that `wss` trusts besides the system's.
+    #[var]
+    extra_ca_file: GString,
+
+    pub core: Rc<Core>,
+    /// The zone node that hears this client's zone events.
+    pub zone: Option<InstanceId>,
+    /// The connection that scripts believe to be online.
+    link: Option<LinkId>,
+    /// A `disconnected(false)` is still to come.
+    is_active: bool,
+    settings: Settings,
+    plug_in: Option<PlugIn>,
+    monitors: Option<Monitors>,
+    message_signal: StringName,
+}
+
+#[godot_api]
+impl INode for NetClientNode {
+    fn init(base: Base<Node>) -> Self {
+        engine::prepare(&base, engine::CLIENT_PRIORITY);
+        let (contract, settings) = (engine::contract(), Settings::default());
+        let core =
+            Core { driver: ClientDriver::new(contract.clone()), dictionaries: Dictionaries::new(contract) };
+        let delays: VarArray = settings.reconnect_delays_s.iter().map(ToGodot::to_variant).collect();
+        Self {
+            base,
+            state: State::Idle as i64,
+            is_online: false,
+            my_id: GString::new(),
+            address: GString::new(),
+            pilot_name: GString::new(),
+            server_version: GString::new(),
+            latency_ms: -1.0,
+            has_server_time: false,
+            server_time_offset_s: 0.0,
+            ping_interval_s: settings.ping_interval_s,
+            reconnect_delays_s: delays.to_variant(),
+            connect_timeout_s: settings.connect_timeout_s,
+            first_connect_budget_s: settings.first_connect_budget_s,
+            smoothing: settings.smoothing,
+            extra_ca_file: GString::new(),
+            core: Rc::new(core),
+            zone: None,
+            link: None,
+            is_active: false,
+            settings,
+            plug_in: None,
+            monitors: None,
+            message_signal: "message".into(),
+        }
+    }
+
+    fn on_notification(&mut self, what: NodeNotification) {
+        match what {
+            NodeNotification::INTERNAL_PROCESS => {
+                self.apply_settings();
+                let this = self.to_gd();
+                let _reentrant = self.base_mut();
+                plug_in::poll(&this);
+                deliver(&this);
+            }
+            NodeNotification::ENTER_TREE => self.monitors = Monitors::add(&self.core),
+            NodeNotification::EXIT_TREE => self.monitors = None,
+            _ => {}
+        }
+    }
+}
+
+impl Drop for NetClientNode {
+    fn drop(&mut self) {
+        self.core.driver.with(Client::disconnect);
+        if let Some(plug_in) = self.plug_in.take() {
+            plug_in.hang_up(&self.core);
+        }
+    }
+}
+
+#[godot_api]
+impl NetClientNode {
+    /// The server has said `welcome`. `reconnect` is true if a connection was lost before.
+    #[signal]
+    fn connected(reconnect: bool);
+    /// The connection has ended, or a first one has been given up.
+    #[signal]
+    fn disconnected(will_reconnect: bool);
+    /// A further attempt is planned. Attempts count from 1.
+    #[signal]
+    fn reconnecting(attempt: i64);
+    /// A server's error code without its prefix, `BAD_ADDRESS` or `CONNECT_FAILED`. The text is for logs.
+    #[signal]
+    fn error(code: GString, text: GString);
+    /// Any message from the server, with every field present. `from_id` is set on relayed ones.
+    #[signal]
+    fn message(r#type: GString, data: VarDictionary, from_id: GString);
+
+    /// Drops any current connection and starts a new one. Returns false if `address` is unusable.
+    #[func(gd_self)]
+    fn connect_to_server(this: Gd<Self>, address: GString, pilot_name: GString) -> bool {
+        Self::hang_up(&this);
+        Self::open(&this, &address, &pilot_name, None)
+    }
+
+    /// Ends the connection, with no retries. What was sent before still goes out.
+    #[func(gd_self)]
+    pub fn disconnect_from_server(this: Gd<Self>) {
+        if this.bind().is_active {
+            Self::drop_connection(&this);
+            deliver(&this);
+        }
+    }
+
+    /// Sends a message, such as `pilotState`. `data` is a Dictionary with any of its lowerCamelCase
+    /// keys. Returns false unless online, and with an error for a value that its field can't hold.
+    #[func(gd_self)]
+    fn send(this: Gd<Self>, r#type: GString, #[opt(default = OrNull::default())] data: OrNull) -> bool {
+        let node = this.bind();
+        let Some(link) = node.link else { return false };
+        let data = if data.0.is_nil() {
+            Ok(VarDictionary::new().upcast_any_dictionary())
+        } else {
+            data.0.try_to().map_err(|_| format!("the data must be a Dictionary, not {}", type_name(&data.0)))
+        };
+        let sent = data.and_then(|data| {
+            let frame = node.core.frame(&string_of(&r#type), &data);
+            let sent =
+                frame.and_then(|frame| node.core.driver.with(|client, now| client.send(now, link, &frame)));
+            sent.map_err(|error| error.to_string())
+        });
+        drop(node);
+        plug_in::flush(&this);
+        or_report("NetClient.send", sent)
+    }
+
+    /// Seconds on the clock of `Time.get_ticks_usec`.
+    #[func]
+    fn now(&self) -> f64 {
+        godot::classes::Time::singleton().get_ticks_usec() as f64 / 1e6
+    }
+
+    /// The server's Unix time in seconds, as estimated from pings.
+    #[func]
+    fn server_time(&self) -> f64 {
+        clock::now() + self.server_time_offset_s
+    }
+
+    /// Makes the connection worse on purpose. `link` is `off`, `wifi`, `mobile`, `awful`, or a
+    /// Dictionary with any of `latency_ms`, `jitter_ms`, `state_loss`, `stall_every_s` and `stall_s`.
+    #[func]
+    fn simulate_link(&self, link: Variant) -> bool {
+        let apply = |quality| self.core.driver.with(|client, now| client.simulate_link(now, quality));
+        or_report("NetClient.simulate_link", simulation::quality_of(&link).map(apply).map(|()| true))
+    }
+
+    /// The figures of the debugger's monitors: `round_trip_ms`, `jitter_ms`, `clock_error_ms`,
+    /// `interpolation_delay_ms`, `backlog`, and the totals `bytes_in`, `bytes_out` and `dropped_states`.
+    #[func]
+    fn get_stats(&self) -> VarDictionary {
+        monitors::describe(&self.core.driver.read(|client, now| client.stats(now)))
+    }
+
+    /// What the script's static `make_url` calls.
+    #[func]
+    fn url_for(address: GString) -> GString {
+        match Address::parse(&string_of(&address), |_| false) {
+            Ok(Address::WebSocket(url)) => url.as_str().into(),
+            _ => GString::new(),
+        }
+    }
+
+    /// What the script's static `register_transport` calls.
+    #[func]
+    fn set_transport(scheme: GString, factory: Callable) {
+        plug_in::register(&string_of(&scheme), factory);
+    }
+}
+
+impl NetClientNode {
+    /// Leaves the client idle, whatever the handlers of `disconnected` do.
+    pub fn hang_up(this: &Gd<Self>) {
+        Self::disconnect_from_server(this.clone());
+        if this.bind().is_active {
+            Self::drop_connection(this);
+            this.bind().core.driver.read(|client, _| while client.poll_event().is_some() {});
+        }
+    }
+
+    /// Connects an idle client, which then asks for the zone of `wish`.
+    pub fn open(this: &Gd<Self>, address: &GString, pilot_name: &GString, wish: Option<Wish>) -> bool {
+        let typed = string_of(address);
+        let parsed = Address::parse(&typed, |scheme| plug_in::factory(scheme).is_some());
+        let identity = Identity::new(&string_of(pilot_name), &engine::game_version());
+        let (is_usable, mut this) = (parsed.is_ok(), this.clone());
+        let mut node = this.bind_mut();
+        node.plug_in = match &parsed {
+            Ok(Address::PlugIn(scheme)) => {
+                plug_in::factory(scheme).map(|factory| PlugIn::new(factory, typed.trim()))
+            }
+            _ => None,
+        };
+        (node.address, node.pilot_name) = (address.clone(), text(&identity.name));
+        (node.latency_ms, node.has_server_time, node.is_active) = (-1.0, false, true);
+        node.enter(State::Connecting);
+        node.apply_settings();
+        let path = string_of(&node.extra_ca_file);
+        let roots =
+            || ExtraRoots { label: format!("extra_ca_file {path:?}"), pem: engine::read_file(path.trim()) };
+        node.core.driver.set_extra_roots((!path.trim().is_empty()).then(roots));
+        node.core.driver.with(|client, now| {
+            if let Some(wish) = wish {
+                client.enter_zone(now, wish);
+            }
+            client.connect(now, parsed, identity);
+        });
+        drop(node);
+        this.set_process_internal(true);
+        if is_usable {
+            plug_in::dial(&this)
+        } else {
+            deliver(&this)
+        }
+        is_usable
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.is_active
+    }
+
+    fn drop_connection(this: &Gd<Self>) {
+        let core = this.bind().core.clone();
+        let plug_in = this.clone().bind_mut().plug_in.take();
+        core.driver.with(Client::disconnect);
+        if let Some(plug_in) = plug_in {
+            plug_in.hang_up(&core);
+        }
+    }
+
+    fn enter(&mut self, state: State) {
+        (self.state, self.is_online) = (state as i64, matches!(state, State::Online));
+        if !self.is_online {
+            (self.my_id, self.link) = (GString::new(), None);
+        }
+    }
+
+    /// Scripts write the settings at any time, and change the array in place, so they are compared.
+    fn apply_settings(&mut self) {
+        let settings = Settings {
+            ping_interval_s: self.ping_interval_s,
+            reconnect_delays_s: as_list(&self.reconnect_delays_s)
+                .iter()
+                .flatten()
+                .filter_map(as_number)
+                .collect(),
+            connect_timeout_s: self.connect_timeout_s,
+            first_connect_budget_s: self.first_connect_budget_s,
+            smoothing: self.smoothing,
+        };
+        if settings != self.settings {
+            self.core.driver.with(|client, _| client.configure(&settings));
+            self.settings = settings;
+        }
+    }
+}

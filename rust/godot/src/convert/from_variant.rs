@@ -1,0 +1,116 @@
+//! A script's Dictionary as JSON. The contract checks the result.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use deltaplan_protocol::{Contract, FieldError, Kind, MAX_SEND_BYTES, MessageDef, Object, Shape, deeper};
+use godot::prelude::*;
+use serde_json::Value;
+
+use super::{as_list, as_string, type_name};
+
+type Converted<T> = Result<T, FieldError>;
+
+/// `message` is the index of the message that `data` stands for.
+pub fn message_of(contract: &Contract, message: usize, data: &AnyDictionary) -> Converted<Object> {
+    Walk { contract, values_left: MAX_SEND_BYTES }.object(Some(contract.message(message)), None, data, 1)
+}
+
+struct Walk<'a> {
+    contract: &'a Contract,
+    /// Arrays that hold each other many times over would take for ever to copy.
+    values_left: usize,
+}
+
+impl Walk<'_> {
+    /// Without a `message` this is a map of `entry_kind`, or plain JSON.
+    fn object(
+        &mut self,
+        message: Option<&MessageDef>,
+        entry_kind: Option<Kind>,
+        data: &AnyDictionary,
+        depth: usize,
+    ) -> Converted<Object> {
+        let mut object = Object::new();
+        for (key, value) in data.iter_shared() {
+            let name = as_string(&key).or_else(|| key.try_to::<i64>().ok().map(|number| number.to_string()));
+            let name = name.ok_or_else(|| FieldError::new(format!("a key can't be {}", type_name(&key))))?;
+            let field = message.and_then(|message| message.field(&name));
+            let shape = field.map_or(Shape::Optional, |field| field.shape);
+            let converted = self.value(field.map(|field| field.kind).or(entry_kind), shape, &value, depth);
+            match converted.map_err(|error| error.inside(&name))? {
+                Value::Null => {}
+                value => drop(object.insert(name, value)),
+            }
+        }
+        Ok(object)
+    }
+
+    /// `kind` is `None` for a key that the contract doesn't know.
+    fn value(&mut self, kind: Option<Kind>, shape: Shape, value: &Variant, depth: usize) -> Converted<Value> {
+        let too_large = || FieldError::new(format!("makes the message larger than {MAX_SEND_BYTES} bytes"));
+        self.values_left = self.values_left.checked_sub(1).ok_or_else(too_large)?;
+        Ok(match value.get_type() {
+            VariantType::NIL => Value::Null,
+            VariantType::BOOL => value.to::<bool>().into(),
+            VariantType::INT => value.to::<i64>().into(),
+            VariantType::FLOAT => match value.to::<f64>() {
+                number if number.is_nan() && shape == Shape::Optional => Value::Null,
+                number if kind == Some(Kind::Float) => single(number as f32)?,
+                number => double(number)?,
+            },
+            VariantType::STRING | VariantType::STRING_NAME => as_string(value).into(),
+            VariantType::VECTOR3 => axes(&value.to::<Vector3>().to_array())?,
+            VariantType::QUATERNION => {
+                let Quaternion { x, y, z, w } = value.to();
+                axes(&[x, y, z, w])?
+            }
+            VariantType::PACKED_BYTE_ARRAY => {
+                BASE64_STANDARD.encode(value.to::<PackedByteArray>().as_slice()).into()
+            }
+            VariantType::DICTIONARY => {
+                let (message, entry_kind) = match kind {
+                    _ if shape == Shape::Map => (None, kind),
+                    Some(Kind::Message(index)) => (Some(self.contract.message(index)), None),
+                    _ => (None, None),
+                };
+                self.object(message, entry_kind, &value.to(), deeper(depth)?)?.into()
+            }
+            _ => {
+                let items = as_list(value);
+                let items =
+                    items.ok_or_else(|| FieldError::new(format!("{} can't be sent", type_name(value))))?;
+                let (depth, shape) =
+                    (deeper(depth)?, if kind.is_some() { Shape::Single } else { Shape::Optional });
+                let convert = |(index, item): (usize, &Variant)| {
+                    self.value(kind, shape, item, depth).map_err(|error| error.inside(&index.to_string()))
+                };
+                items.iter().enumerate().map(convert).collect::<Converted<Vec<_>>>()?.into()
+            }
+        })
+    }
+}
+
+fn axes(values: &[f32]) -> Converted<Value> {
+    let entry = |(name, value): (&str, &f32)| {
+        Ok((name.to_owned(), single(*value).map_err(|error| error.inside(name))?))
+    };
+    ["x", "y", "z", "w"].into_iter().zip(values).map(entry).collect::<Converted<Object>>().map(Value::from)
+}
+
+/// `snapped` can miss the nearest float by one step. That must not cost six more digits.
+fn single(number: f32) -> Converted<Value> {
+    let near = number.next_down()..=number.next_up();
+    let mut rounded = [100.0, 1000.0].into_iter().map(|steps| (f64::from(number) * steps).round() / steps);
+    let shortest = || number.to_string().parse().unwrap_or(f64::NAN);
+    finite(rounded.find(|short| near.contains(&(*short as f32))).unwrap_or_else(shortest))
+}
+
+fn double(number: f64) -> Converted<Value> {
+    let short = (number * 1e6).round() / 1e6;
+    let is_noise = number.abs() < 1e7 && (number.next_down()..=number.next_up()).contains(&short);
+    finite(if is_noise { short } else { number })
+}
+
+fn finite(number: f64) -> Converted<Value> {
+    if number.is_finite() { Ok(number.into()) } else { Err(FieldError::new("must be a finite number")) }
+}

@@ -1,0 +1,125 @@
+//! What the nodes need from the engine.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use deltaplan_protocol::Contract;
+use deltaplan_transport::clock;
+use godot::classes::node::ProcessMode;
+use godot::classes::{Engine, FileAccess, Time};
+use godot::meta::conv::ByValue;
+use godot::meta::shape::GodotShape;
+use godot::meta::{GodotImmutable, error::ConvertError};
+use godot::prelude::*;
+
+use crate::convert::string_of;
+
+const CONTRACT_SETTING: &str = "deltaplan_net/contract";
+
+/// Process priorities. What arrives is handled before a game's own nodes run, pilots after their zone.
+pub const CLIENT_PRIORITY: i32 = -1002;
+pub const ZONE_PRIORITY: i32 = -1001;
+pub const PILOTS_PRIORITY: i32 = -1000;
+/// A server reports a zone in the same frame in which its creator hears of it, so it runs last.
+pub const SERVER_PRIORITY: i32 = 1000;
+
+/// Makes a new node work while the tree is paused, and puts our clock on the engine's.
+pub fn prepare(base: &Base<Node>, priority: i32) {
+    clock::start_at(Time::singleton().get_ticks_usec() as f64 / 1e6);
+    let mut node = base.to_init_gd();
+    node.set_process_mode(ProcessMode::ALWAYS);
+    node.set_process_priority(priority);
+}
+
+/// A singleton whose class gdext's small build leaves out.
+pub fn singleton(name: &str) -> Gd<Object> {
+    Engine::singleton().get_singleton(name).expect("the engine has its singletons")
+}
+
+fn setting(name: &str) -> String {
+    let value = singleton("ProjectSettings").call("get_setting", &[name.to_variant(), "".to_variant()]);
+    string_of(&value.stringify())
+}
+
+pub fn game_version() -> String {
+    setting("application/config/version")
+}
+
+pub fn read_file(path: &str) -> Result<Vec<u8>, String> {
+    let file = FileAccess::open(path, godot::classes::file_access::ModeFlags::READ);
+    let mut file = file.ok_or_else(|| format!("it can't be opened ({:?})", FileAccess::get_open_error()))?;
+    let length = file.get_length();
+    Ok(file.get_buffer(length as i64).to_vec())
+}
+
+/// The built-in contract with the game's additions, or without them if they have a fault.
+pub fn contract() -> Arc<Contract> {
+    let (built_in, path) = (Contract::built_in(), setting(CONTRACT_SETTING));
+    let path = path.trim();
+    if path.is_empty() {
+        return built_in.clone();
+    }
+    let extended =
+        read_file(path).and_then(|file| built_in.extended(&file).map_err(|error| error.to_string()));
+    extended.map(Arc::new).unwrap_or_else(|cause| {
+        godot_error!("{CONTRACT_SETTING}: {path}: {cause}. The built-in contract stays in use.");
+        built_in.clone()
+    })
+}
+
+/// The autoload with this name, if it is a `T`. It is found from outside the tree too.
+pub fn autoload<T: GodotClass + Inherits<Node>>(name: &str) -> Option<Gd<T>> {
+    let tree = Engine::singleton().get_main_loop()?.try_cast::<SceneTree>().ok()?;
+    tree.get_root()?.try_get_node_as(name)
+}
+
+pub fn parse_port(port: i64) -> Result<u16, String> {
+    u16::try_from(port).map_err(|_| format!("{port} is not a port"))
+}
+
+pub fn parse_ip(typed: &GString) -> Result<IpAddr, String> {
+    let typed = string_of(typed);
+    typed.trim().trim_matches(['[', ']']).parse().map_err(|_| format!("{typed:?} is not an IP address"))
+}
+
+/// An address to listen on. `None` stands for `*`, which is all of them.
+pub fn parse_bind(typed: &GString) -> Result<Option<IpAddr>, String> {
+    if matches!(string_of(typed).trim(), "*" | "") { Ok(None) } else { parse_ip(typed).map(Some) }
+}
+
+/// Reports a script's mistake, and gives the value that `method` returns for one.
+pub fn or_report<T: Default>(method: &str, outcome: Result<T, impl std::fmt::Display>) -> T {
+    outcome.unwrap_or_else(|error| {
+        godot_error!("{method}: {error}");
+        T::default()
+    })
+}
+
+/// An argument that defaults to `null`, which gdext can't say of a plain `Variant`.
+#[derive(Clone, Debug, Default)]
+pub struct OrNull(pub Variant);
+
+impl GodotConvert for OrNull {
+    type Via = Variant;
+
+    fn godot_shape() -> GodotShape {
+        Variant::godot_shape()
+    }
+}
+
+impl ToGodot for OrNull {
+    type Pass = ByValue;
+
+    fn to_godot(&self) -> Variant {
+        self.0.clone()
+    }
+}
+
+impl FromGodot for OrNull {
+    fn try_from_godot(value: Variant) -> Result<Self, ConvertError> {
+        Ok(Self(value))
+    }
+}
+
+// SAFETY: the trait is used only for default arguments, and the only default is null.
+unsafe impl GodotImmutable for OrNull {}

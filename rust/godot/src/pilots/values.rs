@@ -1,0 +1,120 @@
+//! States and samples as scripts give and get them.
+
+use deltaplan_core::pilots::{Looks, MAX_EXTRA_BYTES, MAX_ID_LEN, Mode, OWN_KEYS, OwnState, Pose, Track};
+use deltaplan_protocol::{Object, cut};
+use godot::prelude::*;
+
+use crate::convert::{Dictionaries, as_string, message_of, string_of, text, type_name};
+
+const PHASE_PREFIX: &str = "PILOT_PHASE_";
+/// A packet without a wing isn't a full one, so an empty wing needs a name.
+const UNNAMED_WING: &str = "default";
+
+pub fn pose_of(pos: Vector3, rot: Quaternion, vel: Vector3) -> Result<Pose, String> {
+    let finite = [("pos", pos.is_finite()), ("rot", rot.is_finite()), ("vel", vel.is_finite())];
+    if let Some((name, _)) = finite.into_iter().find(|(_, is_finite)| !is_finite) {
+        return Err(format!("{name} must be finite"));
+    }
+    let rot = glam::Quat::from_xyzw(rot.x, rot.y, rot.z, rot.w);
+    Ok(Pose { pos: pos.to_array().into(), rot, vel: vel.to_array().into() }.tamed())
+}
+
+pub fn state_of(
+    dictionaries: &Dictionaries,
+    pose: Pose,
+    phase: &Variant,
+    (name, wing): (&GString, &GString),
+    colors: &Variant,
+) -> Result<OwnState, String> {
+    let short = |text: &GString| text.chars().iter().take(MAX_ID_LEN).collect::<String>();
+    let looks = Looks {
+        name: short(name),
+        wing: if wing.is_empty() { UNNAMED_WING.to_owned() } else { short(wing) },
+        colors: (!colors.is_nil())
+            .then(|| checked(dictionaries, "WingColors", "colors", colors))
+            .transpose()?,
+    };
+    Ok(OwnState { pose, phase: phase_of(dictionaries, phase)?, looks })
+}
+
+fn phase_of(dictionaries: &Dictionaries, phase: &Variant) -> Result<i32, String> {
+    let phases = &dictionaries.contract.enum_named("PilotPhase").values;
+    let (name, number) = (as_string(phase).unwrap_or_default(), phase.try_to::<i32>().ok());
+    let is_named =
+        |full: &str| [full, short_phase(full)].iter().any(|known| known.eq_ignore_ascii_case(&name));
+    let found = phases.iter().find(|(full, value)| number == Some(*value) || is_named(full));
+    found.map(|(_, value)| *value).ok_or_else(|| {
+        let names: Vec<&str> = phases.iter().skip(1).map(|(full, _)| short_phase(full)).collect();
+        format!("the phase {} is not one of {}", cut(&string_of(&phase.stringify()), 40), names.join(", "))
+    })
+}
+
+fn short_phase(name: &str) -> &str {
+    name.strip_prefix(PHASE_PREFIX).unwrap_or(name)
+}
+
+pub fn extra_of(dictionaries: &Dictionaries, extra: &Variant) -> Result<Object, String> {
+    let extra = checked(dictionaries, "PilotState", "extra", extra)?;
+    match OWN_KEYS.into_iter().find(|key| extra.contains_key(*key)) {
+        Some(key) => Err(format!("{key} is one of the state's own fields")),
+        None => Ok(extra),
+    }
+}
+
+/// `value` as a small message of the contract's. `argument` names it in errors.
+fn checked(
+    dictionaries: &Dictionaries,
+    message: &str,
+    argument: &str,
+    value: &Variant,
+) -> Result<Object, String> {
+    let data =
+        value.try_to().map_err(|_| format!("{argument} must be a Dictionary, not {}", type_name(value)))?;
+    let (contract, message) = (&dictionaries.contract, dictionaries.index_of(message));
+    let body = message_of(contract, message, &data)
+        .and_then(|mut body| contract.canonicalize(message, &mut body).map(|()| body));
+    let body = body.map_err(|error| error.inside(argument).to_string())?;
+    match serde_json::to_vec(&body).map_or(usize::MAX, |json| json.len()) {
+        size if size > MAX_EXTRA_BYTES => {
+            Err(format!("{argument} takes {size} bytes, and the limit is {MAX_EXTRA_BYTES}"))
+        }
+        _ => Ok(body),
+    }
+}
+
+pub fn vector_of(vector: glam::Vec3) -> Vector3 {
+    Vector3::from_array(vector.to_array())
+}
+
+pub fn quaternion_of(rot: glam::Quat) -> Quaternion {
+    Quaternion::new(rot.x, rot.y, rot.z, rot.w)
+}
+
+/// What `sample` returns at this zone time.
+pub fn describe(dictionaries: &Dictionaries, track: &Track, time: f64) -> VarDictionary {
+    let sample = track.sample(time);
+    let phases = dictionaries.contract.enum_named("PilotPhase");
+    let colors = track.looks.colors.as_ref();
+    let colors =
+        colors.map(|colors| dictionaries.whole(dictionaries.index_of("WingColors"), colors).to_variant());
+    let mode = match sample.mode {
+        Mode::Interp => "interp",
+        Mode::Extrap => "extrap",
+        Mode::Hold => "hold",
+    };
+    vdict! {
+        "id" => &text(&track.id),
+        "pos" => vector_of(sample.pose.pos),
+        "rot" => quaternion_of(sample.pose.rot),
+        "vel" => vector_of(sample.pose.vel),
+        "phase" => short_phase(phases.name_of(sample.phase).unwrap_or_default()),
+        "name" => &text(&track.looks.name),
+        "wing" => &text(&track.looks.wing),
+        "colors" => &colors.unwrap_or_default(),
+        "is_bot" => track.is_bot,
+        "away" => track.is_away,
+        "t" => sample.t,
+        "mode" => mode,
+        "extra" => &dictionaries.partial(dictionaries.index_of("PilotState"), &track.extra),
+    }
+}

@@ -1,0 +1,258 @@
+//! `LocalServer`.
+
+use std::cell::Cell;
+use std::io::ErrorKind;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use deltaplan_core::Time;
+use deltaplan_core::relay::{ConnId, Origin};
+use deltaplan_protocol::{DEFAULT_PORT, MAX_MEMBERS, close};
+use deltaplan_transport::clock;
+use deltaplan_transport::embedded::{Embedded, EmbeddedConfig, ZoneEvent};
+use godot::classes::notify::NodeNotification;
+use godot::global::Error;
+use godot::prelude::*;
+
+use crate::convert::{string_of, text};
+use crate::peer::{Peer, PeerState};
+use crate::{discovery, engine};
+
+/// How long an attached peer may take to open.
+const OPEN_TIMEOUT_S: f64 = 5.0;
+const MAX_ATTACHED: usize = 256;
+
+/// The relay inside a game. It serves WebSocket guests from its own thread, also while the game is blocked.
+#[derive(GodotClass)]
+#[class(base=Node)]
+pub struct LocalServer {
+    base: Base<Node>,
+    /// The port that it listens on, or 0 while stopped.
+    #[var]
+    port: i64,
+    /// The only game version that is let in. Empty lets in any.
+    #[var(set)]
+    game_version: GString,
+    /// Always true: the server has its own thread.
+    #[var(set)]
+    threaded: bool,
+    server: Option<Arc<Embedded>>,
+    /// A zone node runs the server, and stops it when it has left the zone in good order.
+    is_borrowed: bool,
+    attached: Vec<Rc<Attached>>,
+}
+
+/// A guest on a transport of the game's own.
+struct Attached {
+    id: ConnId,
+    peer: Peer,
+    label: GString,
+    /// Until the peer has opened.
+    open_deadline: Cell<Option<Time>>,
+}
+
+#[godot_api]
+impl INode for LocalServer {
+    fn init(base: Base<Node>) -> Self {
+        engine::prepare(&base, engine::SERVER_PRIORITY);
+        let (game_version, attached) = (GString::new(), Vec::new());
+        Self { base, port: 0, game_version, threaded: true, server: None, is_borrowed: false, attached }
+    }
+
+    fn on_notification(&mut self, what: NodeNotification) {
+        let action: fn(Gd<Self>) = match what {
+            NodeNotification::INTERNAL_PROCESS => Self::serve,
+            NodeNotification::EXIT_TREE if !self.is_borrowed => Self::stop,
+            _ => return,
+        };
+        let this = self.to_gd();
+        let _reentrant = self.base_mut();
+        action(this);
+    }
+}
+
+impl Drop for LocalServer {
+    fn drop(&mut self) {
+        self.attached.iter().for_each(|guest| guest.peer.close(close::GOING_AWAY));
+    }
+}
+
+#[godot_api]
+impl LocalServer {
+    /// The port that clients assume.
+    #[constant]
+    const DEFAULT_PORT: i64 = DEFAULT_PORT as i64;
+    /// The close code for a WebSocket on another path than `/v1/ws`.
+    #[constant]
+    const CLOSE_BAD_PATH: i64 = close::BAD_PATH as i64;
+    /// Pilots in one zone.
+    #[constant]
+    const MAX_MEMBERS: i64 = MAX_MEMBERS as i64;
+
+    /// A zone has been created here, or has moved here.
+    #[signal]
+    fn zone_opened(code: GString);
+    /// The last pilot has left the zone, or the server has stopped.
+    #[signal]
+    fn zone_closed(code: GString);
+
+    /// Stops, then listens. Port 0 picks a free one, and `*` is every IPv4 and IPv6 address.
+    /// A taken port gives `ERR_ALREADY_IN_USE`.
+    #[func(gd_self)]
+    fn start(this: Gd<Self>, #[opt(default = 8080)] port: i64, #[opt(default = "*")] bind: GString) -> Error {
+        // A handler of `zone_closed` may start the server too.
+        Self::stop(this.clone());
+        Self::stop(this.clone());
+        let game_version = string_of(&this.bind().game_version);
+        let config = engine::parse_port(port).and_then(|port| {
+            let ip = engine::parse_bind(&bind)?;
+            Ok(EmbeddedConfig { ip, port, game_version, migrates: true, stands_by: false })
+        });
+        let (error, cause) = match config.map(|config| Embedded::start(config, |_, _| {})) {
+            Ok(Ok(server)) => {
+                Self::run(this, Arc::new(server), false);
+                return Error::OK;
+            }
+            Ok(Err(error)) if error.kind() == ErrorKind::AddrInUse => return Error::ERR_ALREADY_IN_USE,
+            Ok(Err(error)) => {
+                (Error::ERR_CANT_CREATE, format!("cannot listen on {bind}, port {port}: {error}"))
+            }
+            Err(cause) => (Error::ERR_INVALID_PARAMETER, cause),
+        };
+        godot_warn!("LocalServer.start: {cause}");
+        error
+    }
+
+    /// Closes every zone and connection, and emits their signals before it returns.
+    #[func(gd_self)]
+    pub fn stop(mut this: Gd<Self>) {
+        let mut node = this.bind_mut();
+        let Some(server) = node.server.take() else { return };
+        node.port = 0;
+        let attached = std::mem::take(&mut node.attached);
+        drop(node);
+        this.set_process_internal(false);
+        server.stop();
+        for guest in attached {
+            if guest.write(&server).is_err() {
+                guest.peer.abandon();
+            }
+        }
+        Self::emit_events(&this, &server);
+    }
+
+    /// Whether it listens.
+    #[func]
+    pub fn is_running(&self) -> bool {
+        self.server.is_some()
+    }
+
+    /// The open zones by code. Each is a Dictionary of `code`, `host_name`, `address` (empty), `port`,
+    /// `game_version` and `pilots_count`, which is what `LanDiscovery.start_announcing` wants.
+    #[func]
+    fn zones_info(&self) -> VarArray {
+        let zones = self.server.iter().flat_map(|server| server.announcements());
+        zones.map(|zone| discovery::describe(&zone).to_variant()).collect()
+    }
+
+    /// Serves a guest on a transport of the game's own. `label` names it in errors. Returns a
+    /// rising connection number, or -1 if the server is stopped or `peer` is unusable.
+    #[func]
+    fn attach_peer(&mut self, peer: Variant, label: GString) -> i64 {
+        let Some(server) = &self.server else { return -1 };
+        let full = || format!("{MAX_ATTACHED} peers are attached already");
+        let peer = if self.attached.len() < MAX_ATTACHED { Peer::new(&peer) } else { Err(full()) };
+        let Ok(peer) = peer.inspect_err(|cause| godot_error!("LocalServer.attach_peer: {label}: {cause}"))
+        else {
+            return -1;
+        };
+        let id = server.hub().with(|relay, now| relay.handle_connect(now, Origin::PlugIn));
+        let open_deadline = Cell::new(Some(clock::now() + OPEN_TIMEOUT_S));
+        self.attached.push(Rc::new(Attached { id, peer, label, open_deadline }));
+        id as i64
+    }
+
+    /// Applies to pilots who connect from now on.
+    #[func]
+    fn set_game_version(&mut self, version: GString) {
+        if let Some(server) = &self.server {
+            server.hub().with(|relay, _| relay.set_game_version(string_of(&version)));
+        }
+        self.game_version = version;
+    }
+
+    /// Changes nothing. The game's scripts may write `threaded`.
+    #[func]
+    fn set_threaded(&mut self, _threaded: bool) {}
+}
+
+impl LocalServer {
+    pub fn run(mut this: Gd<Self>, server: Arc<Embedded>, is_borrowed: bool) {
+        let mut node = this.bind_mut();
+        (node.port, node.server, node.is_borrowed) =
+            (server.address().port().into(), Some(server), is_borrowed);
+        drop(node);
+        this.set_process_internal(true);
+    }
+
+    pub fn runs(&self, server: &Arc<Embedded>) -> bool {
+        self.server.as_ref().is_some_and(|own| Arc::ptr_eq(own, server))
+    }
+
+    fn serve(mut this: Gd<Self>) {
+        let Some(server) = this.bind().server.clone() else { return };
+        if !server.is_running() {
+            return Self::stop(this);
+        }
+        // All are read before any is written, so that one's states reach the others in this frame.
+        for step in [Attached::read, Attached::write] {
+            let attached = this.bind().attached.clone();
+            for guest in attached {
+                let goes_on = step(&guest, &server).unwrap_or_else(|cause| {
+                    godot_warn!("LocalServer: {}: {cause}", guest.label);
+                    guest.peer.abandon();
+                    false
+                });
+                if !goes_on {
+                    server.hub().with(|relay, now| relay.handle_disconnect(now, guest.id));
+                    this.bind_mut().attached.retain(|other| !Rc::ptr_eq(other, &guest));
+                }
+            }
+        }
+        Self::emit_events(&this, &server);
+    }
+
+    fn emit_events(this: &Gd<Self>, server: &Embedded) {
+        while let Some(event) = server.poll_event() {
+            match event {
+                ZoneEvent::Opened(code) => this.signals().zone_opened().emit(&text(&code)),
+                ZoneEvent::Closed(code) => this.signals().zone_closed().emit(&text(&code)),
+            }
+        }
+    }
+}
+
+/// Both return whether the connection goes on.
+impl Attached {
+    fn read(&self, server: &Embedded) -> Result<bool, String> {
+        let state = self.peer.poll()?;
+        if state == PeerState::Connecting {
+            let is_late = self.open_deadline.get().is_some_and(|deadline| deadline < clock::now());
+            return if is_late {
+                Err(format!("the peer did not open in {OPEN_TIMEOUT_S} s"))
+            } else {
+                Ok(true)
+            };
+        }
+        self.open_deadline.set(None);
+        let is_drained =
+            self.peer.read(|text| server.hub().with(|relay, now| relay.handle_text(now, self.id, text)))?;
+        Ok(!(is_drained && matches!(state, PeerState::Closed(_))))
+    }
+
+    fn write(&self, server: &Embedded) -> Result<bool, String> {
+        let has_closed =
+            self.peer.write(|| server.hub().with(|relay, now| relay.poll_transmit(now, self.id)))?;
+        Ok(!has_closed)
+    }
+}

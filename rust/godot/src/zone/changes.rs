@@ -1,0 +1,108 @@
+//! The zone's changes as properties and signals.
+
+use std::sync::Arc;
+
+use deltaplan_core::zone::{ZoneChange, ZoneView};
+use deltaplan_transport::embedded::Embedded;
+use godot::classes::node::InternalMode;
+use godot::prelude::*;
+
+use super::{NetZoneNode, describe};
+use crate::convert::{string_of, text};
+use crate::server::LocalServer;
+
+pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneView) {
+    let Some(core) = this.bind().active_core() else { return };
+    if matches!(change, ZoneChange::Left | ZoneChange::Failed { .. }) {
+        return leave(this, change);
+    }
+    let mut node = this.bind_mut();
+    node.terms_as_leader += u32::from(view.is_leader() && !node.view.is_leader());
+    let old = std::mem::replace(&mut node.view, view.clone());
+    let watchers = node.watchers.clone();
+    drop(node);
+    if view.is_hosting != old.is_hosting {
+        core.driver
+            .own_server()
+            .iter()
+            .filter(|_| view.is_hosting)
+            .for_each(|server| show_server(&this, server));
+    }
+    if view.is_hosting && view.members.len() != old.members.len() {
+        core.driver.announce_now();
+    }
+    let mut signals = this.signals();
+    match change {
+        ZoneChange::Entered => {
+            let watchers = watchers.into_iter().filter_map(|id| Gd::<Node>::try_from_instance_id(id).ok());
+            watchers.for_each(|mut watcher| watcher.set_process_internal(true));
+            let own_hash = this.bind().world_hash.clone();
+            signals.zone_entered().emit(&text(&view.code));
+            // A hash that a handler has just set was compared then.
+            if this.is_instance_valid() && this.bind().world_hash == own_hash {
+                compare_worlds(&this);
+            }
+        }
+        ZoneChange::PeerJoined(id) => {
+            signals.peer_joined().emit(&view.member(&id).map(describe).unwrap_or_default())
+        }
+        ZoneChange::PeerLeft(id) => signals.peer_left().emit(&text(&id)),
+        ZoneChange::PeerAway(id) => signals.peer_away().emit(&text(&id)),
+        ZoneChange::PeerReturned(id) => signals.peer_returned().emit(&text(&id)),
+        ZoneChange::Leader => signals.leader_changed().emit(&text(&view.leader_id), view.is_leader()),
+        ZoneChange::Host(id) => signals.host_changed().emit(&text(&id), view.is_hosting),
+        ZoneChange::State => signals.zone_state_changed().emit(),
+        ZoneChange::Connection | ZoneChange::Left | ZoneChange::Failed { .. } => {}
+    }
+}
+
+/// The node is outside before any handler runs, so one may enter another zone at once.
+fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
+    let mut node = this.bind_mut();
+    let was_inside = std::mem::take(&mut node.view).is_inside();
+    let core = node.core.take().filter(|_| node.owns_connection);
+    let server = node.server.clone().filter(Gd::is_instance_valid);
+    drop(node);
+    if let Some(core) = core {
+        core.driver.with(|client, now| {
+            if !client.is_idle() {
+                client.disconnect(now)
+            }
+        });
+        server.into_iter().for_each(LocalServer::stop);
+    }
+    if let ZoneChange::Failed { code, text: cause } = change {
+        this.signals().zone_error().emit(&text(&code), &text(&cause));
+    }
+    if was_inside && this.is_instance_valid() {
+        this.signals().zone_left().emit();
+    }
+}
+
+pub fn compare_worlds(this: &Gd<NetZoneNode>) {
+    let node = this.bind();
+    let zone_hash = node.view.parameters.get("worldHash").and_then(|hash| hash.as_str()).unwrap_or_default();
+    let own_hash = string_of(&node.world_hash);
+    let differs = !zone_hash.is_empty() && !own_hash.is_empty() && zone_hash != own_hash;
+    let hashes = (text(zone_hash), text(&own_hash));
+    drop(node);
+    if differs {
+        this.signals().world_mismatch().emit(&hashes.0, &hashes.1);
+    }
+}
+
+/// Puts the client's relay behind a `LocalServer` node, for `get_server`.
+pub fn show_server(this: &Gd<NetZoneNode>, server: &Arc<Embedded>) {
+    let mut this = this.clone();
+    let known = this.bind().server.clone().filter(Gd::is_instance_valid);
+    let node = known.unwrap_or_else(|| {
+        let node = LocalServer::new_alloc();
+        this.add_child_ex(&node).internal(InternalMode::BACK).done();
+        this.bind_mut().server = Some(node.clone());
+        node
+    });
+    if !node.bind().runs(server) {
+        LocalServer::stop(node.clone());
+        LocalServer::run(node, server.clone(), true);
+    }
+}

@@ -1,0 +1,227 @@
+//! Getting into a zone and out of it: which client, which server, and the search on the LAN.
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use deltaplan_core::Time;
+use deltaplan_core::address::parse_code;
+use deltaplan_core::client::{Client, Wish};
+use deltaplan_core::lan::EXPIRY_S;
+use deltaplan_core::zone::{ZoneChange, ZoneView};
+use deltaplan_transport::client::HostConfig;
+use deltaplan_transport::clock;
+use deltaplan_transport::lan::Listener;
+use godot::prelude::*;
+
+use super::{NetZoneNode, changes, handle_change};
+use crate::client::{self, Core, NetClientNode};
+use crate::convert::{string_of, text};
+use crate::{discovery, engine};
+
+/// The code and text of a `zone_error`.
+type Refusal = (&'static str, String);
+
+/// A `join` with no address, until its code is announced.
+pub struct LanSearch {
+    listener: Listener,
+    code: String,
+    pilot_name: GString,
+    gives_up_at: Time,
+}
+
+/// Emits a refusal, and gives what the script's call returns.
+pub fn settle(this: &Gd<NetZoneNode>, outcome: Result<bool, Refusal>) -> bool {
+    outcome.unwrap_or_else(|(code, cause)| {
+        this.signals().zone_error().emit(code, &text(&cause));
+        false
+    })
+}
+
+pub fn wish_to_create(this: &Gd<NetZoneNode>, zone: &AnyDictionary) -> Result<Wish, Refusal> {
+    let core = client_of(this)?.bind().core.clone();
+    let request = vdict! { "zone" => &zone.to_variant() }.upcast_any_dictionary();
+    let encoded = core.frame("createZone", &request).and_then(|mut frame| {
+        let own_hash = string_of(&this.bind().world_hash);
+        if let Some(zone) = frame.body.get_mut("zone").and_then(|zone| zone.as_object_mut())
+            && !own_hash.is_empty()
+        {
+            zone.entry("worldHash").or_insert(own_hash.into());
+        }
+        frame.encode()
+    });
+    encoded.map(Wish::Create).map_err(|error| ("BAD_MESSAGE", error.to_string()))
+}
+
+pub fn wish_to_join(code: &GString) -> Result<Wish, Refusal> {
+    read_code(code).map(Wish::Join)
+}
+
+fn read_code(typed: &GString) -> Result<String, Refusal> {
+    parse_code(&string_of(typed)).map_err(|cause| ("BAD_CODE", cause))
+}
+
+pub fn create(
+    this: &Gd<NetZoneNode>,
+    zone: &AnyDictionary,
+    pilot_name: &GString,
+    address: &GString,
+) -> Result<bool, Refusal> {
+    connect(this, wish_to_create(this, zone)?, pilot_name, Some(address).filter(|address| !is_blank(address)))
+}
+
+pub fn join(
+    this: &Gd<NetZoneNode>,
+    code: &GString,
+    pilot_name: &GString,
+    address: &GString,
+) -> Result<bool, Refusal> {
+    let code = read_code(code)?;
+    if !is_blank(address) {
+        return connect(this, Wish::Join(code), pilot_name, Some(address));
+    }
+    client_of(this)?;
+    leave(this);
+    let listener = discovery::listen(this.bind().lan_port).map_err(|cause| ("ZONE_NOT_FOUND", cause))?;
+    let mut this = this.clone();
+    this.bind_mut().lan_search = Some(LanSearch {
+        listener,
+        code,
+        pilot_name: pilot_name.clone(),
+        gives_up_at: clock::now() + EXPIRY_S,
+    });
+    this.set_process_internal(true);
+    Ok(true)
+}
+
+/// Without an address this game hosts.
+fn connect(
+    this: &Gd<NetZoneNode>,
+    wish: Wish,
+    pilot_name: &GString,
+    address: Option<&GString>,
+) -> Result<bool, Refusal> {
+    let (client, config) = (client_of(this)?, host_config(this)?);
+    leave(this);
+    NetClientNode::hang_up(&client);
+    let core = client.bind().core.clone();
+    core.driver.configure_hosting(config);
+    let address = match address {
+        Some(address) => address.clone(),
+        None => {
+            let server = core
+                .driver
+                .host()
+                .map_err(|error| ("HOST_FAILED", format!("cannot start a server: {error}")))?;
+            changes::show_server(this, &server);
+            text(&server.address().to_string())
+        }
+    };
+    attach(this, &client, core, true);
+    Ok(NetClientNode::open(&client, &address, pilot_name, Some(wish)))
+}
+
+/// Asks for a zone on the current connection.
+pub fn ask(this: &Gd<NetZoneNode>, wish: Wish) -> Result<bool, Refusal> {
+    let (client, config) = (client_of(this)?, host_config(this)?);
+    let owned_connection = std::mem::take(&mut this.clone().bind_mut().owns_connection);
+    leave(this);
+    let core = client.bind().core.clone();
+    if core.driver.read(|client, _| client.is_idle()) {
+        return Err(("CONNECT_FAILED", "the client is not connected".to_owned()));
+    }
+    core.driver.configure_hosting(config);
+    attach(this, &client, core.clone(), owned_connection);
+    core.driver.with(|client, now| client.enter_zone(now, wish));
+    Ok(true)
+}
+
+fn attach(this: &Gd<NetZoneNode>, client: &Gd<NetClientNode>, core: Rc<Core>, owns_connection: bool) {
+    // A client is in one zone, so another node that uses it must let go.
+    let previous = client.bind().zone.filter(|id| *id != this.instance_id());
+    if let Some(mut previous) = previous.and_then(|id| Gd::<NetZoneNode>::try_from_instance_id(id).ok()) {
+        previous.bind_mut().owns_connection = false;
+        leave(&previous);
+    }
+    client.clone().bind_mut().zone = Some(this.instance_id());
+    let mut this = this.clone();
+    let mut node = this.bind_mut();
+    (node.core, node.owns_connection, node.lan_search) = (Some(core), owns_connection, None);
+    node.apply_settings();
+    drop(node);
+    this.set_process_internal(true);
+}
+
+pub fn leave(this: &Gd<NetZoneNode>) {
+    this.clone().bind_mut().lan_search = None;
+    let node = this.bind();
+    let (Some(core), client, owns_connection) =
+        (node.active_core(), node.live_client(), node.owns_connection)
+    else {
+        return;
+    };
+    drop(node);
+    match client {
+        Some(client) if owns_connection && client.bind().is_active() => {
+            NetClientNode::disconnect_from_server(client)
+        }
+        Some(client) if client.bind().is_active() => {
+            core.driver.with(Client::leave_zone);
+            client::deliver(&client);
+        }
+        _ => handle_change(this.clone(), ZoneChange::Left, ZoneView::default()),
+    }
+}
+
+/// One frame's work.
+pub fn tend(mut this: Gd<NetZoneNode>) {
+    let core = this.bind().active_core();
+    match core {
+        Some(_) if this.bind().live_client().is_none() => leave(&this),
+        Some(core) => {
+            if let Some(cause) = core.driver.poll_announce_failure() {
+                godot_warn!("NetZone: {cause}");
+                this.signals().announce_failed().emit(&text(&cause));
+            }
+        }
+        None if this.bind().lan_search.is_some() => drop(settle(&this, search_lan(&this))),
+        None => this.set_process_internal(false),
+    }
+}
+
+fn search_lan(this: &Gd<NetZoneNode>) -> Result<bool, Refusal> {
+    let Some(search) = this.clone().bind_mut().lan_search.take() else { return Ok(false) };
+    let found =
+        search.listener.read(|directory| directory.find(&search.code, &engine::game_version()).cloned());
+    match found {
+        Some(zone) => {
+            let address = SocketAddr::new(zone.address, zone.announcement.port as u16).to_string();
+            connect(this, Wish::Join(search.code), &search.pilot_name, Some(&text(&address)))
+        }
+        None if clock::now() < search.gives_up_at => {
+            this.clone().bind_mut().lan_search = Some(search);
+            Ok(true)
+        }
+        None => Err(("ZONE_NOT_FOUND", format!("nobody nearby announces the zone {}", search.code))),
+    }
+}
+
+fn client_of(this: &Gd<NetZoneNode>) -> Result<Gd<NetClientNode>, Refusal> {
+    let advice = "NetZone has no client: add the addon's autoload NetClient, or call setup(client)";
+    this.bind().live_client().ok_or_else(|| ("CONNECT_FAILED", advice.to_owned()))
+}
+
+fn host_config(this: &Gd<NetZoneNode>) -> Result<HostConfig, Refusal> {
+    let node = this.bind();
+    let refuse = |property: &'static str| move |cause| ("HOST_FAILED", format!("{property}: {cause}"));
+    Ok(HostConfig {
+        ip: engine::parse_bind(&node.bind_address).map_err(refuse("bind_address"))?,
+        port: engine::parse_port(node.host_port).map_err(refuse("host_port"))?,
+        audience: discovery::audience(&node.broadcast_address, node.lan_port)
+            .map_err(refuse("announcing"))?,
+        migrates: node.host_migration,
+    })
+}
+
+fn is_blank(address: &GString) -> bool {
+    address.chars().iter().all(|letter| letter.is_whitespace())
+}

@@ -1,0 +1,434 @@
+//! `NetZoneNode`: what scripts see of it.
+
+mod changes;
+mod entering;
+
+use std::net::Ipv4Addr;
+use std::rc::Rc;
+
+use deltaplan_core::zone::{LaunchPoint, MAX_QUEUE_LEN, Member, ZoneSettings, ZoneView};
+use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
+use godot::classes::notify::NodeNotification;
+use godot::prelude::*;
+
+pub use changes::handle_change;
+
+use crate::client::{self, Core, NetClientNode};
+use crate::convert::{as_list, as_string, string_of, text, texts};
+use crate::engine::{self, or_report};
+use crate::server::LocalServer;
+use entering::LanSearch;
+
+/// One zone: its pilots, its clock and its launch queue. The autoload `NetZone` extends it.
+///
+/// It keeps the pilot's seat through a broken connection, and the zone through the loss of its host.
+#[derive(GodotClass)]
+#[class(base=Node)]
+pub struct NetZoneNode {
+    base: Base<Node>,
+    /// Whether this game is in a zone. It stays true while reconnecting.
+    #[var(get, no_set)]
+    in_zone: PhantomVar<bool>,
+    /// The zone's four digits, or empty.
+    #[var(get, no_set)]
+    code: PhantomVar<GString>,
+    /// The parameters that the world is computed from, as the creator sent them.
+    #[var(get, no_set)]
+    zone: PhantomVar<VarDictionary>,
+    /// Every live pilot by id, in join order, this one included. Each has `id`, `name`, `joinOrder` and `away`.
+    #[var(get, no_set)]
+    peers: PhantomVar<VarDictionary>,
+    /// The pilot who keeps the clock, the queue and the bots.
+    #[var(get, no_set)]
+    leader_id: PhantomVar<GString>,
+    /// This pilot's id in the zone. It changes only if the seat was lost and the zone joined anew.
+    #[var(get, no_set)]
+    my_id: PhantomVar<GString>,
+    /// The ids of pilots and bots in launch order.
+    #[var(get, no_set)]
+    queue: PhantomVar<VarArray>,
+    /// Whether `zone_time` runs. A joiner gets it a round trip after entering.
+    #[var(get, no_set)]
+    has_clock: PhantomVar<bool>,
+    /// Whether the connection is broken and being mended.
+    #[var(get, no_set)]
+    is_reconnecting: PhantomVar<bool>,
+    /// Seconds for which the seat is kept without a connection. Default 90, at most 600. Write it before entering.
+    #[var(set)]
+    resume_grace_s: f64,
+    /// Whether a zone created here may move to a guest, and whether this game takes one over. Write it before entering.
+    #[var(set)]
+    host_migration: bool,
+    /// Whether the leader keeps the queue by the rules. Switch it off to use `set_queue`.
+    #[var(set)]
+    auto_queue: bool,
+    /// The game's own hash of its world. A zone with another one gives `world_mismatch`.
+    #[var(set)]
+    world_hash: GString,
+    /// The TCP port of a zone that is created here. If it is taken, any free one serves.
+    #[var]
+    host_port: i64,
+    /// The address that this game's server listens on. The default, `*`, is all of them.
+    #[var]
+    bind_address: GString,
+    /// The UDP port of announcements.
+    #[var]
+    lan_port: i64,
+    /// Where announcements go, as in `LanDiscovery`.
+    #[var]
+    broadcast_address: GString,
+
+    client: Option<Gd<NetClientNode>>,
+    /// The client's, while this node has a zone or waits for one.
+    core: Option<Rc<Core>>,
+    pub view: ZoneView,
+    /// Rises each time that this game begins to lead.
+    pub terms_as_leader: u32,
+    /// The pilots nodes that show this zone, to be woken when it is entered.
+    pub watchers: Vec<InstanceId>,
+    launch_point: Option<LaunchPoint>,
+    /// `create` or `join` made the connection, so leaving ends it.
+    owns_connection: bool,
+    lan_search: Option<LanSearch>,
+    server: Option<Gd<LocalServer>>,
+}
+
+#[godot_api]
+impl INode for NetZoneNode {
+    fn init(base: Base<Node>) -> Self {
+        engine::prepare(&base, engine::ZONE_PRIORITY);
+        let ZoneSettings { resume_grace_s, host_migration, auto_queue, launch_point } =
+            ZoneSettings::default();
+        Self {
+            base,
+            in_zone: PhantomVar::default(),
+            code: PhantomVar::default(),
+            zone: PhantomVar::default(),
+            peers: PhantomVar::default(),
+            leader_id: PhantomVar::default(),
+            my_id: PhantomVar::default(),
+            queue: PhantomVar::default(),
+            has_clock: PhantomVar::default(),
+            is_reconnecting: PhantomVar::default(),
+            resume_grace_s,
+            host_migration,
+            auto_queue,
+            world_hash: GString::new(),
+            host_port: DEFAULT_PORT.into(),
+            bind_address: "*".into(),
+            lan_port: LAN_PORT.into(),
+            broadcast_address: text(&Ipv4Addr::BROADCAST.to_string()),
+            client: None,
+            core: None,
+            view: ZoneView::default(),
+            terms_as_leader: 0,
+            watchers: Vec::new(),
+            launch_point,
+            owns_connection: false,
+            lan_search: None,
+            server: None,
+        }
+    }
+
+    fn on_notification(&mut self, what: NodeNotification) {
+        if what == NodeNotification::INTERNAL_PROCESS {
+            let this = self.to_gd();
+            let _reentrant = self.base_mut();
+            entering::tend(this);
+        }
+    }
+}
+
+impl Drop for NetZoneNode {
+    fn drop(&mut self) {
+        if let Some(core) = &self.core {
+            let owns_connection = self.owns_connection;
+            core.driver.with(
+                |client, now| if owns_connection { client.disconnect(now) } else { client.leave_zone(now) },
+            );
+        }
+    }
+}
+
+#[godot_api]
+impl NetZoneNode {
+    /// This game is in a zone, and the properties describe it.
+    #[signal]
+    fn zone_entered(code: GString);
+    /// This game is no longer in the zone, on purpose or after a `zone_error`.
+    #[signal]
+    fn zone_left();
+    /// A zone can't be entered, or is lost. The text is for logs.
+    #[signal]
+    fn zone_error(code: GString, text: GString);
+    /// Another pilot has entered. `peer` is as in `peers`.
+    #[signal]
+    fn peer_joined(peer: VarDictionary);
+    /// A pilot is gone for good.
+    #[signal]
+    fn peer_left(id: GString);
+    /// A pilot has lost their connection, and their seat is kept.
+    #[signal]
+    fn peer_away(id: GString);
+    /// A pilot who was away is back.
+    #[signal]
+    fn peer_returned(id: GString);
+    /// Another pilot keeps the clock, the queue and the bots.
+    #[signal]
+    fn leader_changed(leader_id: GString, is_me: bool);
+    /// The zone has moved to another pilot's game.
+    #[signal]
+    fn host_changed(host_id: GString, is_me: bool);
+    /// `queue` has changed, or the clock has arrived.
+    #[signal]
+    fn zone_state_changed();
+    /// The zone's `worldHash` differs from `world_hash`: this game would compute another world.
+    #[signal]
+    fn world_mismatch(zone_hash: GString, own_hash: GString);
+    /// The zone that this game hosts can't be announced on the LAN.
+    #[signal]
+    fn announce_failed(text: GString);
+
+    /// Uses `client` instead of the autoload `NetClient`.
+    #[func(gd_self)]
+    fn setup(mut this: Gd<Self>, client: Option<Gd<NetClientNode>>) {
+        Self::leave_zone(this.clone());
+        this.bind_mut().client = client;
+    }
+
+    /// Opens a zone with these parameters. With no `address` this game hosts it and announces it on
+    /// the LAN. `zone_entered` or `zone_error` follows; after the latter this may already return false.
+    #[func(gd_self)]
+    fn create(
+        this: Gd<Self>,
+        zone: AnyDictionary,
+        pilot_name: GString,
+        #[opt(default = "")] address: GString,
+    ) -> bool {
+        entering::settle(&this, entering::create(&this, &zone, &pilot_name, &address))
+    }
+
+    /// Enters the zone with this code, which may be typed with spaces. With no `address` the code
+    /// is looked for on the LAN.
+    #[func(gd_self)]
+    fn join(
+        this: Gd<Self>,
+        code: GString,
+        pilot_name: GString,
+        #[opt(default = "")] address: GString,
+    ) -> bool {
+        entering::settle(&this, entering::join(&this, &code, &pilot_name, &address))
+    }
+
+    /// Like `create`, on the connection that the client already has.
+    #[func(gd_self)]
+    fn create_zone(this: Gd<Self>, zone: AnyDictionary) -> bool {
+        let wish = entering::wish_to_create(&this, &zone);
+        entering::settle(&this, wish.and_then(|wish| entering::ask(&this, wish)))
+    }
+
+    /// Like `join`, on the connection that the client already has.
+    #[func(gd_self)]
+    fn join_zone(this: Gd<Self>, code: GString) -> bool {
+        entering::settle(&this, entering::wish_to_join(&code).and_then(|wish| entering::ask(&this, wish)))
+    }
+
+    /// Gives up the seat, or calls off entering. It ends a connection that `create` or `join` made.
+    #[func(gd_self)]
+    pub fn leave_zone(this: Gd<Self>) {
+        entering::leave(&this);
+    }
+
+    /// Whether this game keeps the clock, the queue and the bots.
+    #[func]
+    fn is_leader(&self) -> bool {
+        self.view.is_leader()
+    }
+
+    /// Whether the zone's server runs in this game.
+    #[func]
+    fn is_hosting(&self) -> bool {
+        self.view.is_hosting
+    }
+
+    /// The keys of `peers`.
+    #[func]
+    fn peer_ids(&self) -> VarArray {
+        texts(self.view.members.iter().map(|member| &member.peer.id))
+    }
+
+    /// Whether that pilot has lost their connection and keeps their seat.
+    #[func]
+    fn is_away(&self, id: GString) -> bool {
+        self.view.is_away(&string_of(&id))
+    }
+
+    /// Seconds since the zone opened, the same in every game. It never pauses or goes backwards,
+    /// and is 0 until `has_clock`.
+    #[func]
+    fn zone_time(&self) -> f64 {
+        let core = self.core.as_ref().filter(|_| self.view.has_clock);
+        core.map_or(0.0, |core| core.driver.read(|client, now| client.zone_time(now)))
+    }
+
+    /// Whether that pilot or bot is first in the queue. With no `id`, whether this pilot is.
+    #[func]
+    fn may_run(&self, #[opt(default = "")] id: GString) -> bool {
+        let id = if id.is_empty() { self.view.my_id.clone() } else { string_of(&id) };
+        self.view.queue.first() == Some(&id)
+    }
+
+    /// Replaces the queue, for a leader with `auto_queue` off. Returns whether it did.
+    #[func(gd_self)]
+    fn set_queue(this: Gd<Self>, ids: Variant) -> bool {
+        let node = this.bind();
+        let ids = as_list(&ids).and_then(|ids| ids.iter().map(as_string).collect::<Option<Vec<_>>>());
+        let outcome = match (ids, &node.core) {
+            _ if node.auto_queue => Err("switch auto_queue off first".to_owned()),
+            (None, _) => Err("the queue must be an array of strings".to_owned()),
+            (Some(ids), _) if ids.len() > MAX_QUEUE_LEN => {
+                Err(format!("a queue has at most {MAX_QUEUE_LEN} entries"))
+            }
+            (Some(ids), Some(core)) if core.driver.with(|client, now| client.set_queue(now, &ids)) => {
+                Ok(true)
+            }
+            _ => Err("only the leader of a zone sets the queue".to_owned()),
+        };
+        let client = node.live_client().filter(|_| outcome.is_ok());
+        drop(node);
+        // So that `queue` reads back as it was set.
+        client.iter().for_each(client::deliver);
+        or_report("NetZone.set_queue", outcome)
+    }
+
+    /// Only those who stand or walk within `radius` metres of `position` queue. Set it in every
+    /// game, since any may become the leader.
+    #[func]
+    fn set_launch_point(&mut self, position: Vector3, #[opt(default = 150.0)] radius: f64) {
+        if position.is_finite() && radius > 0.0 {
+            self.launch_point =
+                Some(LaunchPoint { position: position.to_array().into(), radius: radius as f32 });
+            self.apply_settings();
+        } else {
+            godot_error!("NetZone.set_launch_point: the position must be finite and the radius above 0");
+        }
+    }
+
+    /// Whoever stands or walks anywhere queues again.
+    #[func]
+    fn clear_launch_point(&mut self) {
+        self.launch_point = None;
+        self.apply_settings();
+    }
+
+    /// The server while this game hosts, for `attach_peer` and its `port`. Otherwise null.
+    #[func]
+    fn get_server(&self) -> Option<Gd<LocalServer>> {
+        self.server.clone().filter(|server| server.is_instance_valid() && server.bind().is_running())
+    }
+
+    #[func]
+    fn get_in_zone(&self) -> bool {
+        self.view.is_inside()
+    }
+
+    #[func]
+    fn get_code(&self) -> GString {
+        text(&self.view.code)
+    }
+
+    #[func]
+    fn get_zone(&self) -> VarDictionary {
+        let dictionaries =
+            self.core.as_ref().filter(|_| self.view.is_inside()).map(|core| &core.dictionaries);
+        dictionaries.map(|all| all.whole(all.index_of("Zone"), &self.view.parameters)).unwrap_or_default()
+    }
+
+    #[func]
+    fn get_peers(&self) -> VarDictionary {
+        let mut peers = VarDictionary::new();
+        self.view.members.iter().for_each(|member| peers.set(&text(&member.peer.id), &describe(member)));
+        peers
+    }
+
+    #[func]
+    fn get_leader_id(&self) -> GString {
+        text(&self.view.leader_id)
+    }
+
+    #[func]
+    fn get_my_id(&self) -> GString {
+        text(&self.view.my_id)
+    }
+
+    #[func]
+    fn get_queue(&self) -> VarArray {
+        texts(&self.view.queue)
+    }
+
+    #[func]
+    fn get_has_clock(&self) -> bool {
+        self.view.has_clock
+    }
+
+    #[func]
+    fn get_is_reconnecting(&self) -> bool {
+        self.view.is_reconnecting
+    }
+
+    #[func]
+    fn set_resume_grace_s(&mut self, seconds: f64) {
+        self.resume_grace_s = seconds;
+        self.apply_settings();
+    }
+
+    #[func]
+    fn set_host_migration(&mut self, enabled: bool) {
+        self.host_migration = enabled;
+        self.apply_settings();
+    }
+
+    #[func]
+    fn set_auto_queue(&mut self, enabled: bool) {
+        self.auto_queue = enabled;
+        self.apply_settings();
+    }
+
+    #[func]
+    fn set_world_hash(&mut self, hash: GString) {
+        if std::mem::replace(&mut self.world_hash, hash) != self.world_hash {
+            let this = self.to_gd();
+            let _reentrant = self.base_mut();
+            changes::compare_worlds(&this);
+        }
+    }
+}
+
+impl NetZoneNode {
+    /// The client's core while this node has a zone or waits for one.
+    pub fn active_core(&self) -> Option<Rc<Core>> {
+        self.core.clone()
+    }
+
+    /// The client of `setup`, or else the autoload.
+    pub fn live_client(&self) -> Option<Gd<NetClientNode>> {
+        self.client.clone().or_else(|| engine::autoload("NetClient")).filter(Gd::is_instance_valid)
+    }
+
+    fn apply_settings(&self) {
+        let Self { resume_grace_s, host_migration, auto_queue, launch_point, .. } = *self;
+        let settings = ZoneSettings { resume_grace_s, host_migration, auto_queue, launch_point };
+        if let Some(core) = &self.core {
+            core.driver.with(|client, now| client.configure_zone(now, settings));
+        }
+    }
+}
+
+fn describe(member: &Member) -> VarDictionary {
+    vdict! {
+        "id" => &text(&member.peer.id),
+        "name" => &text(&member.peer.name),
+        "joinOrder" => member.peer.join_order,
+        "away" => member.away,
+    }
+}

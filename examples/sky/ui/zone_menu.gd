@@ -4,6 +4,8 @@ extends PanelContainer
 
 signal closed
 
+const MAX_ADDRESSES := 3
+
 var _flight: Flight
 var _list: VBoxContainer
 var _heights: Dictionary[String, Label] = {}
@@ -16,6 +18,9 @@ func _init(flight: Flight) -> void:
 	column.custom_minimum_size.x = 460.0
 	Look.centered(column, tr("Tell your friends this code"), 18, Look.MUTED)
 	Look.centered(column, NetZone.code, 88, Look.ACCENT)
+	if NetZone.is_hosting() and not _own_addresses().is_empty():
+		var addresses := tr("You host at %s") % ", ".join(_own_addresses())
+		Look.centered(column, addresses, 15, Look.MUTED)
 	_list = Look.list(column, 280.0)
 	column.add_child(HSeparator.new())
 	_resume = Look.button(column, tr("Fly"), closed.emit)
@@ -39,6 +44,15 @@ func _process(_delta: float) -> void:
 			_heights[id].text = tr("away")
 		else:
 			_heights[id].text = Look.metres(pilot.pos.y) if pilot else "…"
+
+
+## For a friend whose list does not show the zone.
+func _own_addresses() -> PackedStringArray:
+	var addresses := PackedStringArray()
+	for ip in IP.get_local_addresses():
+		if not (":" in ip or ip.begins_with("127.") or ip.begins_with("169.254.")):
+			addresses.append("%s:%d" % [ip, NetZone.get_server().port])
+	return addresses.slice(0, MAX_ADDRESSES)
 
 
 func _list_pilots() -> void:

@@ -23,15 +23,15 @@ const MAX_MESSAGE_BYTES: usize = 128 * 1024;
 /// A lookup can't be cancelled, so each has a thread that nobody waits for. This bounds them.
 static LOOKUPS: Semaphore = Semaphore::const_new(32);
 
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
-pub(super) struct Dialed {
+pub struct Dialed {
     pub socket: WebSocketStream<Box<dyn Stream>>,
     pub peer: SocketAddr,
 }
 
-pub(super) struct DialError {
+pub struct DialError {
     pub cause: String,
     /// The machine answered, and no server is there.
     pub is_refusal: bool,
@@ -64,7 +64,8 @@ impl From<tungstenite::Error> for DialError {
     }
 }
 
-pub(super) async fn dial(url: &Url, extra_roots: Option<&ExtraRoots>) -> Result<Dialed, DialError> {
+/// Opens a WebSocket to a URL from [`Address::parse`](deltaplan_core::address::Address::parse).
+pub async fn dial(url: &Url, extra_roots: Option<&ExtraRoots>) -> Result<Dialed, DialError> {
     let (host, port) = url.host().zip(url.port_or_known_default()).expect("a WebSocket URL has both");
     let addresses = match host {
         Host::Domain(name) => {

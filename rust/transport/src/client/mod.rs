@@ -20,6 +20,7 @@ use deltaplan_protocol::v1::Probe;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
+pub use dial::{DialError, Dialed, Stream, dial};
 pub use hosting::HostConfig;
 pub use tls::ExtraRoots;
 

@@ -1,17 +1,18 @@
 //! One made-up pilot: a connection that sends states like the game's and times those it gets.
 
 use std::cell::RefCell;
+use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use deltaplan_core::address::Address;
+use deltaplan_transport::client::{self, dial};
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
-use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Error, Message, Utf8Bytes};
 
 use crate::tally::Tally;
@@ -23,7 +24,7 @@ const POSE: &str = r#""pos":{"x":1234.56,"y":1800.52,"z":-987.65},"rot":{"x":0.0
 const LOOKS: &str = r#","name":"Load","phase":"PILOT_PHASE_FLY","wing":"sport","colors":{"hueDeg":210,"sat":0.8,"value":0.9},"controlMode":"CONTROL_MODE_RATE""#;
 
 pub struct Pilot {
-    socket: WebSocketStream<TcpStream>,
+    socket: WebSocketStream<Box<dyn client::Stream>>,
     id: String,
 }
 
@@ -53,11 +54,12 @@ struct State {
 
 impl Pilot {
     pub async fn connect(server: &str, game_version: &str) -> Result<Self> {
-        let stream = TcpStream::connect(server).await?;
-        stream.set_nodelay(true)?;
-        let config = Some(WebSocketConfig::default().read_buffer_size(4096));
-        let url = format!("ws://{server}/v1/ws");
-        let (socket, _) = tokio_tungstenite::client_async_with_config(url, stream, config).await?;
+        let Address::WebSocket(url) = Address::parse(server, |_| false)? else {
+            unreachable!("no transport is registered");
+        };
+        let dialed =
+            timeout(PATIENCE, dial(&url, None)).await.with_context(|| format!("{url} doesn't answer"))?;
+        let socket = dialed.map_err(|error| anyhow!("cannot connect to {url}: {}", error.cause))?.socket;
         let mut pilot = Self { socket, id: String::new() };
         let hello = json!({"hello": {"gameVersion": game_version, "name": "Load"}});
         pilot.id = pilot.ask(hello, "/welcome/yourId").await?;
@@ -130,7 +132,7 @@ async fn listen(
     stream: &mut (impl Stream<Item = Result<Message, Error>> + Unpin),
     start: Instant,
     tally: &RefCell<Tally>,
-) -> Result<std::convert::Infallible> {
+) -> Result<Infallible> {
     loop {
         let heard: Heard = serde_json::from_str(&next_text(stream).await?)?;
         if let Some(state) = heard.pilot_state {

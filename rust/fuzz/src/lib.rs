@@ -1,0 +1,66 @@
+//! What each fuzz target checks. `seeds/` holds their starting inputs and every past finding.
+
+#[path = "../../core/tests/relay/history.rs"]
+mod history;
+#[allow(dead_code, reason = "the relay's other tests use the rest")]
+#[path = "../../core/tests/relay/rig.rs"]
+mod rig;
+
+use std::net::Ipv4Addr;
+
+use deltaplan_core::lan::{Directory, MAX_ZONES, Reach};
+use deltaplan_protocol::v1::{self, ErrorCode};
+use deltaplan_protocol::{Contract, MAX_READ_BYTES, MAX_SEND_BYTES, Msg, Text};
+
+pub use history::play as relay;
+
+/// A frame is refused in words that fit a frame, or has a generated type and one stable spelling.
+pub fn frame(bytes: &[u8]) {
+    let Some(text) = str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_READ_BYTES) else { return };
+    let contract = Contract::built_in();
+    match contract.read(text) {
+        Ok(None) => {}
+        Ok(Some(frame)) => {
+            assert!(frame.msg().is_some(), "{frame:?} passed the check and has no generated type");
+            if let Ok(canonical) = frame.encode() {
+                assert_eq!(contract.read(canonical.as_str()).expect("our own text reads"), Some(frame));
+            }
+        }
+        Err(error) => {
+            let refusal = v1::Error { code: ErrorCode::BadMessage.into(), text: error.to_string() };
+            assert!(Text::from(Msg::Error(refusal)).size() <= MAX_SEND_BYTES);
+        }
+    }
+}
+
+/// Each line is a datagram. The list stays bounded and usable, and empties by itself.
+pub fn datagram(bytes: &[u8]) {
+    let mut directory = Directory::default();
+    let mut now = 0.0;
+    for line in bytes.split(|byte| *byte == b'\n') {
+        let Ok(announcement) = Contract::built_in().read_announcement(line) else { continue };
+        let sender = line.len() % 3;
+        let reach = [Reach::Loopback, Reach::OwnSubnet, Reach::OtherSubnet][sender];
+        now += f64::from(announcement.pilots_count % 4);
+        directory.handle_announcement(now, announcement, Ipv4Addr::new(10, 0, 0, sender as u8).into(), reach);
+        assert!(directory.zones().len() <= MAX_ZONES);
+        for zone in directory.zones() {
+            let announced = &zone.announcement;
+            assert!(!announced.code.is_empty() && (1..=65_535).contains(&announced.port));
+            assert!(serde_json::to_vec(announced).expect("it serialises").len() < 4096);
+        }
+    }
+    directory.handle_timeout(now + 60.0);
+    assert_eq!((directory.zones().len(), directory.next_deadline()), (0, None));
+}
+
+#[test]
+fn every_seed_and_past_finding_passes() {
+    for (target, check) in [("datagram", datagram as fn(&[u8])), ("frame", frame), ("relay", relay)] {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(target);
+        for seed in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+            println!("{}", seed.display());
+            check(&std::fs::read(seed).unwrap());
+        }
+    }
+}

@@ -12,4 +12,5 @@ mod pilot;
 mod quitting;
 mod recovery;
 mod sky;
+mod standalone;
 mod tls;

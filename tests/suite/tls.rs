@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use deltaplan_testkit::isolated;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd};
+use rcgen::{
+    BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd,
+};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio::net::{TcpListener, TcpStream};
@@ -12,21 +14,26 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::harness::{PATIENCE, Stage};
 
-type Authority = CertifiedIssuer<'static, KeyPair>;
+pub type Authority = CertifiedIssuer<'static, KeyPair>;
 
-fn authority(name: &str) -> Result<Authority> {
+pub fn authority(name: &str) -> Result<Authority> {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, name);
     Ok(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?)
 }
 
-/// Starts a proxy to 127.0.0.1:8080, which runs until the test's process ends, and returns its port.
-fn proxy(authority: &Authority, host_name: &str, last_year: i32) -> Result<u16> {
+pub fn certify(authority: &Authority, host_name: &str, last_year: i32) -> Result<(Certificate, KeyPair)> {
     let key = KeyPair::generate()?;
     let mut params = CertificateParams::new([host_name.to_owned()])?;
     params.not_after = date_time_ymd(last_year, 12, 31);
-    let chain = vec![params.signed_by(&key, authority)?.der().clone()];
+    Ok((params.signed_by(&key, authority)?, key))
+}
+
+/// Starts a proxy to 127.0.0.1:8080, which runs until the test's process ends, and returns its port.
+fn proxy(authority: &Authority, host_name: &str, last_year: i32) -> Result<u16> {
+    let (certificate, key) = certify(authority, host_name, last_year)?;
+    let chain = vec![certificate.der().clone()];
     #[allow(deprecated, reason = "rustls wants post-quantum ciphers, which ring lacks")]
     let config = ServerConfig::builder()
         .with_no_client_auth()

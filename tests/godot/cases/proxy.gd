@@ -1,0 +1,35 @@
+extends "res://support/case.gd"
+## Through a TLS proxy to deltaplan-server. The options give its `domain` and its `authority` file.
+
+
+func secure_client():
+	var client = new_client()
+	client.extra_ca_file = options.authority
+	client.connect_to_server("wss://" + options.domain, "Pilot")
+	await wait_until(func(): return client.is_online, "a connection through the proxy")
+	return client
+
+
+func status_of(path):
+	var authority = X509Certificate.new()
+	authority.load(options.authority)
+	var request = adopt(HTTPRequest.new())
+	request.set_tls_options(TLSOptions.client(authority))
+	request.request("https://" + options.domain + path)
+	return (await request.request_completed)[1]
+
+
+func test_two_pilots_fly_over_wss():
+	var host = await secure_client()
+	var guest = await secure_client()
+	await join_zone(guest, await create_zone(host))
+	guest.send("pilotState", {"wing": "w".repeat(40_000)})
+	expect_eq((await take(host, "pilotState")).from, guest.my_id)
+	host.send("zoneState", {"clock": 2})
+	expect_eq((await take(guest, "zoneState")).data.clock, 2.0)
+
+
+func test_only_the_health_check_is_public():
+	expect_eq(await status_of("/healthz"), 200)
+	for path in ["/v1/status", "/metrics", "/", "/healthz/../v1/status"]:
+		expect_eq(await status_of(path), 404, path)

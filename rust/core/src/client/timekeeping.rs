@@ -10,7 +10,7 @@ use crate::{Time, earliest};
 
 const STATE_INTERVAL_S: f64 = 1.0;
 /// Pings are this far apart for a while after entering a zone, so that its clock settles fast.
-const QUICK_PING_INTERVAL_S: f64 = 0.2;
+const QUICK_PING_INTERVAL_S: f64 = 0.125;
 const QUICK_PING_PERIOD_S: f64 = 10.0;
 /// Then they follow the drift between the clocks.
 const ZONE_PING_INTERVAL_S: f64 = 1.0;

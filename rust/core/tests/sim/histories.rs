@@ -1,0 +1,202 @@
+//! Random histories of joins, leaves, drops, kills, partitions and restarts, and how each must end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use deltaplan_core::client::Wish;
+use deltaplan_core::relay::Stored;
+use rand::RngExt;
+use serde_json::json;
+
+use crate::for_seeds;
+use crate::net::Net;
+
+const HISTORIES: u64 = 1000;
+const ACTIONS: usize = 8;
+/// From the last partition's end until everyone must be together again.
+const SETTLE_S: f64 = 5.0;
+
+struct History {
+    net: Net,
+    seed: u64,
+    /// The standalone relay, in the histories that have one.
+    relay: Option<usize>,
+    /// What a killed relay has left on its disk.
+    disk: Option<Stored>,
+    code: String,
+    /// The games that want to be in the zone.
+    games: Vec<usize>,
+    last_clocks: BTreeMap<usize, f64>,
+    log: Vec<String>,
+}
+
+impl History {
+    fn new(seed: u64) -> Self {
+        let mut net = Net::new(seed);
+        let relay = seed.is_multiple_of(4).then(|| net.add_relay());
+        let games = net.party::<4>(relay, json!({"seed": seed})).to_vec();
+        let code = net.machines[games[0]].view.code.clone();
+        Self { net, seed, relay, disk: None, code, games, last_clocks: BTreeMap::new(), log: Vec::new() }
+    }
+
+    fn act(&mut self) {
+        let index = self.net.rng.random_range(0..self.games.len());
+        let game = self.games[index];
+        // Half of the time it hits where it hurts most.
+        let host = self.hosts().into_iter().find(|host| self.games.contains(host));
+        let game = host.filter(|_| self.net.rng.random()).unwrap_or(game);
+        let action = match (self.net.rng.random_range(0..8), self.relay) {
+            (0 | 1, _) => self.join(),
+            (2, _) if self.can_spare(game) => {
+                self.net.with(game, |client, now| client.disconnect(now));
+                self.games.retain(|other| *other != game);
+                format!("{game} leaves")
+            }
+            (3, _) if self.can_spare(game) => {
+                self.net.kill(game);
+                self.games.retain(|other| *other != game);
+                format!("{game} is killed")
+            }
+            (4, _) => {
+                self.net.machines[game].side = 10 + game as u8;
+                format!("{game} drops out")
+            }
+            (5, _) => {
+                let sides: Vec<u8> =
+                    self.net.machines.iter().map(|_| self.net.rng.random_range(0..2)).collect();
+                self.net.machines.iter_mut().zip(&sides).for_each(|(machine, side)| machine.side = *side);
+                format!("partition {sides:?}")
+            }
+            (6, Some(relay)) => self.restart(relay),
+            _ => self.heal(),
+        };
+        self.log.push(format!("{:.2}: {action}", self.net.now));
+    }
+
+    /// A zone needs one game that was in it from the start: two groups of strangers have no way to meet.
+    fn can_spare(&self, game: usize) -> bool {
+        let founders = self.games.iter().filter(|other| **other != game && **other < 4);
+        self.games.len() > 2 && founders.count() > 0
+    }
+
+    fn join(&mut self) -> String {
+        let hosts = self.hosts();
+        let Some(&host) = hosts.get(self.net.rng.random_range(0..hosts.len().max(1))) else {
+            return "nobody can join".to_owned();
+        };
+        let game = self.net.add_game();
+        self.net.machines[game].side = self.net.machines[host].side;
+        self.net.connect(game, self.net.address_of(host), Some(Wish::Join(self.code.clone())));
+        // Until its seat is kept, a newcomer is an ordinary client that may fail to get in.
+        self.wait(0.1);
+        if self.net.machines[game].view.is_inside() && !self.net.machines[game].view.is_reconnecting {
+            self.games.push(game);
+        } else {
+            self.net.kill(game);
+        }
+        format!("{game} joins at {host}")
+    }
+
+    fn restart(&mut self, relay: usize) -> String {
+        match self.disk.take() {
+            Some(stored) => {
+                self.net.start_relay(relay);
+                self.net.with_relay(relay, |relay, now| relay.restore(now, stored).unwrap());
+                "the relay starts".to_owned()
+            }
+            None => {
+                self.disk = self.net.with_relay(relay, |relay, _| relay.stored());
+                self.net.kill(relay);
+                "the relay is killed".to_owned()
+            }
+        }
+    }
+
+    fn heal(&mut self) -> String {
+        self.net.machines.iter_mut().for_each(|machine| machine.side = 0);
+        "all links work".to_owned()
+    }
+
+    fn hosts(&self) -> Vec<usize> {
+        let hosts_it = |index: &usize| {
+            self.net.machines[*index].relay.as_ref().is_some_and(|(relay, _)| relay.totals().zones > 0)
+        };
+        (0..self.net.machines.len()).filter(hosts_it).collect()
+    }
+
+    fn wait(&mut self, seconds: f64) {
+        let steps = (seconds / 0.1).ceil();
+        for _ in 0..steps as usize {
+            self.net.run(seconds / steps);
+            for game in self.games.iter().filter(|game| self.net.machines[**game].view.has_clock) {
+                let clock = self.net.zone_time(*game);
+                let last = self.last_clocks.insert(*game, clock);
+                self.expect(last.is_none_or(|last| last < clock), "a clock ran backwards");
+            }
+        }
+    }
+
+    fn check_the_end(&self) {
+        let hosts = self.hosts();
+        self.expect(hosts.len() == 1, &format!("the hosts are {hosts:?}"));
+        let zone = &self.net.machines[hosts[0]].relay.as_ref().unwrap().0.zones()[0];
+        let names: BTreeSet<&str> = zone.members.iter().map(|member| member.peer.name.as_str()).collect();
+        let ids: BTreeSet<&str> = zone.members.iter().map(|member| member.peer.id.as_str()).collect();
+        self.expect(names.len() == zone.members.len() && ids.len() == names.len(), "a seat is doubled");
+
+        let seats: Vec<_> = zone.members.iter().map(|member| (&member.peer, member.away)).collect();
+        let views: Vec<_> = self.games.iter().map(|game| &self.net.machines[*game].view).collect();
+        for (game, view) in self.games.iter().zip(&views) {
+            self.expect(
+                view.code == self.code && !view.is_reconnecting,
+                &format!("{game} is not in the zone"),
+            );
+            let roster: Vec<_> = view.members.iter().map(|member| (&member.peer, member.away)).collect();
+            self.expect(roster == seats, &format!("{game} has the roster {roster:?}, not {seats:?}"));
+            self.expect(view.leader_id == zone.leader_id, &format!("{game} has another leader"));
+            self.expect(view.queue == views[0].queue, &format!("{game} has another queue"));
+            self.expect(view.is_hosting == (*game == hosts[0]), &format!("{game} is wrong about hosting"));
+            let lead = self.net.zone_time(*game) - self.net.zone_time(self.games[0]);
+            self.expect(view.has_clock && lead.abs() < 0.05, &format!("{game}'s clock is off by {lead} s"));
+        }
+        self.expect(views.iter().filter(|view| view.is_leader()).count() == 1, "there isn't one leader");
+    }
+
+    fn expect(&self, holds: bool, fault: &str) {
+        let traces = || {
+            self.net
+                .machines
+                .iter()
+                .enumerate()
+                .map(|(index, machine)| format!("{index}: {:.2?}", machine.trace))
+        };
+        let story = || self.log.iter().cloned().chain(traces()).collect::<Vec<_>>().join("\n");
+        assert!(holds, "history {} at {:.2}: {fault}\n{}", self.seed, self.net.now, story());
+    }
+}
+
+#[test]
+fn every_history_settles_to_one_host_one_leader_and_one_seat_each() {
+    // A longer hunt: HISTORIES=100000 cargo xtask test every_history
+    let count =
+        std::env::var("HISTORIES").map_or(HISTORIES, |count| count.parse().expect("HISTORIES is a number"));
+    let moves = for_seeds(count, |seed| {
+        let mut history = History::new(seed);
+        for _ in 0..ACTIONS {
+            history.act();
+            // Some fall into the middle of a takeover, and some come after a timeout.
+            let longest = [0.1, 1.0, 9.0][history.net.rng.random_range(0..3)];
+            let pause = history.net.rng.random_range(0.0..longest);
+            history.wait(pause);
+        }
+        if let (Some(relay), true) = (history.relay, history.disk.is_some()) {
+            history.restart(relay);
+        }
+        history.heal();
+        history.wait(SETTLE_S);
+        history.check_the_end();
+        history.net.machines.iter().map(|machine| machine.signals(&["host("]).len()).max().unwrap_or(0)
+    });
+    let moved = |times: usize| moves.iter().filter(|moves| **moves >= times).count();
+    println!("of {count} zones, {} moved to another host, and {} more than once", moved(1), moved(2));
+    assert!(moved(1) > moves.len() / 3 && moved(2) > moves.len() / 20, "the histories are too tame");
+}

@@ -1,0 +1,138 @@
+//! One computer: its own clock, perhaps a game, perhaps a relay.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use deltaplan_core::client::{Client, Event, LinkId};
+use deltaplan_core::relay::{Relay, RelayConfig};
+use deltaplan_core::zone::{ZoneChange, ZoneView};
+use deltaplan_core::{EMBEDDED_SERVER, Time, earliest};
+use deltaplan_protocol::Frame;
+use rand::RngExt;
+use rand::rngs::StdRng;
+
+/// A machine's way to the network. The two machines of a wire each add theirs.
+#[derive(Clone, Copy, Default)]
+pub struct Uplink {
+    pub round_trip_s: f64,
+    /// Each way, plus or minus.
+    pub jitter_s: f64,
+}
+
+pub struct Machine {
+    pub ip: IpAddr,
+    pub uplink: Uplink,
+    /// Machines on different sides can't reach each other.
+    pub side: u8,
+    pub client: Option<Client>,
+    pub relay: Option<(Relay, u16)>,
+    /// A blocked game reads no events.
+    pub is_blocked: bool,
+    /// The link of the last `connected`.
+    pub link: LinkId,
+    /// What the game knows of its zone.
+    pub view: ZoneView,
+    /// The game's signals, such as `connected(true)` or `peer_left(2)`, each with the network's time.
+    pub trace: Vec<(Time, String)>,
+    /// Messages are kept only on request: a long flight has many.
+    pub inbox: Option<Vec<Frame>>,
+    clock_offset: f64,
+    clock_rate: f64,
+}
+
+impl Machine {
+    pub fn new(index: usize, rng: &mut StdRng) -> Self {
+        Self {
+            ip: Ipv4Addr::new(10, 0, 0, index as u8 + 1).into(),
+            uplink: Uplink { round_trip_s: 0.0006, jitter_s: 0.0002 },
+            side: 0,
+            client: None,
+            relay: None,
+            is_blocked: false,
+            link: 0,
+            view: ZoneView::default(),
+            trace: Vec::new(),
+            inbox: None,
+            clock_offset: rng.random_range(0.0..5000.0),
+            // Ordinary crystals.
+            clock_rate: 1.0 + rng.random_range(-30e-6..30e-6),
+        }
+    }
+
+    pub fn local(&self, now: Time) -> Time {
+        self.clock_offset + now * self.clock_rate
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        let client = self.client.as_ref().and_then(Client::next_deadline);
+        let local = earliest([client, self.relay.as_ref().and_then(|(relay, _)| relay.next_deadline())])?;
+        Some((local - self.clock_offset) / self.clock_rate + 1e-6)
+    }
+
+    /// Returns where the machine itself reaches the relay.
+    pub fn start_relay(&mut self, config: RelayConfig, port: u16, rng: &mut StdRng) -> SocketAddr {
+        // Wall clocks differ by a minute or so.
+        let unix_origin = 1.8e9 - self.clock_offset + rng.random_range(-30.0..30.0);
+        self.relay = Some((Relay::new(config, port, unix_origin, rng.random()), port));
+        (Ipv4Addr::LOCALHOST, port).into()
+    }
+
+    pub fn embedded_config() -> RelayConfig {
+        RelayConfig { server_version: EMBEDDED_SERVER.to_owned(), migrates: true, ..RelayConfig::default() }
+    }
+
+    pub fn read_events(&mut self, now: Time) {
+        let local = self.local(now);
+        let Some(client) = self.client.as_mut().filter(|_| !self.is_blocked) else { return };
+        client.catch_up(local);
+        while let Some(event) = client.poll_event() {
+            let signal = match event {
+                Event::Connected { link, reconnect, .. } => {
+                    self.link = link;
+                    format!("connected({reconnect})")
+                }
+                Event::Disconnected { will_reconnect } => format!("disconnected({will_reconnect})"),
+                Event::Reconnecting { attempt } => format!("reconnecting({attempt})"),
+                Event::Failed { code, .. } => format!("error({code})"),
+                Event::Refused { code, .. } => format!("error({code})"),
+                Event::Unreadable(cause) => panic!("a relay sent something unreadable: {cause}"),
+                Event::Message(frame) => {
+                    self.inbox.iter_mut().for_each(|inbox| inbox.push(frame.clone()));
+                    continue;
+                }
+                Event::Zone(change, view) => {
+                    let was_inside = std::mem::replace(&mut self.view, *view).is_inside();
+                    match change {
+                        ZoneChange::Entered => "zone_entered".to_owned(),
+                        ZoneChange::Left if was_inside => "zone_left".to_owned(),
+                        ZoneChange::Failed { code, .. } => format!("zone_error({code})"),
+                        ZoneChange::PeerJoined(id) => format!("peer_joined({id})"),
+                        ZoneChange::PeerLeft(id) => format!("peer_left({id})"),
+                        ZoneChange::PeerAway(id) => format!("peer_away({id})"),
+                        ZoneChange::PeerReturned(id) => format!("peer_returned({id})"),
+                        ZoneChange::Leader => format!("leader({})", self.view.leader_id),
+                        ZoneChange::Host(id) => format!("host({id})"),
+                        _ => continue,
+                    }
+                }
+                _ => continue,
+            };
+            self.trace.push((now, signal));
+        }
+    }
+
+    /// The signals that begin with one of these.
+    pub fn signals(&self, beginnings: &[&str]) -> Vec<&str> {
+        let signals = self.trace.iter().map(|(_, signal)| signal.as_str());
+        signals.filter(|signal| beginnings.iter().any(|start| signal.starts_with(start))).collect()
+    }
+
+    /// When the game last got this signal.
+    pub fn time_of(&self, wanted: &str) -> Time {
+        let found = self.trace.iter().rfind(|(_, signal)| signal == wanted);
+        found.unwrap_or_else(|| panic!("no {wanted} in {:?}", self.trace)).0
+    }
+
+    pub fn ids(&self) -> Vec<&str> {
+        self.view.members.iter().map(|member| member.peer.id.as_str()).collect()
+    }
+}

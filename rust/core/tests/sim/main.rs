@@ -1,0 +1,28 @@
+//! Clients and relays on a simulated network with a virtual clock.
+
+mod clock;
+mod histories;
+mod machine;
+mod net;
+mod party;
+mod pilots;
+mod queue;
+mod recovery;
+mod session;
+mod smoothness;
+
+/// The value that this share of `values` doesn't exceed.
+fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let index = ((values.len() - 1) as f64 * share).ceil() as usize;
+    *values.select_nth_unstable_by(index, f64::total_cmp).1
+}
+
+/// `run` for each seed, on every core.
+fn for_seeds<T: Send>(seeds: u64, run: impl Fn(u64) -> T + Sync) -> Vec<T> {
+    let threads = std::thread::available_parallelism().map_or(1, |count| count.get());
+    let share = |first: usize| (first as u64..seeds).step_by(threads).map(&run).collect::<Vec<_>>();
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("a seed failed")).collect()
+    })
+}

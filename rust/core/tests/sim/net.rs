@@ -1,0 +1,398 @@
+//! The network: it owns every machine and the clock, and jumps from one deadline to the next.
+//!
+//! A wire behaves as TCP does. It keeps order, loses nothing, and retries with a growing pause
+//! while its two ends are on different sides.
+
+use std::collections::VecDeque;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use deltaplan_core::client::{Client, Command, Ending, LinkId};
+use deltaplan_core::relay::{ConnId, Origin, Relay, RelayConfig, RelayEvent};
+use deltaplan_core::{Time, Transmit, earliest};
+use deltaplan_protocol::v1::Probe;
+use deltaplan_protocol::{Contract, Msg, Text};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+use url::Url;
+
+use crate::machine::Machine;
+
+pub const PORT: u16 = 8080;
+const PROBE_TIMEOUT_S: f64 = 2.5;
+
+enum Segment {
+    Open,
+    Accept,
+    Data(Transmit),
+    Pong,
+    Reset,
+}
+
+#[derive(Default)]
+struct Lane {
+    segments: VecDeque<(Time, Segment)>,
+    backoff_s: f64,
+}
+
+enum Purpose {
+    Link(LinkId),
+    Probe { url: Url, text: Text, until: Time },
+}
+
+struct Wire {
+    from: usize,
+    to: usize,
+    peer: SocketAddr,
+    /// `None` once the client has let go.
+    purpose: Option<Purpose>,
+    is_open: bool,
+    /// `None` before the relay has accepted, and once it has let go.
+    connection: Option<ConnId>,
+    up: Lane,
+    down: Lane,
+}
+
+pub struct Net {
+    pub now: Time,
+    pub machines: Vec<Machine>,
+    pub rng: StdRng,
+    /// Changes what relays send, to play an old peer.
+    pub rewrite: Option<fn(&mut Value)>,
+    /// Every text that a client has sent, with its machine, on request.
+    pub sent: Option<Vec<(Time, usize, Text)>>,
+    wires: Vec<Wire>,
+}
+
+impl Net {
+    pub fn new(seed: u64) -> Self {
+        let rng = StdRng::seed_from_u64(seed);
+        Self { now: 0.0, machines: Vec::new(), rng, rewrite: None, sent: None, wires: Vec::new() }
+    }
+
+    fn add_machine(&mut self) -> usize {
+        self.machines.push(Machine::new(self.machines.len(), &mut self.rng));
+        self.machines.len() - 1
+    }
+
+    pub fn add_game(&mut self) -> usize {
+        let index = self.add_machine();
+        self.machines[index].client = Some(Client::new(Contract::built_in().clone(), self.rng.random()));
+        index
+    }
+
+    /// A standalone relay that saves its zones.
+    pub fn add_relay(&mut self) -> usize {
+        let index = self.add_machine();
+        self.machines[index].uplink = Default::default();
+        self.start_relay(index);
+        index
+    }
+
+    pub fn start_relay(&mut self, index: usize) {
+        let config = RelayConfig { survives_restart: true, ..RelayConfig::default() };
+        self.machines[index].start_relay(config, PORT, &mut self.rng);
+    }
+
+    pub fn with<T>(&mut self, game: usize, action: impl FnOnce(&mut Client, Time) -> T) -> T {
+        let machine = &mut self.machines[game];
+        let now = machine.local(self.now);
+        let result = action(machine.client.as_mut().expect("the game runs"), now);
+        self.settle(game);
+        result
+    }
+
+    pub fn with_relay<T>(&mut self, index: usize, action: impl FnOnce(&mut Relay, Time) -> T) -> Option<T> {
+        let now = self.machines[index].local(self.now);
+        let result = self.machines[index].relay.as_mut().map(|(relay, _)| action(relay, now));
+        self.settle(index);
+        result
+    }
+
+    /// Ends the machine's processes, as `kill -9` does: the system resets their connections.
+    pub fn kill(&mut self, index: usize) {
+        self.close_port(index);
+        let machine = &mut self.machines[index];
+        (machine.client, machine.view) = (None, Default::default());
+        for wire in 0..self.wires.len() {
+            if self.wires[wire].from == index && self.wires[wire].purpose.take().is_some() {
+                self.push(wire, true, Segment::Reset);
+            }
+        }
+    }
+
+    fn close_port(&mut self, index: usize) {
+        self.machines[index].relay = None;
+        for wire in 0..self.wires.len() {
+            if self.wires[wire].to == index && self.wires[wire].connection.take().is_some() {
+                self.push(wire, false, Segment::Reset);
+            }
+        }
+    }
+
+    pub fn run(&mut self, seconds: f64) {
+        let end = self.now + seconds;
+        while self.step(end) {}
+        self.now = end;
+    }
+
+    /// Returns how long it took.
+    pub fn run_until(&mut self, is_done: impl Fn(&Self) -> bool) -> f64 {
+        let start = self.now;
+        while !is_done(self) {
+            let traces: fn(&Self) -> Vec<_> =
+                |net| net.machines.iter().map(|machine| machine.trace.clone()).collect();
+            assert!(self.step(start + 200.0), "nothing came of waiting: {:#?}", traces(self));
+        }
+        self.now - start
+    }
+
+    /// Handles the next thing that happens up to `end`, and returns whether there was one.
+    fn step(&mut self, end: Time) -> bool {
+        let head = |lane: &Lane| lane.segments.front().map(|(due, _)| *due);
+        let wires = self.wires.iter().flat_map(|wire| [head(&wire.up), head(&wire.down)]);
+        let Some(next) = earliest(wires.chain(self.machines.iter().map(Machine::next_deadline))) else {
+            return false;
+        };
+        if next > end {
+            return false;
+        }
+        self.now = self.now.max(next);
+        let is_due = |deadline: Option<Time>| deadline.is_some_and(|deadline| deadline <= next);
+        if let Some(wire) = self.wires.iter().position(|wire| is_due(head(&wire.up))) {
+            self.deliver(wire, true);
+        } else if let Some(wire) = self.wires.iter().position(|wire| is_due(head(&wire.down))) {
+            self.deliver(wire, false);
+        } else if let Some(index) = self.machines.iter().position(|machine| is_due(machine.next_deadline())) {
+            let (now, machine) = (self.machines[index].local(self.now), &mut self.machines[index]);
+            machine.client.iter_mut().for_each(|client| client.handle_timeout(now));
+            machine.relay.iter_mut().for_each(|(relay, _)| relay.handle_timeout(now));
+            self.settle(index);
+        }
+        let now = self.now;
+        self.wires.retain_mut(|wire| {
+            wire.purpose.take_if(|purpose| matches!(purpose, Purpose::Probe { until, .. } if *until < now));
+            wire.purpose.is_some() || wire.connection.is_some()
+        });
+        true
+    }
+
+    fn push(&mut self, wire: usize, is_up: bool, segment: Segment) {
+        let Wire { from, to, .. } = self.wires[wire];
+        let mut delay = 0.00005;
+        for uplink in [from, to].map(|end| self.machines[end].uplink).into_iter().filter(|_| from != to) {
+            delay +=
+                (uplink.round_trip_s / 2.0 + uplink.jitter_s * self.rng.random_range(-1.0..=1.0)).max(0.0);
+        }
+        // The TCP handshake comes before the upgrade's own round trip.
+        let trips = if matches!(segment, Segment::Open) { 3.0 } else { 1.0 };
+        let lane = if is_up { &mut self.wires[wire].up } else { &mut self.wires[wire].down };
+        lane.segments.push_back((self.now + delay * trips, segment));
+    }
+
+    fn deliver(&mut self, index: usize, is_up: bool) {
+        let wire = &mut self.wires[index];
+        let (from, to) = (wire.from, wire.to);
+        let lane = if is_up { &mut wire.up } else { &mut wire.down };
+        if self.machines[from].side != self.machines[to].side {
+            let (due, segment) = lane.segments.front_mut().expect("it is due");
+            lane.backoff_s =
+                (2.0 * lane.backoff_s).max(if matches!(segment, Segment::Open) { 1.0 } else { 0.2 });
+            *due = self.now + lane.backoff_s;
+            return;
+        }
+        lane.backoff_s = 0.0;
+        let (_, segment) = lane.segments.pop_front().expect("it is due");
+        if is_up {
+            self.reach_relay(index, segment)
+        } else {
+            self.reach_client(index, segment)
+        }
+        self.settle(if is_up { to } else { from });
+    }
+
+    fn reach_relay(&mut self, index: usize, segment: Segment) {
+        let Wire { from, to, peer, connection, .. } = self.wires[index];
+        let origin = if from == to { Ipv4Addr::LOCALHOST.into() } else { self.machines[from].ip };
+        let now = self.machines[to].local(self.now);
+        let relay = self.machines[to].relay.as_mut().filter(|(_, port)| *port == peer.port());
+        match (relay.map(|(relay, _)| relay), connection, segment) {
+            (Some(relay), None, Segment::Open) => {
+                self.wires[index].connection = Some(relay.handle_connect(now, Origin::WebSocket(origin)));
+                self.push(index, false, Segment::Accept);
+            }
+            (None, _, Segment::Open) => self.push(index, false, Segment::Reset),
+            (Some(relay), Some(id), Segment::Data(Transmit::Text(text))) => {
+                relay.handle_text(now, id, text.as_str())
+            }
+            (Some(relay), Some(id), Segment::Pong) => relay.handle_alive(now, id),
+            (Some(relay), Some(id), Segment::Data(Transmit::Ping)) => {
+                relay.handle_alive(now, id);
+                self.push(index, false, Segment::Pong);
+            }
+            (Some(relay), Some(id), _) => {
+                relay.handle_disconnect(now, id);
+                self.wires[index].connection = None;
+            }
+            _ => {}
+        }
+    }
+
+    fn reach_client(&mut self, index: usize, segment: Segment) {
+        let wire = &mut self.wires[index];
+        let (now, peer) = (self.machines[wire.from].local(self.now), wire.peer);
+        let (Some(client), Some(purpose)) = (&mut self.machines[wire.from].client, &wire.purpose) else {
+            return self.push(index, true, Segment::Reset);
+        };
+        wire.is_open |= matches!(segment, Segment::Accept);
+        match (purpose, segment) {
+            (Purpose::Link(link), Segment::Accept) => client.handle_open(now, *link, Some(peer)),
+            (Purpose::Link(link), Segment::Data(Transmit::Text(text))) => match self.rewrite {
+                Some(rewrite) => {
+                    let mut frame = serde_json::from_str(text.as_str()).expect("relays send JSON");
+                    rewrite(&mut frame);
+                    client.handle_text(now, *link, &frame.to_string());
+                }
+                None => client.handle_text(now, *link, text.as_str()),
+            },
+            (Purpose::Link(link), Segment::Pong) => _ = client.handle_alive(now, *link),
+            (Purpose::Link(link), Segment::Data(Transmit::Ping)) => {
+                client.handle_alive(now, *link);
+                self.push(index, true, Segment::Pong);
+            }
+            (Purpose::Link(link), last) => {
+                let ending = match last {
+                    Segment::Data(Transmit::Close(code)) => Ending::closed(Some(code)),
+                    _ => Ending::failure("reset"),
+                };
+                client.handle_closed(now, *link, ending);
+                wire.purpose = None;
+            }
+            (Purpose::Probe { text, .. }, Segment::Accept) => {
+                let question = Segment::Data(Transmit::Text(text.clone()));
+                self.push(index, true, question);
+            }
+            (Purpose::Probe { url, .. }, last) => {
+                let answer = match last {
+                    Segment::Data(Transmit::Text(text)) => read_probe(&text),
+                    _ => (!wire.is_open).then(Probe::default),
+                };
+                answer.into_iter().for_each(|answer| client.handle_answer(now, url, answer, peer.ip()));
+                wire.purpose = None;
+            }
+        }
+    }
+
+    /// Does what the drivers do after any input.
+    fn settle(&mut self, index: usize) {
+        let now = self.machines[index].local(self.now);
+        loop {
+            let Machine { client, relay, .. } = &mut self.machines[index];
+            if let Some(event) = relay.as_mut().and_then(|(relay, _)| relay.poll_event()) {
+                if let (RelayEvent::Probed { probe, from }, Some(client)) = (event, client) {
+                    client.handle_visit(now, &probe, from);
+                }
+            } else if let Some(id) = relay.as_mut().and_then(|(relay, _)| relay.poll_ready()) {
+                self.drain_relay(index, id);
+            } else if let Some(command) = client.as_mut().and_then(Client::poll_command) {
+                self.carry_out(index, command);
+            } else if let Some(link) = client.as_mut().and_then(Client::poll_ready) {
+                self.drain_client(index, link);
+            } else {
+                return self.machines[index].read_events(self.now);
+            }
+        }
+    }
+
+    fn drain_relay(&mut self, index: usize, id: ConnId) {
+        let now = self.machines[index].local(self.now);
+        let Some(wire) = self.wires.iter().position(|wire| wire.to == index && wire.connection == Some(id))
+        else {
+            return;
+        };
+        while let Some((relay, _)) = &mut self.machines[index].relay
+            && let Some(transmit) = relay.poll_transmit(now, id)
+        {
+            if matches!(transmit, Transmit::Close(_)) {
+                relay.handle_disconnect(now, id);
+                self.wires[wire].connection = None;
+            }
+            self.push(wire, false, Segment::Data(transmit));
+        }
+    }
+
+    fn drain_client(&mut self, index: usize, link: LinkId) {
+        let now = self.machines[index].local(self.now);
+        let is_its =
+            |wire: &Wire| wire.from == index && matches!(wire.purpose, Some(Purpose::Link(id)) if id == link);
+        let Some(wire) = self.wires.iter().position(is_its) else { return };
+        while let Some(client) = &mut self.machines[index].client
+            && let Some(transmit) = client.poll_transmit(link)
+        {
+            match &transmit {
+                Transmit::Close(_) => {
+                    client.handle_closed(now, link, Ending::closed(None));
+                    self.wires[wire].purpose = None;
+                }
+                Transmit::Text(text) => {
+                    self.sent.iter_mut().for_each(|sent| sent.push((self.now, index, text.clone())))
+                }
+                Transmit::Ping => {}
+            }
+            self.push(wire, true, Segment::Data(transmit));
+        }
+    }
+
+    fn carry_out(&mut self, index: usize, command: Command) {
+        let now = self.machines[index].local(self.now);
+        let machine = &mut self.machines[index];
+        match (command, machine.relay.as_mut().map(|(relay, _)| relay)) {
+            (Command::Dial { link, url }, _) => self.open(index, &url, Purpose::Link(link)),
+            (Command::Probe { url, text }, _) => {
+                self.open(
+                    index,
+                    &url.clone(),
+                    Purpose::Probe { url, text, until: self.now + PROBE_TIMEOUT_S },
+                );
+            }
+            (Command::StandBy, _) => {
+                let port = self.rng.random_range(40_000..60_000);
+                let address = machine.start_relay(Machine::embedded_config(), port, &mut self.rng);
+                machine.relay.iter_mut().for_each(|(relay, _)| relay.stand_by());
+                machine.client.iter_mut().for_each(|client| client.handle_own_server(now, Some(address)));
+            }
+            (Command::StandDown, Some(relay)) => {
+                relay.stop(now);
+                while let Some(id) =
+                    self.machines[index].relay.as_mut().and_then(|(relay, _)| relay.poll_ready())
+                {
+                    self.drain_relay(index, id);
+                }
+                self.close_port(index);
+            }
+            (Command::Standing(standing), Some(relay)) => relay.set_standing(now, standing),
+            (Command::Rival { probe, from }, Some(relay)) => relay.handle_rival(now, &probe, from),
+            (Command::TakeOver { zone, clock_offset }, Some(relay)) => {
+                relay.take_over(now, *zone, now + clock_offset)
+            }
+            (_, None) => {}
+        }
+    }
+
+    fn open(&mut self, from: usize, url: &Url, purpose: Purpose) {
+        let ip: IpAddr =
+            url.host_str().and_then(|host| host.parse().ok()).expect("machines have IPv4 addresses");
+        let to = self.machines.iter().position(|machine| machine.ip == ip).unwrap_or(from);
+        let peer = (ip, url.port().expect("no relay is on port 80")).into();
+        let (purpose, up, down) = (Some(purpose), Lane::default(), Lane::default());
+        self.wires.push(Wire { from, to, peer, purpose, is_open: false, connection: None, up, down });
+        self.push(self.wires.len() - 1, true, Segment::Open);
+    }
+}
+
+fn read_probe(text: &Text) -> Option<Probe> {
+    match Contract::built_in().read(text.as_str()).ok()??.msg()? {
+        Msg::Probe(probe) => Some(probe),
+        _ => None,
+    }
+}

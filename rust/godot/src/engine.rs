@@ -123,3 +123,8 @@ impl FromGodot for OrNull {
 
 // SAFETY: the trait is used only for default arguments, and the only default is null.
 unsafe impl GodotImmutable for OrNull {}
+
+/// The node, unless it has been freed. Even cloning a freed one panics.
+pub fn alive<T: GodotClass>(node: &Option<Gd<T>>) -> Option<Gd<T>> {
+    node.as_ref().filter(|node| node.is_instance_valid()).cloned()
+}

@@ -37,7 +37,8 @@ impl Followers {
         let mut poses = Vec::with_capacity(self.0.len());
         for (track, followers) in tracks.iter().filter_map(|track| Some((track, self.0.get(&track.id)?))) {
             let pose = track.sample(time).pose;
-            poses.extend(followers.iter().map(|follower| (follower.clone(), pose)));
+            let alive = followers.iter().filter(|follower| follower.node.is_instance_valid());
+            poses.extend(alive.map(|follower| (follower.clone(), pose)));
         }
         poses
     }

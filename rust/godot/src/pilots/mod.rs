@@ -207,7 +207,7 @@ impl NetPilotsNode {
         if self.zone.is_none() {
             self.watch(engine::autoload("NetZone"));
         }
-        self.zone.clone().filter(Gd::is_instance_valid)
+        engine::alive(&self.zone)
     }
 
     /// The client to write to, also outside a zone: a state or extras may be set before entering.

@@ -9,6 +9,7 @@ use godot::prelude::*;
 
 use super::{NetZoneNode, describe};
 use crate::convert::{string_of, text};
+use crate::engine;
 use crate::server::LocalServer;
 
 pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneView) {
@@ -61,7 +62,7 @@ fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
     let mut node = this.bind_mut();
     let was_inside = std::mem::take(&mut node.view).is_inside();
     let core = node.core.take().filter(|_| node.owns_connection);
-    let server = node.server.clone().filter(Gd::is_instance_valid);
+    let server = engine::alive(&node.server);
     drop(node);
     if let Some(core) = core {
         core.driver.with(|client, now| {
@@ -94,7 +95,7 @@ pub fn compare_worlds(this: &Gd<NetZoneNode>) {
 /// Puts the client's relay behind a `LocalServer` node, for `get_server`.
 pub fn show_server(this: &Gd<NetZoneNode>, server: &Arc<Embedded>) {
     let mut this = this.clone();
-    let known = this.bind().server.clone().filter(Gd::is_instance_valid);
+    let known = engine::alive(&this.bind().server);
     let node = known.unwrap_or_else(|| {
         let node = LocalServer::new_alloc();
         this.add_child_ex(&node).internal(InternalMode::BACK).done();

@@ -324,7 +324,7 @@ impl NetZoneNode {
     /// The server while this game hosts, for `attach_peer` and its `port`. Otherwise null.
     #[func]
     fn get_server(&self) -> Option<Gd<LocalServer>> {
-        self.server.clone().filter(|server| server.is_instance_valid() && server.bind().is_running())
+        engine::alive(&self.server).filter(|server| server.bind().is_running())
     }
 
     #[func]
@@ -412,7 +412,7 @@ impl NetZoneNode {
 
     /// The client of `setup`, or else the autoload.
     pub fn live_client(&self) -> Option<Gd<NetClientNode>> {
-        self.client.clone().or_else(|| engine::autoload("NetClient")).filter(Gd::is_instance_valid)
+        if self.client.is_some() { engine::alive(&self.client) } else { engine::autoload("NetClient") }
     }
 
     fn apply_settings(&self) {

@@ -53,7 +53,7 @@ func test_after_coming_down_enter_continues_nearby():
 	for ending in [["Nice landing!", 1200, -1900], ["Crashed", -650, -2200]]:
 		var glider = flight().player.glider
 		glider.stand_at(Vector3(ending[1], 0, ending[2]))
-		glider.position.y += 1.0
+		glider.position.y -= 0.5
 		glider.release(Glider.TRIM_SPEED)
 		await see(tr(ending[0]))
 		await get_tree().process_frame

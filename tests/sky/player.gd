@@ -9,11 +9,8 @@ const ALOFT = Vector3(-300, 700, -500)
 var game
 
 
-func _exit_tree():
-	NetZone.leave_zone()
-
-
 func _ready():
+	NetZone.leave_zone()
 	Engine.max_fps = 30
 	NetZone.broadcast_address = LAN
 	var settings = Settings.new()

@@ -14,13 +14,13 @@ const NAME_MAX_LEN: int = 20
 
 ## The WebSocket URL for an address as people type it, or an empty string if it is malformed.
 static func make_url(typed_address: String) -> String:
-	return NetClientNode.url_for(typed_address)
+	return NetClientNode._url_for(typed_address)
 
 
 ## Makes every client use [param factory] for addresses such as [code]steam:7656[/code].
 ## It gets the address and returns a peer, or null. An invalid Callable removes the scheme.
 static func register_transport(scheme: String, factory: Callable) -> void:
-	NetClientNode.set_transport(scheme, factory)
+	NetClientNode._set_transport(scheme, factory)
 
 
 ## The version that [code]hello[/code] carries.

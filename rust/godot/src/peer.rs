@@ -1,5 +1,7 @@
 //! A connection that a game's own script carries, such as a Steam peer.
 
+use std::rc::Rc;
+
 use deltaplan_core::Transmit;
 use deltaplan_protocol::close;
 use godot::prelude::*;
@@ -21,7 +23,10 @@ pub enum PeerState {
 
 /// Every error means that the peer is unusable, and names why.
 #[derive(Clone)]
-pub struct Peer(Gd<Object>);
+pub struct Peer(
+    /// Shared, because cloning the `Gd` of a freed object panics.
+    Rc<Gd<Object>>,
+);
 
 impl Peer {
     pub fn new(value: &Variant) -> Result<Self, String> {
@@ -30,7 +35,7 @@ impl Peer {
             .map_err(|_| format!("a transport's peer is an object, not {}", type_name(value)))?;
         match METHODS.into_iter().find(|method| !object.has_method(*method)) {
             Some(missing) => Err(format!("the transport's peer has no method {missing}")),
-            None => Ok(Self(object)),
+            None => Ok(Self(Rc::new(object))),
         }
     }
 
@@ -96,8 +101,7 @@ impl Peer {
         if !self.0.is_instance_valid() {
             return Err("the transport's peer was freed".to_owned());
         }
-        self.0
-            .clone()
+        Gd::clone(&self.0)
             .try_call(method, arguments)
             .map_err(|error| format!("the peer's {method} failed: {error}"))
     }

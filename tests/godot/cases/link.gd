@@ -62,9 +62,14 @@ func test_only_states_are_lost():
 
 func test_stalls_hold_everything_up_and_lose_nothing():
 	await meet({"stall_every_s": 1.5, "stall_s": 0.8})
-	await wait_until(func(): return near.latency_ms > 500.0, "a stall")
-	near.send("leaveZone")
-	await take(far, "peerLeft")
+	var delays = []
+	for message in 30:
+		var sent = clock()
+		near.send("zoneState", {"clock": message})
+		expect_eq((await take(far, "zoneState")).data.clock, float(message))
+		delays.append(clock() - sent)
+		await wait_s(0.05)
+	expect(delays.max() > 0.4 and delays.min() < 0.2, "the delays are %s" % [delays])
 	expect_eq(near.milestones(), ["connected(false)"])
 
 

@@ -32,7 +32,7 @@ func lead_the_old_way(old, queue):
 func test_states_keep_to_the_packet_rules():
 	var host = await creator()
 	host.plays = false
-	var old = await old_client("127.0.0.1")
+	var old = await old_client(HERE)
 	await join_zone(old, host.zone.code)
 	var started = clock()
 	var colors = {"hueDeg": 213.3333, "sat": 0.7777, "value": 0.9999}
@@ -67,7 +67,7 @@ func test_states_keep_to_the_packet_rules():
 
 func test_an_old_guest_is_queued_and_shown_and_hears_only_what_it_knows():
 	var host = await creator("", {"botsCount": 1})
-	for old in [await old_client("127.0.0.1"), await online_client("127.0.0.1")]:
+	for old in [await old_client(HERE), await online_client(HERE)]:
 		var id = old.my_id
 		await join_zone(old, host.zone.code)
 		await take(old, "welcome" if old is Client else "zoneState")
@@ -137,7 +137,7 @@ func test_an_old_guest_sees_a_kept_seat_as_a_quiet_pilot():
 
 func test_old_clients_and_transports_are_never_chosen_to_host():
 	var host = await creator()
-	var bare = await online_client("127.0.0.1")
+	var bare = await online_client(HERE)
 	await join_zone(bare, host.zone.code)
 	var peer = MemoryPeer.new()
 	host.zone.get_server().attach_peer(peer.other_end(), "lobby")
@@ -145,7 +145,7 @@ func test_old_clients_and_transports_are_never_chosen_to_host():
 	Client.register_transport("steam", func(_address): return peers.pop_back())
 	var lobby_guest = await joiner(host.zone.code, "steam:1")
 	Client.register_transport("steam", Callable())
-	var heir = await joiner(host.zone.code, "127.0.0.1")
+	var heir = await joiner(host.zone.code, HERE)
 	await wait_s(0.5)
 	host.zone.leave_zone()
 	await wait_for_event(heir, "host_changed(4, true)")

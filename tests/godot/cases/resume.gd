@@ -8,18 +8,26 @@ var dropper
 var stayer
 
 
+## One who could host would tell the dropper the way around the tap.
+func new_pilot():
+	var pilot = super()
+	pilot.zone.host_migration = false
+	pilot.client.reconnect_delays_s = [0.1]
+	return pilot
+
+
 func meet(grace_s = 90.0):
 	server = new_server()
 	tap = new_tap(address_of(server))
 	dropper = new_pilot()
 	stayer = new_pilot()
 	for pilot in [dropper, stayer]:
-		pilot.zone.host_migration = false
 		pilot.zone.resume_grace_s = grace_s
 	await creator(address_of(tap), {"botsCount": 1}, dropper)
 	await joiner(dropper.zone.code, address_of(server), "Stayer", stayer)
 	await wait_for_queue([dropper, stayer], ["1", "2", "bot-1"])
 	await wait_for_sample(stayer, "1", "phase", "STAND")
+	await wait_for_sample(dropper, "2", "phase", "STAND")
 	dropper.trace.clear()
 	stayer.trace.clear()
 
@@ -56,7 +64,7 @@ func test_an_absent_pilot_keeps_their_place_and_blocks_nobody():
 	await come_back()
 	await wait_for_sample(stayer, "1", "away", false)
 	await wait_for_queue([dropper, stayer], ["1", "2", "bot-1"])
-	expect_eq(stayer.trace, ["peer_away(1)", "leader_changed(2, true)", "peer_returned(1)"])
+	expect_eq(stayer.trace, ["leader_changed(2, true)", "peer_away(1)", "peer_returned(1)"])
 	expect_eq(dropper.trace, ["leader_changed(2, false)"])
 
 
@@ -110,16 +118,16 @@ func test_a_seat_has_one_token_which_shows_nowhere_and_a_wrong_one_changes_nothi
 
 
 func test_the_seat_ends_with_the_grace_period_and_its_token_with_it():
-	await meet(3.0)
+	await meet(5.0)
 	await drop()
 	await come_back()
 	stayer.trace.clear()
 	var dropped = clock()
 	await drop()
 	await wait_for_event(stayer, "peer_left(1)")
-	expect(clock() - dropped >= 3.0, "the seat was freed early")
+	expect(clock() - dropped >= 5.0, "the seat was freed early")
 	await wait_for_event(dropper, "zone_left()")
-	expect_within(3.0, dropped, "giving up")
+	expect_within(5.0, dropped, "giving up")
 	await wait_for_event(stayer, "pilot_lost(1)")
 	var late = await open_socket(address_of(server))
 	late.say("hello", {"gameVersion": VERSION, "resume": claim()})
@@ -144,7 +152,6 @@ func test_leaving_while_away_ends_the_retries():
 func test_without_migration_the_zone_ends_with_its_host():
 	var pilots = [new_pilot(), new_pilot()]
 	for pilot in pilots:
-		pilot.zone.host_migration = false
 		pilot.zone.resume_grace_s = 2.0
 	await creator("", {}, pilots[0])
 	await joiner(pilots[0].zone.code, "", "Guest", pilots[1])

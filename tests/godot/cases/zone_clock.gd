@@ -41,7 +41,7 @@ func test_it_runs_through_pauses_stalls_slow_motion_and_a_leader_change():
 
 func test_the_leader_sends_its_state_each_second_even_while_blocked():
 	var host = await creator()
-	var guest = await old_client("127.0.0.1")
+	var guest = await old_client(HERE)
 	await join_zone(guest, host.zone.code)
 	await wait_s(1.0)
 	var blocked_at = host.zone.zone_time()
@@ -55,7 +55,7 @@ func test_the_leader_sends_its_state_each_second_even_while_blocked():
 func test_the_leader_sends_its_state_at_once_on_a_join_or_a_queue_change():
 	var host = await creator()
 	host.zone.auto_queue = false
-	var guest = await old_client("127.0.0.1")
+	var guest = await old_client(HERE)
 	var started = clock()
 	for visit in 10:
 		await join_zone(guest, host.zone.code)
@@ -65,7 +65,7 @@ func test_the_leader_sends_its_state_at_once_on_a_join_or_a_queue_change():
 		guest.letters.clear()
 	expect_within(3.0, started, "ten joins")
 
-	var follower = await joiner(host.zone.code, "127.0.0.1")
+	var follower = await joiner(host.zone.code, HERE)
 	var changes = []
 	follower.zone.zone_state_changed.connect(func(): changes.append(Array(follower.zone.queue)))
 	started = clock()

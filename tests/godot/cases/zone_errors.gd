@@ -2,7 +2,7 @@ extends "res://support/zone_case.gd"
 ## Each way in which NetZone fails to enter a zone.
 
 
-func expect_refusal(pilot, code, cause = ""):
+func expect_refusal(pilot, code, cause):
 	await wait_for_event(pilot, "zone_error(%s)" % code)
 	await wait_s(0.1)
 	expect_eq(pilot.trace, ["zone_error(%s)" % code])
@@ -49,7 +49,7 @@ func test_another_version_and_a_full_zone():
 		await join_zone(await online_client("127.0.0.1"), host.zone.code)
 	var late = new_pilot()
 	late.zone.join(host.zone.code, "Pilot")
-	await expect_refusal(late, "ZONE_FULL")
+	await expect_refusal(late, "ZONE_FULL", "16")
 
 
 func test_wrong_parameters_are_named_and_start_no_server():

@@ -23,7 +23,7 @@ func expect(holds, what):
 
 ## Types count, at every depth: 1 is not 1.0. NAN equals NAN.
 func expect_eq(actual, wanted, what = "values differ"):
-	if [actual] != [wanted]:
+	if [actual] != [wanted] and var_to_str(actual) != var_to_str(wanted):
 		fail("%s: %s is not %s" % [what, _show(actual), _show(wanted)])
 
 
@@ -47,7 +47,8 @@ func clock():
 
 
 func wait_until(condition, what, patience_s = PATIENCE_S):
-	var deadline = clock() + patience_s
+	# After one failure the later waits are mostly in vain too.
+	var deadline = clock() + (1.0 if failed else patience_s)
 	while not condition.call():
 		if clock() > deadline:
 			fail("waited in vain for " + what)

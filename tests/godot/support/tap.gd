@@ -36,7 +36,7 @@ func _answer(letter, socket):
 	sent.append(letter.duplicate(true))
 	if is_old and letter.type == "keepSeat":
 		letter.text = "{}"
-	elif is_old and ADDITIONS.any(letter.data.has):
+	elif is_old and ADDITIONS.any(func(key): return key in letter.data):
 		for key in ADDITIONS:
 			letter.data.erase(key)
 		letter.text = JSON.stringify({letter.type: letter.data})

@@ -4,6 +4,8 @@ extends "res://support/case.gd"
 const Pilot = preload("res://support/pilot.gd")
 const Tap = preload("res://support/tap.gd")
 
+## Where a pilot hosts by default.
+const HERE = "127.0.0.1:8080"
 const LEVEL = Quaternion.IDENTITY
 const OUTSIDE = {
 	"in_zone": false,
@@ -29,7 +31,9 @@ func new_tap(address):
 ## A pilot in a new zone: at `address`, or else on a server of their own.
 func creator(address = "", zone = {}, pilot = new_pilot()):
 	expect(pilot.zone.create(zone, "Pilot 1", address), "create")
-	await wait_for_event(pilot, "zone_entered()")
+	await wait_until(func(): return pilot.zone.in_zone, "the new zone")
+	# The bots come a frame later.
+	await get_tree().process_frame
 	return pilot
 
 

@@ -8,7 +8,7 @@ use super::Client;
 use super::simulator::Parcel;
 use crate::Time;
 use crate::backlog::Class;
-use crate::pilots::{MAX_BOTS, MAX_ID_LEN, OwnState, Packet, PilotEvent, Sent, Tracks};
+use crate::pilots::{MAX_BOTS, MAX_ID_LEN, OwnState, Packet, PilotEvent, Sent, Tracks, queue_phase};
 use crate::zone::ZoneChange;
 
 /// How long states wait for the zone's clock. A leader that sends none must not ground everyone.
@@ -44,6 +44,8 @@ impl Client {
             return Err(format!("a zone has at most {MAX_BOTS} bots"));
         }
         zone.knows_bots = true;
+        // Not only when it is sent: until then a pilot could be put ahead of a bot that has begun to run.
+        self.observe_activity(now, id, true, queue_phase(state.phase), state.pose.pos);
         match self.sender.bots.get_mut(id) {
             Some(stream) => stream.set(now, state),
             None => self.sender.bots.entry(id.to_owned()).or_default().set(now, state),
@@ -100,7 +102,7 @@ impl Client {
         }
         let from = Sent { id: &frame.from_id, name: &sender.peer.name, size };
         self.tracks.handle_packet(self.zone_clock.time(now), &packet, &from);
-        self.observe_activity(now, packet.id, packet.is_bot, packet.queue_phase(), packet.pose.pos);
+        self.observe_activity(now, packet.id, packet.is_bot, queue_phase(packet.phase), packet.pose.pos);
     }
 
     /// Looks at what the game sends, which it may do without the addon's nodes.
@@ -111,7 +113,7 @@ impl Client {
         } else if frame.kind == "pilotState" && (zone.view.is_leader() || !frame.is_bot_state()) {
             let my_id = zone.view.my_id.clone();
             let packet = Packet::read(frame, &my_id, &self.contract);
-            self.observe_activity(now, packet.id, packet.is_bot, packet.queue_phase(), packet.pose.pos);
+            self.observe_activity(now, packet.id, packet.is_bot, queue_phase(packet.phase), packet.pose.pos);
         }
     }
 

@@ -6,8 +6,8 @@ mod sender;
 mod timing;
 mod track;
 
-pub(crate) use packet::Packet;
 pub use packet::{Looks, OWN_KEYS, Pose};
+pub(crate) use packet::{Packet, queue_phase};
 pub use path::Mode;
 pub(crate) use sender::Sender;
 pub use sender::{OwnState, SEND_INTERVAL_S};

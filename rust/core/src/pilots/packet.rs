@@ -85,11 +85,6 @@ impl<'a> Packet<'a> {
         }
     }
 
-    /// A phase that the addon doesn't know counts as some way of being under way.
-    pub fn queue_phase(&self) -> Option<PilotPhase> {
-        (self.phase != 0).then(|| PilotPhase::try_from(self.phase).unwrap_or(PilotPhase::Fly))
-    }
-
     /// `None` unless the packet is full.
     pub fn looks(&self) -> Option<Looks> {
         let text = |key| cut(self.frame.str(key), MAX_ID_LEN).to_owned();
@@ -102,6 +97,11 @@ impl<'a> Packet<'a> {
         let extras = self.frame.body.iter().filter(|(key, _)| !OWN_KEYS.contains(&key.as_str()));
         extras.map(|(key, value)| (key.clone(), value.clone()))
     }
+}
+
+/// A phase that the addon doesn't know counts as some way of being under way.
+pub(crate) fn queue_phase(phase: i32) -> Option<PilotPhase> {
+    (phase != 0).then(|| PilotPhase::try_from(phase).unwrap_or(PilotPhase::Fly))
 }
 
 const AXES: [&str; 4] = ["x", "y", "z", "w"];

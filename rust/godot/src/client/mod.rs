@@ -88,7 +88,7 @@ pub struct NetClientNode {
     #[var]
     ping_interval_s: f64,
     /// An Array of the waits before each further attempt, in seconds. Default 1, 2 and 4. Empty means no retries.
-    #[var]
+    #[var(set)]
     reconnect_delays_s: Variant,
     /// Seconds for one attempt, from the name lookup to `welcome`. Default 15.
     #[var]
@@ -193,7 +193,7 @@ impl NetClientNode {
     fn error(code: GString, text: GString);
     /// Any message from the server, with every field present. `from_id` is set on relayed ones.
     #[signal]
-    fn message(r#type: GString, data: VarDictionary, from_id: GString);
+    fn message(kind: GString, data: VarDictionary, from_id: GString);
 
     /// Drops any current connection and starts a new one. Returns false if `address` is unusable.
     #[func(gd_self)]
@@ -214,7 +214,7 @@ impl NetClientNode {
     /// Sends a message, such as `pilotState`. `data` is a Dictionary with any of its lowerCamelCase
     /// keys. Returns false unless online, and with an error for a value that its field can't hold.
     #[func(gd_self)]
-    fn send(this: Gd<Self>, r#type: GString, #[opt(default = OrNull::default())] data: OrNull) -> bool {
+    fn send(this: Gd<Self>, kind: GString, #[opt(default = OrNull::default())] data: OrNull) -> bool {
         let node = this.bind();
         let Some(link) = node.link else { return false };
         let data = if data.0.is_nil() {
@@ -223,7 +223,7 @@ impl NetClientNode {
             data.0.try_to().map_err(|_| format!("the data must be a Dictionary, not {}", type_name(&data.0)))
         };
         let sent = data.and_then(|data| {
-            let frame = node.core.frame(&string_of(&r#type), &data);
+            let frame = node.core.frame(&string_of(&kind), &data);
             let sent =
                 frame.and_then(|frame| node.core.driver.with(|client, now| client.send(now, link, &frame)));
             sent.map_err(|error| error.to_string())
@@ -260,9 +260,16 @@ impl NetClientNode {
         monitors::describe(&self.core.driver.read(|client, now| client.stats(now)))
     }
 
+    /// Applies at once: the connection may break before the next frame.
+    #[func]
+    fn set_reconnect_delays_s(&mut self, delays: Variant) {
+        self.reconnect_delays_s = delays;
+        self.apply_settings();
+    }
+
     /// What the script's static `make_url` calls.
     #[func]
-    fn url_for(address: GString) -> GString {
+    fn _url_for(address: GString) -> GString {
         match Address::parse(&string_of(&address), |_| false) {
             Ok(Address::WebSocket(url)) => url.as_str().into(),
             _ => GString::new(),
@@ -271,7 +278,7 @@ impl NetClientNode {
 
     /// What the script's static `register_transport` calls.
     #[func]
-    fn set_transport(scheme: GString, factory: Callable) {
+    fn _set_transport(scheme: GString, factory: Callable) {
         plug_in::register(&string_of(&scheme), factory);
     }
 }

@@ -10,6 +10,7 @@ use godot::prelude::*;
 use super::{NetZoneNode, describe};
 use crate::convert::{string_of, text};
 use crate::engine;
+use crate::engine::alive;
 use crate::server::LocalServer;
 
 pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneView) {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use deltaplan_protocol::cut;
 use deltaplan_protocol::v1::LanAnnounce;
 
-use crate::{Time, earliest};
+use crate::Time;
 
 /// Zones in the list. Past this, only a sender with fewer than its share gets a new one in.
 pub const MAX_ZONES: usize = 64;
@@ -93,10 +93,6 @@ impl Directory {
 
     pub fn handle_timeout(&mut self, now: Time) {
         self.zones.retain(|zone| now < zone.heard_at + EXPIRY_S);
-    }
-
-    pub fn next_deadline(&self) -> Option<Time> {
-        earliest(self.zones.iter().map(|zone| Some(zone.heard_at + EXPIRY_S)))
     }
 
     /// In order of appearance.

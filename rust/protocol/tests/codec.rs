@@ -1,0 +1,147 @@
+//! Reading and writing frames: the rare spellings, the refusals, and what holds for any input.
+
+use deltaplan_protocol::{Contract, Frame, Kind, MAX_DEPTH, MAX_SEND_BYTES, Shape};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+fn rewritten(text: &str) -> Result<Option<String>, String> {
+    let frame = Contract::built_in().read(text).map_err(|error| error.to_string())?;
+    let encode =
+        |frame: Frame| frame.encode().map(|text| text.as_str().to_owned()).map_err(|error| error.to_string());
+    frame.map(encode).transpose()
+}
+
+#[test]
+fn rare_spellings_become_the_one_that_old_clients_read() {
+    for (rare, canonical) in [
+        (r#"{"join_zone":{"code":"1"},"from_id":"7"}"#, r#"{"fromId":"7","joinZone":{"code":"1"}}"#),
+        (
+            r#"{"createZone":{"zone":{"bots_count":7.0,"day":"3"}}}"#,
+            r#"{"createZone":{"zone":{"botsCount":7,"day":3}}}"#,
+        ),
+        (
+            r#"{"createZone":{"zone":{"seed":1e3,"pickLat":0.0}}}"#,
+            r#"{"createZone":{"zone":{"pickLat":0,"seed":1000}}}"#,
+        ),
+        (r#"{"pilotState":{"t":"1.5","phase":4}}"#, r#"{"pilotState":{"phase":"PILOT_PHASE_FLY","t":1.5}}"#),
+        (r#"{"pilotState":{"isBot":false,"name":null,"t":0},"ping":null}"#, r#"{"pilotState":{}}"#),
+        (
+            r#"{"pilotState":{"phase":"NEW","new":[null,{"a_b":1}]}}"#,
+            r#"{"pilotState":{"new":[null,{"a_b":1}],"phase":"NEW"}}"#,
+        ),
+        (r#"{"hello":{"name":"\u000b\u0000\ud83e\ude82"}}"#, r#"{"hello":{"name":"\u000b\u0000🪂"}}"#),
+    ] {
+        assert_eq!(rewritten(rare), Ok(Some(canonical.to_owned())));
+    }
+}
+
+#[test]
+fn empty_and_unknown_messages_are_ignored() {
+    for text in ["{}", r#"{"fromId":"1"}"#, r#"{"weather":{"rain":true}}"#] {
+        assert_eq!(rewritten(text), Ok(None));
+    }
+}
+
+#[test]
+fn a_refusal_names_its_cause() {
+    let nested = |depth: usize| format!(r#"{{"ping":{{"x":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth));
+    let padded = |size: usize| format!(r#"{{"hello":{{"name":"{}"}}}}"#, "x".repeat(size - 21));
+    assert!(rewritten(&nested(MAX_DEPTH - 1)).is_ok() && rewritten(&padded(MAX_SEND_BYTES)).is_ok());
+    for (text, cause) in [
+        ("{", "not valid JSON"),
+        ("[]", "JSON object"),
+        (r#"{"ping":{},"hello":{}}"#, "one message"),
+        (r#"{"ping":1}"#, "ping: expected an object"),
+        (r#"{"pilotState":{"pos":{"y":"NaN"}}}"#, "pilotState.pos.y: must be a finite"),
+        (r#"{"pilotState":{"pos":{"y":1e39}}}"#, "pilotState.pos.y: must be a finite"),
+        (r#"{"pilotState":{"isBot":true,"is_bot":true}}"#, "isBot: is given in two spellings"),
+        (r#"{"createZone":{"zone":{"seed":-1}}}"#, "zone.seed: must be between"),
+        (r#"{"createZone":{"zone":{"day":1.5}}}"#, "zone.day: expected a whole number"),
+        (r#"{"zoneState":{"queue":["1",2]}}"#, "queue.1: expected a string"),
+        (r#"{"hello":{"name":"\ud800"}}"#, "not valid JSON"),
+        (&nested(MAX_DEPTH), "nested deeper"),
+        (&padded(MAX_SEND_BYTES + 1), "65536 bytes"),
+    ] {
+        let error = rewritten(text).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+fn any_json() -> BoxedStrategy<Value> {
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        any::<f64>().prop_map(Value::from),
+        "(?s).{0,6}|NaN|-?[0-9]{1,20}".prop_map(Value::from),
+    ];
+    let branch = |inner: BoxedStrategy<Value>| {
+        let object = prop::collection::btree_map("[a-z_]{1,3}", inner.clone(), 0..3);
+        prop_oneof![
+            prop::collection::vec(inner, 0..3).prop_map(Value::from),
+            object.prop_map(|map| json!(map))
+        ]
+    };
+    leaf.prop_recursive(3, 8, 3, branch).boxed()
+}
+
+/// Mostly a value of this kind in some spelling, and now and then anything at all.
+fn value_of(kind: Kind) -> BoxedStrategy<Value> {
+    let contract = Contract::built_in();
+    let fitting = match kind {
+        Kind::Bool => any::<bool>().prop_map(Value::from).boxed(),
+        Kind::Text => "(?s).{0,8}".prop_map(Value::from).boxed(),
+        Kind::Float | Kind::Double => any::<f32>().prop_map(Value::from).boxed(),
+        Kind::Message(index) => {
+            let entry = |field: &deltaplan_protocol::Field| {
+                let value = match field.shape {
+                    Shape::List => {
+                        prop::collection::vec(value_of(field.kind), 0..3).prop_map(Value::from).boxed()
+                    }
+                    _ => value_of(field.kind),
+                };
+                let key = prop::sample::select(vec![
+                    field.name.clone(),
+                    field.json_name.clone(),
+                    "extra".to_owned(),
+                ]);
+                prop::option::of((key, value))
+            };
+            let entries: Vec<_> = contract.message(index).fields.iter().map(entry).collect();
+            entries.prop_map(|entries| entries.into_iter().flatten().collect()).boxed()
+        }
+        _ => (0..9).prop_flat_map(|n| prop::sample::select(vec![json!(n), json!(f64::from(n))])).boxed(),
+    };
+    prop_oneof![20 => fitting, 1 => any_json()].boxed()
+}
+
+fn any_frame() -> impl Strategy<Value = String> {
+    let frame_of = |field: &deltaplan_protocol::Field| {
+        let key = field.json_name.clone();
+        value_of(field.kind).prop_map(move |body| json!({ &key: body }).to_string())
+    };
+    prop::strategy::Union::new(Contract::built_in().envelope().fields.iter().map(frame_of))
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(4721), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn what_is_read_has_a_generated_type_and_reads_the_same_when_written(text in any_frame()) {
+        if let Ok(Some(frame)) = Contract::built_in().read(&text) {
+            prop_assert!(frame.msg().is_some());
+            let again = Contract::built_in().read(frame.encode().unwrap().as_str()).unwrap();
+            prop_assert_eq!(again, Some(frame));
+        }
+    }
+
+    #[test]
+    fn a_damaged_frame_is_read_or_refused_briefly(text in any_frame(), at: prop::sample::Index, junk in "(?s).{0,3}") {
+        let mut letters: Vec<char> = text.chars().collect();
+        let at = at.index(letters.len());
+        letters.splice(at..=at, junk.chars());
+        let refusal = rewritten(&String::from_iter(letters)).err().unwrap_or_default();
+        prop_assert!(refusal.len() < 1000);
+    }
+}

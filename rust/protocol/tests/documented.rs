@@ -1,0 +1,49 @@
+//! The examples in `docs/protocol.md`.
+
+use std::collections::BTreeSet;
+
+use deltaplan_protocol::{Contract, Frame, Kind};
+use serde_json::Value;
+
+fn examples() -> Vec<&'static str> {
+    let blocks = include_str!("../../../docs/protocol.md").split("```json").skip(1);
+    blocks.flat_map(|block| block.split("```").next().unwrap().trim().lines()).collect()
+}
+
+#[test]
+fn every_message_has_an_example_in_canonical_spelling_with_no_unknown_key() {
+    let contract = Contract::built_in();
+    let (announcements, frames): (Vec<_>, Vec<_>) =
+        examples().into_iter().partition(|example| example.starts_with(r#"{"code""#));
+    let mut shown = BTreeSet::new();
+    for example in frames {
+        let frame = contract.read(example).unwrap().unwrap_or_else(|| panic!("no message in {example}"));
+        let written: Value = serde_json::from_str(frame.encode().unwrap().as_str()).unwrap();
+        assert_eq!(written, serde_json::from_str::<Value>(example).unwrap());
+
+        // The generated type drops unknown keys, and widens its floats.
+        let typed = Frame::from(frame.msg().unwrap());
+        assert_eq!(paths(&typed.body.into()), paths(&frame.body.clone().into()), "{example}");
+        shown.insert(frame.kind);
+    }
+    let variants = contract.envelope().fields.iter().filter(|field| matches!(field.kind, Kind::Message(_)));
+    assert_eq!(shown, variants.map(|field| field.json_name.clone()).collect());
+
+    let [example] = announcements[..] else { panic!("one announcement is expected") };
+    let announcement = contract.read_announcement(example.as_bytes()).unwrap();
+    assert_eq!(serde_json::to_string(&announcement).unwrap(), example);
+}
+
+fn paths(value: &Value) -> Vec<String> {
+    let nested = |key: String, inner: &Value| {
+        let below: Vec<String> = paths(inner).iter().map(|path| format!("{key}.{path}")).collect();
+        below.into_iter().chain([key])
+    };
+    match value {
+        Value::Object(entries) => {
+            entries.iter().flat_map(|(key, inner)| nested(key.clone(), inner)).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(|item| nested("[]".to_owned(), item)).collect(),
+        _ => Vec::new(),
+    }
+}

@@ -73,11 +73,6 @@ pub fn autoload<T: GodotClass + Inherits<Node>>(name: &str) -> Option<Gd<T>> {
     tree.get_root()?.try_get_node_as(name)
 }
 
-/// A node that was stored earlier, unless it has been freed since. Cloning a freed one panics.
-pub fn alive<T: GodotClass>(stored: &Option<Gd<T>>) -> Option<Gd<T>> {
-    stored.as_ref().filter(|node| node.is_instance_valid()).cloned()
-}
-
 pub fn parse_port(port: i64) -> Result<u16, String> {
     u16::try_from(port).map_err(|_| format!("{port} is not a port"))
 }

@@ -10,7 +10,6 @@ use godot::prelude::*;
 use super::{NetZoneNode, describe};
 use crate::convert::{string_of, text};
 use crate::engine;
-use crate::engine::alive;
 use crate::server::LocalServer;
 
 pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneView) {

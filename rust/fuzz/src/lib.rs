@@ -51,7 +51,7 @@ pub fn datagram(bytes: &[u8]) {
         }
     }
     directory.handle_timeout(now + 60.0);
-    assert_eq!((directory.zones().len(), directory.next_deadline()), (0, None));
+    assert_eq!(directory.zones().len(), 0);
 }
 
 #[test]

@@ -44,6 +44,7 @@ struct Link {
 pub(super) struct Links {
     by_id: BTreeMap<LinkId, Link>,
     last_id: LinkId,
+    last_unreadable: Option<LinkId>,
 }
 
 impl Links {
@@ -110,7 +111,11 @@ impl Client {
         match self.contract.read(text) {
             Ok(Some(frame)) => self.carry(now, Parcel::Incoming(frame, text.len())),
             Ok(None) => {}
-            Err(error) => self.emit(now, Event::Unreadable(error.to_string())),
+            Err(error) => {
+                if self.links.last_unreadable.replace(link) != Some(link) {
+                    self.emit(now, Event::Unreadable(error.to_string()));
+                }
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 mod flying;
 mod links;
 mod membership;
+mod migration;
 mod recovery;
 mod server_clock;
 mod session;
@@ -70,7 +71,7 @@ pub enum Event {
         server_offset_s: Option<f64>,
     },
     Message(Frame),
-    /// The server sent something that can't be read. Only the newest of these is kept.
+    /// The server sent something that can't be read. It comes once for each connection.
     Unreadable(String),
     Zone(ZoneChange, Box<ZoneView>),
 }
@@ -219,8 +220,7 @@ impl Client {
     fn emit(&mut self, now: Time, event: Event) {
         let (class, size) = match &event {
             Event::Timing { .. } => (Class::latest("timing"), 0),
-            Event::Unreadable(text) => (Class::latest("unreadable"), text.len()),
-            Event::Refused { text, .. } => (Class::Control, text.len()),
+            Event::Refused { text, .. } | Event::Unreadable(text) => (Class::Control, text.len()),
             Event::Zone(_, view) => (Class::Control, 64 * (view.members.len() + view.queue.len())),
             _ => (Class::Control, 0),
         };

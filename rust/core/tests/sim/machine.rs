@@ -37,6 +37,7 @@ pub struct Machine {
     pub inbox: Option<Vec<Frame>>,
     clock_offset: f64,
     clock_rate: f64,
+    unix_origin: f64,
 }
 
 impl Machine {
@@ -55,6 +56,7 @@ impl Machine {
             clock_offset: rng.random_range(0.0..5000.0),
             // Ordinary crystals.
             clock_rate: 1.0 + rng.random_range(-30e-6..30e-6),
+            unix_origin: 1.8e9 + rng.random_range(0.0..5000.0),
         }
     }
 
@@ -70,9 +72,7 @@ impl Machine {
 
     /// Returns where the machine itself reaches the relay.
     pub fn start_relay(&mut self, config: RelayConfig, port: u16, rng: &mut StdRng) -> SocketAddr {
-        // Wall clocks differ by a minute or so.
-        let unix_origin = 1.8e9 - self.clock_offset + rng.random_range(-30.0..30.0);
-        self.relay = Some((Relay::new(config, port, unix_origin, rng.random()), port));
+        self.relay = Some((Relay::new(config, port, self.unix_origin, rng.random()), port));
         (Ipv4Addr::LOCALHOST, port).into()
     }
 

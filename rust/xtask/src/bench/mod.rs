@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: ours and each baseline side by side in one run, on release builds.
 
 mod chart;
+mod client;
 mod relay;
 mod servers;
 mod soak;
@@ -19,6 +20,8 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Part {
+    /// A game's main thread, beside a GDScript client and Godot's JSON (5 minutes)
+    Client,
     /// The relay's CPU, delay, capacity and idle cost, beside Node's `ws` and the floor (5 minutes)
     Relay,
     /// Loss and memory over a long flight (11 minutes)
@@ -28,8 +31,9 @@ enum Part {
 pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks read CPU time from Linux's /proc");
     println!("{}", hardware()?);
-    let parts = if options.parts.is_empty() { &[Part::Relay][..] } else { &options.parts };
+    let parts = if options.parts.is_empty() { &[Part::Client, Part::Relay][..] } else { &options.parts };
     parts.iter().try_for_each(|part| match part {
+        Part::Client => client::run(),
         Part::Relay => relay::run(),
         Part::Soak => soak::run(),
     })
@@ -52,10 +56,18 @@ fn folder() -> Result<PathBuf> {
 
 /// The CPU time that a process's living threads have used, in seconds.
 fn cpu_seconds(process: u32) -> Result<f64> {
+    thread_seconds(process, "")
+}
+
+/// The same for the threads whose names begin with `prefix`.
+fn thread_seconds(process: u32, prefix: &str) -> Result<f64> {
     let mut nanoseconds = 0;
     for thread in fs::read_dir(format!("/proc/{process}/task"))? {
-        let figures = fs::read_to_string(thread?.path().join("schedstat"))?;
-        nanoseconds += figures.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        let thread = thread?.path();
+        let read = |file| fs::read_to_string(thread.join(file));
+        if read("comm")?.starts_with(prefix) {
+            nanoseconds += read("schedstat")?.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        }
     }
     Ok(nanoseconds as f64 / 1e9)
 }

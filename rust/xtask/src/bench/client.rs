@@ -1,0 +1,107 @@
+//! `cargo xtask bench client`: what the addon costs a game's main thread.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use deltaplan_testkit::{Game, Host, Project};
+
+use super::{median, thread_seconds, verdict};
+
+/// Each round measures both clients in turn, so that a drifting machine treats them alike.
+const ROUNDS: usize = 3;
+const STALL_S: &str = "45";
+const FRAMES_PER_S: f64 = 60.0;
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The benchmark's Godot project, on a machine with only loopback.
+struct Bench {
+    project: Project,
+    host: Host,
+}
+
+impl Bench {
+    fn start(&self, arguments: &[&str]) -> Result<Game> {
+        self.project.launch(arguments[0]).on(&self.host).args(arguments).start()
+    }
+
+    fn measure<const COUNT: usize>(&self, arguments: &[&str]) -> Result<[f64; COUNT]> {
+        figures(&mut self.start(arguments)?)
+    }
+}
+
+fn figures<const COUNT: usize>(game: &mut Game) -> Result<[f64; COUNT]> {
+    let line = game.wait_for("figures:", PATIENCE)?;
+    game.finish(PATIENCE)?;
+    let figures = line.split(' ').map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    figures.try_into().ok().with_context(|| format!("{COUNT} figures were expected, not {line:?}"))
+}
+
+pub fn run() -> Result<()> {
+    crate::build::library(true)?;
+    let bench = Bench { project: Project::copy_of("tests/bench/godot")?, host: Host::alone()? };
+    let mut crowd = bench.start(&["crowd"])?;
+    let code = crowd.wait_for("zone:", PATIENCE)?;
+    full_zone(&bench, &code)?;
+    messages(&bench, &code)?;
+    crowd.kill()?;
+    idle(&bench)
+}
+
+fn full_zone(bench: &Bench, code: &str) -> Result<()> {
+    println!("\nThe main thread with 15 pilots and 20 bots, the median of {ROUNDS} rounds\n");
+    let mut rounds: Vec<[[f64; 4]; 2]> = Vec::new();
+    for round in 1..=ROUNDS {
+        let stall_s = if round == ROUNDS { STALL_S } else { "0" };
+        let view = |client| bench.measure(&["view", client, code, stall_s]);
+        rounds.push([view("addon")?, view("script")?]);
+    }
+    let [ours, theirs] = [0, 1].map(|client| median(rounds.iter().map(|round| round[client][0])));
+    let result = format!("{ours:.0} µs a frame against {theirs:.0} µs, {:.1}× less", theirs / ours);
+    verdict("Receive, interpolate and move", &result, "15× less", theirs / ours >= 15.0);
+
+    let [[_, first, second, _], [.., worst]] = rounds[ROUNDS - 1];
+    let result =
+        format!("{first:.0} µs against {worst:.0} µs, {:.2}×; the next {second:.0} µs", first / worst);
+    let target = "0.25×, and the next back to normal";
+    verdict(
+        &format!("The frame after {STALL_S} s"),
+        &result,
+        target,
+        first <= worst / 4.0 && second <= 3.0 * ours,
+    );
+    Ok(())
+}
+
+fn messages(bench: &Bench, code: &str) -> Result<()> {
+    let [signal, parse, send, stringify] = bench.measure(&["messages", code])?;
+    for (what, ours, baseline, bare, target) in [
+        ("One state through the signal", signal, "JSON.parse_string", parse, 1.5),
+        ("One send", send, "JSON.stringify", stringify, 0.5),
+    ] {
+        let result = format!("{ours:.1} µs against {bare:.1} µs for {baseline}, {:.2}×", ours / bare);
+        verdict(what, &result, &format!("{target}×"), ours / bare <= target);
+    }
+    Ok(())
+}
+
+/// The addon's share of a core: its own threads, and all nodes' processing on the main thread.
+fn idle(bench: &Bench) -> Result<()> {
+    for (mode, what) in [("offline", "Nodes offline"), ("hosting", "Hosting 16 silent pilots")] {
+        let mut game = bench.start(&["idle", mode])?;
+        let _guests = match mode {
+            "hosting" => Some(bench.start(&["silent_guests", &game.wait_for("zone:", PATIENCE)?])?),
+            _ => None,
+        };
+        game.wait_for("measuring", PATIENCE)?;
+        let (began, before) = (Instant::now(), thread_seconds(game.id(), "deltaplan")?);
+        game.wait_for("measured", PATIENCE)?;
+        let threads =
+            (thread_seconds(game.id(), "deltaplan")? - before) / began.elapsed().as_secs_f64() * 100.0;
+        let [frame_us] = figures(&mut game)?;
+        let main = frame_us * FRAMES_PER_S / 1e4;
+        let result =
+            format!("{:.2}% of a core: {threads:.2}% in threads, {main:.2}% in frames", threads + main);
+        verdict(what, &result, "0.5%", threads + main < 0.5);
+    }
+    Ok(())
+}

@@ -1,0 +1,142 @@
+extends Node3D
+## Runs the method that the first argument names, with the other arguments, and prints its figures.
+
+const Crowd := preload("res://crowd.gd")
+const ScriptClient := preload("res://script_client.gd")
+const Stopwatch := preload("res://stopwatch.gd")
+
+const ADDRESS := "127.0.0.1:8080"
+const WARM_UP_FRAMES := 180
+const FRAMES := 600
+const ROUNDS := 15
+## What a leader with 20 bots sends in one frame.
+const BATCH := 21
+
+var _stopwatch := Stopwatch.new()
+
+
+func _ready() -> void:
+	add_child(_stopwatch)
+	var arguments := Array(OS.get_cmdline_user_args())
+	var figures: Array = await callv(arguments[0], arguments.slice(1))
+	print("figures: ", " ".join(figures.map(str)))
+	get_tree().quit()
+
+
+## Fills a zone but for one seat, and flies there for ever.
+func crowd() -> Array:
+	add_child(Crowd.new(ADDRESS))
+	await tree_exiting
+	return []
+
+
+## Microseconds: the mean frame, and after a stall the first, second and worst frame.
+func view(client: String, code: String, stall_s: String) -> Array:
+	if client == "addon":
+		NetPilots.pilot_appeared.connect(_add_wing)
+		NetZone.join(code, "Viewer", ADDRESS)
+	else:
+		add_child(ScriptClient.new(ADDRESS, code))
+	await _stopwatch.measure(WARM_UP_FRAMES)
+	var frames := await _stopwatch.measure(FRAMES)
+	var places := {}
+	for wing: Node3D in find_children("", "Node3D", true, false):
+		places[wing.position] = true
+	assert(places.size() == Crowd.PILOTS + Crowd.BOTS, "not every wing has been moved")
+	OS.delay_msec(int(stall_s) * 1000)
+	var after := await _stopwatch.measure(60)
+	return [_mean(frames), after[0], after[1], after.max()]
+
+
+## Microseconds for one state: through the signal and through `JSON.parse_string`, then through
+## `send` and through `JSON.stringify`.
+func messages(code: String) -> Array:
+	var heard := [0]
+	NetClient.message.connect(
+		func(_type: String, _data: Dictionary, _from: String) -> void: heard[0] += 1
+	)
+	NetClient.connect_to_server(ADDRESS, "Viewer")
+	await NetClient.connected
+	NetClient.send("joinZone", {"code": code})
+	await _stopwatch.measure(WARM_UP_FRAMES)
+
+	var state := Crowd.state(1, 123.4, false)
+	var plain := state.duplicate()
+	for key: String in ["pos", "vel", "rot"]:
+		plain[key] = _plain_axes(state[key])
+	var text := JSON.stringify({"fromId": "1", "pilotState": plain})
+	var rounds: Array[Array] = [[], [], [], []]
+	for _round in ROUNDS:
+		# A frame with many states in it, so that its fixed cost hardly counts.
+		OS.delay_msec(800)
+		heard[0] = 0
+		rounds[0].append((await _stopwatch.measure(1))[0] / heard[0])
+		var began := Time.get_ticks_usec()
+		for _state: int in heard[0]:
+			JSON.parse_string(text)
+		rounds[1].append(float(Time.get_ticks_usec() - began) / heard[0])
+
+		await _stopwatch.measure(6)
+		began = Time.get_ticks_usec()
+		for _state in BATCH:
+			NetClient.send("pilotState", state)
+		rounds[2].append(float(Time.get_ticks_usec() - began) / BATCH)
+		await _stopwatch.measure(6)
+		began = Time.get_ticks_usec()
+		for _state in BATCH:
+			JSON.stringify({"pilotState": plain})
+		rounds[3].append(float(Time.get_ticks_usec() - began) / BATCH)
+	return rounds.map(_median)
+
+
+## Microseconds of the mean frame. The caller reads the other threads' time meanwhile.
+func idle(mode: String) -> Array:
+	if mode == "hosting":
+		NetZone.create({}, "Host")
+		print("zone: ", await NetZone.zone_entered)
+		while NetZone.peers.size() < LocalServer.MAX_MEMBERS:
+			await NetZone.peer_joined
+		# The clocks' quick pings end after 10 s.
+		await get_tree().create_timer(11.0).timeout
+	print("measuring")
+	var frames := await _stopwatch.measure(FRAMES)
+	print("measured")
+	await get_tree().create_timer(0.5).timeout
+	return [_mean(frames)]
+
+
+## Takes every free seat and says nothing.
+func silent_guests(code: String) -> Array:
+	for _guest in LocalServer.MAX_MEMBERS - 1:
+		var client := NetClientNode.new()
+		var zone := NetZoneNode.new()
+		add_child(client)
+		add_child(zone)
+		zone.setup(client)
+		zone.join(code, "Guest", ADDRESS)
+	await tree_exiting
+	return []
+
+
+func _add_wing(id: String, _is_bot: bool) -> void:
+	var wing := Node3D.new()
+	add_child(wing)
+	NetPilots.follow(id, wing)
+
+
+static func _plain_axes(value: Variant) -> Dictionary:
+	var axes := {}
+	for axis: String in ["x", "y", "z", "w"] if value is Quaternion else ["x", "y", "z"]:
+		axes[axis] = snappedf(value[axis], 0.001)
+	return axes
+
+
+static func _mean(values: Array[float]) -> float:
+	return (
+		values.reduce(func(sum: float, value: float) -> float: return sum + value) / values.size()
+	)
+
+
+static func _median(values: Array) -> float:
+	values.sort()
+	return values[values.size() >> 1]

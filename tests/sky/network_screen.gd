@@ -88,6 +88,7 @@ func test_a_broken_link_is_a_quiet_notice():
 	var theirs = new_tap(address_of(server))
 	var friend = new_friend()
 	friend.zone.host_migration = false
+	NetZone.host_migration = false
 	friend.zone.create(Air.new_zone(0), "Коля", address_of(theirs))
 	await wait_for_event(friend, "zone_entered()")
 	await start_game()

@@ -13,6 +13,7 @@ func _ready():
 	NetZone.leave_zone()
 	Engine.max_fps = 30
 	NetZone.broadcast_address = LAN
+	NetZone.host_migration = true
 	var settings = Settings.new()
 	settings.pilot_name = "Аня" if options.get("language") == "ru" else "Ann"
 	settings.address = ""

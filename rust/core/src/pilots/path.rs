@@ -59,6 +59,8 @@ impl Path {
             let explained = from.vel.length().max(pose.vel.length()) * span;
             (pose.pos.distance(predicted) > TELEPORT_M + explained, pose.pos == from.pos)
         });
+        // A newcomer's first packets may name no phase. The first that does speaks for them too.
+        self.0.iter_mut().take_while(|key| key.phase == 0).for_each(|key| key.phase = phase);
         if self.0.len() == MAX_KEYS {
             self.0.pop_front();
         }
@@ -100,4 +102,18 @@ fn beyond(last: &Key, t: f64) -> (Pose, Mode) {
     let ahead = if last.is_parked { 0.0 } else { (t - last.t).min(MAX_EXTRAPOLATION_S) };
     let pose = Pose { pos: last.pose.pos + last.pose.vel * ahead as f32, ..last.pose };
     (pose, if t - last.t > MAX_EXTRAPOLATION_S { Mode::Hold } else { Mode::Extrap })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_phase_is_shown_at_once_and_later_ones_in_their_time() {
+        let mut path = Path::default();
+        for (t, phase) in [(1.0, 0), (1.1, 0), (1.2, 4), (1.3, 5)] {
+            path.push(t, Pose::default(), phase);
+        }
+        assert_eq!([0.9, 1.1, 1.25, 1.3].map(|t| path.phase_at(t)), [4, 4, 4, 5]);
+    }
 }

@@ -24,7 +24,9 @@ static func colors(number: int, is_bot: bool) -> Dictionary:
 ## The place in the queue from 0, or the place behind it until the leader has listed us.
 func place() -> int:
 	var index: int = NetZone.queue.find(id if id else NetZone.my_id)
-	return index if index >= 0 else NetZone.queue.size()
+	# The queue comes with the clock. Until then, everyone else may be in it.
+	var behind: int = NetZone.queue.size() if NetZone.has_clock else NetZone.peers.size() - 1
+	return index if index >= 0 else behind
 
 
 func may_run() -> bool:

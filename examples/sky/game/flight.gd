@@ -118,7 +118,7 @@ func _join_flying_leader() -> void:
 	if not _awaits_leader:
 		return
 	var leader: Dictionary = NetPilots.sample(NetZone.leader_id)
-	if leader.get("wing") or not player.glider.is_waiting():
+	if leader.get("phase", "UNSPECIFIED") != "UNSPECIFIED" or not player.glider.is_waiting():
 		_awaits_leader = false
 		if player.glider.is_waiting():
 			catch_up(NetZone.leader_id)

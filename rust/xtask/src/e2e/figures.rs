@@ -11,6 +11,11 @@ use glam::DVec3;
 use super::scenario::{Run, Server};
 
 const BOT_LIMIT_M: f64 = 5.0;
+/// While nobody flies the bots, each game guesses: this is two seconds of flight.
+const TAKEOVER_LIMIT_M: f64 = 30.0;
+/// From the killed leader's last record until the new leader's states have replaced the guesses.
+const TAKEOVER_S: f64 = 5.0;
+const CLOCK_LIMIT_MS: f64 = 50.0;
 const SKY_LIMIT: f64 = 1e-3;
 const GROWTH_LIMIT_KIB: u64 = 2048;
 /// A clock is judged from this long after joining.
@@ -82,11 +87,18 @@ pub fn judge(server: Server, run: &Run) -> Result<()> {
         records.iter().flat_map(move |record| record.lines(kind)).map(|line| line.numbers[0]).collect()
     };
     let clock = ranges_per_second(&records, "opened_at", CLOCK_SETTLES_S).iter().map(|s| s * 1e3).collect();
-    let figures: [(&str, Vec<f64>, f64); 7] = [
+    let killed_at = records[0].lines("bot-1").last().context("the leader recorded no bot")?.time;
+    let takeover = killed_at..killed_at + TAKEOVER_S;
+    let figures: [(&str, Vec<f64>, f64); 8] = [
         ("round trip, ms", all("round_trip"), f64::INFINITY),
         ("delay of a friend's wing, ms", all("delay"), f64::INFINITY),
-        ("clock spread, ms", clock, f64::INFINITY),
-        ("bot disagreement, m", bot_disagreements(&records), BOT_LIMIT_M),
+        ("clock spread, ms", clock, CLOCK_LIMIT_MS),
+        ("bot disagreement, m", bot_disagreements(&records, |time| !takeover.contains(&time)), BOT_LIMIT_M),
+        (
+            "  during the takeover",
+            bot_disagreements(&records, |time| takeover.contains(&time)),
+            TAKEOVER_LIMIT_M,
+        ),
         ("sky fingerprint spread", ranges_per_second(&records, "sky", 0), SKY_LIMIT),
         ("tow, s", run.tows.iter().map(|(seconds, _)| *seconds).collect(), f64::INFINITY),
         ("distance after a tow, m", run.tows.iter().map(|(_, gap)| *gap).collect(), 90.0),
@@ -135,12 +147,12 @@ fn ranges_per_second(records: &[Record], kind: &str, skipped_lines: usize) -> Ve
 }
 
 /// The distance between two pilots' views of a bot at equal zone time, for every pair and line.
-fn bot_disagreements(records: &[Record]) -> Vec<f64> {
+fn bot_disagreements(records: &[Record], counts: impl Fn(f64) -> bool) -> Vec<f64> {
     let mut distances = Vec::new();
     for (index, record) in records.iter().enumerate() {
         for (bot, track) in record.0.iter().filter(|(kind, _)| kind.starts_with("bot-")) {
             for other in &records[index + 1..] {
-                distances.extend(track.iter().filter_map(|line| {
+                distances.extend(track.iter().filter(|line| counts(line.time)).filter_map(|line| {
                     Some(other.place_of(bot, line.time)?.distance(record.place_of(bot, line.time)?))
                 }));
             }
@@ -177,7 +189,7 @@ mod tests {
             let times = (0..20).map(|step| start + f64::from(step) * 0.1);
             record(times.map(|time| format!("bot-1 {time} {} {height} 0\n", time * 12.0)))
         };
-        let distances = bot_disagreements(&[eastbound(0.0, 500.0)?, eastbound(0.55, 506.0)?]);
+        let distances = bot_disagreements(&[eastbound(0.0, 500.0)?, eastbound(0.55, 506.0)?], |_| true);
         assert_eq!(distances.len(), 13);
         assert!(distances.iter().all(|distance| (distance - 6.0).abs() < 1e-9), "{distances:?}");
         Ok(())

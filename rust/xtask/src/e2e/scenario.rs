@@ -31,6 +31,7 @@ impl fmt::Display for Server {
 #[derive(Default)]
 pub struct Run {
     pub length: Duration,
+    /// The killed leader's comes first.
     pub records: Vec<(&'static str, PathBuf)>,
     /// Per process: the time into the run, and its resident KiB.
     pub memory: BTreeMap<&'static str, Vec<(Duration, u64)>>,

@@ -70,6 +70,8 @@ fn a_flight_goes_on_when_the_server_is_killed_or_restarted() -> Result<()> {
             server = start()?;
             server.wait_for("pilot returned", PATIENCE)?;
             server.wait_for("pilot returned", PATIENCE)?;
+            // Until then, a state from before the stop would pass for a fresh one.
+            sleep(Duration::from_secs(1));
             bob.wait_until("the bots", |view| view.hears("bot-1") && view.hears("bot-2"))?;
             let after = together([&mut ann, &mut bob])?;
             for (after, before) in after.iter().zip(&before) {

@@ -58,16 +58,17 @@ fn run(options: &Options) -> Result<()> {
         }
         _ => journal.record(event),
     });
-    let mut loaded = Ok(());
     let server = Server::start_prepared(listener, config(options)?, observer, |relay, now| {
         if let Some(file) = &state_file {
-            loaded = file.load(|state| relay.restore(now, state));
+            file.load(|state| relay.restore(now, state))?;
+            // A file that can't be written should stop the server now, not lose a flight later.
+            file.save(&relay.stored())?;
         }
+        let (version, zones) = (env!("CARGO_PKG_VERSION"), relay.totals().zones);
+        info!(%version, game_version = options.game_version, zones, %addr, "listening");
+        anyhow::Ok(())
     })?;
-    loaded?;
-    let saver = state_file.map(|file| Saver::start(file, server.hub().clone(), changes)).transpose()?;
-    let zones = server.hub().with(|relay, _| relay.totals().zones);
-    info!(version = %env!("CARGO_PKG_VERSION"), game_version = options.game_version, zones, %addr, "listening");
+    let saver = state_file.map(|file| Saver::start(file, server.hub().clone(), changes));
 
     shutdown.wait(server.hub(), options.drain);
     let saved = saver.map_or(Ok(()), Saver::finish);

@@ -26,16 +26,14 @@ pub struct Saver {
 }
 
 impl Saver {
-    /// Saves once now, so that a bad path stops the server at its start, and then after each change.
-    pub fn start(file: StateFile, hub: Arc<Hub>, (wake, changes): Changes) -> Result<Self> {
-        file.save(&hub.with(|relay, _| relay.stored()))?;
+    pub fn start(file: StateFile, hub: Arc<Hub>, (wake, changes): Changes) -> Self {
         let (running, finishing) = mpsc::channel();
         let shared = hub.clone();
         let thread = thread::spawn(move || {
             follow(&file, &shared, &changes, &finishing);
             file
         });
-        Ok(Self { hub, wake, running, thread })
+        Self { hub, wake, running, thread }
     }
 
     /// Stops the relay, and saves the zones that it had until then.

@@ -75,6 +75,7 @@ impl Embedded {
             if stands_by {
                 relay.stand_by();
             }
+            io::Result::Ok(())
         })?;
         let own_ip = ip.filter(|ip| !ip.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into());
         let (hub, address) = (server.hub().clone(), SocketAddr::new(own_ip, server.port()));

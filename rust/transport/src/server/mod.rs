@@ -75,16 +75,16 @@ impl Server {
         config: ServerConfig,
         observer: Observer,
     ) -> io::Result<Self> {
-        Self::start_prepared(listener, config, observer, |_, _| {})
+        Self::start_prepared(listener, config, observer, |_, _| Ok(()))
     }
 
     /// Like [`start`](Self::start), and calls `prepare` before the first connection is accepted.
-    pub fn start_prepared(
+    pub fn start_prepared<E: From<io::Error>>(
         listener: std::net::TcpListener,
         config: ServerConfig,
         observer: Observer,
-        prepare: impl FnOnce(&mut Relay, Time),
-    ) -> io::Result<Self> {
+        prepare: impl FnOnce(&mut Relay, Time) -> Result<(), E>,
+    ) -> Result<Self, E> {
         let port = listener.local_addr()?.port();
         let background = Background::start("deltaplan-relay")?;
         listener.set_nonblocking(true)?;
@@ -95,7 +95,7 @@ impl Server {
         let unix_origin = clock::unix_origin();
         let hub =
             Arc::new(Hub::new(Relay::new(config.relay.clone(), port, unix_origin, random_seed()), observer));
-        hub.with(prepare);
+        hub.with(prepare)?;
         let (sockets_open, sockets_closed) = mpsc::channel();
         let site = Site {
             hub: hub.clone(),

@@ -61,6 +61,7 @@ pub struct Relay {
     zones: BTreeMap<Code, Zone>,
     next_id: u32,
     draining: bool,
+    stopped: bool,
     /// Only a takeover may open a zone here.
     standby: bool,
     /// The answer to probes about a zone that is hosted elsewhere.
@@ -83,6 +84,7 @@ impl Relay {
             zones: BTreeMap::new(),
             next_id: 1,
             draining: false,
+            stopped: false,
             standby: false,
             standing: None,
             next_sweep: None,
@@ -126,6 +128,10 @@ impl Relay {
     pub fn handle_connect(&mut self, now: Time, origin: Origin) -> ConnId {
         let id = self.connections.open(now, origin);
         self.watch(id);
+        // Pilots redial at once, and a welcome without their seat would end their flight.
+        if self.stopped {
+            self.close(now, id, close::GOING_AWAY);
+        }
         id
     }
 
@@ -201,7 +207,7 @@ impl Relay {
 
     /// Closes every zone and connection. Take [`stored`](Self::stored) first if it is wanted.
     pub fn stop(&mut self, now: Time) {
-        self.draining = true;
+        (self.draining, self.stopped) = (true, true);
         self.dismiss_hosts(now);
         while let Some(code) = self.zones.keys().next().copied() {
             self.abandon_zone(now, code, close::GOING_AWAY);

@@ -37,6 +37,16 @@ fn kept_seats_come_back_with_their_order_queue_and_clock() {
 }
 
 #[test]
+fn a_stopping_relay_does_not_tell_a_quick_pilot_that_their_seat_is_gone() {
+    let mut rig = Rig::new();
+    let (_, [pilot]) = rig.zone();
+    let key = rig.keep_seat(&pilot);
+    rig.relay.stop(rig.now);
+    let conn = rig.connect(HOME);
+    assert_eq!(rig.ask(conn, json!({"hello": resume(&key, &pilot.id)})), ["close 1001"]);
+}
+
+#[test]
 fn a_restored_zone_that_nobody_returns_to_closes_after_the_grace_period() {
     let mut old = Rig::new();
     let ((_, [pilot]), _) = (old.zone(), old.zone::<2>());

@@ -1,6 +1,7 @@
 //! The relay behind its lock, shared by the connections, the timer and the server's owner.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::task::Waker;
 
@@ -67,15 +68,17 @@ impl Hub {
     /// something to read, so a busy server finds several frames for one write, and a quiet one
     /// delays nothing.
     pub(super) async fn run_fan_out(&self) {
-        let mut frames = Vec::new();
+        let (mut frames, mut writes) = (Vec::new(), Vec::new());
         loop {
             self.fan_out.notified().await;
-            // The lock is not held during a write, so that a game's main thread never waits for one.
-            while let Some((id, wire)) = { lock(&self.state).next_write(&mut frames) } {
-                if !wire.write_now(&frames)
-                    && let Some(link) = lock(&self.state).links.get_mut(&id)
-                {
-                    link.hand_back();
+            // The lock is not held during writes, so that a game's main thread never waits for one.
+            while lock(&self.state).gather(&mut frames, &mut writes) {
+                for (id, wire, range) in writes.drain(..) {
+                    if !wire.write_now(&frames[range])
+                        && let Some(link) = lock(&self.state).links.get_mut(&id)
+                    {
+                        link.hand_back();
+                    }
                 }
             }
         }
@@ -92,22 +95,25 @@ impl State {
         }
     }
 
-    /// Fills `frames` for the next idle connection. Pings, closes and long queues are its task's work.
-    fn next_write(&mut self, frames: &mut Vec<u8>) -> Option<(ConnId, Wire)> {
+    /// Prepares the next writes to idle connections, and returns whether there are any. Pings, closes
+    /// and long queues are left to a connection's task.
+    fn gather(&mut self, frames: &mut Vec<u8>, writes: &mut Vec<(ConnId, Wire, Range<usize>)>) -> bool {
         frames.clear();
         let now = clock::now();
-        while let Some(id) = self.relay.poll_ready() {
+        while frames.len() < BATCH_BYTES
+            && let Some(id) = self.relay.poll_ready()
+        {
             let Some(link) = self.links.get_mut(&id) else { continue };
-            let has_more = !link.is_idle
-                || self.relay.poll_texts(now, id, BATCH_BYTES, |text| append_frame(frames, text));
-            if has_more {
+            let start = frames.len();
+            if !link.is_idle || self.relay.poll_texts(now, id, BATCH_BYTES, |text| append_frame(frames, text))
+            {
                 link.hand_back();
             }
-            if !frames.is_empty() {
-                return Some((id, link.wire.clone()));
+            if frames.len() > start {
+                writes.push((id, link.wire.clone(), start..frames.len()));
             }
         }
-        None
+        !writes.is_empty()
     }
 }
 

@@ -1,5 +1,5 @@
 @tool
-extends Node
+extends EditorPlugin
 ## Runs inside the editor: switches the plugin on and off, and reads each node's help page.
 
 const ADDON = "res://addons/deltaplan_net/"
@@ -18,7 +18,7 @@ func _ready():
 	for native_class in CLASSES:
 		await check_help(native_class)
 	print("checked the editor")
-	get_tree().root.propagate_notification(NOTIFICATION_WM_CLOSE_REQUEST)
+	get_tree().quit()
 
 
 func expect(holds, what):

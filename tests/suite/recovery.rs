@@ -153,12 +153,15 @@ fn the_zone_outlives_a_host_who_quits() -> Result<()> {
 #[test]
 fn the_zone_outlives_a_host_who_leaves_it() -> Result<()> {
     isolated(|| {
-        let mut leaver = None;
-        let view = host_goes("host leaves", |ann| leaver.insert(ann).order("leave"))?;
-        assert_eq!(view.signals("peer_"), ["peer_left(1)"]);
-        let mut ann = leaver.expect("the host has left");
-        assert!(!ann.view()?.is_hosting);
-        ann.quit()
+        let leave = |mut ann: Pilot| {
+            ann.order("leave")?;
+            ann.wait_until("the zone's new announcement", |view| {
+                !view.is_hosting && view.nearby.iter().any(|entry| entry.ends_with("10.77.0.2"))
+            })?;
+            ann.quit()
+        };
+        assert_eq!(host_goes("host leaves", leave)?.signals("peer_"), ["peer_left(1)"]);
+        Ok(())
     })
 }
 

@@ -59,7 +59,7 @@ impl Network {
     pub fn host(&self) -> Result<Host> {
         let mut unshare = self.closet.command("unshare");
         unshare.args(["--net", "--mount"]);
-        Host::held_by(unshare)
+        Ok(Host { _closet: Some(self.closet.holder.clone()), ..Host::held_by(unshare)? })
     }
 
     pub fn switch(&self) -> Result<Switch> {
@@ -85,6 +85,8 @@ impl Network {
 #[derive(Clone)]
 pub struct Host {
     holder: Arc<Holder>,
+    /// Its cables would vanish with the closet.
+    _closet: Option<Arc<Holder>>,
 }
 
 impl Host {
@@ -103,7 +105,7 @@ impl Host {
         let mut greeting = String::new();
         BufReader::new(holder.0.stdout.as_mut().expect("stdout is piped")).read_line(&mut greeting)?;
         ensure!(greeting == "ready\n", "cannot make a test host: {NO_NAMESPACES}");
-        Ok(Self { holder: Arc::new(holder) })
+        Ok(Self { holder: Arc::new(holder), _closet: None })
     }
 
     /// A command that runs `program` on this host, under the process id that spawning it returns.

@@ -113,6 +113,7 @@ func test_follow_moves_a_node_in_world_space_and_keeps_its_scale():
 	var turned = Quaternion(Vector3.UP, 1.0)
 	each_frame = sender.pilots.set_local_state.bind(Vector3(1, 2, 3), turned, Vector3.ZERO, 5, "w")
 	await wait_until(func(): return node.global_position.distance_to(Vector3(1, 2, 3)) < 0.01, "it")
+	await wait_s(0.5)
 	expect_near(node.quaternion.angle_to(turned), 0.0, 0.01, "the rotation")
 	expect_near(node.scale, Vector3.ONE * 2.0, 0.001, "the scale")
 
@@ -192,10 +193,12 @@ func test_only_the_leader_has_bots():
 func test_the_games_own_fields_ride_along():
 	await meet()
 	sender.pilots.set_local_extra({"smoke": true, "pilotRel": Vector3.DOWN})
-	sender.pilots.set_bot_extra("bot-1", {"mood": "calm"})
 	each_frame = func():
 		sender.pilots.set_local_state(Vector3.ZERO, LEVEL, Vector3.ZERO, "FLY", "sport")
 		sender.pilots.send_bot_state("bot-1", Vector3.ZERO, LEVEL, Vector3.ZERO, "FLY", "Bot", "w")
+	expect_eq(sender.pilots.set_bot_extra("bot-1", {}), false, "a bot that doesn't exist yet")
+	each_frame.call()
+	expect(sender.pilots.set_bot_extra("bot-1", {"mood": "calm"}), "set_bot_extra")
 	var extra = {"smoke": true, "pilotRel": {"x": 0.0, "y": -1.0, "z": 0.0}}
 	await wait_for_sample(viewer, "1", "extra", extra)
 	await wait_for_sample(viewer, "bot-1", "extra", {"mood": "calm"})

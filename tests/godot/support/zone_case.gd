@@ -70,7 +70,8 @@ func wait_for_queue(pilots, queue):
 ## Waits until `viewer` shows the pilot `id` with this value, and returns the sample.
 func wait_for_sample(viewer, id, key, value):
 	var is_shown = func():
-		return viewer.pilots.has_pilot(id) and [viewer.pilots.sample(id).get(key)] == [value]
+		var shown = viewer.pilots.sample(id).get(key, NAN)
+		return shown.is_equal_approx(value) if shown is Vector3 else [shown] == [value]
 	if not await wait_until(is_shown, "%s of %s to be %s" % [key, id, value]):
 		print("the sample: ", viewer.pilots.sample(id))
 	return viewer.pilots.sample(id)

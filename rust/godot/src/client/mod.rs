@@ -161,7 +161,11 @@ impl INode for NetClientNode {
                 plug_in::poll(&this);
                 deliver(&this);
             }
-            NodeNotification::ENTER_TREE => self.monitors = Monitors::add(&self.core),
+            NodeNotification::ENTER_TREE => {
+                self.monitors = Monitors::add(&self.core);
+                // A transport may have been registered before there was a main loop.
+                plug_in::end_with_the_main_loop();
+            }
             NodeNotification::EXIT_TREE => self.monitors = None,
             _ => {}
         }

@@ -4,17 +4,21 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use deltaplan_core::client::{Client, Ending, LinkId};
+use godot::classes::Engine;
 use godot::prelude::*;
 
 use super::{Core, NetClientNode};
 use crate::convert::text;
 use crate::peer::{Peer, PeerState};
 
+const SWEEPER: &str = "_deltaplan_net_transports";
+
 thread_local! {
     static FACTORIES: RefCell<HashMap<String, Callable>> = RefCell::default();
 }
 
 pub fn register(scheme: &str, factory: Callable) {
+    end_with_the_main_loop();
     let scheme = scheme.trim().to_lowercase();
     // Dropped outside the borrow: freeing what the old one holds may run a script.
     let _replaced = FACTORIES.with_borrow_mut(|factories| match factory.is_valid() {
@@ -27,9 +31,27 @@ pub fn factory(scheme: &str) -> Option<Callable> {
     FACTORIES.with_borrow(|factories| factories.get(scheme).filter(|factory| factory.is_valid()).cloned())
 }
 
-/// A Callable must not outlive the script language that made it.
+/// A lambda that is freed after the script language corrupts the heap, and the extension is told of
+/// the end only then. So the main loop, which goes earlier, gets something that empties the registry.
+pub fn end_with_the_main_loop() {
+    struct Sweeper;
+    impl Drop for Sweeper {
+        fn drop(&mut self) {
+            FACTORIES.take();
+        }
+    }
+    if let Some(mut main_loop) = Engine::singleton().get_main_loop().filter(|it| !it.has_meta(SWEEPER)) {
+        let sweeper = Sweeper;
+        let holder = Callable::from_fn(SWEEPER, move |_| {
+            let _held = &sweeper;
+        });
+        main_loop.set_meta(SWEEPER, &holder.to_variant());
+    }
+}
+
+/// What is still registered at the very end can no longer be freed safely.
 pub fn forget_transports() {
-    FACTORIES.take();
+    std::mem::forget(FACTORIES.take());
 }
 
 /// One `connect_to_server` through a transport, with its retries.

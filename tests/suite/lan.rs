@@ -132,10 +132,10 @@ fn each_outage_of_announcements_is_reported_once() -> Result<()> {
         let machine = Host::alone()?;
         let mut host = stage.start("lan.unheard_host", &machine, &[])?;
         for _ in 0..2 {
-            machine.ip("link set lo down")?;
+            machine.ip("address flush dev lo")?;
             assert_ne!(host.wait_for("failed:", PATIENCE)?, "");
             sleep(Duration::from_secs(3));
-            machine.ip("link set lo up")?;
+            machine.ip("address add 127.0.0.1/8 dev lo")?;
             host.wait_for("heard again", PATIENCE)?;
         }
         assert_eq!(host.lines().iter().filter(|line| line.starts_with("failed:")).count(), 2);

@@ -36,4 +36,7 @@ situations!(
     while_online_with_a_server_that_reads_nothing,
     while_hosting_and_announcing,
     with_a_transport_registered_and_in_use,
+    while_hosting_a_zone_with_bots_and_followers,
+    while_looking_for_a_lost_host,
+    while_searching_the_lan,
 );

@@ -266,3 +266,46 @@ fn a_newcomer_finds_a_zone_that_has_moved_and_gets_a_fresh_id() -> Result<()> {
         [cat, bob].into_iter().try_for_each(Pilot::quit)
     })
 }
+
+#[test]
+fn a_guest_who_quits_frees_the_seat_at_once() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [mut ann, bob], _stage, .. } = Flight::begin(&[])?;
+        bob.quit()?;
+        let view = ann.wait_until("peer_left", |view| view.peers.len() == 1)?;
+        assert_eq!(view.signals("peer_"), ["peer_left(2)"]);
+        ann.quit()
+    })
+}
+
+#[test]
+fn the_two_halves_of_a_split_lan_become_one_zone_again() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [mut ann, mut bob, mut cat, mut dan], machines, before, _stage } =
+            Flight::begin(&[])?;
+        for (machine, _) in &machines[..2] {
+            machine.shell(
+                "nft 'add table ip split; add chain ip split in { type filter hook input priority 0; }; \
+                 add chain ip split out { type filter hook output priority 0; }; \
+                 add rule ip split in ip saddr { 10.77.0.3, 10.77.0.4 } drop; \
+                 add rule ip split out ip daddr { 10.77.0.3, 10.77.0.4 } drop'",
+            )?;
+        }
+        follows(&mut dan, &cat.id)?;
+        together([&mut cat, &mut dan])?;
+        ann.wait_until("the other half to be away", |view| view.away.len() == 2 && view.is_hosting)?;
+
+        for (machine, _) in &machines[..2] {
+            machine.shell("nft delete table ip split")?;
+        }
+        let healed = Instant::now();
+        let after = together([&mut ann, &mut bob, &mut cat, &mut dan])?;
+        within(5, healed, "reuniting after a split")?;
+        assert_eq!(after.each_ref().map(|view| view.is_hosting), [false, false, true, false]);
+        for (after, before) in after.iter().zip(&before) {
+            after.continues(before)?;
+            assert_eq!(after.peers, before.peers);
+        }
+        [ann, bob, dan, cat].into_iter().try_for_each(Pilot::quit)
+    })
+}

@@ -1,4 +1,4 @@
-extends "res://support/case.gd"
+extends "res://support/zone_case.gd"
 ## Wrong values from scripts, and wrong bytes from peers.
 
 
@@ -103,6 +103,46 @@ func test_no_variant_in_any_field_harms_the_connection():
 	pilots[0].send("leaveZone")
 	await take(pilots[1], "peerLeft")
 	expect_eq(pilots[0].milestones(), ["connected(false)"], "the server refused what send let out")
+
+
+func test_no_variant_harms_a_zone():
+	var pilots = await party(2, address_of(new_server()), {"botsCount": 1})
+	var leader = pilots[0]
+	leader.zone.auto_queue = false
+	expect_error("")
+	for value in one_of_every_type():
+		for shape in [value, [value], {"sat": value}, {"latency_ms": value}, {value: 1}]:
+			leader.pilots.set_local_state(Vector3.ZERO, LEVEL, Vector3.ZERO, shape, "w")
+			leader.pilots.set_local_state(Vector3.ZERO, LEVEL, Vector3.ZERO, "FLY", "w", shape)
+			leader.pilots.set_local_extra(shape)
+			leader.pilots.set_bot_extra("bot-1", shape)
+			leader.zone.set_queue(shape)
+			NetClient.simulate_link(shape)
+		await get_tree().process_frame
+	NetClient.simulate_link("off")
+	leader.body.phase = "TOW"
+	await wait_for_sample(pilots[1], "1", "phase", "TOW")
+	expect_eq(leader.client.milestones(), ["connected(false)"])
+
+
+func test_absurd_zone_settings_and_poses_break_nothing():
+	var host = await creator()
+	expect_error("")
+	for number in [NAN, INF, -1.0, 0.0, 1e38]:
+		var guest = new_pilot()
+		guest.plays = false
+		guest.zone.resume_grace_s = number
+		guest.zone.set_launch_point(Vector3.ONE * number, number)
+		await joiner(host.zone.code, HERE, "Guest", guest)
+		var absurd = Vector3.ONE * number
+		guest.pilots.set_local_state(absurd, Quaternion(number, 0, 0, 0), absurd, "FLY", "")
+		await wait_s(0.4)
+		var sample = host.pilots.sample(guest.zone.my_id)
+		expect(
+			sample.is_empty() or (sample.pos.is_finite() and sample.rot.is_normalized()),
+			str(sample)
+		)
+		guest.zone.leave_zone()
 
 
 func test_absurd_client_settings_break_nothing():

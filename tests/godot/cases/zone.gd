@@ -167,6 +167,21 @@ func test_disconnecting_the_client_or_freeing_the_nodes_leaves_at_once():
 	expect_eq(pilots[0].traced(["peer_away"]), [])
 
 
+func test_the_client_or_the_server_may_be_freed_under_a_zone():
+	var host = await creator()
+	var guests = [await joiner(host.zone.code, HERE), await joiner(host.zone.code, HERE)]
+	guests[1].set_process(false)
+	guests[1].client.free()
+	await wait_for_event(guests[1], "zone_left()")
+	await wait_for_event(host, "peer_left(3)")
+	expect_eq(guests[1].zone.create({}, "Pilot"), false)
+	host.zone.get_server().free()
+	expect_eq(host.zone.get_server(), null)
+	host.zone.leave_zone()
+	await wait_for_event(guests[0], "host_changed(2, true)")
+	await creator("", {}, host)
+
+
 func test_a_pilot_on_a_plug_in_transport_joins_through_the_hosts_server():
 	var host = await creator()
 	var peer = MemoryPeer.new()

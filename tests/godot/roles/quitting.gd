@@ -1,4 +1,4 @@
-extends "res://support/case.gd"
+extends "res://support/zone_case.gd"
 ## Each role leaves the autoloads in the middle of something. The runner then quits.
 
 
@@ -57,4 +57,31 @@ func with_a_transport_registered_and_in_use():
 	Client.register_transport("steam", func(_address): return peer)
 	NetClient.connect_to_server("steam:1", "Pilot")
 	await wait_for_state(NetClient.State.ONLINE)
+	print("quitting")
+
+
+func while_hosting_a_zone_with_bots_and_followers():
+	NetZone.create({}, "Pilot")
+	await NetZone.zone_entered
+	var guest = await joiner(NetZone.code, "")
+	NetPilots.send_bot_state("bot-1", Vector3.ZERO, LEVEL, Vector3.ZERO, "FLY", "Bot", "w")
+	NetPilots.follow(guest.zone.my_id, adopt(Node3D.new()))
+	NetZone.get_server().attach_peer(MemoryPeer.new(), "lobby")
+	await wait_until(func(): return NetPilots.get_pilot_ids().size() == 2, "the guest")
+	print("quitting")
+
+
+func while_looking_for_a_lost_host():
+	var tap = new_tap(address_of(new_server()))
+	NetZone.create({}, "Pilot", address_of(tap))
+	await NetZone.zone_entered
+	await wait_s(0.5)
+	tap.accepts = false
+	tap.cut()
+	await wait_until(func(): return NetZone.is_reconnecting, "the loss")
+	print("quitting")
+
+
+func while_searching_the_lan():
+	expect(NetZone.join("4721", "Pilot"), "join")
 	print("quitting")

@@ -82,7 +82,10 @@ func has_cue(cue):
 
 ## Waits for a cue and returns its text.
 func wait_for_cue(cue):
-	await wait_until(has_cue.bind(cue), "the cue " + cue, 600.0)
+	var deadline = clock() + 600.0
+	while not has_cue(cue) and clock() < deadline:
+		await get_tree().process_frame
+	expect(has_cue(cue), "waited in vain for the cue " + cue)
 	return FileAccess.get_file_as_string(_cue_path(cue))
 
 

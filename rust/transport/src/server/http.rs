@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use bytes::Bytes;
+use deltaplan_core::EMBEDDED_SERVER;
 use deltaplan_core::relay::Ticket;
 use deltaplan_protocol::WS_PATH;
 use http_body_util::Full;
@@ -50,7 +51,12 @@ pub(super) fn respond(
         "/v1/status" => {
             let detailed =
                 site.config.public_status || (peer.is_loopback() && !is_proxied(request.headers()));
-            page(StatusCode::OK, "application/json", status::render(site, detailed))
+            // An operator's relay shows strangers its totals. A player's game shows them nothing.
+            if detailed || site.config.relay.server_version != EMBEDDED_SERVER {
+                page(StatusCode::OK, "application/json", status::render(site, detailed))
+            } else {
+                plain(StatusCode::FORBIDDEN, "a game shows its status only to its own machine")
+            }
         }
         "/metrics" if let Some(monitoring) = site.config.monitoring => {
             let (stats, totals) = site.hub.with(|relay, _| (relay.stats().clone(), relay.totals()));

@@ -25,7 +25,7 @@ func _ready():
 		var found = discovery.zones[0]
 		zone.join(found.code, pilot, "%s:%d" % [found.address, found.port])
 
-	var id = await pilots.pilot_appeared
+	var id = (await pilots.pilot_appeared)[0]
 	while raw_state.is_empty() or pilots.sample(id).name.is_empty():
 		await get_tree().process_frame
 	var other = pilots.sample(id)

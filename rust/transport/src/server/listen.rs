@@ -12,11 +12,12 @@ const BACKLOG: i32 = 1024;
 pub fn listen(ip: Option<IpAddr>, port: u16) -> io::Result<TcpListener> {
     let is_taken =
         |result: &io::Result<TcpListener>| result.as_ref().is_err_and(|e| e.kind() == ErrorKind::AddrInUse);
-    // macOS and Windows let a wildcard listener open beside one on 127.0.0.1, which would then get
-    // the host's own connection.
+    // macOS and Windows let a wildcard listener open beside one on 127.0.0.1, which would then get the
+    // host's own connection, and a dual-stack one beside one on 0.0.0.0, which would get every guest.
+    let rivals = [Ipv4Addr::LOCALHOST, Ipv4Addr::UNSPECIFIED];
     if ip.is_none_or(|ip| ip.is_unspecified())
         && port != 0
-        && is_taken(&bind((Ipv4Addr::LOCALHOST, port).into()))
+        && rivals.into_iter().any(|rival| is_taken(&bind((rival, port).into())))
     {
         return Err(ErrorKind::AddrInUse.into());
     }

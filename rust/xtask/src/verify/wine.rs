@@ -1,10 +1,10 @@
-//! The Windows build under Wine, on a machine that has only loopback.
+//! The Windows build under Wine, on a machine of a test network.
 
 use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use deltaplan_testkit::{Host, run, stdout_of, target_dir};
+use deltaplan_testkit::{Network, run, stdout_of, target_dir};
 
 use super::install;
 use crate::package::dist;
@@ -24,13 +24,14 @@ pub fn check(toolchain: &Toolchain) -> Result<()> {
     shim.args(["-shared", "rust/xtask/src/verify/bcryptprimitives.c", "-ladvapi32", "-o"]);
     run(shim.arg(folder.join("bcryptprimitives.dll")))?;
 
-    let host = Host::alone()?;
+    let [(host, _)] = Network::new()?.lan()?;
     let variables = [
         ("WINEPREFIX", folder.join("prefix").into_os_string()),
         ("WINEPATH", folder.into_os_string()),
         ("WINEDEBUG", "-all".into()),
-        // Tells `testkit::isolated` that the tests are on such a machine already.
+        // Tells `testkit::isolated` that the tests are on such a machine already. They take turns on it.
         ("DELTAPLAN_TEST_ISOLATED", "1".into()),
+        ("RUST_TEST_THREADS", "1".into()),
     ];
     let mut tests = toolchain.cargo_for_windows("test")?;
     tests.args(TESTED).args(["--tests", "--no-fail-fast"]).envs(variables.clone());

@@ -45,7 +45,11 @@ impl From<String> for DialError {
 
 impl From<io::Error> for DialError {
     fn from(error: io::Error) -> Self {
-        let is_refusal = matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset);
+        // Windows reports a reset that answers our own write as an abort.
+        let is_refusal = matches!(
+            error.kind(),
+            ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted
+        );
         Self { cause: error.to_string(), is_refusal }
     }
 }

@@ -16,6 +16,9 @@ var raw_state = {}
 func _ready():
 	print("is a release export: ", OS.has_feature("template_release"))
 	client.message.connect(_on_message)
+	zone.zone_entered.connect(func(code): print("entered zone ", code))
+	zone.zone_error.connect(func(_code, text): push_error(text))
+	zone.announce_failed.connect(push_error)
 	if pilot == "Ann":
 		zone.create({}, pilot)
 	else:

@@ -11,6 +11,7 @@ use deltaplan_testkit::{Host, Network, Process, Project, addon, copy_tree, godot
 use crate::package::archive::{files_in, unzip};
 
 const PATIENCE: Duration = Duration::from_secs(240);
+const PLAY_PATIENCE: Duration = Duration::from_secs(60);
 /// The editor's own language server and debug adapter.
 const EDITOR_PORTS: [&str; 2] = ["127.0.0.1:6005", "127.0.0.1:6006"];
 const NO_TEMPLATE: &str = "it needs Godot's Linux release template: set GODOT_TEMPLATE to that file";
@@ -84,7 +85,8 @@ fn warns_of_what_is_missing(project: &Project, host: &Host, pack: &Path) -> Resu
 }
 
 fn play(game: &Path) -> Result<()> {
-    let [(ann, _), (bob, _)] = Network::new()?.lan()?;
+    let network = Network::new()?;
+    let [(ann, _), (bob, _)] = network.lan()?;
     let home = tempfile::tempdir()?;
     let start = |host: &Host, pilot| {
         let mut command = host.command(game);
@@ -93,11 +95,14 @@ fn play(game: &Path) -> Result<()> {
         Process::spawn(pilot, command)
     };
     let mut games = [start(&ann, "Ann")?, start(&bob, "Bob")?];
+    for game in &mut games {
+        game.wait_for("is a release export: true", PLAY_PATIENCE)?;
+        game.wait_for("entered zone", PLAY_PATIENCE)?;
+    }
     for (game, sight) in
         games.iter_mut().zip(["sees Bob at 200 m with flaps 0", "sees Ann at 100 m with flaps 0"])
     {
-        game.wait_for("is a release export: true", PATIENCE)?;
-        game.wait_for(sight, PATIENCE)?;
+        game.wait_for(sight, PLAY_PATIENCE)?;
     }
     fs::write(home.path().join("close"), "")?;
     for game in &mut games {

@@ -24,7 +24,8 @@ pub fn check(toolchain: &Toolchain) -> Result<()> {
     shim.args(["-shared", "rust/xtask/src/verify/bcryptprimitives.c", "-ladvapi32", "-o"]);
     run(shim.arg(folder.join("bcryptprimitives.dll")))?;
 
-    let [(host, _)] = Network::new()?.lan()?;
+    let network = Network::new()?;
+    let [(host, _)] = network.lan()?;
     let variables = [
         ("WINEPREFIX", folder.join("prefix").into_os_string()),
         ("WINEPATH", folder.into_os_string()),

@@ -25,6 +25,16 @@ func test_the_menu_shows_the_zone_while_the_world_goes_on():
 	expect(not NetZone.in_zone, "still in the zone")
 
 
+func test_the_menu_holds_a_full_zone():
+	await _create()
+	for number in 15:
+		await friend_joins("Константин Первый %d" % number)
+	await see("Константин Первый 14")
+	await shoot("full-menu")
+	var menu = game.find_children("*", "ZoneMenu", true, false)[0]
+	expect(get_viewport().get_visible_rect().encloses(menu.get_global_rect()), "it is cut off")
+
+
 func test_a_failed_launch_goes_behind_the_others():
 	await _create()
 	var friend = await friend_joins("Коля")

@@ -12,6 +12,8 @@ var game
 func _ready():
 	NetZone.leave_zone()
 	Engine.max_fps = 30
+	# Only the pictures are drawn, so that a software renderer keeps up.
+	RenderingServer.render_loop_enabled = false
 	NetZone.broadcast_address = LAN
 	NetZone.host_migration = true
 	var settings = Settings.new()
@@ -101,7 +103,7 @@ func see(text):
 func shoot(title):
 	if options.has("shots"):
 		await get_tree().process_frame
-		await RenderingServer.frame_post_draw
+		RenderingServer.force_draw()
 		var file = "%s-%s.png" % [title, TranslationServer.get_locale()]
 		get_viewport().get_texture().get_image().save_png(options.shots.path_join(file))
 
@@ -110,7 +112,7 @@ func shoot(title):
 func new_friend():
 	var friend = new_pilot()
 	friend.zone.broadcast_address = LAN
-	friend.body.pos = LaunchSite.spot(1)
+	friend.body.pos = LaunchSite.spot(NetZone.peers.size())
 	return friend
 
 

@@ -19,8 +19,8 @@ var _rows: Dictionary[String, Row] = {}
 
 func _init(flight: Flight) -> void:
 	_flight = flight
-	var column := Look.card(self, 0.65, 20.0)
-	column.custom_minimum_size.x = 470.0
+	var column := Look.card(self, 0.74, 20.0)
+	column.custom_minimum_size.x = 440.0
 	Look.label(column, tr("Catch up"), 26)
 	_list = Look.list(column, 226.0)
 	_hint = Look.label(column, "", 15)
@@ -39,7 +39,7 @@ func _process(_delta: float) -> void:
 		row.button.text = Roster.name_of(pilot) + (" · " + tr("bot") if pilot.is_bot else "")
 		row.button.focus_mode = FOCUS_ALL if joinable else FOCUS_NONE
 		row.button.disabled = not joinable
-		row.height.get_parent().modulate.a = 1.0 if joinable else 0.55
+		row.height.get_parent().modulate.a = 1.0 if joinable else 0.7
 		row.height.text = Look.metres(pilot.pos.y) if joinable else tr("on the ground")
 		if pilot.away:
 			row.height.text = tr("away")

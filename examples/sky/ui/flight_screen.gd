@@ -4,12 +4,14 @@ extends CanvasLayer
 
 var _flight: Flight
 var _screen := Look.screen(self)
+var _hud: Hud
 var _dialog: PanelContainer
 
 
 func _init(flight: Flight, notices: Notices) -> void:
 	_flight = flight
-	_screen.add_child(Hud.new(flight))
+	_hud = Hud.new(flight)
+	_screen.add_child(_hud)
 	flight.tow_lost.connect(notices.post.bind(tr("They are no longer flying. The wing is yours.")))
 
 
@@ -20,12 +22,13 @@ func _ready() -> void:
 
 func _process(_delta: float) -> void:
 	if _dialog == null and _flight.player.glider.is_down():
-		_open(Summary.new(_flight))
+		_open(Summary.new(_flight), Vector2(0.5, 0.0))
 	# The arrows belong to an open dialog; the wing flies on straight meanwhile.
 	var stick := Vector2(
 		Input.get_axis("bank_left", "bank_right"), Input.get_axis("slower", "faster")
 	)
 	_flight.stick = Vector2.ZERO if _dialog else stick
+	_hud.advises = _dialog == null
 
 
 func _unhandled_input(event: InputEvent) -> void:

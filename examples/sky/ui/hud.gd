@@ -7,6 +7,8 @@ const LESSONS: Array[String] = [
 ]
 const LESSON_S := 8.0
 
+var advises := true
+
 var _flight: Flight
 var _zone: Label
 var _prompt: Label
@@ -38,7 +40,7 @@ func _process(_delta: float) -> void:
 	var glider := _flight.player.glider
 	_zone.text = tr("Zone %s · pilots: %d") % [NetZone.code, NetZone.peers.size()]
 	_prompt.text = _advice(glider)
-	_prompt_card.visible = not _prompt.text.is_empty()
+	_prompt_card.visible = advises and not _prompt.text.is_empty()
 	_instruments.visible = Glider.is_airborne(glider.phase)
 	_height.text = str(roundi(glider.position.y))
 	_climb.text = "%+.1f" % glider.velocity.y

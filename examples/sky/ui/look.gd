@@ -138,6 +138,7 @@ static func _theme() -> Theme:
 	for type: String in ["Button", "LineEdit"]:
 		theme.set_stylebox("focus", type, focus)
 		theme.set_color("font_color", type, TEXT)
+	theme.set_color("font_disabled_color", "Button", Color(TEXT, 0.7))
 	theme.set_color("font_focus_color", "Button", ACCENT)
 	theme.set_color("font_placeholder_color", "LineEdit", Color(MUTED, 0.6))
 	theme.set_constant("separation", "VBoxContainer", 8)

@@ -4,10 +4,11 @@ extends PanelContainer
 
 signal closed
 
+const ROWS := 8.0
 const MAX_ADDRESSES := 3
 
 var _flight: Flight
-var _list: VBoxContainer
+var _list := GridContainer.new()
 var _heights: Dictionary[String, Label] = {}
 var _resume: Button
 
@@ -21,7 +22,8 @@ func _init(flight: Flight) -> void:
 	if NetZone.is_hosting() and not _own_addresses().is_empty():
 		var addresses := tr("You host at %s") % ", ".join(_own_addresses())
 		Look.centered(column, addresses, 15, Look.MUTED)
-	_list = Look.list(column, 280.0)
+	_list.add_theme_constant_override("h_separation", 36)
+	column.add_child(_list)
 	column.add_child(HSeparator.new())
 	_resume = Look.button(column, tr("Fly"), closed.emit)
 	Look.button(column, tr("Leave zone"), NetZone.leave_zone)
@@ -58,8 +60,10 @@ func _own_addresses() -> PackedStringArray:
 func _list_pilots() -> void:
 	Look.clear(_list)
 	_heights.clear()
+	_list.columns = ceili(NetZone.peers.size() / ROWS)
 	for peer: Dictionary in NetZone.peers.values():
 		var row := Look.row(_list)
+		row.size_flags_horizontal = SIZE_EXPAND_FILL
 		Look.swatch(row, WingView.color_of(Aviator.colors(peer.joinOrder, false)))
 		Look.label(row, peer.name)
 		var roles := PackedStringArray()

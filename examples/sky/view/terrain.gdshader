@@ -51,7 +51,9 @@ void fragment() {
 	colour *= 0.92 + 0.16 * fine;
 	colour = mix(colour, snow, smoothstep(1290.0, 1315.0, land.y + broad * 240.0 + level * 150.0 + grain * 50.0));
 	colour = mix(colour, wheat, smoothstep(2.5, 0.5, land.y));
-	colour = mix(colour, mix(shallows, deeps, smoothstep(0.0, -25.0, land.y)), step(land.y, 0.0));
+	vec3 water = mix(shallows, deeps, smoothstep(0.0, -25.0, land.y));
+	water += 0.05 * broad + 0.07 * near * smoothstep(0.5, 0.9, noise(p * vec2(0.35, 1.4) + TIME * 0.4));
+	colour = mix(colour, water, step(land.y, 0.0));
 
 	vec3 cloud = texture(clouds, p / clouds_span + 0.5).xyz;
 	float off_cloud = distance(p, cloud.xy) / max(cloud.z, 1.0) + (broad - 0.5) * 0.6;

@@ -38,8 +38,8 @@ func _init(terrain: Terrain) -> void:
 	_label.render_priority = 2
 	_label.outline_render_priority = 1
 	_label.font_size = 40
-	_label.outline_size = 10
-	_label.outline_modulate = Color(0.05, 0.1, 0.18, 0.75)
+	_label.outline_size = 14
+	_label.outline_modulate = Color(0.05, 0.1, 0.18, 0.9)
 	_label.position.y = KEEL_HEIGHT + 1.0
 	_label.offset.y = 26.0
 	add_child(_label)

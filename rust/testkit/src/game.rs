@@ -85,7 +85,11 @@ impl<'a> Launch<'a> {
         command.env("GODOT_SILENCE_ROOT_WARNING", "1").envs(self.variables);
         command.args(self.headless.then_some("--headless")).arg("--no-header");
         command.arg("--path").arg(self.project.path()).args(self.engine_args).arg("--").args(self.user_args);
-        Ok(Game { process: Process::start(&self.label, command, self.echo)?, home })
+        Ok(Game {
+            process: Process::start(&self.label, command, self.echo)?,
+            home,
+            _host: self.host.cloned(),
+        })
     }
 }
 
@@ -96,6 +100,8 @@ impl<'a> Launch<'a> {
 pub struct Game {
     process: Process,
     home: TempDir,
+    /// Keeps the game's network in place.
+    _host: Option<Host>,
 }
 
 impl Game {

@@ -34,11 +34,15 @@ impl Class {
         match frame.kind.as_str() {
             "pilotState" => {
                 let bot = frame.is_bot_state().then(|| frame.str("pilotId"));
-                Self::State { pilot: hash((&frame.from_id, bot)), full: frame.body.contains_key("wing") }
+                Self::state(&frame.from_id, bot, frame.body.contains_key("wing"))
             }
             "pong" | "zoneState" | "zoneSnapshot" => Self::latest(&frame.kind),
             _ => Self::Control,
         }
+    }
+
+    pub fn state(from_id: &str, bot: Option<&str>, full: bool) -> Self {
+        Self::State { pilot: hash((from_id, bot)), full }
     }
 
     pub fn latest(stream: &str) -> Self {

@@ -8,9 +8,11 @@ mod rig;
 
 use std::net::Ipv4Addr;
 
+use deltaplan_core::backlog::Class;
 use deltaplan_core::lan::{Directory, MAX_ZONES, Reach};
 use deltaplan_protocol::v1::{self, ErrorCode};
-use deltaplan_protocol::{Contract, MAX_READ_BYTES, MAX_SEND_BYTES, Msg, Text};
+use deltaplan_protocol::{Contract, Frame, MAX_READ_BYTES, MAX_SEND_BYTES, Msg, PlainState, Text};
+use serde_json::Value;
 
 pub use history::play as relay;
 
@@ -18,6 +20,9 @@ pub use history::play as relay;
 pub fn frame(bytes: &[u8]) {
     let Some(text) = str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_READ_BYTES) else { return };
     let contract = Contract::built_in();
+    if let Some(plain) = contract.read_plain_state(text) {
+        check_short_cut(text, &plain);
+    }
     match contract.read(text) {
         Ok(None) => {}
         Ok(Some(frame)) => {
@@ -30,6 +35,28 @@ pub fn frame(bytes: &[u8]) {
             let refusal = v1::Error { code: ErrorCode::BadMessage.into(), text: error.to_string() };
             assert!(Text::from(Msg::Error(refusal)).size() <= MAX_SEND_BYTES);
         }
+    }
+}
+
+/// The relay's short cut forwards just what the long way would.
+fn check_short_cut(text: &str, plain: &PlainState) {
+    let frame = Contract::built_in().read(text).expect("a plain state is valid").expect("and a message");
+    let frame = Frame { from_id: "7".to_owned(), ..frame };
+    let class = Class::state("7", plain.is_bot.then_some(plain.pilot_id), plain.is_full);
+    assert_eq!(class, Class::of(&frame));
+    if let (Ok(short), Ok(long)) = (plain.encode("7"), frame.encode()) {
+        let [short, long] =
+            [short, long].map(|text| with_floats(serde_json::from_str(text.as_str()).unwrap()));
+        assert_eq!(short, long);
+    }
+}
+
+/// `2` and `2.0` are one number to every client.
+fn with_floats(value: Value) -> Value {
+    match value {
+        Value::Number(number) => number.as_f64().into(),
+        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, with_floats(value))).collect(),
+        other => other,
     }
 }
 

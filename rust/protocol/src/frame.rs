@@ -95,11 +95,7 @@ impl Frame {
     pub fn encode(&self) -> Result<Text, FrameError> {
         let mut text = Vec::with_capacity(256);
         serde_json::to_writer(&mut text, self)?;
-        if text.len() > MAX_SEND_BYTES {
-            Err(FrameError::TooLarge(text.len()))
-        } else {
-            Ok(Text(text.into()))
-        }
+        Text::within_limit(text)
     }
 }
 
@@ -169,6 +165,14 @@ impl From<Text> for Bytes {
 }
 
 impl Text {
+    pub(crate) fn within_limit(json: Vec<u8>) -> Result<Self, FrameError> {
+        if json.len() > MAX_SEND_BYTES {
+            Err(FrameError::TooLarge(json.len()))
+        } else {
+            Ok(Self(json.into()))
+        }
+    }
+
     pub fn as_str(&self) -> &str {
         str::from_utf8(&self.0).expect("a Text is made from UTF-8")
     }

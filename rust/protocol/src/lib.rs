@@ -7,6 +7,7 @@ mod canonical;
 mod contract;
 mod error;
 mod frame;
+mod plain;
 mod proto_file;
 
 #[allow(clippy::all, reason = "generated code")]
@@ -19,6 +20,7 @@ pub use canonical::deeper;
 pub use contract::{Contract, EnumDef, Field, Kind, MessageDef, Shape};
 pub use error::{FieldError, FrameError, ProtoError};
 pub use frame::{Frame, Text};
+pub use plain::PlainState;
 pub use v1::envelope::Msg;
 
 /// A JSON object, as the body of a message.

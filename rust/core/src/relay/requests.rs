@@ -1,12 +1,14 @@
 //! The relay's answer to each message of a client's.
 
 use deltaplan_protocol::v1::{self, ErrorCode, Hello, HostRank, ZoneState};
-use deltaplan_protocol::{Contract, Frame, MAX_MEMBERS, Msg, NAME_MAX_LEN, Object, close, cut};
+use deltaplan_protocol::{
+    Contract, Frame, MAX_MEMBERS, Msg, NAME_MAX_LEN, Object, PlainState, Text, close, cut,
+};
 use rand::RngExt;
 use serde_json::Value;
 
 use super::connection::Pilot;
-use super::zone::{Code, Zone};
+use super::zone::{Code, Seat, Zone};
 use super::{ConnId, Limit, Refusal, Relay, RelayEvent};
 use crate::Time;
 use crate::backlog::Class;
@@ -24,10 +26,14 @@ type Answer = Result<(), Refusal>;
 
 impl Relay {
     pub(super) fn dispatch(&mut self, now: Time, id: ConnId, text: &str) {
-        let answer = match Contract::built_in().read(text) {
-            Ok(Some(frame)) => self.answer(now, id, frame),
-            Ok(None) => Ok(()),
-            Err(error) => Err(Refusal::bad_message(error)),
+        let contract = Contract::built_in();
+        let answer = match self.connections[id].zone.zip(contract.read_plain_state(text)) {
+            Some((code, state)) => self.relay_plain_state(now, id, code, &state),
+            None => match contract.read(text) {
+                Ok(Some(frame)) => self.answer(now, id, frame),
+                Ok(None) => Ok(()),
+                Err(error) => Err(Refusal::bad_message(error)),
+            },
         };
         if let Err(refusal) = answer {
             self.refuse(now, id, refusal);
@@ -36,7 +42,7 @@ impl Relay {
 
     fn answer(&mut self, now: Time, id: ConnId, mut frame: Frame) -> Answer {
         let greeted = self.connections[id].pilot.is_some();
-        // Nearly every frame is one of these, and relaying it needs no generated type.
+        // Relaying it needs no generated type.
         if greeted && frame.kind == "pilotState" {
             return self.relay_state(now, id, frame).map(drop);
         }
@@ -181,15 +187,28 @@ impl Relay {
         let code = self.connections[id].zone;
         let code = code.ok_or_else(|| Refusal::bad_message(format!("{} came outside a zone", frame.kind)))?;
         frame.from_id.clone_from(&self.pilot(id).id);
-        let zone = &self.zones[&code];
-        if (frame.kind == "zoneState" || frame.is_bot_state()) && zone.leader_id != frame.from_id {
+        let leads = self.zones[&code].leader_id == frame.from_id;
+        if (frame.kind == "zoneState" || frame.is_bot_state()) && !leads {
             return Ok(None);
         }
-        let (text, class) = (frame.encode().map_err(Refusal::bad_message)?, Class::of(&frame));
-        for other in zone.seats.iter().filter_map(|seat| seat.connection()).filter(|other| *other != id) {
+        self.fan_out(now, id, code, frame.encode().map_err(Refusal::bad_message)?, Class::of(&frame));
+        Ok(Some(code))
+    }
+
+    /// Nearly every frame goes this way.
+    fn relay_plain_state(&mut self, now: Time, id: ConnId, code: Code, state: &PlainState) -> Answer {
+        let from_id = &self.pilot(id).id;
+        if !state.is_bot || self.zones[&code].leader_id == *from_id {
+            let class = Class::state(from_id, state.is_bot.then_some(state.pilot_id), state.is_full);
+            self.fan_out(now, id, code, state.encode(from_id).map_err(Refusal::bad_message)?, class);
+        }
+        Ok(())
+    }
+
+    fn fan_out(&mut self, now: Time, sender: ConnId, code: Code, text: Text, class: Class) {
+        for other in self.zones[&code].seats.iter().filter_map(Seat::connection).filter(|id| *id != sender) {
             self.connections.send(now, other, text.clone(), class);
         }
-        Ok(Some(code))
     }
 
     fn remember_state(&mut self, now: Time, code: Code, state: ZoneState) {

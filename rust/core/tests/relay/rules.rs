@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use deltaplan_core::Transmit;
 use deltaplan_core::relay::{RelayConfig, RelayEvent};
 use deltaplan_protocol::{MAX_DEPTH, MAX_READ_BYTES, MAX_SEND_BYTES};
 use serde_json::json;
@@ -121,6 +122,24 @@ fn a_rare_spelling_is_relayed_in_the_common_one() {
     rig.write(b.conn, r#"{"pilot_state":{"pilot_id":"2","is_bot":false,"phase":4,"wing":null,"t":"1e1"}}"#);
     let state = json!({"pilotId": "2", "phase": "PILOT_PHASE_FLY", "t": 10});
     assert_eq!(rig.read(a.conn), [json!({"fromId": "2", "pilotState": state})]);
+}
+
+#[test]
+fn a_state_in_the_common_spelling_is_forwarded_as_it_came_and_no_other_is() {
+    let mut rig = Rig::new();
+    let (_, [a, b]) = rig.zone();
+    let plain = r#"{"t":1.50,"pos":{"y":2},"phase":"PILOT_PHASE_FLY","wing":"sport"}"#;
+    for (sent, relayed) in [
+        (plain, plain),
+        (r#"{"t":1,"t":2}"#, r#"{"t":2}"#),
+        (r#"{"t":1,"isBot":false,"wing":"","pos":{"x":0.0}}"#, r#"{"pos":{},"t":1}"#),
+        (r#"{"t":1},"fromId":"1","x":{}"#, r#"{"t":1}"#),
+        (r#"{"is\u0042ot":false,"t":1}"#, r#"{"t":1}"#),
+    ] {
+        rig.write(b.conn, &format!(r#"{{"pilotState":{sent}}}"#));
+        let expected = format!(r#"{{"fromId":"2","pilotState":{relayed}}}"#);
+        assert_eq!(rig.relay.poll_transmit(rig.now, a.conn), Some(Transmit::Text(expected.into())));
+    }
 }
 
 #[test]

@@ -6,10 +6,11 @@ use std::process::Command;
 
 use anyhow::Result;
 use deltaplan_testkit::run;
+use deltaplan_transport::embedded::{Embedded, EmbeddedConfig};
 use serde_json::json;
 use tungstenite::Message;
 
-use crate::harness::{Bystanders, HOME, OFFENDER, PATIENCE, SERVER, Server, eventually, response};
+use crate::harness::{Bystanders, Client, HOME, OFFENDER, PATIENCE, SERVER, Server, eventually, response};
 
 fn beside_bystanders(args: &[&str], offend: impl FnOnce(&mut Server) -> Result<()>) -> Result<()> {
     let mut server = Server::start(args)?;
@@ -138,6 +139,27 @@ fn failed_joins() -> Result<()> {
         guesser.expect_limit("max-failed-joins")?;
         server.pilot(HOME)?.join(&code).map(drop)
     })
+}
+
+#[test]
+fn the_server_inside_a_game_is_limited_too() -> Result<()> {
+    let config = EmbeddedConfig { ip: Some(HOME.parse()?), ..EmbeddedConfig::default() };
+    let embedded = Embedded::start(config, |_, _| {})?;
+    let connect = || -> Result<TcpStream> {
+        let socket = TcpStream::connect(embedded.address())?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        Ok(socket)
+    };
+    let (socket, _) = tungstenite::client("ws://localhost/v1/ws", connect()?)?;
+    let mut flooder = Client { socket, id: String::new() };
+    let _held = (1..256).map(|_| connect()).collect::<Result<Vec<_>>>()?;
+    assert_refused(connect()?, 429, "max-connections");
+
+    // Once it is refused, a write may fail.
+    let filler = Message::text("{}".to_owned() + &" ".repeat(60_000));
+    let _ = (0..1000).try_for_each(|_| flooder.socket.send(filler.clone()));
+    assert_eq!(embedded.hub().with(|relay, _| relay.stats().refusals["max-bytes-per-second"]), 1);
+    Ok(())
 }
 
 #[test]

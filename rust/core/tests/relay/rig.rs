@@ -95,7 +95,8 @@ impl Rig {
             panic!("no answer")
         };
         let answer: Value = serde_json::from_str(text.as_str()).unwrap();
-        Pilot { conn, id: answer["welcome"]["yourId"].as_str().expect(text.as_str()).to_owned() }
+        let Some(id) = answer["welcome"]["yourId"].as_str() else { panic!("no welcome: {answer}") };
+        Pilot { conn, id: id.to_owned() }
     }
 
     pub fn pilot(&mut self) -> Pilot {

@@ -150,4 +150,8 @@ func test_old_clients_and_transports_are_never_chosen_to_host():
 	host.zone.leave_zone()
 	await wait_for_event(heir, "host_changed(4, true)")
 	await wait_for_signal(bare, "disconnected(true)")
+	await wait_for_event(heir, "peer_left(2)")
+	await wait_for_event(heir, "peer_away(3)")
 	expect_eq(lobby_guest.zone.is_hosting(), false)
+	var again = await old_client(address_of(heir.zone.get_server()))
+	expect_eq((await join_zone(again, heir.zone.code)).leaderId, "4")

@@ -138,7 +138,9 @@ func test_another_world_is_signalled():
 
 
 func test_a_world_hash_that_is_known_only_after_loading_is_compared_too():
-	var host = await creator("", {"worldHash": "aaaa"})
+	var host = new_pilot()
+	host.zone.world_hash = "aaaa"
+	await creator("", {}, host)
 	var guest = await joiner(host.zone.code, "127.0.0.1")
 	guest.zone.world_hash = "bbbb"
 	await wait_for_event(guest, "world_mismatch(aaaa, bbbb)")

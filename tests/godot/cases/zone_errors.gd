@@ -52,6 +52,20 @@ func test_another_version_and_a_full_zone():
 	await expect_refusal(late, "ZONE_FULL", "16")
 
 
+func test_a_zone_that_cannot_be_announced_says_so_once_and_goes_on():
+	var pilot = new_pilot()
+	# The test's machine has only loopback.
+	pilot.zone.broadcast_address = "10.77.0.255"
+	var failures = []
+	pilot.zone.announce_failed.connect(failures.append)
+	await creator("", {}, pilot)
+	await wait_until(func(): return not failures.is_empty(), "announce_failed")
+	await joiner(pilot.zone.code, HERE)
+	await wait_s(2.5)
+	expect_eq(failures.size(), 1)
+	expect_in("10.77.0.255", "".join(failures))
+
+
 func test_wrong_parameters_are_named_and_start_no_server():
 	var pilot = new_pilot()
 	expect_eq(pilot.zone.create({"seed": -1}, "Pilot"), false)

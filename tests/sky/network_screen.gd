@@ -11,6 +11,8 @@ func test_the_name_address_and_language_are_remembered():
 	await tab_to("Pilot")
 	await type("Константин Эдуардович Ц.")
 	await press(KEY_ENTER)
+	expect_eq(focused(), tr("Create"))
+	await tab_to(ADDRESS_FIELD)
 	await type("hill.test:9000")
 	var was_english = TranslationServer.get_locale() == "en"
 	await choose("Русский" if was_english else "English")

@@ -43,9 +43,12 @@ func open() -> void:
 		_show_status(
 			tr("Zones nearby cannot be listed. Type the host's address and the code."), false
 		)
-	_is_untouched = not _settings.pilot_name.is_empty()
-	(_create if _is_untouched else _form.find_next_valid_focus()).grab_focus()
-	_list_nearby()
+	if _settings.pilot_name:
+		_offer_a_way_in()
+	else:
+		_is_untouched = false
+		_form.find_next_valid_focus().grab_focus()
+		_list_nearby()
 
 
 func close() -> void:
@@ -95,9 +98,7 @@ func _field(caption: String, setting: String, placeholder: String) -> LineEdit:
 	field.placeholder_text = placeholder
 	field.size_flags_horizontal = Control.SIZE_EXPAND_FILL
 	field.text_changed.connect(_remember.bind(setting))
-	field.text_submitted.connect(
-		func(_text: String) -> void: field.find_next_valid_focus().grab_focus()
-	)
+	field.text_submitted.connect(_offer_a_way_in.unbind(1))
 	_labelled(caption).add_child(field)
 	return field
 
@@ -119,6 +120,13 @@ func _add_bots_row() -> void:
 	)
 	slider.focus_entered.connect(row.set_modulate.bind(Look.ACCENT))
 	slider.focus_exited.connect(row.set_modulate.bind(Color.WHITE))
+
+
+## Puts the focus where Enter starts the game: on a zone nearby, or else on Create.
+func _offer_a_way_in() -> void:
+	_is_untouched = _settings.address.strip_edges().is_empty()
+	_create.grab_focus()
+	_list_nearby()
 
 
 func _list_nearby() -> void:

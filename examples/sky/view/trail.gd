@@ -3,7 +3,7 @@ extends MeshInstance3D
 ## A streak of colour behind its parent, because a wing at one's own height is seen edge-on.
 
 const PERIOD_S := 0.1
-const POINTS := 60
+const LENGTH_S := 6.0
 
 var is_emitting := false
 
@@ -32,7 +32,7 @@ func _process(delta: float) -> void:
 	var here := (get_parent() as Node3D).global_position
 	if _points.is_empty() or not _points[0].is_equal_approx(here):
 		_points.insert(0, here)
-		_points.resize(mini(_points.size(), POINTS))
+		_points.resize(mini(_points.size(), int(LENGTH_S / maxf(delta, PERIOD_S))))
 	if _points.size() > 2:
 		_draw_ribbon()
 

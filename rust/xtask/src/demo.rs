@@ -37,9 +37,9 @@ fn open_windows() -> Result<()> {
         // Each window keeps a pilot's name of its own from one demo to the next.
         let home = target_dir().join("demo").join(label);
         let launch = project.launch(label).windowed().echo().env("XDG_DATA_HOME", home);
-        launch.engine_args(["--resolution", "960x540", "--position", position]).start()
+        launch.engine_args(["--resolution", "928x522", "--position", position]).start()
     };
-    for mut game in [open("first", "40,80")?, open("second", "880,200")?] {
+    for mut game in [open("first", "20,120")?, open("second", "970,120")?] {
         game.wait(LONGEST_PLAY)?;
     }
     Ok(())

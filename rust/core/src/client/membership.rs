@@ -219,7 +219,7 @@ impl Client {
         }
         (zone.seated_at, zone.heard_at, zone.next_state_at) = (now, now, now);
         zone.last_state = last_state.filter(|_| !self.zone_clock.is_set());
-        self.zone_clock.forget_source();
+        self.zone_clock.forget_source(now);
         self.tracks.forgive_silence(self.zone_clock.time(now));
         self.sender.send_in_full();
         self.take_seat(now, welcome.resumed);
@@ -265,7 +265,7 @@ impl Client {
         zone.view.leader_id = cut(leader_id, MAX_ID_LEN).to_owned();
         zone.knows_bots = false;
         self.sender.bots.clear();
-        self.zone_clock.forget_source();
+        self.zone_clock.forget_source(now);
         let has_new_state = self.begin_leading(now);
         self.report_zone(now, ZoneChange::Leader);
         if has_new_state {

@@ -65,7 +65,11 @@ impl ZoneClock {
     }
 
     /// What was heard belongs to another leader or server. The clock itself runs on.
-    pub fn forget_source(&mut self) {
+    pub fn forget_source(&mut self, now: Time) {
+        // After an outage, timestamps take a moment to return. Until then the clock beats any state without one.
+        if self.is_settled && self.plain_offsets.is_empty() {
+            self.stamped_at = now;
+        }
         self.origin = None;
         self.plain_offsets.clear();
     }

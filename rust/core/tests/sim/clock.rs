@@ -93,6 +93,28 @@ fn a_new_leader_moves_the_clock_by_under_20_ms() {
 }
 
 #[test]
+fn a_lost_host_and_its_return_move_the_clock_by_under_50_ms_on_a_jittery_link() {
+    let moves = for_seeds(40, |seed| {
+        let mut net = Net::new(seed);
+        let games @ [host, heir, _] = net.party(None, json!({}));
+        net.run(10.0);
+        let offsets = |net: &Net| games.map(|game| net.zone_time(game) - net.now);
+        let before = offsets(&net);
+        games.iter().for_each(|game| net.machines[*game].uplink = FAR);
+        let mut furthest: f64 = 0.0;
+        for step in 0..150 {
+            net.machines[host].side = (step < 75).into();
+            net.run(0.2);
+            let moves = offsets(&net).into_iter().zip(before).map(|(now, then)| (now - then).abs());
+            furthest = moves.fold(furthest, f64::max);
+        }
+        assert!(net.machines[heir].view.is_hosting && !net.machines[host].view.is_hosting);
+        furthest
+    });
+    assert!(report("host change, 300 ms between games", moves).1 < 0.050);
+}
+
+#[test]
 fn clocks_stay_together_for_an_hour_while_the_leader_is_blocked() {
     let mut net = Net::new(7);
     let relay = net.add_relay();

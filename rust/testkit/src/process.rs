@@ -13,8 +13,14 @@ const TAIL_LINES: usize = 120;
 /// Runs a command to its end on this terminal, and fails unless it succeeds.
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed: {status}");
+    ensure!(status.success(), "`{}` failed: {status}", command_line(command));
     Ok(())
+}
+
+/// Without the changes to the environment, which would bury it.
+fn command_line(command: &Command) -> String {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
 }
 
 /// Runs a command to its end and returns what it printed, or an error with its complaints.

@@ -43,7 +43,7 @@ fn states_sent(net: &mut Net, game: usize) -> Vec<(usize, Value)> {
 }
 
 fn wordy(t: f64) -> OwnState {
-    let mut state = state(Vec3::new(-12345.678, 2345.678, -23456.789 + t as f32), Vec3::splat(-12.345), Fly);
+    let mut state = state(Vec3::new(-12345.678, 2345.678, -23456.79 + t as f32), Vec3::splat(-12.345), Fly);
     state.pose.rot = Quat::from_xyzw(-0.1234, -0.5678, -0.4321, -0.6894).normalize();
     state.looks.colors = json!({"hueDeg": 123.4, "sat": 0.75, "value": 0.85}).as_object().cloned();
     state

@@ -14,7 +14,7 @@ var _clock_offset := 0.0
 var _next_ping := 0.0
 
 
-class Key:
+class Keyframe:
 	var t: float
 	var pos: Vector3
 	var vel: Vector3
@@ -23,7 +23,7 @@ class Key:
 
 class Wing:
 	extends Node3D
-	var keys: Array[Key] = []
+	var keys: Array[Keyframe] = []
 	var looks: Dictionary
 
 
@@ -60,7 +60,7 @@ func _receive(sender: String, state: Dictionary) -> void:
 		wing = Wing.new()
 		_wings[id] = wing
 		add_child(wing)
-	var key := Key.new()
+	var key := Keyframe.new()
 	key.t = state.get("t", 0.0)
 	key.pos = _vector(state.pos)
 	key.vel = _vector(state.vel)

@@ -137,6 +137,7 @@ pub struct Client {
     tracks: Tracks,
     sender: Sender,
     inbox: Backlog<Event>,
+    has_listener: bool,
     /// The `Event::Zone`s in the inbox.
     unread_zone_changes: usize,
     commands: VecDeque<Command>,
@@ -161,6 +162,7 @@ impl Client {
             tracks: Tracks::default(),
             sender: Sender::default(),
             inbox: Backlog::default(),
+            has_listener: true,
             unread_zone_changes: 0,
             commands: VecDeque::new(),
             stats: Stats::default(),
@@ -191,6 +193,11 @@ impl Client {
 
     pub fn has_commands(&self) -> bool {
         !self.commands.is_empty()
+    }
+
+    /// Whether the game reads `Event::Message`. If not, the states of its zone go only to the tracks.
+    pub fn set_has_listener(&mut self, has_listener: bool) {
+        self.has_listener = has_listener;
     }
 
     /// Drops what a game that was blocked no longer needs, and counts what is left to read.

@@ -179,7 +179,9 @@ impl Client {
         let is_online = connection.welcome.is_some();
         if frame.kind == "pilotState" {
             self.observe_state(now, &frame, size);
-            self.emit_message(now, frame, size);
+            if self.has_listener || self.zone.is_none() {
+                self.emit_message(now, frame, size);
+            }
         } else {
             self.receive_control(now, frame, size, is_online);
         }

@@ -41,13 +41,13 @@ pub enum PilotEvent {
 pub struct Tracks(Vec<Track>);
 
 impl Tracks {
-    /// The pilots that the game has been told of.
-    pub fn iter(&self) -> impl Iterator<Item = &Track> {
-        self.0.iter().filter(|track| track.reported.is_some())
+    /// The pilots that the game has been told of. The list changes only with a [`PilotEvent`].
+    pub fn shown(&self) -> &[Track] {
+        &self.0[..self.0.iter().rposition(|track| track.reported.is_some()).map_or(0, |last| last + 1)]
     }
 
     pub fn get(&self, id: &str) -> Option<&Track> {
-        self.iter().find(|track| track.id == id)
+        self.shown().iter().find(|track| track.id == id)
     }
 
     /// The track to feed, made if need be. `None` if the id is taken or there are too many bots.

@@ -12,6 +12,8 @@ use super::timing::Timing;
 const FADE_SPEED: f32 = 1.2;
 /// The least and the most time in which a correction falls to a third.
 const FADE_TIMES_S: (f32, f32) = (0.2, 0.5);
+/// A correction below this many metres, and half radians, is dropped.
+const UNSEEN: f32 = 1e-4;
 /// A correction beyond this many metres and two seconds of flight would be a sweep, so it snaps.
 const MAX_CORRECTION_M: f32 = 100.0;
 /// Extras and colours are read only from packets up to this size, and only this many keys are kept.
@@ -30,7 +32,7 @@ pub struct Sample {
 }
 
 /// What was shown minus what a new state says should have been. It fades, so nothing pops.
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct Correction {
     pos: Vec3,
     rot: Quat,
@@ -57,7 +59,7 @@ pub struct Track {
     source: Option<String>,
     path: Path,
     timing: Timing,
-    correction: Correction,
+    correction: Option<Correction>,
 }
 
 impl Track {
@@ -74,13 +76,13 @@ impl Track {
         }
         let t = time - self.timing.delay(time);
         let (mut pose, phase, mode) = self.path.at(t).unwrap_or((Pose::default(), 0, Mode::Hold));
-        let Correction { pos, rot, since } = self.correction;
+        let Some(Correction { pos, rot, since }) = self.correction else {
+            return Sample { pose, phase, t, mode };
+        };
         let fade_time = (pos.length() / FADE_SPEED).clamp(FADE_TIMES_S.0, FADE_TIMES_S.1);
         let share = (((since - time) as f32).min(0.0) / fade_time).exp();
-        if share > 1e-4 {
-            pose.pos += pos * share;
-            pose.rot = (Quat::IDENTITY.slerp(rot, share) * pose.rot).normalize();
-        }
+        pose.pos += pos * share;
+        pose.rot = (Quat::IDENTITY.slerp(rot, share) * pose.rot).normalize();
         Sample { pose, phase, t, mode }
     }
 
@@ -122,7 +124,8 @@ impl Track {
         let Some((now, ..)) = self.path.at(time - self.timing.delay(time)) else { return };
         let (pos, rot) = (shown.pos - now.pos, (shown.rot * now.rot.inverse()).normalize());
         let snaps = has_teleported || pos.length() > MAX_CORRECTION_M + 2.0 * now.vel.length();
-        self.correction = if snaps { Correction::default() } else { Correction { pos, rot, since: time } };
+        let is_visible = pos.length() > UNSEEN || rot.xyz().length() > UNSEEN;
+        self.correction = (is_visible && !snaps).then_some(Correction { pos, rot, since: time });
     }
 
     fn read_details(&mut self, packet: &Packet, size: usize) {
@@ -161,7 +164,7 @@ impl Track {
     pub(super) fn shift(&mut self, seconds: f64) {
         self.path.shift(seconds);
         self.heard_at += seconds;
-        self.correction.since += seconds;
+        self.correction.iter_mut().for_each(|correction| correction.since += seconds);
         self.timing = Timing::default();
     }
 }

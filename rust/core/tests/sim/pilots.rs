@@ -197,7 +197,7 @@ fn endless_bots_and_one_named_like_a_pilot_move_nobody() {
         net.run(0.002);
     }
     assert_eq!(net.sample(viewer, "2").unwrap().pose.pos, Vec3::ONE);
-    assert_eq!(net.with(viewer, |client, _| client.tracks().iter().count()), MAX_BOTS + 1);
+    assert_eq!(net.with(viewer, |client, _| client.tracks().shown().len()), MAX_BOTS + 1);
     assert_eq!(net.machines[viewer].view.queue.len(), MAX_BOTS + 2);
 }
 
@@ -236,7 +236,9 @@ fn silence_removes_only_the_bots_beyond_the_zones_number() {
     let bot = |id: &str| json!({"pilotState": {"isBot": true, "pilotId": id, "wing": "w"}});
     let shown = |net: &mut Net| {
         net.pilot_events(viewer);
-        net.with(viewer, |client, _| client.tracks().iter().map(|track| track.id.clone()).collect::<Vec<_>>())
+        net.with(viewer, |client, _| {
+            client.tracks().shown().iter().map(|track| track.id.clone()).collect::<Vec<_>>()
+        })
     };
     ["bot-1", "bot-2"].iter().for_each(|id| net.send(first, bot(id)));
     net.with(first, |client, now| client.disconnect(now));

@@ -11,7 +11,12 @@ use crate::zone::{self, NetZoneNode};
 /// Emits what has happened so far. What happens meanwhile waits, so a flood can't hold up the frame.
 pub fn deliver(this: &Gd<NetClientNode>) {
     let core = this.bind().core.clone();
-    for _ in 0..core.driver.read(|client, now| client.catch_up(now)) {
+    let has_listener = this.has_connections(&this.bind().message_signal);
+    let unread = core.driver.read(|client, now| {
+        client.set_has_listener(has_listener);
+        client.catch_up(now)
+    });
+    for _ in 0..unread {
         // One at a time, because a handler may disconnect and so cancel the rest.
         let Some(event) = core.driver.read(|client, _| client.poll_event()) else { break };
         handle(this.clone(), &core, event);

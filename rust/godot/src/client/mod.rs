@@ -23,6 +23,9 @@ use crate::engine::{self, OrNull, or_report};
 use monitors::Monitors;
 use plug_in::PlugIn;
 
+/// Reading the settings in every frame would be most of an idle client's cost.
+const SETTINGS_INTERVAL_S: f64 = 0.1;
+
 /// The script's `enum State`.
 #[derive(Clone, Copy)]
 enum State {
@@ -111,6 +114,7 @@ pub struct NetClientNode {
     /// A `disconnected(false)` is still to come.
     is_active: bool,
     settings: Settings,
+    settings_read_at: f64,
     plug_in: Option<PlugIn>,
     monitors: Option<Monitors>,
     message_signal: StringName,
@@ -146,6 +150,7 @@ impl INode for NetClientNode {
             link: None,
             is_active: false,
             settings,
+            settings_read_at: 0.0,
             plug_in: None,
             monitors: None,
             message_signal: "message".into(),
@@ -155,7 +160,9 @@ impl INode for NetClientNode {
     fn on_notification(&mut self, what: NodeNotification) {
         match what {
             NodeNotification::INTERNAL_PROCESS => {
-                self.apply_settings();
+                if self.settings_read_at + SETTINGS_INTERVAL_S < clock::now() {
+                    self.apply_settings();
+                }
                 let this = self.to_gd();
                 let _reentrant = self.base_mut();
                 plug_in::poll(&this);
@@ -177,6 +184,9 @@ impl Drop for NetClientNode {
         self.core.driver.with(Client::disconnect);
         if let Some(plug_in) = self.plug_in.take() {
             plug_in.hang_up(&self.core);
+        }
+        if let Some(mut zone) = self.zone.and_then(|id| Gd::<Node>::try_from_instance_id(id).ok()) {
+            zone.call_deferred("_leave_if_client_is_gone", &[]);
         }
     }
 }
@@ -367,6 +377,7 @@ impl NetClientNode {
             first_connect_budget_s: self.first_connect_budget_s,
             smoothing: self.smoothing,
         };
+        self.settings_read_at = clock::now();
         if settings != self.settings {
             self.core.driver.with(|client, _| client.configure(&settings));
             self.settings = settings;

@@ -149,7 +149,7 @@ impl NetPilotsNode {
     #[func]
     fn get_pilot_ids(&self) -> VarArray {
         let ids = |core: &Rc<Core>| {
-            core.driver.read(|client, _| texts(client.tracks().iter().map(|track| &track.id)))
+            core.driver.read(|client, _| texts(client.tracks().shown().iter().map(|track| &track.id)))
         };
         self.shown.as_ref().map(ids).unwrap_or_default()
     }
@@ -239,7 +239,11 @@ impl NetPilotsNode {
         };
         let is_current = current.is_some_and(|current| Rc::ptr_eq(&current, &core));
         let (events, poses) = core.driver.read(|client, now| {
-            (client.poll_pilot_events(now), node.followers.poses(client.tracks(), client.zone_time(now)))
+            let events = client.poll_pilot_events(now);
+            if events.as_ref().is_some_and(|events| !events.is_empty()) {
+                node.followers.rebind();
+            }
+            (events, node.followers.poses(client.tracks(), client.zone_time(now)))
         });
         let inherits = is_current && events.is_some() && term.is_some_and(|term| term != node.term);
         node.term = term.filter(|_| inherits).unwrap_or(node.term);
@@ -262,12 +266,12 @@ impl NetPilotsNode {
             // Their nodes were made just now, and must not be drawn at the origin for a frame.
             let poses = core
                 .driver
-                .read(|client, now| this.bind().followers.poses(client.tracks(), client.zone_time(now)));
+                .read(|client, now| this.bind_mut().followers.poses(client.tracks(), client.zone_time(now)));
             poses.into_iter().for_each(|(follower, pose)| follower.move_to(pose));
         }
         if inherits {
             let bots = core.driver.read(|client, now| {
-                let bots = client.tracks().iter().filter(|track| track.is_bot);
+                let bots = client.tracks().shown().iter().filter(|track| track.is_bot);
                 let describe =
                     |bot| values::describe(&core.dictionaries, bot, client.zone_time(now)).to_variant();
                 bots.map(describe).collect::<VarArray>()

@@ -22,12 +22,9 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
     let old = std::mem::replace(&mut node.view, view.clone());
     let watchers = node.watchers.clone();
     drop(node);
-    if view.is_hosting != old.is_hosting {
-        core.driver
-            .own_server()
-            .iter()
-            .filter(|_| view.is_hosting)
-            .for_each(|server| show_server(&this, server));
+    if view.is_hosting && !old.is_hosting {
+        core.driver.own_server().iter().for_each(|server| show_server(&this, server));
+        this.set_process_internal(true);
     }
     if view.is_hosting && view.members.len() != old.members.len() {
         core.driver.announce_now();

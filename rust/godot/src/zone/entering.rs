@@ -147,8 +147,6 @@ fn attach(this: &Gd<NetZoneNode>, client: &Gd<NetClientNode>, core: Rc<Core>, ow
     let mut node = this.bind_mut();
     (node.core, node.owns_connection, node.lan_search) = (Some(core), owns_connection, None);
     node.apply_settings();
-    drop(node);
-    this.set_process_internal(true);
 }
 
 pub fn leave(this: &Gd<NetZoneNode>) {
@@ -172,11 +170,10 @@ pub fn leave(this: &Gd<NetZoneNode>) {
     }
 }
 
-/// One frame's work.
+/// One frame's work, which there is only while hosting or searching the LAN.
 pub fn tend(mut this: Gd<NetZoneNode>) {
-    let core = this.bind().active_core();
-    match core {
-        Some(_) if this.bind().live_client().is_none() => leave(&this),
+    let hosting_core = this.bind().active_core().filter(|_| this.bind().view.is_hosting);
+    match hosting_core {
         Some(core) => {
             if let Some(cause) = core.driver.poll_announce_failure() {
                 godot_warn!("NetZone: {cause}");

@@ -324,7 +324,15 @@ impl NetZoneNode {
     /// The server while this game hosts, for `attach_peer` and its `port`. Otherwise null.
     #[func]
     fn get_server(&self) -> Option<Gd<LocalServer>> {
-        engine::alive(&self.server).filter(|server| server.bind().is_running())
+        let has_yielded = self.view.is_inside() && !self.view.is_hosting;
+        engine::alive(&self.server).filter(|server| server.bind().is_running() && !has_yielded)
+    }
+
+    #[func(gd_self)]
+    fn _leave_if_client_is_gone(this: Gd<Self>) {
+        if this.bind().live_client().is_none() {
+            entering::leave(&this);
+        }
     }
 
     #[func]

@@ -5,7 +5,7 @@
 
 #![allow(
     unsafe_code,
-    reason = "gdext's entry point is an unsafe trait, behind a macro that drops attributes"
+    reason = "gdext's entry point is an unsafe trait, and its macro drops a narrower allow"
 )]
 
 mod client;

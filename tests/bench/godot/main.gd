@@ -17,6 +17,7 @@ var _stopwatch := Stopwatch.new()
 
 func _ready() -> void:
 	add_child(_stopwatch)
+	await _stopwatch.calibrate()
 	var arguments := Array(OS.get_cmdline_user_args())
 	var figures: Array = await callv(arguments[0], arguments.slice(1))
 	print("figures: ", " ".join(figures.map(str)))

@@ -4,6 +4,7 @@ extends Node
 signal lapped(microseconds: float)
 
 var _began := 0
+var _own_cost := 0.0
 
 
 class Finish:
@@ -26,8 +27,15 @@ func _process(_delta: float) -> void:
 	_began = Time.get_ticks_usec()
 
 
+## Measures its own cost in frames with nothing else to do, and leaves that out from now on.
+func calibrate() -> void:
+	var frames := await measure(120)
+	frames.sort()
+	_own_cost += frames[60]
+
+
 func measure(count: int) -> Array[float]:
 	var frames: Array[float] = []
 	while frames.size() < count:
-		frames.append(await lapped)
+		frames.append(await lapped - _own_cost)
 	return frames

@@ -104,12 +104,23 @@ impl Client {
     }
 
     pub fn handle_text(&mut self, now: Time, link: LinkId, text: &str) {
+        self.handle_frame(now, link, self.contract.read(text), text.len());
+    }
+
+    /// The same for a text of `size` bytes that the driver has read, which it can do without the client's lock.
+    pub fn handle_frame(
+        &mut self,
+        now: Time,
+        link: LinkId,
+        read: Result<Option<Frame>, FrameError>,
+        size: usize,
+    ) {
         if !self.handle_alive(now, link) {
             return;
         }
-        self.stats.bytes_in += text.len() as u64;
-        match self.contract.read(text) {
-            Ok(Some(frame)) => self.carry(now, Parcel::Incoming(frame, text.len())),
+        self.stats.bytes_in += size as u64;
+        match read {
+            Ok(Some(frame)) => self.carry(now, Parcel::Incoming(frame, size)),
             Ok(None) => {}
             Err(error) => {
                 if self.links.last_unreadable.replace(link) != Some(link) {

@@ -11,7 +11,7 @@ use crate::zone::{self, NetZoneNode};
 /// Emits what has happened so far. What happens meanwhile waits, so a flood can't hold up the frame.
 pub fn deliver(this: &Gd<NetClientNode>) {
     let core = this.bind().core.clone();
-    let has_listener = this.has_connections(&this.bind().message_signal);
+    let has_listener = this.has_connections(&core.message_signal);
     let unread = core.driver.read(|client, now| {
         client.set_has_listener(has_listener);
         client.catch_up(now)
@@ -19,14 +19,14 @@ pub fn deliver(this: &Gd<NetClientNode>) {
     for _ in 0..unread {
         // One at a time, because a handler may disconnect and so cancel the rest.
         let Some(event) = core.driver.read(|client, _| client.poll_event()) else { break };
-        handle(this.clone(), &core, event);
+        handle(this.clone(), &core, event, has_listener);
         if !this.is_instance_valid() {
             return;
         }
     }
 }
 
-fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event) {
+fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: bool) {
     match event {
         Event::Dialing => this.bind_mut().enter(State::Connecting),
         Event::Greeting => this.bind_mut().enter(State::Handshake),
@@ -59,7 +59,11 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event) {
             (node.latency_ms, node.has_server_time) = (round_trip_s * 1000.0, server_offset_s.is_some());
             node.server_time_offset_s = server_offset_s.unwrap_or_default();
         }
-        Event::Message(frame) => emit_message(this, core, &frame),
+        // A Dictionary costs more than everything else about a message, so one is built only for a listener.
+        Event::Message(frame) if had_listener || this.has_connections(&core.message_signal) => {
+            emit_message(this, core, &frame)
+        }
+        Event::Message(_) => {}
         Event::Unreadable(cause) => godot_warn!("NetClient: a message from the server is ignored: {cause}"),
         Event::Zone(change, view) => {
             let listener = this.bind().zone.and_then(|id| Gd::<NetZoneNode>::try_from_instance_id(id).ok());
@@ -70,16 +74,10 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event) {
     }
 }
 
-/// A Dictionary costs more than everything else about a message, so one is built only for a listener.
 fn emit_message(mut this: Gd<NetClientNode>, core: &Core, frame: &Frame) {
-    let signal = this.bind().message_signal.clone();
-    if this.has_connections(&signal)
-        && let Some((_, message)) = core.dictionaries.contract.variant(&frame.kind)
-    {
+    if let Some((_, message)) = core.dictionaries.contract.variant(&frame.kind) {
         let data = core.dictionaries.whole(message, &frame.body);
-        this.emit_signal(
-            &signal,
-            &[frame.kind.to_variant(), data.to_variant(), text(&frame.from_id).to_variant()],
-        );
+        let arguments = [frame.kind.to_variant(), data.to_variant(), text(&frame.from_id).to_variant()];
+        this.emit_signal(&core.message_signal, &arguments);
     }
 }

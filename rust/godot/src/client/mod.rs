@@ -40,6 +40,7 @@ enum State {
 pub struct Core {
     pub driver: ClientDriver,
     pub dictionaries: Dictionaries,
+    message_signal: StringName,
 }
 
 impl Core {
@@ -117,7 +118,6 @@ pub struct NetClientNode {
     settings_read_at: f64,
     plug_in: Option<PlugIn>,
     monitors: Option<Monitors>,
-    message_signal: StringName,
 }
 
 #[godot_api]
@@ -125,8 +125,11 @@ impl INode for NetClientNode {
     fn init(base: Base<Node>) -> Self {
         engine::prepare(&base, engine::CLIENT_PRIORITY);
         let (contract, settings) = (engine::contract(), Settings::default());
-        let core =
-            Core { driver: ClientDriver::new(contract.clone()), dictionaries: Dictionaries::new(contract) };
+        let core = Core {
+            driver: ClientDriver::new(contract.clone()),
+            dictionaries: Dictionaries::new(contract),
+            message_signal: "message".into(),
+        };
         let delays: VarArray = settings.reconnect_delays_s.iter().map(ToGodot::to_variant).collect();
         Self {
             base,
@@ -153,7 +156,6 @@ impl INode for NetClientNode {
             settings_read_at: 0.0,
             plug_in: None,
             monitors: None,
-            message_signal: "message".into(),
         }
     }
 

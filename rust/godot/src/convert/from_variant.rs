@@ -31,7 +31,9 @@ impl Walk<'_> {
         depth: usize,
     ) -> Converted<Object> {
         let mut object = Object::new();
-        for (key, value) in data.iter_shared() {
+        // gdext's iterator looks each key up four times.
+        let (keys, values) = (data.keys_array(), data.values_array());
+        for (key, value) in (0..keys.len()).map(|index| (keys.at(index), values.at(index))) {
             let name = as_string(&key).or_else(|| key.try_to::<i64>().ok().map(|number| number.to_string()));
             let name = name.ok_or_else(|| FieldError::new(format!("a key can't be {}", type_name(&key))))?;
             let field = message.and_then(|message| message.field(&name));

@@ -1,9 +1,12 @@
 //! A checked message as a Dictionary with every field present.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use deltaplan_protocol::{Contract, Field, Kind, MessageDef, Object, Shape};
 use godot::prelude::*;
+use godot::sys::{GodotFfi, interface_fn};
 use serde_json::Value;
 
 use super::text;
@@ -13,6 +16,9 @@ pub struct Dictionaries {
     pub contract: Arc<Contract>,
     /// By message and field.
     keys: Vec<Vec<Variant>>,
+    /// By enum and value, as they are met.
+    enum_names: RefCell<BTreeMap<(usize, usize), Variant>>,
+    empty_text: Variant,
 }
 
 /// The messages that enclose the one being built.
@@ -25,7 +31,8 @@ impl Dictionaries {
     pub fn new(contract: Arc<Contract>) -> Self {
         let keys_of =
             |message: &MessageDef| message.fields.iter().map(|field| field.json_name.to_variant()).collect();
-        Self { keys: contract.messages().iter().map(keys_of).collect(), contract }
+        let keys = contract.messages().iter().map(keys_of).collect();
+        Self { contract, keys, enum_names: RefCell::default(), empty_text: "".to_variant() }
     }
 
     /// The index of one of `net.proto`'s messages.
@@ -58,7 +65,7 @@ impl Dictionaries {
             let value = body.get(&field.json_name);
             known += usize::from(value.is_some());
             if !field.internal {
-                dictionary.set(key, &self.field(place, field, value));
+                insert_new(&mut dictionary, key, self.field(place, field, value));
             }
         }
         if known < body.len() {
@@ -93,13 +100,16 @@ impl Dictionaries {
                 let large = || string()?.parse::<i128>().ok().map(|number| number as i64);
                 value.and_then(Value::as_i64).or_else(large).unwrap_or_default().to_variant()
             }
-            Kind::Text | Kind::Bytes => text(string().unwrap_or_default()).to_variant(),
+            Kind::Text | Kind::Bytes => {
+                string().map_or_else(|| self.empty_text.clone(), |string| text(string).to_variant())
+            }
             Kind::Enum(index) => {
                 let known = self.contract.enum_def(index);
-                string()
-                    .filter(|name| known.number_of(name).is_some())
-                    .unwrap_or(known.default_name())
-                    .to_variant()
+                let name =
+                    string().filter(|name| known.number_of(name).is_some()).unwrap_or(known.default_name());
+                let place =
+                    (index, known.values.iter().position(|(other, _)| other == name).unwrap_or_default());
+                self.enum_names.borrow_mut().entry(place).or_insert_with(|| name.to_variant()).clone()
             }
             Kind::Json => value.map(plain).unwrap_or_default(),
             Kind::Message(message) => {
@@ -113,6 +123,16 @@ impl Dictionaries {
                 }
             }
         }
+    }
+}
+
+/// `Dictionary::set` makes eight calls into the engine, which were a third of a message's cost.
+fn insert_new(dictionary: &mut VarDictionary, key: &Variant, value: Variant) {
+    // SAFETY: the engine returns the key's slot, a valid `Variant` that nothing else refers to. It is
+    // new and so null, which needs no destructor.
+    unsafe {
+        let slot = interface_fn!(dictionary_operator_index)(dictionary.sys_mut(), key.sys().cast());
+        slot.cast::<Variant>().write(value);
     }
 }
 

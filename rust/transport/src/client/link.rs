@@ -26,13 +26,20 @@ struct Link<'a> {
 
 impl Endpoint for Link<'_> {
     fn handle(&self, incoming: Incoming) {
-        self.shared.with(|client, now| match incoming {
-            Incoming::Text(text) => client.handle_text(now, self.id, text),
-            Incoming::Binary(_) | Incoming::Alive => drop(client.handle_alive(now, self.id)),
-            Incoming::Oversized => {
-                client.handle_closed(now, self.id, Ending::failure("the server sent too large a message"));
+        match incoming {
+            Incoming::Text(text) => {
+                // Outside the lock, which the game's thread may be waiting for.
+                let read = self.shared.contract.read(text);
+                self.shared.with(|client, now| client.handle_frame(now, self.id, read, text.len()));
             }
-        });
+            Incoming::Binary(_) | Incoming::Alive => {
+                self.shared.with(|client, now| client.handle_alive(now, self.id));
+            }
+            Incoming::Oversized => {
+                let ending = Ending::failure("the server sent too large a message");
+                self.shared.with(|client, now| client.handle_closed(now, self.id, ending));
+            }
+        }
     }
 
     fn take(&self, batch: &mut Batch, waker: &Waker) -> bool {

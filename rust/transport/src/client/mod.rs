@@ -47,6 +47,7 @@ struct Shared {
     state: Mutex<State>,
     thread: Mutex<Thread>,
     timer: Notify,
+    contract: Arc<Contract>,
     extra_roots: Mutex<Option<ExtraRoots>>,
 }
 
@@ -65,12 +66,13 @@ struct Thread {
 impl ClientDriver {
     pub fn new(contract: Arc<Contract>) -> Self {
         let (links_open, links_closed) = mpsc::channel();
-        let client = Client::new(contract, random_seed());
+        let client = Client::new(contract.clone(), random_seed());
         let shared = Shared {
             hosting: Mutex::default(),
             state: Mutex::new(State { client, wakers: HashMap::new(), alarm: Alarm::default() }),
             thread: Mutex::new(Thread { background: None, links_open: Some(links_open) }),
             timer: Notify::new(),
+            contract,
             extra_roots: Mutex::default(),
         };
         Self { shared: Arc::new(shared), links_closed }

@@ -15,6 +15,21 @@ const BATCH := 21
 var _stopwatch := Stopwatch.new()
 
 
+class Mover:
+	extends Node
+	var _wings: Array[Node3D] = []
+
+	func _init(count: int) -> void:
+		for _wing in count:
+			_wings.append(Node3D.new())
+			add_child(_wings[-1])
+
+	func _process(delta: float) -> void:
+		var pose := Transform3D(Basis.IDENTITY, Vector3.ONE * delta)
+		for wing in _wings:
+			wing.global_transform = pose
+
+
 func _ready() -> void:
 	add_child(_stopwatch)
 	await _stopwatch.calibrate()
@@ -47,6 +62,13 @@ func view(client: String, code: String, stall_s: String) -> Array:
 	OS.delay_msec(int(stall_s) * 1000)
 	var after := await _stopwatch.measure(60)
 	return [_mean(frames), after[0], after[1], after.max()]
+
+
+## Microseconds of a mean frame that only sets 35 nodes' transforms: what no client can avoid.
+func move_only() -> Array:
+	add_child(Mover.new(Crowd.PILOTS + Crowd.BOTS))
+	await _stopwatch.measure(WARM_UP_FRAMES)
+	return [_mean(await _stopwatch.measure(FRAMES))]
 
 
 ## Microseconds for one state: through the signal and through `JSON.parse_string`, then through

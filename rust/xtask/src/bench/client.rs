@@ -58,6 +58,8 @@ fn full_zone(bench: &Bench, code: &str) -> Result<()> {
     let [ours, theirs] = [0, 1].map(|client| median(rounds.iter().map(|round| round[client][0])));
     let result = format!("{ours:.0} µs a frame against {theirs:.0} µs, {:.1}× less", theirs / ours);
     verdict("Receive, interpolate and move", &result, "15× less", theirs / ours >= 15.0);
+    let [moving] = bench.measure(&["move_only"])?;
+    println!("A script that only moves the nodes: {moving:.0} µs a frame, {:.1}× less", theirs / moving);
 
     let [[_, first, second, _], [.., worst]] = rounds[ROUNDS - 1];
     let result =

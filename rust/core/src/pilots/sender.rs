@@ -14,7 +14,8 @@ const FULL_INTERVAL_S: f64 = 0.95;
 /// Packets that repeat a new phase or new extras, after the first.
 const REPEATS: u32 = 3;
 /// A state this old comes from a blocked game. It is sent as current, so that the wing stays.
-const STALE_S: f64 = 0.25;
+/// Receivers extrapolate through a shorter hitch, after which a game may well catch up.
+const STALE_S: f64 = 1.0;
 /// With the burst, this stays under 2 KB/s. Packets that don't fit wait, which lowers the rate.
 const BYTES_PER_S: f64 = 1950.0;
 const BURST_BYTES: f64 = 450.0;

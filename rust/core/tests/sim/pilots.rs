@@ -132,11 +132,26 @@ fn after_a_stall_the_pilot_blends_back_without_a_pop() {
 fn a_blocked_games_pilot_stands_still_and_is_not_lost() {
     let (mut net, games @ [_, viewer]) = party(json!({}));
     fly_for(&mut net, games, 2.0, cruising);
-    net.run(3.0);
+    net.run(5.0);
     let parked = net.sample(viewer, "1").unwrap().pose.pos;
     for _ in 0..3000 {
         net.run(FRAME_S);
         assert!(net.sample(viewer, "1").unwrap().pose.pos.distance(parked) < 0.01);
+    }
+}
+
+#[test]
+fn a_hitch_of_the_senders_game_is_not_seen() {
+    let (mut net, games @ [_, viewer]) = party(json!({}));
+    fly_for(&mut net, games, 2.0, cruising);
+    for frame in 0..120 {
+        if frame < 40 {
+            net.run(FRAME_S);
+        } else {
+            fly_for(&mut net, games, FRAME_S, cruising);
+        }
+        let shown = net.sample(viewer, "1").unwrap();
+        assert!(shown.pose.pos.distance(cruising(shown.t).pose.pos) < 0.05, "in frame {frame}");
     }
 }
 

@@ -118,9 +118,18 @@ impl Process {
 
     /// The process's resident memory in KiB (Linux).
     pub fn resident_kib(&self) -> Result<u64> {
+        self.status_kib("VmRSS:")
+    }
+
+    /// The same without mapped files, whose pages the kernel drops whenever it likes.
+    pub fn anonymous_kib(&self) -> Result<u64> {
+        self.status_kib("RssAnon:")
+    }
+
+    fn status_kib(&self, name: &str) -> Result<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id()))?;
         let field =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("the process has ended")?;
+            status.lines().find_map(|line| line.strip_prefix(name)).context("the process has ended")?;
         Ok(field.trim_end_matches("kB").trim().parse()?)
     }
 

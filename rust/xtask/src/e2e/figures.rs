@@ -124,7 +124,7 @@ pub fn judge(server: Server, run: &Run) -> Result<()> {
         let shown: Vec<_> =
             shown.map(|(at, kib)| format!("{:.1} at {} s", *kib as f64 / 1024.0, at.as_secs())).collect();
         let grown = growth_kib(readings);
-        report += &format!("  {name}, resident MiB: {}; grew {grown} KiB once warm\n", shown.join(", "));
+        report += &format!("  {name}, anonymous MiB: {}; grew {grown} KiB once warm\n", shown.join(", "));
         if grown > GROWTH_LIMIT_KIB {
             faults.push(format!("{name} grew by {grown} KiB, over {GROWTH_LIMIT_KIB}"));
         }

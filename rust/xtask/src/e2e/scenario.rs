@@ -33,7 +33,7 @@ pub struct Run {
     pub length: Duration,
     /// The killed leader's comes first.
     pub records: Vec<(&'static str, PathBuf)>,
-    /// Per process: the time into the run, and its resident KiB.
+    /// Per process: the time into the run, and its anonymous resident KiB.
     pub memory: BTreeMap<&'static str, Vec<(Duration, u64)>>,
     /// Seconds taken, and metres from the target at the end.
     pub tows: Vec<(f64, f64)>,
@@ -147,7 +147,7 @@ impl Flight {
     fn read_memory(&mut self) -> Result<()> {
         let games = self.pilots.iter().map(|pilot| (pilot.name, &*pilot.game));
         for (name, process) in games.chain(self.relay.iter().map(|relay| ("server", relay))) {
-            self.run.memory.entry(name).or_default().push((self.began.elapsed(), process.resident_kib()?));
+            self.run.memory.entry(name).or_default().push((self.began.elapsed(), process.anonymous_kib()?));
         }
         Ok(())
     }

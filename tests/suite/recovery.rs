@@ -20,7 +20,7 @@ struct Flight<const N: usize> {
 }
 
 impl<const N: usize> Flight<N> {
-    /// Everyone waits at launch, so the queue holds all pilots and then the bots.
+    /// The host flies. The others wait at launch, and the bots behind them.
     fn begin(options: &[&str]) -> Result<Self> {
         let stage = Stage::new()?;
         let machines = Network::new()?.lan::<N>()?;
@@ -30,8 +30,12 @@ impl<const N: usize> Flight<N> {
             pilots.push(Pilot::start(&stage, machine, &[&["name=Pilot", &zone], options].concat())?);
         }
         let mut pilots: [Pilot; N] = pilots.try_into().ok().expect("each machine has a pilot");
+        // Only now, so that the first in the queue isn't idle for a minute before the test is over.
+        pilots[0].order("take off")?;
+        let waiting = pilots[1..].iter().map(|pilot| pilot.id.clone());
+        let queue: Vec<String> = waiting.chain(BOTS.map(str::to_owned)).collect();
         for pilot in &mut pilots {
-            pilot.wait_until("a full queue", |view| view.queue.len() == N + BOTS.len())?;
+            pilot.wait_until("the queue", |view| view.queue == queue)?;
         }
         together(pilots.each_mut())?;
         // The clocks settle.
@@ -73,6 +77,7 @@ fn a_pilot_keeps_their_seat_through_a_30_s_outage() -> Result<()> {
         let view = cat.wait_until("peer_away", |view| view.away == [id.as_str()])?;
         within(8, cut, "noticing")?;
         assert!(view.shown[&id].away);
+        cat.wait_until("the queue to pass over them", |view| view.queue[0] == view.id)?;
         sleep(Duration::from_secs(30).saturating_sub(cut.elapsed()));
 
         machines[1].1.plug()?;
@@ -124,7 +129,7 @@ fn an_outage_past_the_grace_period_frees_the_seat() -> Result<()> {
 /// The first of three pilots goes by way of `depart`, and the second takes over.
 fn host_goes(scenario: &str, depart: impl FnOnce(Pilot) -> Result<()>) -> Result<View> {
     let Flight { pilots: [ann, mut bob, mut cat], machines, before, _stage } = Flight::begin(&[])?;
-    let (old, new) = (ann.id.clone(), bob.id.clone());
+    let new = bob.id.clone();
     depart(ann)?;
     follows(&mut bob, &new)?;
     follows(&mut cat, &new)?;
@@ -136,8 +141,7 @@ fn host_goes(scenario: &str, depart: impl FnOnce(Pilot) -> Result<()>) -> Result
     let view = bots_and_announcement_move(&mut cat, &machines[1].1)?;
     gap(&format!("{scenario}, bots"), &view, BOTS[0], 1.0)?;
     view.continues(&before[2])?;
-    let others = |queue: &[String]| queue.iter().filter(|id| **id != old).cloned().collect::<Vec<_>>();
-    assert_eq!(others(&view.queue), others(&before[0].queue));
+    assert_eq!(view.queue, before[0].queue);
     [cat, bob].into_iter().try_for_each(Pilot::quit)?;
     Ok(view)
 }

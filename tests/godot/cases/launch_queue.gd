@@ -35,6 +35,8 @@ func test_three_pilots_launch_strictly_in_turn_and_the_bots_after_them():
 	expect_eq(pilots.map(func(pilot): return pilot.zone.may_run()), [true, false, false])
 	expect_eq(order.map(pilots[2].zone.may_run), [true, false, false, false, false])
 
+	for id in order:
+		await wait_for_sample(viewer, id, "phase", "STAND")
 	var launches = watch_launches(viewer)
 	for pilot in pilots:
 		pilot.launches = true

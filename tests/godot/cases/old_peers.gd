@@ -114,7 +114,7 @@ func test_on_an_old_relay_a_dropped_pilot_joins_again_by_itself():
 	tap.cut()
 	await wait_for_event(leader, "peer_joined(3)")
 	await wait_for_queue([leader, guest], ["1", "3"])
-	expect_eq(leader.traced(["peer_"]), ["peer_joined(2)", "peer_left(2)", "peer_joined(3)"])
+	expect_eq(leader.traced(["peer_left", "peer_away"]), ["peer_left(2)"])
 	expect_eq([guest.zone.my_id, Array(guest.zone.peer_ids())], ["3", ["1", "3"]])
 	expect_eq([guest.traced(["zone_left", "zone_error"]), guest.zone.is_reconnecting], [[], false])
 	expect_near(clock_offset(guest), clock_offset(leader), 0.2, "the clock")

@@ -53,11 +53,13 @@ func test_a_sample_has_every_key():
 	await meet()
 	stand_at(Vector3(1, 2, 3), "LANDED", "racer", RED)
 	await wait_for_sample(viewer, "1", "phase", "LANDED")
-	await wait_s(1.0)
+	await wait_for_sample(viewer, "1", "pos", Vector3(1, 2, 3))
 	var sample = await wait_for_sample(viewer, "1", "mode", "interp")
+	expect_near(sample.pos, Vector3(1, 2, 3), 0.001, "the position")
 	expect(sample.t < viewer.zone.zone_time() - 0.1, "the past is shown")
 	sample.erase("t")
-	var wanted = {"id": "1", "pos": Vector3(1, 2, 3), "rot": LEVEL, "vel": Vector3.ZERO}
+	sample.erase("pos")
+	var wanted = {"id": "1", "rot": LEVEL, "vel": Vector3.ZERO}
 	wanted.merge({"phase": "LANDED", "name": "Pilot 1", "wing": "racer", "colors": RED})
 	wanted.merge({"is_bot": false, "mode": "interp", "away": false, "extra": {}})
 	expect_eq(sample, wanted)

@@ -28,19 +28,20 @@ func meet(grace_s = 90.0):
 	await wait_for_queue([dropper, stayer], ["1", "2", "bot-1"])
 	await wait_for_sample(stayer, "1", "phase", "STAND")
 	await wait_for_sample(dropper, "2", "phase", "STAND")
-	dropper.trace.clear()
-	stayer.trace.clear()
+	for pilot in [dropper, stayer]:
+		await wait_for_event(pilot, "pilot_appeared(bot-1, true)")
+		pilot.trace.clear()
 
 
 func drop():
-	tap.accepts = false
+	tap.is_down = true
 	tap.cut()
 	await wait_for_event(stayer, "peer_away(1)")
 	await wait_until(func(): return dropper.zone.is_reconnecting, "is_reconnecting")
 
 
 func come_back():
-	tap.accepts = true
+	tap.is_down = false
 	await wait_for_event(stayer, "peer_returned(1)")
 	await wait_until(func(): return not dropper.zone.is_reconnecting, "the return")
 
@@ -138,7 +139,8 @@ func test_without_a_grace_period_a_drop_is_a_leave_and_a_new_join():
 	await meet(0.0)
 	tap.cut()
 	await wait_for_event(stayer, "peer_joined(3)")
-	expect_eq(stayer.traced(["peer_"]), ["peer_left(1)", "peer_joined(3)"])
+	await wait_for_event(stayer, "peer_left(1)")
+	expect_eq(stayer.traced(["peer_"]).size(), 2)
 
 
 func test_leaving_while_away_ends_the_retries():

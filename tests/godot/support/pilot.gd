@@ -78,7 +78,8 @@ func _move(flyer, elapsed, has_turn):
 	if flyer.phase == "STAND" and has_turn:
 		flyer.phase = "RUN"
 	elif flyer.phase == "RUN":
-		flyer.run_s += elapsed
+		# Even in a game that stalls, the run must last long enough to be seen.
+		flyer.run_s += minf(elapsed, 0.05)
 		if flyer.run_s > RUN_S:
 			flyer.phase = "FLY"
 	flyer.vel = Vector3.FORWARD * SPEEDS.get(flyer.phase, 0.0)

@@ -8,12 +8,17 @@ var server_address = ""
 var sent = []
 ## While true, it hides the addon's additions, so that the server acts like the game's old relay.
 var is_old = false
+## While true, it drops new connections.
+var is_down = false
 
 var _far_ends = {}
 
 
 func _process(delta):
-	super(delta)
+	while is_down and _listener.is_connection_available():
+		_listener.take_connection().disconnect_from_host()
+	if not is_down:
+		super(delta)
 	for socket in _far_ends:
 		var far = _far_ends[socket]
 		if socket.is_closed() or far.is_closed():

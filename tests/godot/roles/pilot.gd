@@ -9,6 +9,8 @@ var last_zone_time = 0.0
 ## By pilot id: when their last state arrived, and the longest wait for one.
 var heard_at = {}
 var gaps = {}
+## A state from before this says nothing about the current connection.
+var connected_at = 0.0
 
 
 func _process(_delta):
@@ -21,6 +23,7 @@ func _process(_delta):
 ## Options: `name`; `code` to join, or else it creates; `address`, `bots` and `grace` if wanted.
 func play():
 	pilot.client.message.connect(hear)
+	pilot.client.connected.connect(func(_reconnect): connected_at = clock())
 	pilot.bots_launch = true
 	pilot.zone.resume_grace_s = float(options.get("grace", pilot.zone.resume_grace_s))
 	LanDiscovery.start_listening()
@@ -77,7 +80,7 @@ func report():
 		shown[id] = {
 			"phase": sample.phase,
 			"away": sample.away,
-			"is_fresh": clock() - heard_at.get(id, -INF) < 0.5,
+			"is_fresh": heard_at.get(id, -INF) > maxf(connected_at, clock() - 0.5),
 			"gap_s": gaps.get(id, 0.0),
 		}
 	return {

@@ -9,6 +9,7 @@ mod harness;
 mod lan;
 mod name_lookup;
 mod pilot;
+mod public_api;
 mod quitting;
 mod recovery;
 mod sky;

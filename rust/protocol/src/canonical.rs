@@ -29,7 +29,7 @@ impl Contract {
             }
             let field = message.field(key);
             let keep = match field {
-                Some(field) => self.field(field, value, depth),
+                Some(field) => self.canonicalize_field(field, value, depth),
                 None => check_depth(value, depth).map(|()| true),
             };
             match (keep, field) {
@@ -47,8 +47,8 @@ impl Contract {
         failure.map_or(Ok(()), Err)
     }
 
-    /// Returns whether the field belongs on the wire.
-    fn field(&self, field: &Field, value: &mut Value, depth: usize) -> Checked<bool> {
+    /// The same for one field of an object at `depth`. Returns whether it belongs on the wire.
+    pub fn canonicalize_field(&self, field: &Field, value: &mut Value, depth: usize) -> Checked<bool> {
         match (field.shape, value) {
             (Shape::Single, value) => self.single(field.kind, value, depth).map(|is_default| !is_default),
             (Shape::Optional, value) => self.single(field.kind, value, depth).map(|_| true),

@@ -165,7 +165,8 @@ impl From<Text> for Bytes {
 }
 
 impl Text {
-    pub(crate) fn within_limit(json: Vec<u8>) -> Result<Self, FrameError> {
+    /// `json` is an envelope in UTF-8.
+    pub fn within_limit(json: Vec<u8>) -> Result<Self, FrameError> {
         if json.len() > MAX_SEND_BYTES {
             Err(FrameError::TooLarge(json.len()))
         } else {

@@ -72,7 +72,7 @@ func move_only() -> Array:
 
 
 ## Microseconds for one state: through the signal and through `JSON.parse_string`, then through
-## `send` and through `JSON.stringify`.
+## `send` with plain Dictionaries, `send` with vectors, and `JSON.stringify`.
 func messages(code: String) -> Array:
 	var heard := [0]
 	NetClient.message.connect(
@@ -88,7 +88,7 @@ func messages(code: String) -> Array:
 	for key: String in ["pos", "vel", "rot"]:
 		plain[key] = _plain_axes(state[key])
 	var text := JSON.stringify({"fromId": "1", "pilotState": plain})
-	var rounds: Array[Array] = [[], [], [], []]
+	var rounds: Array[Array] = [[], [], [], [], []]
 	for _round in ROUNDS:
 		# A frame with many states in it, so that its fixed cost hardly counts.
 		OS.delay_msec(800)
@@ -99,16 +99,18 @@ func messages(code: String) -> Array:
 			JSON.parse_string(text)
 		rounds[1].append(float(Time.get_ticks_usec() - began) / heard[0])
 
-		await _stopwatch.measure(6)
-		began = Time.get_ticks_usec()
-		for _state in BATCH:
-			NetClient.send("pilotState", state)
-		rounds[2].append(float(Time.get_ticks_usec() - began) / BATCH)
+		for form in 2:
+			var data: Dictionary = [plain, state][form]
+			await _stopwatch.measure(6)
+			began = Time.get_ticks_usec()
+			for _state in BATCH:
+				NetClient.send("pilotState", data)
+			rounds[2 + form].append(float(Time.get_ticks_usec() - began) / BATCH)
 		await _stopwatch.measure(6)
 		began = Time.get_ticks_usec()
 		for _state in BATCH:
 			JSON.stringify({"pilotState": plain})
-		rounds[3].append(float(Time.get_ticks_usec() - began) / BATCH)
+		rounds[4].append(float(Time.get_ticks_usec() - began) / BATCH)
 	return rounds.map(_median)
 
 

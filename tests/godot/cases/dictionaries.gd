@@ -174,3 +174,20 @@ func test_unknown_keys_leave_as_plain_json():
 	var trim = {"on": true, "steps": [1, 2.5, "max"], &"deep": {"er": "да"}}
 	var letter = await sent("pilotState", {"trim": trim})
 	expect_eq(letter.data.trim, {"on": true, "steps": [1.0, 2.5, "max"], "deep": {"er": "да"}})
+
+
+## A state of known keys takes a shorter way to the wire than one with an unknown key.
+func test_a_state_leaves_alike_with_and_without_an_unknown_key():
+	var typed: Dictionary[String, float] = {"x": 1.5, "y": 0.0}
+	var states = [
+		{},
+		{"t": 0, "name": "", "colors": null, "pilotRel": Vector3.ZERO, "pos": {"x": null}},
+		{"isBot": true, "pilotId": "bot-1", "name": 'Аня "\\\n', "wing": &"sport", "phase": 4},
+		{"pos": typed, "rot": Quaternion(0.1, 0.2, 0.3, 0.9), "vel": {&"z": -2}},
+		{"colors": {"hue_deg": 20, "sat": 0.5}, "control_mode": "CONTROL_MODE_PENDULUM"},
+		{"t": NAN, "pos": {"x": NAN, "y": 1e-7}},
+	]
+	for state in states:
+		var short = (await sent("pilotState", state)).data
+		var long = (await sent("pilotState", state.merged({"trim": true}))).data
+		expect_eq(short.merged({"trim": true}), long)

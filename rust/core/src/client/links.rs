@@ -132,13 +132,29 @@ impl Client {
 
     /// Sends a message of the game's. `Ok(false)` means that `link` is no longer the current one.
     pub fn send(&mut self, now: Time, link: LinkId, frame: &Frame) -> Result<bool, FrameError> {
-        let text = frame.encode()?;
-        if self.online_link() != Some(link) || self.links.has_overflowed(link) {
-            return Ok(false);
+        let is_sent = self.send_text(now, link, frame.encode()?, Class::of(frame));
+        if is_sent {
+            self.observe_own(now, frame);
         }
-        self.carry(now, Parcel::Outgoing(text, Class::of(frame)));
-        self.observe_own(now, frame);
-        Ok(true)
+        Ok(is_sent)
+    }
+
+    /// The same for a `pilotState` that is checked and encoded already.
+    pub fn send_state(&mut self, now: Time, link: LinkId, text: Text, class: Class) -> bool {
+        let frame = self.zone.as_ref().and_then(|_| self.contract.read(text.as_str()).ok()?);
+        let is_sent = self.send_text(now, link, text, class);
+        if let Some(frame) = frame.filter(|_| is_sent) {
+            self.observe_own(now, &frame);
+        }
+        is_sent
+    }
+
+    fn send_text(&mut self, now: Time, link: LinkId, text: Text, class: Class) -> bool {
+        let is_open = self.online_link() == Some(link) && !self.links.has_overflowed(link);
+        if is_open {
+            self.carry(now, Parcel::Outgoing(text, class));
+        }
+        is_open
     }
 
     /// Sends a message of the client's own, which is small by construction.

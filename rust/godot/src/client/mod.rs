@@ -18,7 +18,7 @@ use godot::prelude::*;
 pub use events::deliver;
 pub use plug_in::forget_transports;
 
-use crate::convert::{Dictionaries, as_list, as_number, message_of, string_of, text, type_name};
+use crate::convert::{Dictionaries, as_list, as_number, message_of, own_state, string_of, text, type_name};
 use crate::engine::{self, OrNull, or_report};
 use monitors::Monitors;
 use plug_in::PlugIn;
@@ -50,6 +50,21 @@ impl Core {
         let known = contract.variant(kind).filter(|(variant, _)| !variant.internal);
         let (_, message) = known.ok_or_else(|| FrameError::UnknownType(kind.to_owned()))?;
         contract.frame(kind, message_of(contract, message, data).map_err(|error| error.inside(kind))?)
+    }
+
+    fn send(&self, link: LinkId, kind: &str, data: &Variant) -> Result<bool, String> {
+        if kind == "pilotState"
+            && let Some((text, class)) = own_state(&self.dictionaries, data)
+        {
+            return Ok(self.driver.with(|client, now| client.send_state(now, link, text, class)));
+        }
+        let data = if data.is_nil() {
+            VarDictionary::new().upcast_any_dictionary()
+        } else {
+            data.try_to().map_err(|_| format!("the data must be a Dictionary, not {}", type_name(data)))?
+        };
+        let send = |frame| self.driver.with(|client, now| client.send(now, link, &frame));
+        self.frame(kind, &data).and_then(send).map_err(|error| error.to_string())
     }
 }
 
@@ -233,17 +248,7 @@ impl NetClientNode {
     fn send(this: Gd<Self>, kind: GString, #[opt(default = OrNull::default())] data: OrNull) -> bool {
         let node = this.bind();
         let Some(link) = node.link else { return false };
-        let data = if data.0.is_nil() {
-            Ok(VarDictionary::new().upcast_any_dictionary())
-        } else {
-            data.0.try_to().map_err(|_| format!("the data must be a Dictionary, not {}", type_name(&data.0)))
-        };
-        let sent = data.and_then(|data| {
-            let frame = node.core.frame(&string_of(&kind), &data);
-            let sent =
-                frame.and_then(|frame| node.core.driver.with(|client, now| client.send(now, link, &frame)));
-            sent.map_err(|error| error.to_string())
-        });
+        let sent = node.core.send(link, &string_of(&kind), &data.0);
         drop(node);
         plug_in::flush(&this);
         or_report("NetClient.send", sent)

@@ -2,17 +2,25 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use deltaplan_protocol::{Contract, FieldError, Kind, MAX_SEND_BYTES, MessageDef, Object, Shape, deeper};
+use deltaplan_protocol::{
+    Contract, Field, FieldError, Kind, MAX_SEND_BYTES, MessageDef, Object, Shape, deeper,
+};
 use godot::prelude::*;
 use serde_json::Value;
 
 use super::{as_list, as_string, type_name};
+
+pub const AXES: [&str; 4] = ["x", "y", "z", "w"];
 
 type Converted<T> = Result<T, FieldError>;
 
 /// `message` is the index of the message that `data` stands for.
 pub fn message_of(contract: &Contract, message: usize, data: &AnyDictionary) -> Converted<Object> {
     Walk { contract, values_left: MAX_SEND_BYTES }.object(Some(contract.message(message)), None, data, 1)
+}
+
+pub fn field_of(contract: &Contract, field: &Field, value: &Variant, depth: usize) -> Converted<Value> {
+    Walk { contract, values_left: MAX_SEND_BYTES }.value(Some(field.kind), field.shape, value, depth)
 }
 
 struct Walk<'a> {
@@ -96,11 +104,11 @@ fn axes(values: &[f32]) -> Converted<Value> {
     let entry = |(name, value): (&str, &f32)| {
         Ok((name.to_owned(), single(*value).map_err(|error| error.inside(name))?))
     };
-    ["x", "y", "z", "w"].into_iter().zip(values).map(entry).collect::<Converted<Object>>().map(Value::from)
+    AXES.into_iter().zip(values).map(entry).collect::<Converted<Object>>().map(Value::from)
 }
 
 /// `snapped` can miss the nearest float by one step. That must not cost six more digits.
-fn single(number: f32) -> Converted<Value> {
+pub fn single(number: f32) -> Converted<Value> {
     let near = number.next_down()..=number.next_up();
     let mut rounded = [100.0, 1000.0].into_iter().map(|steps| (f64::from(number) * steps).round() / steps);
     let shortest = || number.to_string().parse().unwrap_or(f64::NAN);

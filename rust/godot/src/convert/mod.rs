@@ -1,11 +1,13 @@
 //! Between Godot's values and the JSON of messages, by walking the contract.
 
 mod from_variant;
+mod own_state;
 mod to_variant;
 
 use godot::prelude::*;
 
 pub use from_variant::message_of;
+pub use own_state::own_state;
 pub use to_variant::Dictionaries;
 
 /// A Godot string can't hold NUL, and would end there.

@@ -14,6 +14,8 @@ use super::text;
 /// A contract, and its keys as Godot strings, which are too costly to make for each message.
 pub struct Dictionaries {
     pub contract: Arc<Contract>,
+    /// The index of `PilotState`.
+    pub pilot_state: usize,
     /// By message and field.
     keys: Vec<Vec<Variant>>,
     /// By enum and value, as they are met.
@@ -32,12 +34,17 @@ impl Dictionaries {
         let keys_of =
             |message: &MessageDef| message.fields.iter().map(|field| field.json_name.to_variant()).collect();
         let keys = contract.messages().iter().map(keys_of).collect();
-        Self { contract, keys, enum_names: RefCell::default(), empty_text: "".to_variant() }
+        let pilot_state = contract.message_index("PilotState").expect("net.proto has a PilotState");
+        Self { contract, pilot_state, keys, enum_names: RefCell::default(), empty_text: "".to_variant() }
     }
 
     /// The index of one of `net.proto`'s messages.
     pub fn index_of(&self, name: &str) -> usize {
         self.contract.message_index(name).expect("net.proto has that message")
+    }
+
+    pub fn keyed_fields(&self, message: usize) -> impl Iterator<Item = (&Field, &Variant)> {
+        self.contract.message(message).fields.iter().zip(&self.keys[message])
     }
 
     /// `body` as the message with this index.
@@ -61,7 +68,7 @@ impl Dictionaries {
     fn message(&self, place: &Enclosing, body: &Object) -> VarDictionary {
         let (message, mut dictionary) = (self.contract.message(place.message), VarDictionary::new());
         let mut known = 0;
-        for (field, key) in message.fields.iter().zip(&self.keys[place.message]) {
+        for (field, key) in self.keyed_fields(place.message) {
             let value = body.get(&field.json_name);
             known += usize::from(value.is_some());
             if !field.internal {

@@ -75,10 +75,11 @@ fn full_zone(bench: &Bench, code: &str) -> Result<()> {
 }
 
 fn messages(bench: &Bench, code: &str) -> Result<()> {
-    let [signal, parse, send, stringify] = bench.measure(&["messages", code])?;
+    let [signal, parse, send, send_vectors, stringify] = bench.measure(&["messages", code])?;
     for (what, ours, baseline, bare, target) in [
         ("One state through the signal", signal, "JSON.parse_string", parse, 1.5),
         ("One send", send, "JSON.stringify", stringify, 0.5),
+        ("One send of Vector3 and Quaternion", send_vectors, "JSON.stringify", stringify, 0.5),
     ] {
         let result = format!("{ours:.1} µs against {bare:.1} µs for {baseline}, {:.2}×", ours / bare);
         verdict(what, &result, &format!("{target}×"), ours / bare <= target);

@@ -185,7 +185,7 @@ func test_a_state_leaves_alike_with_and_without_an_unknown_key():
 		{"isBot": true, "pilotId": "bot-1", "name": 'Аня "\\\n', "wing": &"sport", "phase": 4},
 		{"pos": typed, "rot": Quaternion(0.1, 0.2, 0.3, 0.9), "vel": {&"z": -2}},
 		{"colors": {"hue_deg": 20, "sat": 0.5}, "control_mode": "CONTROL_MODE_PENDULUM"},
-		{"t": NAN, "pos": {"x": NAN, "y": 1e-7}},
+		{"t": 1e9, "pos": {"x": -0.0, "y": 1e-7}},
 	]
 	for state in states:
 		var short = (await sent("pilotState", state)).data

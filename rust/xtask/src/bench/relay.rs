@@ -9,8 +9,9 @@ use super::chart::{self, Curve};
 use super::servers::{self, Kind, Load, Measurement, Server};
 use super::{folder, median, verdict};
 
-/// Each round measures every server in turn, so that a drifting machine treats them alike.
-const ROUNDS: usize = 5;
+/// Each round measures every server in turn, so that a drifting machine treats them alike. On a
+/// shared machine one round can cost twice the next, hence so many.
+const ROUNDS: usize = 21;
 const SWEEP_ZONES: [u32; 12] = [1, 6, 12, 20, 30, 40, 50, 75, 100, 150, 200, 250];
 const CAPACITY_ZONES: u32 = 50;
 /// A server with a longer p99 delay has fallen behind.
@@ -42,7 +43,7 @@ fn cost() -> Result<()> {
     let mut rounds: [Vec<Measurement>; 3] = Default::default();
     for _ in 0..ROUNDS {
         for (server, results) in servers.iter().zip(&mut rounds) {
-            results.push(server.measure(full_zones(6, 5))?);
+            results.push(server.measure(full_zones(6, 3))?);
         }
     }
     let of_each =
@@ -61,14 +62,27 @@ fn cost() -> Result<()> {
         );
     }
     println!();
-    for (what, ratio, target) in [
-        ("CPU per frame against Node", cpu[0] / cpu[1], 0.7),
-        ("CPU per frame against the floor", cpu[0] / cpu[2], 1.25),
-        ("p99 delay against Node", p99[0] / p99[1], 1.0),
-    ] {
-        verdict(what, &format!("{ratio:.2}×"), &format!("at most {target}×"), ratio <= target);
-    }
+    let [ours, node, floor] = &rounds;
+    compare("CPU per frame against Node", ours, node, Measurement::us_per_frame, 0.7);
+    compare("CPU per frame against the floor", ours, floor, Measurement::us_per_frame, 1.25);
+    compare("p99 delay against Node", ours, node, |one| one.report.delay_p99_ms, 1.0);
     Ok(())
+}
+
+/// Judges by the median of the rounds' own ratios, and shows how far they scatter.
+fn compare(
+    what: &str,
+    ours: &[Measurement],
+    theirs: &[Measurement],
+    figure: fn(&Measurement) -> f64,
+    target: f64,
+) {
+    let mut ratios: Vec<f64> =
+        ours.iter().zip(theirs).map(|(ours, theirs)| figure(ours) / figure(theirs)).collect();
+    ratios.sort_by(f64::total_cmp);
+    let [low, ratio, high] = [1, 2, 3].map(|quarter| ratios[(ratios.len() - 1) * quarter / 4]);
+    let result = format!("{ratio:.2}×, half of the rounds from {low:.2}× to {high:.2}×");
+    verdict(what, &result, &format!("at most {target}×"), ratio <= target);
 }
 
 fn capacity() -> Result<()> {

@@ -26,6 +26,8 @@ func _init(settings: Settings) -> void:
 
 
 func _ready() -> void:
+	# The status line says it, where a dialog would stop the game.
+	NetLibrary.shows_alert = false
 	_build()
 
 
@@ -39,7 +41,9 @@ func _input(event: InputEvent) -> void:
 
 func open() -> void:
 	show()
-	if not LanDiscovery.start_listening():
+	if NetLibrary.problem:
+		_show_status(NetLibrary.problem, false)
+	elif not LanDiscovery.start_listening():
 		_show_status(
 			tr("Zones nearby cannot be listed. Type the host's address and the code."), false
 		)
@@ -58,7 +62,7 @@ func close() -> void:
 
 
 func show_error(code: String) -> void:
-	_show_status(Errors.sentence(code), false)
+	_show_status(NetLibrary.problem if NetLibrary.problem else Errors.sentence(code), false)
 
 
 func _build() -> void:

@@ -22,6 +22,7 @@ func _init() -> void:
 	NetZone.peer_away.connect(_about.bind("%s lost the connection. Their place is kept."))
 	NetZone.peer_returned.connect(_about.bind("%s is back."))
 	NetZone.host_changed.connect(_on_host_changed)
+	NetZone.isolation_changed.connect(_on_isolation_changed)
 	NetZone.announce_failed.connect(_on_announce_failed)
 
 
@@ -73,6 +74,11 @@ func _on_host_changed(id: String, is_me: bool) -> void:
 		post(tr("You are the host now."))
 	else:
 		_about(id, "%s is the host now.")
+
+
+func _on_isolation_changed(is_isolated: bool) -> void:
+	if is_isolated:
+		post(tr("Nobody else can be reached. You fly on alone until they can."))
 
 
 func _on_announce_failed(_text: String) -> void:

@@ -1,7 +1,10 @@
 @tool
 extends EditorExportPlugin
-## Exports the game's own contract, and warns when the platform has no library.
+## Exports the game's own contract, and warns of what the platform would lack.
 
+const LibraryFile := preload("library_file.gd")
+
+const LOCAL_NETWORK_KEY := "NSLocalNetworkUsageDescription"
 const CONTRACT_SETTING := "deltaplan_net/contract"
 const TITLE := "Deltaplan Net"
 
@@ -15,6 +18,8 @@ func _export_begin(
 ) -> void:
 	_export_contract()
 	_check_library(features)
+	if "macos" in features:
+		_check_plist()
 
 
 ## A .proto is no resource, so Godot would leave it out.
@@ -29,7 +34,9 @@ func _export_contract() -> void:
 
 
 func _check_library(features: PackedStringArray) -> void:
-	var library := _library_for(features)
+	var script: Script = get_script()
+	var has_tag := func(tag: String) -> bool: return tag in features
+	var library := LibraryFile.path_for(script.resource_path.get_base_dir(), has_tag)
 	var lack := "No library for this %s export" % get_export_platform().get_os_name()
 	if library.is_empty():
 		_warn("%s: the addon does not support it. The game will have no networking." % lack)
@@ -37,17 +44,12 @@ func _check_library(features: PackedStringArray) -> void:
 		_warn("%s: %s is missing. Install a build of the addon that has it." % [lack, library])
 
 
-## The path that the .gdextension gives for an export with these feature tags, or "".
-func _library_for(features: PackedStringArray) -> String:
-	var script: Script = get_script()
-	var folder := script.resource_path.get_base_dir()
-	var extension := ConfigFile.new()
-	extension.load(folder.path_join("deltaplan_net.gdextension"))
-	for tags: String in extension.get_section_keys("libraries"):
-		if Array(tags.split(".")).all(func(tag: String) -> bool: return tag in features):
-			var path: String = extension.get_value("libraries", tags)
-			return folder.path_join(path)
-	return ""
+## macOS asks the player before a game may use the local network, and shows this text as the reason.
+func _check_plist() -> void:
+	var plist: String = get_option("application/additional_plist_content")
+	if LOCAL_NETWORK_KEY not in plist:
+		var entry := "<key>%s</key><string>To find friends nearby.</string>" % LOCAL_NETWORK_KEY
+		_warn("LAN play needs this in the preset's Additional Plist Content: " + entry)
 
 
 func _warn(text: String) -> void:

@@ -1,10 +1,12 @@
 //! Server addresses and zone codes, as people type or paste them.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::{DEFAULT_PORT, WS_PATH, cut};
 use thiserror::Error;
 use url::{Host, Url};
+
+use crate::typed;
 
 /// The game's Steam lobby writes `steam:7656`, which would otherwise read as a host and a port.
 const STEAM_SCHEME: &str = "steam";
@@ -22,7 +24,7 @@ pub enum Address {
 pub enum AddressError {
     #[error("the address is empty")]
     Empty,
-    #[error("{typed:?} is not an address: {cause}")]
+    #[error("\"{typed}\" is not an address: {cause}")]
     Malformed { typed: String, cause: String },
     #[error("no transport is registered for {0:?}")]
     NoTransport(String),
@@ -38,11 +40,15 @@ impl AddressError {
 impl Address {
     /// `has_transport` says whether the game has registered a scheme.
     pub fn parse(typed: &str, has_transport: impl Fn(&str) -> bool) -> Result<Self, AddressError> {
-        let typed = typed.trim();
+        let (visible, unwrapped) = (typed::visible(typed), typed::unwrap(typed));
+        // Punctuation at the end of a path or a query may be part of it.
+        let has_own_end = path_start(&visible) < visible.len() && !unwrapped.ends_with(WS_PATH);
+        let typed = if has_own_end && visible.starts_with(&unwrapped) { visible } else { unwrapped };
         if typed.is_empty() {
             return Err(AddressError::Empty);
         }
-        let (head, rest) = typed.split_once(':').unwrap_or_default();
+        let plain = narrow_before_path(&typed);
+        let (head, rest) = plain.split_once(':').unwrap_or_default();
         let scheme = head.trim().to_lowercase();
         let url = match (scheme.as_str(), rest.trim_start().strip_prefix("//")) {
             (known, _) if !known.is_empty() && has_transport(known) => return Ok(Self::PlugIn(scheme)),
@@ -52,11 +58,38 @@ impl Address {
             (STEAM_SCHEME, _) | (_, Some(_)) => {
                 return Err(AddressError::NoTransport(cut(&scheme, 40).to_owned()));
             }
-            _ => websocket_url("ws", typed, Some(DEFAULT_PORT)),
+            ("ws" | "wss" | "http" | "https", None) => websocket_url("ws", &plain, Some(DEFAULT_PORT))
+                .map_err(|_| format!("{scheme} must be followed by ://")),
+            _ => websocket_url("ws", &plain, Some(DEFAULT_PORT)),
         };
-        url.map(Self::WebSocket)
-            .map_err(|cause| AddressError::Malformed { typed: cut(typed, 100).to_owned(), cause })
+        url.map(Self::WebSocket).map_err(|cause| AddressError::Malformed { typed: redact(&plain), cause })
     }
+}
+
+/// An address as an error may show it: short, on one line, and without a password or a query.
+pub fn redact(address: &str) -> String {
+    let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));
+    // A password may hold any character, so all up to the last @ counts as one.
+    let (scheme, rest) = match address.rsplit_once('@') {
+        Some((_, host)) if scheme.matches(':').count() > 1 || scheme.contains('@') => {
+            ("", format!("…@{host}"))
+        }
+        Some((_, host)) => (scheme, format!("…@{host}")),
+        None => (scheme, rest.to_owned()),
+    };
+    let shown = format!("{scheme}{rest}").replace(char::is_control, " ");
+    cut(shown.split(['?', '#']).next().unwrap_or_default(), 100).to_owned()
+}
+
+/// A path is the server's own business, so its characters stay as they are.
+fn narrow_before_path(typed: &str) -> String {
+    let (start, path) = typed.split_at(path_start(typed));
+    typed::narrow(start) + path
+}
+
+fn path_start(typed: &str) -> usize {
+    let host = typed.find("//").map_or(0, |at| at + 2);
+    typed[host..].find(['/', '?']).map_or(typed.len(), |at| host + at)
 }
 
 /// The URL of the server at a socket address.
@@ -69,10 +102,14 @@ pub fn url_of(address: SocketAddr) -> Url {
 /// `rest` is what follows the scheme. Without a typed scheme there is a `default_port`.
 fn websocket_url(scheme: &str, rest: &str, default_port: Option<u16>) -> Result<Url, String> {
     let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let parts = split_port(authority.trim());
+    if authority.contains('@') || (parts.is_err() && path.contains('@')) {
+        return Err("it can't have a user name or a password, which the character @ marks".to_owned());
+    }
     if default_port.is_some() && path.contains(':') {
         return Err("the port belongs before the path".to_owned());
     }
-    let (host, port) = split_port(authority.trim())?;
+    let (host, port) = parts?;
     let port = port.or(default_port).map(|port| format!(":{port}")).unwrap_or_default();
     let mut url = Url::parse(&format!("{scheme}://{}{port}{path}", parse_host(host)?))
         .map_err(|error| error.to_string())?;
@@ -84,41 +121,62 @@ fn websocket_url(scheme: &str, rest: &str, default_port: Option<u16>) -> Result<
 }
 
 fn split_port(authority: &str) -> Result<(&str, Option<u16>), String> {
-    match authority.rsplit_once(':') {
-        Some((host, port)) if !port.contains(']') && authority.parse::<Ipv6Addr>().is_err() => {
-            match port.trim().parse() {
-                _ if host.starts_with('[') && !host.contains(']') => {
-                    Err("an IPv6 address lacks its closing bracket".to_owned())
-                }
-                Ok(port @ 1..) => Ok((host.trim(), Some(port))),
-                _ => Err("the port must be a number from 1 to 65535".to_owned()),
-            }
+    let (host, port) = match authority.strip_prefix('[').map(|rest| rest.split_once(']')) {
+        Some(None) => return Err("an IPv6 address lacks its closing bracket".to_owned()),
+        Some(Some((_, ""))) => (authority, None),
+        Some(Some((inside, rest))) => {
+            let port = rest.trim_start().strip_prefix(':').ok_or("a colon must stand before the port")?;
+            (&authority[..inside.len() + 2], Some(port))
         }
-        _ => Ok((authority, None)),
+        None if authority.matches(':').count() > 1 => (authority, None),
+        None => authority.split_once(':').map_or((authority, None), |(host, port)| (host.trim(), Some(port))),
+    };
+    match port.map(|port| typed::numeric(port).parse()).transpose() {
+        Ok(port @ (None | Some(1..))) => Ok((host, port)),
+        _ => Err("the port must be a number from 1 to 65535".to_owned()),
     }
 }
 
 fn parse_host(typed: &str) -> Result<Host, String> {
-    if let Ok(ip) = typed.parse::<Ipv6Addr>() {
-        return Ok(Host::Ipv6(ip));
+    if let Some(ip) = parse_ip(typed) {
+        return Ok(match ip {
+            IpAddr::V4(ip) => Host::Ipv4(ip),
+            IpAddr::V6(ip) => Host::Ipv6(ip),
+        });
     }
-    match Host::parse(typed) {
+    let cause = match Host::parse(typed) {
+        _ if typed.contains(':') && typed.contains('%') => "an IPv6 address can't name an interface with %",
+        _ if typed.contains(':') => "it has several colons, and is no IPv6 address",
         // By the URL standard "4721" and "10.0.1" are addresses, and "010" is 8. No player means that.
-        Ok(Host::Ipv4(_)) if typed.parse::<Ipv4Addr>().is_err() => {
-            Err("an IPv4 address is four numbers with dots between them and no leading zeros".to_owned())
+        Ok(Host::Ipv4(_)) | Err(url::ParseError::InvalidIpv4Address) => {
+            "an IPv4 address is four numbers up to 255, with dots between them and no leading zeros"
         }
-        Ok(host) => Ok(host),
-        Err(url::ParseError::IdnaError) => Err("the host has a character that no name has".to_owned()),
-        Err(error) => Err(error.to_string()),
+        Ok(host) => return Ok(host),
+        Err(_) if typed.contains(' ') => "the host has a space in it",
+        Err(url::ParseError::IdnaError) => "the host has a character that no name has",
+        Err(error) => return Err(error.to_string()),
+    };
+    Err(cause.to_owned())
+}
+
+/// An IP address. In many keyboard layouts the number pad types a comma for the dot.
+pub fn parse_ip(typed: &str) -> Option<IpAddr> {
+    let plain = typed::numeric(typed).replace(',', ".");
+    match plain.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        Some(inside) => inside.parse().ok().map(IpAddr::V6),
+        None => plain.parse().ok(),
     }
 }
 
 /// The four digits of a zone's code, which may be typed with spaces or dashes between them.
 pub fn parse_code(typed: &str) -> Result<String, String> {
-    let code: String = typed.chars().filter(|letter| !letter.is_whitespace() && *letter != '-').collect();
+    let plain = typed::numeric(typed);
+    let digits = plain.trim_start_matches('#').chars();
+    let code: String = digits.filter(|letter| !letter.is_whitespace() && *letter != '-').collect();
     if code.len() == 4 && code.bytes().all(|byte| byte.is_ascii_digit()) {
         Ok(code)
     } else {
-        Err(format!("a zone's code is four digits, not {:?}", cut(typed, 20)))
+        // What was pasted here by mistake may be an address.
+        Err(format!("a zone's code is four digits, not \"{}\"", cut(&redact(&typed::unwrap(typed)), 20)))
     }
 }

@@ -13,6 +13,7 @@ pub mod pilots;
 pub mod relay;
 mod slew;
 mod standing;
+pub mod typed;
 pub mod zone;
 
 use deltaplan_protocol::Text;

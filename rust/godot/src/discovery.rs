@@ -15,6 +15,7 @@ use godot::prelude::*;
 
 use crate::convert::{as_list, message_of, string_of, text, type_name};
 use crate::engine;
+use crate::ticker::Ticker;
 
 /// The list is read no more often than this, so that a flood of changes costs no frame time.
 const LIST_INTERVAL_S: f64 = 0.05;
@@ -42,6 +43,7 @@ pub struct LanDiscoveryNode {
     listener: Option<Listener>,
     listed: Vec<NearbyZone>,
     next_listing: Time,
+    ticker: Ticker,
 }
 
 struct Announcing {
@@ -58,8 +60,8 @@ struct Announcing {
 #[godot_api]
 impl INode for LanDiscoveryNode {
     fn init(base: Base<Node>) -> Self {
-        engine::prepare(&base, engine::CLIENT_PRIORITY);
         Self {
+            ticker: engine::prepare(&base, engine::CLIENT_PRIORITY, Self::tend),
             base,
             zones: VarArray::new(),
             port: LAN_PORT.into(),
@@ -73,15 +75,10 @@ impl INode for LanDiscoveryNode {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        match (what, &self.announcing) {
-            (NodeNotification::INTERNAL_PROCESS, _) => {
-                let this = self.to_gd();
-                let _reentrant = self.base_mut();
-                Self::tend(this);
-            }
-            // Outside the tree the provider isn't asked, and its last answer must not go on for ever.
-            (NodeNotification::EXIT_TREE, Some(announcing)) => announcing.replace_zones(Vec::new()),
-            _ => {}
+        self.ticker.notify(what);
+        // Outside the tree the provider isn't asked, and its last answer must not go on for ever.
+        if let (NodeNotification::EXIT_TREE, Some(announcing)) = (what, &self.announcing) {
+            announcing.replace_zones(Vec::new());
         }
     }
 }
@@ -113,7 +110,7 @@ impl LanDiscoveryNode {
             next_round: 0.0,
             complaint: None,
         });
-        this.set_process_internal(true);
+        this.bind().ticker.set_running(true);
         Self::announce_now(this);
     }
 
@@ -125,6 +122,9 @@ impl LanDiscoveryNode {
         };
         let answer =
             if provider.is_valid() { provider.callv(&VarArray::new()) } else { VarArray::new().to_variant() };
+        if !this.is_instance_valid() {
+            return;
+        }
         let node = &mut *this.bind_mut();
         let (zones, complaint) = read_answer(&answer, &string_of(&node.game_version));
         let Some(announcing) = &mut node.announcing else { return };
@@ -165,7 +165,7 @@ impl LanDiscoveryNode {
         if self.listener.is_none() {
             let warn = |cause: &String| godot_warn!("LanDiscovery.start_listening: {cause}");
             self.listener = listen(self.port).inspect_err(warn).ok();
-            self.base_mut().set_process_internal(true);
+            self.ticker.set_running(true);
         }
         self.listener.is_some()
     }
@@ -189,6 +189,9 @@ impl LanDiscoveryNode {
         let now = clock::now();
         if this.bind().announcing.as_ref().is_some_and(|announcing| announcing.next_round <= now) {
             Self::announce_now(this.clone());
+            if !this.is_instance_valid() {
+                return;
+            }
         }
         let mut node = this.bind_mut();
         let failure = match node.announcing.as_mut().and_then(|announcing| announcing.announcer.as_mut()) {
@@ -198,15 +201,15 @@ impl LanDiscoveryNode {
         };
         let (is_due, has_work) =
             (node.next_listing <= now, node.announcing.is_some() || node.listener.is_some());
-        drop(node);
         if !has_work {
-            this.set_process_internal(false);
+            node.ticker.set_running(false);
         }
+        drop(node);
         if let Some(cause) = failure {
             godot_warn!("LanDiscovery: {cause}");
             this.signals().announce_failed().emit(&text(&cause));
         }
-        if is_due {
+        if is_due && this.is_instance_valid() {
             Self::list(this);
         }
     }
@@ -225,9 +228,10 @@ impl LanDiscoveryNode {
             let version = string_of(&node.game_version);
             node.zones = zones.iter().map(|zone| describe_nearby(zone, &version).to_variant()).collect();
         }
+        let lead_s = engine::clock_lead_s();
         for (entry, zone) in node.zones.iter_shared().zip(&zones) {
             if let Ok(mut entry) = entry.try_to::<VarDictionary>() {
-                entry.set("last_seen_s", (zone.heard_at * 1000.0).floor() / 1000.0);
+                entry.set("last_seen_s", ((zone.heard_at - lead_s) * 1000.0).floor() / 1000.0);
             }
         }
         node.listed = zones;

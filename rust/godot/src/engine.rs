@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use deltaplan_core::{address, typed};
 use deltaplan_protocol::Contract;
 use deltaplan_transport::clock;
 use godot::classes::node::ProcessMode;
@@ -13,6 +14,7 @@ use godot::meta::{GodotImmutable, error::ConvertError};
 use godot::prelude::*;
 
 use crate::convert::string_of;
+use crate::ticker::Ticker;
 
 const CONTRACT_SETTING: &str = "deltaplan_net/contract";
 
@@ -23,12 +25,23 @@ pub const PILOTS_PRIORITY: i32 = -1000;
 /// A server reports a zone in the same frame in which its creator hears of it, so it runs last.
 pub const SERVER_PRIORITY: i32 = 1000;
 
-/// Makes a new node work while the tree is paused, and puts our clock on the engine's.
-pub fn prepare(base: &Base<Node>, priority: i32) {
-    clock::start_at(Time::singleton().get_ticks_usec() as f64 / 1e6);
+/// Makes a new node work while the tree is paused, and starts our clock where the engine's stands.
+pub fn prepare<T: Inherits<Node>>(base: &Base<Node>, priority: i32, tick: fn(Gd<T>)) -> Ticker {
+    clock::start_at(ticks_s());
     let mut node = base.to_init_gd();
     node.set_process_mode(ProcessMode::ALWAYS);
+    // The `_process` of a script that extends the node runs as early or as late as the node's own work.
     node.set_process_priority(priority);
+    Ticker::new(base, priority, tick)
+}
+
+pub fn ticks_s() -> f64 {
+    Time::singleton().get_ticks_usec() as f64 / 1e6
+}
+
+/// Our clock minus the engine's, which on Linux and macOS stands still while the machine sleeps.
+pub fn clock_lead_s() -> f64 {
+    clock::now() - ticks_s()
 }
 
 /// A singleton whose class gdext's small build leaves out.
@@ -47,7 +60,8 @@ pub fn game_version() -> String {
 
 pub fn read_file(path: &str) -> Result<Vec<u8>, String> {
     let file = FileAccess::open(path, godot::classes::file_access::ModeFlags::READ);
-    let mut file = file.ok_or_else(|| format!("it can't be opened ({:?})", FileAccess::get_open_error()))?;
+    let cause = || godot::global::error_string(FileAccess::get_open_error().ord().into()).to_lower();
+    let mut file = file.ok_or_else(|| format!("it can't be opened: {}", cause()))?;
     let length = file.get_length();
     Ok(file.get_buffer(length as i64).to_vec())
 }
@@ -79,12 +93,13 @@ pub fn parse_port(port: i64) -> Result<u16, String> {
 
 pub fn parse_ip(typed: &GString) -> Result<IpAddr, String> {
     let typed = string_of(typed);
-    typed.trim().trim_matches(['[', ']']).parse().map_err(|_| format!("{typed:?} is not an IP address"))
+    let ip = address::parse_ip(typed::trim(&typed).trim_matches(['[', ']']));
+    ip.ok_or_else(|| format!("\"{}\" is not an IP address", address::redact(&typed)))
 }
 
 /// An address to listen on. `None` stands for `*`, which is all of them.
 pub fn parse_bind(typed: &GString) -> Result<Option<IpAddr>, String> {
-    if matches!(string_of(typed).trim(), "*" | "") { Ok(None) } else { parse_ip(typed).map(Some) }
+    if matches!(typed::trim(&string_of(typed)), "*" | "") { Ok(None) } else { parse_ip(typed).map(Some) }
 }
 
 /// Reports a script's mistake, and gives the value that `method` returns for one.

@@ -1,7 +1,8 @@
 //! The GDExtension: five nodes on top of the transport's drivers.
 //!
 //! Scripts call back into a node from its signals, its providers and its transports. So a function
-//! that runs script code takes the node as a `Gd`, and holds no borrow of it across that call.
+//! that runs script code takes the node as a `Gd`, and holds no borrow of it across that call. The
+//! script may also have freed any node, so each is checked before it is used again.
 
 #![allow(
     unsafe_code,
@@ -15,6 +16,8 @@ mod engine;
 mod peer;
 mod pilots;
 mod server;
+mod ticker;
+mod unload;
 mod zone;
 
 use godot::init::InitStage;
@@ -27,6 +30,7 @@ unsafe impl ExtensionLibrary for DeltaplanNet {
     fn on_stage_deinit(stage: InitStage) {
         if stage == InitStage::Scene {
             client::forget_transports();
+            unload::prepare();
         }
     }
 }

@@ -16,6 +16,7 @@ use godot::prelude::*;
 
 use crate::convert::{string_of, text};
 use crate::peer::{Peer, PeerState};
+use crate::ticker::{self, Ticker};
 use crate::{discovery, engine};
 
 /// How long an attached peer may take to open.
@@ -40,6 +41,9 @@ pub struct LocalServer {
     /// A zone node runs the server, and stops it when it has left the zone in good order.
     is_borrowed: bool,
     attached: Vec<Rc<Attached>>,
+    /// Cloned while a signal is being emitted.
+    emitting: Rc<()>,
+    ticker: Ticker,
 }
 
 /// A guest on a transport of the game's own.
@@ -54,20 +58,26 @@ struct Attached {
 #[godot_api]
 impl INode for LocalServer {
     fn init(base: Base<Node>) -> Self {
-        engine::prepare(&base, engine::SERVER_PRIORITY);
-        let (game_version, attached) = (GString::new(), Vec::new());
-        Self { base, port: 0, game_version, threaded: true, server: None, is_borrowed: false, attached }
+        Self {
+            ticker: engine::prepare(&base, engine::SERVER_PRIORITY, Self::serve),
+            base,
+            port: 0,
+            game_version: GString::new(),
+            threaded: true,
+            server: None,
+            is_borrowed: false,
+            attached: Vec::new(),
+            emitting: Rc::default(),
+        }
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        let action: fn(Gd<Self>) = match what {
-            NodeNotification::INTERNAL_PROCESS => Self::serve,
-            NodeNotification::EXIT_TREE if !self.is_borrowed => Self::stop,
-            _ => return,
-        };
-        let this = self.to_gd();
-        let _reentrant = self.base_mut();
-        action(this);
+        self.ticker.notify(what);
+        if what == NodeNotification::EXIT_TREE && !self.is_borrowed {
+            let this = self.to_gd();
+            let _reentrant = self.base_mut();
+            Self::stop(this);
+        }
     }
 }
 
@@ -101,8 +111,12 @@ impl LocalServer {
     #[func(gd_self)]
     fn start(this: Gd<Self>, #[opt(default = 8080)] port: i64, #[opt(default = "*")] bind: GString) -> Error {
         // A handler of `zone_closed` may start the server too.
-        Self::stop(this.clone());
-        Self::stop(this.clone());
+        for _ in 0..2 {
+            Self::stop(this.clone());
+            if !this.is_instance_valid() {
+                return Error::ERR_DOES_NOT_EXIST;
+            }
+        }
         let game_version = string_of(&this.bind().game_version);
         let config = engine::parse_port(port).and_then(|port| {
             let ip = engine::parse_bind(&bind)?;
@@ -130,8 +144,8 @@ impl LocalServer {
         let Some(server) = node.server.take() else { return };
         node.port = 0;
         let attached = std::mem::take(&mut node.attached);
+        node.ticker.set_running(false);
         drop(node);
-        this.set_process_internal(false);
         server.stop();
         for guest in attached {
             if guest.write(&server).is_err() {
@@ -191,8 +205,15 @@ impl LocalServer {
         let mut node = this.bind_mut();
         (node.port, node.server, node.is_borrowed) =
             (server.address().port().into(), Some(server), is_borrowed);
-        drop(node);
-        this.set_process_internal(true);
+        node.ticker.set_running(true);
+    }
+
+    /// For a zone node that is being freed. A handler of this server's may be doing that, and Godot
+    /// can't free an object while it emits.
+    pub fn outlive_parent(this: Gd<Self>) {
+        if Rc::strong_count(&this.bind().emitting) > 1 {
+            ticker::free_later(this.upcast());
+        }
     }
 
     pub fn runs(&self, server: &Arc<Embedded>) -> bool {
@@ -213,6 +234,9 @@ impl LocalServer {
                     guest.peer.abandon();
                     false
                 });
+                if !this.is_instance_valid() {
+                    return;
+                }
                 if !goes_on {
                     server.hub().with(|relay, now| relay.handle_disconnect(now, guest.id));
                     this.bind_mut().attached.retain(|other| !Rc::ptr_eq(other, &guest));
@@ -223,7 +247,10 @@ impl LocalServer {
     }
 
     fn emit_events(this: &Gd<Self>, server: &Embedded) {
-        while let Some(event) = server.poll_event() {
+        while this.is_instance_valid()
+            && let Some(event) = server.poll_event()
+        {
+            let _emitting = this.bind().emitting.clone();
             match event {
                 ZoneEvent::Opened(code) => this.signals().zone_opened().emit(&text(&code)),
                 ZoneEvent::Closed(code) => this.signals().zone_closed().emit(&text(&code)),

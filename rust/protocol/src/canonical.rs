@@ -1,15 +1,18 @@
 //! Checks JSON against the contract and rewrites it in the one spelling that every client reads:
 //! camelCase keys, plain numbers, enums by name, and no nulls or defaults.
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use base64::prelude::BASE64_STANDARD;
+use base64::{Engine, alphabet};
 use serde_json::Value;
 
-use crate::{Contract, EnumDef, Field, FieldError, Kind, MAX_DEPTH, Object, Shape};
+use crate::{Contract, EnumDef, Field, FieldError, Kind, MAX_DEPTH, MessageDef, Object, Shape};
 
 /// The largest integer that every JSON reader keeps exact.
 const MAX_EXACT: f64 = (1u64 << 53) as f64;
+/// Protobuf's own readers ignore the spare bits of the last digit.
+const LENIENT_BASE64: GeneralPurpose =
+    GeneralPurpose::new(&alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
 type Checked<T = ()> = Result<T, FieldError>;
 
@@ -44,7 +47,7 @@ impl Contract {
                 return Err(FieldError::new("is given in two spellings").inside(&field.json_name));
             }
         }
-        failure.map_or(Ok(()), Err)
+        failure.map_or_else(|| message.check_presence(|field| body.contains_key(&field.json_name)), Err)
     }
 
     /// The same for one field of an object at `depth`. Returns whether it belongs on the wire.
@@ -59,15 +62,25 @@ impl Contract {
                 }
                 Ok(!items.is_empty())
             }
-            (Shape::Map, Value::Object(entries)) => {
-                for (key, item) in entries.iter_mut() {
-                    self.single(field.kind, item, deeper(depth)?).map_err(|error| error.inside(key))?;
+            (Shape::Map(key_kind), Value::Object(entries)) => {
+                for (key, mut item) in std::mem::take(entries) {
+                    self.single(field.kind, &mut item, deeper(depth)?).map_err(|error| error.inside(&key))?;
+                    if entries.insert(self.map_key(key_kind, &key)?, item).is_some() {
+                        return Err(FieldError::new("is given in two spellings").inside(&key));
+                    }
                 }
                 Ok(!entries.is_empty())
             }
             (Shape::List, other) => Err(expected("a list", other)),
-            (Shape::Map, other) => Err(expected("an object", other)),
+            (Shape::Map(_), other) => Err(expected("an object", other)),
         }
+    }
+
+    /// JSON spells every key as a string.
+    fn map_key(&self, kind: Kind, key: &str) -> Checked<String> {
+        let mut value = key.parse().ok().filter(|_| kind == Kind::Bool).map_or(key.into(), Value::Bool);
+        self.single(kind, &mut value, 0).map_err(|error| error.inside("a key"))?;
+        Ok(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     }
 
     /// Returns whether the value is its type's default.
@@ -89,6 +102,25 @@ impl Contract {
                 other => Err(expected("an object", other)),
             },
         }
+    }
+}
+
+impl MessageDef {
+    /// Checks the rules about which fields are there: every required one, and at most one of a `oneof`.
+    pub fn check_presence(&self, is_present: impl Fn(&Field) -> bool) -> Checked {
+        for (index, field) in self.fields.iter().enumerate() {
+            if field.is_required && !is_present(field) {
+                return Err(FieldError::new("is required").inside(&field.json_name));
+            }
+            let Some(oneof) = field.oneof.as_ref().filter(|_| is_present(field)) else { continue };
+            let mut earlier = self.fields[..index].iter().filter(|other| other.oneof == field.oneof);
+            if let Some(other) = earlier.find(|other| is_present(other)) {
+                let problem =
+                    format!("can't be set beside {}: both are in the oneof {oneof}", other.json_name);
+                return Err(FieldError::new(problem).inside(&field.json_name));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -129,7 +161,7 @@ fn as_number(value: &Value) -> Option<f64> {
 /// Proto3 JSON allows both base64 alphabets, with or without padding.
 fn bytes(value: &mut Value) -> Checked<bool> {
     let text = value.as_str().ok_or_else(|| expected("a base64 string", value))?.trim_end_matches('=');
-    let decoded = STANDARD_NO_PAD.decode(text).or_else(|_| URL_SAFE_NO_PAD.decode(text));
+    let decoded = LENIENT_BASE64.decode(text.replace('-', "+").replace('_', "/"));
     let decoded = decoded.map_err(|_| FieldError::new("is not valid base64"))?;
     *value = BASE64_STANDARD.encode(&decoded).into();
     Ok(decoded.is_empty())

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
+use serde_json::Value;
+
 use crate::ProtoError;
 
 static BUILT_IN: LazyLock<Arc<Contract>> = LazyLock::new(|| {
@@ -38,6 +40,12 @@ pub struct Field {
     pub number: i32,
     pub kind: Kind,
     pub shape: Shape,
+    /// The `oneof` that the field belongs to.
+    pub oneof: Option<String>,
+    /// What a proto2 field reads as when it is absent, in canonical spelling.
+    pub default: Option<Value>,
+    /// A proto2 field that must be present.
+    pub is_required: bool,
     /// The addon's own, which a game never sees.
     pub internal: bool,
 }
@@ -70,7 +78,8 @@ pub enum Shape {
     /// One or none.
     Optional,
     List,
-    Map,
+    /// With the kind of its keys.
+    Map(Kind),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -32,6 +32,10 @@ impl FieldError {
         Self { path: String::new(), problem: problem.into() }
     }
 
+    pub(crate) fn problem(&self) -> &str {
+        &self.problem
+    }
+
     /// Puts the key of the enclosing field in front of the path.
     pub fn inside(mut self, key: &str) -> Self {
         // Keys come from peers, and the text goes back to them in a frame of limited size.

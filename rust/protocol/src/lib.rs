@@ -21,6 +21,7 @@ pub use contract::{Contract, EnumDef, Field, Kind, MessageDef, Shape};
 pub use error::{FieldError, FrameError, ProtoError};
 pub use frame::{Frame, Text};
 pub use plain::PlainState;
+use unicode_segmentation::UnicodeSegmentation;
 pub use v1::envelope::Msg;
 
 /// A JSON object, as the body of a message.
@@ -63,7 +64,10 @@ pub mod close {
     pub const REPLACED: u16 = 4409;
 }
 
-/// The first `limit` code points of `text`.
+/// At most the first `limit` code points of `text`. The cut parts no accent from its letter and no flag
+/// in two, unless the first character alone is too long.
 pub fn cut(text: &str, limit: usize) -> &str {
-    text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+    let Some((end, next)) = text.char_indices().nth(limit) else { return text };
+    let starts = text[..end + next.len_utf8()].grapheme_indices(true).map(|(start, _)| start);
+    &text[..starts.last().filter(|start| *start > 0).unwrap_or(end)]
 }

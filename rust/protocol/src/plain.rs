@@ -77,7 +77,7 @@ impl<'a> Visitor<'a> for Fields<'_, 'a> {
             let field = &message.fields[index];
             let mut text = "";
             let is_plain = match field.kind {
-                _ if matches!(field.shape, Shape::List | Shape::Map) => false,
+                _ if matches!(field.shape, Shape::List | Shape::Map(_)) => false,
                 Kind::Bool => map.next_value()?,
                 Kind::Double => map.next_value::<f64>()? != 0.0,
                 Kind::Float => (map.next_value::<f64>()? as f32).is_normal(),

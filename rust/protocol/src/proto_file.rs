@@ -3,8 +3,11 @@
 //! A game's file may be a fragment that uses our types without listing them, which a protobuf
 //! compiler refuses. So the file is only parsed, and its names are resolved here.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorProto};
+use serde_json::Value;
 
 use crate::{Contract, EnumDef, Field, Kind, MessageDef, ProtoError, Shape};
 
@@ -18,9 +21,11 @@ mod tag {
     pub const FILE_PACKAGE: i32 = 2;
     pub const FILE_MESSAGE: i32 = 4;
     pub const FILE_ENUM: i32 = 5;
+    pub const FILE_EXTENSION: i32 = 7;
     pub const MESSAGE_FIELD: i32 = 2;
     pub const MESSAGE_MESSAGE: i32 = 3;
     pub const MESSAGE_ENUM: i32 = 4;
+    pub const MESSAGE_EXTENSION: i32 = 6;
     pub const ENUM_VALUE: i32 = 2;
 }
 
@@ -82,6 +87,19 @@ impl Contract {
         let mut found = Definitions::default();
         found.collect("", &[], (tag::FILE_MESSAGE, &file.message_type), (tag::FILE_ENUM, &file.enum_type));
 
+        let nested =
+            found.messages.iter().map(|it| (&it.path[..], tag::MESSAGE_EXTENSION, &it.proto.extension));
+        for (path, tag, extensions) in nested.chain([(&[][..], tag::FILE_EXTENSION, &file.extension)]) {
+            // An extension of protobuf's own types defines an option, which never travels.
+            if let Some(index) =
+                extensions.iter().position(|field| !field.extendee().contains("google.protobuf."))
+            {
+                let problem = "extend is not supported: list the field in the message itself".to_owned();
+                return Err((child(path, tag, index), problem));
+            }
+        }
+        let (is_proto2, built_in_messages) = (file.syntax() != "proto3", self.messages.len());
+
         // Every type is declared before any field, which may use a type from further down.
         for definition in &found.enums {
             self.add_enum(definition)?;
@@ -99,8 +117,8 @@ impl Contract {
         }
         for (message, index) in found.messages.iter().zip(indices) {
             for (position, proto) in message.proto.field.iter().enumerate() {
-                self.field_from(message, proto)
-                    .and_then(|field| self.messages[index].add_field(field))
+                self.field_from(message, proto, is_proto2)
+                    .and_then(|field| self.messages[index].add_field(field, index < built_in_messages))
                     .map_err(|problem| (child(&message.path, tag::MESSAGE_FIELD, position), problem))?;
             }
         }
@@ -144,22 +162,52 @@ impl Contract {
         &self,
         message: &Definition<DescriptorProto>,
         proto: &FieldDescriptorProto,
+        is_proto2: bool,
     ) -> Result<Field, String> {
         let mut entries = message.proto.nested_type.iter().filter(|nested| is_map_entry(nested));
         let (shape, value) = match entries.find(|entry| entry.name() == proto.type_name()) {
-            Some(entry) => (Shape::Map, &entry.field[1]),
+            Some(entry) => (Shape::Map(self.kind_of(&message.name, &entry.field[0])?), &entry.field[1]),
             None if proto.label() == Label::Repeated => (Shape::List, proto),
-            None if proto.proto3_optional() || proto.oneof_index.is_some() => (Shape::Optional, proto),
+            None if is_proto2 || proto.proto3_optional() || proto.oneof_index.is_some() => {
+                (Shape::Optional, proto)
+            }
             None => (Shape::Single, proto),
         };
-        Ok(Field {
+        // The parser gives each `optional` of proto3 a oneof of its own.
+        let oneof = proto.oneof_index.filter(|_| !proto.proto3_optional());
+        let mut field = Field {
             name: proto.name().to_owned(),
             json_name: proto.json_name.clone().unwrap_or_else(|| lower_camel_case(proto.name())),
             number: proto.number(),
             kind: self.kind_of(&message.name, value)?,
             shape,
+            oneof: oneof.map(|index| message.proto.oneof_decl[index as usize].name().to_owned()),
+            default: None,
+            is_required: proto.label() == Label::Required,
             internal: false,
-        })
+        };
+        if is_proto2 && shape == Shape::Optional {
+            field.default = self.default_of(&field, proto.default_value.as_deref())?;
+        }
+        Ok(field)
+    }
+
+    fn default_of(&self, field: &Field, declared: Option<&str>) -> Result<Option<Value>, String> {
+        let unusable = |cause: &str| format!("the default of {} {cause}", field.name);
+        let mut value = match (field.kind, declared) {
+            // In proto2 an enum's default is its first value, whatever its number.
+            (Kind::Enum(index), None) => self.enum_def(index).values[0].0.as_str().into(),
+            (_, None) => return Ok(None),
+            (Kind::Enum(index), Some(name)) if self.enum_def(index).number_of(name).is_none() => {
+                return Err(unusable("is no value of its enum"));
+            }
+            (Kind::Bytes, Some(text)) if text.contains('\\') => return Err(unusable("can't hold escapes")),
+            (Kind::Bytes, Some(text)) => BASE64_STANDARD.encode(text).into(),
+            (Kind::Bool, Some(text)) => (text == "true").into(),
+            (_, Some(text)) => text.into(),
+        };
+        self.canonicalize_field(field, &mut value, 1).map_err(|error| unusable(error.problem()))?;
+        Ok(Some(value))
     }
 
     fn kind_of(&self, scope: &str, field: &FieldDescriptorProto) -> Result<Kind, String> {
@@ -206,12 +254,12 @@ impl Contract {
 
 impl MessageDef {
     /// A field that is listed again changes nothing: the first definition keeps its rules.
-    fn add_field(&mut self, new: Field) -> Result<(), String> {
+    fn add_field(&mut self, new: Field, is_built_in: bool) -> Result<(), String> {
         let message = &self.name;
         let has_certain_number =
             |field: &Field| message != "Zone" || !UNCERTAIN_NUMBERS.contains(&&*field.name);
         let collection =
-            |field: &Field| Some(field.shape).filter(|shape| matches!(shape, Shape::List | Shape::Map));
+            |field: &Field| Some(field.shape).filter(|shape| matches!(shape, Shape::List | Shape::Map(_)));
         if let Some(old) = self.field(&new.name).or_else(|| self.field(&new.json_name)) {
             return if old.kind != new.kind || collection(old) != collection(&new) {
                 Err(format!("{message}.{} already exists with another type", old.name))
@@ -226,6 +274,12 @@ impl MessageDef {
             return Err(format!(
                 "{} can't have the number {}: {message}.{} has it",
                 new.name, new.number, old.name
+            ));
+        }
+        if new.is_required && is_built_in {
+            return Err(format!(
+                "{message}.{} can't be required: the addon sends {message} without it",
+                new.name
             ));
         }
         self.fields.push(new);

@@ -16,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use deltaplan_core::relay::{Limits, RelayConfig, RelayEvent};
 use deltaplan_transport::server::{self, Server, ServerConfig};
+use deltaplan_transport::threads;
 use tracing::{error, info, warn};
 
 use journal::Journal;
@@ -72,7 +73,8 @@ fn run(options: &Options) -> Result<()> {
 
     shutdown.wait(server.hub(), options.drain);
     let saved = saver.map_or(Ok(()), Saver::finish);
-    server.stop(FAREWELL);
+    server.stop();
+    threads::wind_down(FAREWELL);
     let _ = journal_thread.join();
     info!("stopped");
     saved

@@ -6,6 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::Result;
+use deltaplan_core::relay::Stored;
 use deltaplan_transport::server::Hub;
 use tracing::{error, info};
 
@@ -13,6 +14,9 @@ use crate::state_file::StateFile;
 
 /// The pause after a save. A change in it waits for the next one.
 const INTERVAL: Duration = Duration::from_millis(250);
+/// Zones that are copied in one hold of the relay's lock, and the pause in which the relay gets it back.
+const PAGE_ZONES: usize = 32;
+const PAGE_PAUSE: Duration = Duration::from_micros(100);
 
 /// Holds at most one notice that the state has changed.
 pub type Changes = (SyncSender<()>, Receiver<()>);
@@ -52,7 +56,7 @@ impl Saver {
 fn follow(file: &StateFile, hub: &Hub, changes: &Receiver<()>, finishing: &Receiver<()>) {
     let mut is_failing = false;
     while is_failing || changes.recv().is_ok() {
-        let saved = file.save(&hub.with(|relay, _| relay.stored()));
+        let saved = file.save(&copy_state(hub));
         match &saved {
             Err(cause) if !is_failing => error!("{cause:#}; zones go on, and saving is tried again"),
             Ok(()) if is_failing => info!("the state file is written again"),
@@ -62,5 +66,20 @@ fn follow(file: &StateFile, hub: &Hub, changes: &Receiver<()>, finishing: &Recei
         if finishing.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Disconnected) {
             return;
         }
+    }
+}
+
+/// A zone that changes after its page was copied asks for another save.
+fn copy_state(hub: &Hub) -> Stored {
+    let mut state = Stored::default();
+    loop {
+        let page = hub.with(|relay, _| relay.stored_page(state.zones.last(), PAGE_ZONES));
+        let is_last = page.zones.len() < PAGE_ZONES;
+        state.next_id = page.next_id;
+        state.zones.extend(page.zones);
+        if is_last {
+            return state;
+        }
+        thread::sleep(PAGE_PAUSE);
     }
 }

@@ -1,7 +1,7 @@
 //! The file in which zones and seats outlive the process.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,11 +12,17 @@ use tracing::error;
 /// Rises when an older server would misread the file. New keys alone don't raise it.
 const FORMAT: u64 = 1;
 
-#[derive(Serialize, Deserialize)]
-struct Contents<T> {
+#[derive(Serialize)]
+struct Contents<'a> {
     format: u64,
     #[serde(flatten)]
-    state: T,
+    state: &'a Stored,
+}
+
+/// Read apart from the state, because serde holds all that it flattens in memory as a tree.
+#[derive(Deserialize)]
+struct Header {
+    format: u64,
 }
 
 /// Holds the file's lock for as long as it lives.
@@ -47,15 +53,16 @@ impl StateFile {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             read => read.with_context(|| format!("cannot read the state file {}", self.path.display()))?,
         };
-        if let Ok(Contents { format, state: () }) = serde_json::from_slice(&bytes)
+        let header = serde_json::from_slice(&bytes);
+        if let Ok(Header { format }) = header
             && format != FORMAT
         {
             let verdict = if format > FORMAT { "newer" } else { "damaged" };
             return self
                 .set_aside(verdict, &format!("it has format {format}, and this server reads {FORMAT}"));
         }
-        let parsed = serde_json::from_slice::<Contents<Stored>>(&bytes).map_err(|error| error.to_string());
-        parsed.and_then(|contents| restore(contents.state)).or_else(|cause| self.set_aside("damaged", &cause))
+        let parsed = header.and_then(|_| serde_json::from_slice(&bytes)).map_err(|error| error.to_string());
+        parsed.and_then(restore).or_else(|cause| self.set_aside("damaged", &cause))
     }
 
     /// A crash at any point leaves the old file or the new one, whole.
@@ -63,9 +70,9 @@ impl StateFile {
         let draft = self.path.with_added_extension("tmp");
         let replace = || -> io::Result<()> {
             let _ = fs::remove_file(&draft);
-            let mut file = private().create_new(true).open(&draft)?;
-            file.write_all(&serde_json::to_vec(&Contents { format: FORMAT, state })?)?;
-            file.sync_all()?;
+            let mut file = BufWriter::new(private().create_new(true).open(&draft)?);
+            serde_json::to_writer(&mut file, &Contents { format: FORMAT, state })?;
+            file.into_inner()?.sync_all()?;
             fs::rename(&draft, &self.path)
         };
         replace().with_context(|| format!("cannot write the state file {}", self.path.display()))

@@ -2,16 +2,28 @@
 
 use std::io;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use deltaplan_core::Time;
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 
-use crate::clock;
+use crate::{clock, threads};
+
+/// How long a thread goes on for its peers to hear the last messages.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+/// Each task that has something left to say holds a clone.
+#[derive(Clone)]
+pub(crate) struct Busy {
+    _sender: mpsc::Sender<()>,
+}
 
 /// Dropping it ends every task on the thread, and closes their sockets before it returns.
 pub(crate) struct Background {
     handle: Handle,
+    busy: Busy,
+    /// A message asks the thread to wait for its busy tasks.
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -19,15 +31,31 @@ impl Background {
     pub fn start(name: &str) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let handle = runtime.handle().clone();
-        let (stop, stopped) = oneshot::channel();
+        let ((stop, stopped), (busy, mut all_done)) = (oneshot::channel(), mpsc::channel(1));
         let thread = std::thread::Builder::new().name(name.to_owned()).spawn(move || {
-            let _ = runtime.block_on(stopped);
+            runtime.block_on(async {
+                if stopped.await.is_ok() {
+                    let _ = tokio::time::timeout(FAREWELL, all_done.recv()).await;
+                }
+            });
         })?;
-        Ok(Self { handle, running: Some((stop, thread)) })
+        Ok(Self { handle, busy: Busy { _sender: busy }, running: Some((stop, thread)) })
     }
 
     pub fn handle(&self) -> &Handle {
         &self.handle
+    }
+
+    pub fn busy(&self) -> Busy {
+        self.busy.clone()
+    }
+
+    /// Returns at once. The thread ends when no task is [`Busy`], or after [`FAREWELL`].
+    pub fn finish(mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            let _ = stop.send(());
+            threads::let_finish(thread);
+        }
     }
 }
 

@@ -1,8 +1,12 @@
 //! The one monotonic clock that every state machine in the process runs on.
+//!
+//! It counts the time that a laptop sleeps, which the standard library's doesn't on Linux and macOS.
+//! So a game wakes with the right zone time, and knows that its connections are long dead.
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
+use boot_time::Instant;
 use deltaplan_core::Time;
 
 /// A moment, and what the clock read then.

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use deltaplan_core::EMBEDDED_SERVER;
 use deltaplan_core::relay::{Limits, RelayConfig, RelayEvent};
@@ -15,8 +14,6 @@ use crate::server::{Hub, Server, ServerConfig, listen};
 
 /// Far more than a zone's worth, and well under a game's share of file descriptors.
 const MAX_CONNECTIONS: usize = 256;
-/// How long stopping may hold up a frame while the guests hear of it.
-const STOP_PATIENCE: Duration = Duration::from_millis(100);
 /// Past this many unread events, a zone that opens and closes unread leaves none.
 const MAX_EVENTS: usize = 1024;
 
@@ -95,11 +92,17 @@ impl Embedded {
         lock(&self.server).is_some()
     }
 
-    /// Closes every zone and frees the port.
+    /// Listens on a second address too, or with `None` only on the first again.
+    pub fn set_second_address(&self, address: Option<(Option<IpAddr>, u16)>) -> io::Result<()> {
+        let listener = address.map(|(ip, port)| listen(ip, port)).transpose()?;
+        lock(&self.server).as_mut().map_or(Ok(()), |server| server.set_second_listener(listener))
+    }
+
+    /// Closes every zone and frees the port, without waiting for any guest.
     pub fn stop(&self) {
         let server = lock(&self.server).take();
         if let Some(server) = server {
-            server.stop(STOP_PATIENCE);
+            server.stop();
         }
     }
 

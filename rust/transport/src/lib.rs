@@ -10,6 +10,8 @@ pub mod embedded;
 pub mod lan;
 mod pump;
 pub mod server;
+mod socket;
+pub mod threads;
 
 use std::sync::{Mutex, MutexGuard};
 

@@ -6,9 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use deltaplan_core::Transmit;
 use futures_util::{SinkExt, StreamExt};
-use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio_tungstenite::WebSocketStream;
 use tungstenite::error::ProtocolError;
 use tungstenite::protocol::frame::coding::CloseCode;
@@ -21,9 +19,6 @@ pub(crate) const BATCH_BYTES: usize = 16 * 1024;
 const READS_PER_TURN: usize = 32;
 /// How long a closing connection may take to flush, and then to hear the peer close too.
 const LINGER: Duration = Duration::from_secs(1);
-/// What the kernel holds can't be pruned, so a large buffer would feed a slow reader stale states.
-/// This still carries a full zone at a round trip of 500 ms.
-const SEND_BUFFER_BYTES: usize = 48 * 1024;
 
 pub(crate) enum Incoming<'a> {
     Text(&'a str),
@@ -86,11 +81,6 @@ pub(crate) fn config(max_message_bytes: usize) -> WebSocketConfig {
         .max_write_buffer_size(256 * 1024)
         .max_message_size(Some(max_message_bytes))
         .max_frame_size(Some(max_message_bytes))
-}
-
-pub(crate) fn tune(stream: &TcpStream) -> std::io::Result<()> {
-    stream.set_nodelay(true)?;
-    SockRef::from(stream).set_send_buffer_size(SEND_BUFFER_BYTES)
 }
 
 pub(crate) struct Pump<S> {

@@ -78,7 +78,7 @@ impl Client {
 
     /// Gives nothing while the game has zone changes to read, so a pilot never appears before joining.
     pub fn poll_pilot_events(&mut self, now: Time) -> Option<Vec<PilotEvent>> {
-        if self.unread_zone_changes > 0 {
+        if self.inbox.has_zone_changes() {
             return None;
         }
         let time = self.zone_clock.time(now);

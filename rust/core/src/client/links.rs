@@ -104,23 +104,23 @@ impl Client {
     }
 
     pub fn handle_text(&mut self, now: Time, link: LinkId, text: &str) {
-        self.handle_frame(now, link, self.contract.read(text), text.len());
+        self.handle_frame(now, link, self.contract.read(text), text);
     }
 
-    /// The same for a text of `size` bytes that the driver has read, which it can do without the client's lock.
+    /// The same for a text that the driver has read, which it can do without the client's lock.
     pub fn handle_frame(
         &mut self,
         now: Time,
         link: LinkId,
         read: Result<Option<Frame>, FrameError>,
-        size: usize,
+        text: &str,
     ) {
         if !self.handle_alive(now, link) {
             return;
         }
-        self.stats.bytes_in += size as u64;
+        self.stats.bytes_in += text.len() as u64;
         match read {
-            Ok(Some(frame)) => self.carry(now, Parcel::Incoming(frame, size)),
+            Ok(Some(frame)) => self.carry(now, Parcel::Incoming(frame, text.to_owned().into())),
             Ok(None) => {}
             Err(error) => {
                 if self.links.last_unreadable.replace(link) != Some(link) {
@@ -159,11 +159,7 @@ impl Client {
 
     /// Sends a message of the client's own, which is small by construction.
     pub(super) fn say(&mut self, now: Time, msg: Msg) {
-        let class = match msg {
-            Msg::ZoneState(_) => Class::latest("zoneState"),
-            Msg::Ping(_) => Class::latest("ping"),
-            _ => Class::Control,
-        };
+        let class = Class::of_msg(&msg);
         self.carry(now, Parcel::Outgoing(msg.into(), class));
     }
 
@@ -185,7 +181,7 @@ impl Client {
 
     pub(super) fn deliver(&mut self, now: Time, parcel: Parcel) {
         match parcel {
-            Parcel::Incoming(frame, size) => self.receive(now, frame, size),
+            Parcel::Incoming(frame, text) => self.receive(now, frame, text),
             Parcel::Outgoing(text, class) => {
                 let Some(link) = self.current_link().and_then(|id| self.links.by_id.get_mut(&id)) else {
                     return;

@@ -26,15 +26,6 @@ pub enum Wish {
     Join(String),
 }
 
-#[derive(Default)]
-pub(super) struct Request {
-    wish: Option<Wish>,
-    /// An answer is due on the current link, to the wish or to our return to the zone.
-    is_pending: bool,
-    /// Answers that come before it, to requests that were called off.
-    stale_answers: usize,
-}
-
 pub(super) struct Zone {
     pub view: ZoneView,
     pub queue: Queue,
@@ -61,27 +52,21 @@ impl Client {
     /// Asks for a zone, as soon as the client is online. Any other is left without a word to the game.
     pub fn enter_zone(&mut self, now: Time, wish: Wish) {
         self.give_up_seat(now, None);
-        self.forget_zone_changes();
-        self.request.wish = Some(wish);
+        self.inbox.forget_zone_changes();
+        self.wish = Some(wish);
         if self.online_link().is_some() {
-            self.send_wish(now);
+            self.send_wish(now, true);
         }
     }
 
     /// Also calls off a wish. The connection stays, and `Left` replaces every unread zone change.
     pub fn leave_zone(&mut self, now: Time) {
-        self.forget_zone_changes();
+        self.inbox.forget_zone_changes();
         self.give_up_seat(now, None);
     }
 
-    fn forget_zone_changes(&mut self) {
-        self.inbox.retain(|event| !matches!(event, Event::Zone(..)));
-        self.unread_zone_changes = 0;
-    }
-
     pub(super) fn give_up_seat(&mut self, now: Time, failure: Option<(&str, &str)>) {
-        let was_pending = std::mem::take(&mut self.request.is_pending);
-        self.request.stale_answers += usize::from(was_pending);
+        let was_pending = self.request.cancel();
         // A hello that is under way may claim the seat, so this goes out behind it.
         if (was_pending || self.zone.is_some()) && self.has_said_hello() {
             self.say(now, Msg::LeaveZone(LeaveZone {}));
@@ -91,7 +76,7 @@ impl Client {
 
     /// The zone or the wish for one ends, with the code and text of a failure or without.
     pub(super) fn drop_zone(&mut self, now: Time, failure: Option<(&str, &str)>) {
-        let was_wanted = self.request.wish.take().is_some() || self.zone.is_some();
+        let was_wanted = self.wish.take().is_some() || self.zone.is_some();
         if self.zone.take().is_some() {
             self.tracks.remove(|_| true);
             self.sender.local.clear();
@@ -106,34 +91,38 @@ impl Client {
 
     /// The client has just been welcomed.
     pub(super) fn ask_for_zone(&mut self, now: Time, resumed: bool) {
+        self.request.cancel();
         // A seat that was resumed and left in one breath still gets its `zoneJoined`.
-        self.request.stale_answers = usize::from(resumed && self.zone.is_none());
-        self.request.is_pending = self.zone.is_some();
-        match &self.zone {
-            Some(_) if resumed => {}
-            Some(zone) => self.say(now, Msg::JoinZone(JoinZone { code: zone.view.code.clone() })),
-            None => self.send_wish(now),
+        let Some(zone) = &self.zone else { return self.send_wish(now, resumed) };
+        self.request.begin();
+        if !resumed {
+            self.say(now, Msg::JoinZone(JoinZone { code: zone.view.code.clone() }));
         }
     }
 
-    fn send_wish(&mut self, now: Time) {
-        match self.request.wish.clone() {
-            Some(Wish::Create(text)) => self.carry(now, Parcel::Outgoing(text, Class::Control)),
-            Some(Wish::Join(code)) => self.say(now, Msg::JoinZone(JoinZone { code })),
-            None => return,
+    /// `may_be_preceded` says that answers to earlier messages may be on their way.
+    fn send_wish(&mut self, now: Time, may_be_preceded: bool) {
+        let Some(wish) = self.wish.clone() else { return };
+        if may_be_preceded {
+            let marker = self.request.begin_behind_marker(now);
+            self.say(now, Msg::Ping(marker));
+        } else {
+            self.request.begin();
         }
-        self.request.is_pending = true;
+        match wish {
+            Wish::Create(text) => self.carry(now, Parcel::Outgoing(text, Class::Control)),
+            Wish::Join(code) => self.say(now, Msg::JoinZone(JoinZone { code })),
+        }
     }
 
-    /// Whether an answer that has just come is the one that we wait for.
-    fn take_answer(&mut self) -> bool {
-        let is_stale = self.request.stale_answers > 0;
-        self.request.stale_answers -= usize::from(is_stale);
-        !is_stale && std::mem::take(&mut self.request.is_pending)
+    /// The answer has gone by unrecognised, and may have seated us.
+    pub(super) fn repeat_wish(&mut self, now: Time) {
+        self.say(now, Msg::LeaveZone(LeaveZone {}));
+        self.send_wish(now, true);
     }
 
     pub(super) fn handle_refusal(&mut self, now: Time, code: &str, text: &str) {
-        if self.take_answer() {
+        if self.request.take_answer() {
             self.drop_zone(now, Some((code, text)));
         }
     }
@@ -147,7 +136,7 @@ impl Client {
         parameters: Option<Value>,
     ) {
         if let Msg::ZoneJoined(joined) = msg {
-            if self.take_answer() {
+            if self.request.take_answer() {
                 let parameters =
                     if let Some(Value::Object(object)) = parameters { object } else { Object::new() };
                 self.handle_joined(now, joined, parameters);
@@ -232,7 +221,7 @@ impl Client {
         let mut queue = Queue::default();
         view.members.iter().for_each(|member| queue.acknowledge(&member.peer.id));
         queue.admit(&view.my_id);
-        self.request.wish = None;
+        self.wish = None;
         self.zone_clock = ZoneClock::new(now);
         self.zone = Some(Zone {
             view,

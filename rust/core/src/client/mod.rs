@@ -1,10 +1,12 @@
 //! One game's side: its connection, the zone that it is in, and the pilots there.
 
 mod flying;
+mod inbox;
 mod links;
 mod membership;
 mod migration;
 mod recovery;
+mod request;
 mod server_clock;
 mod session;
 mod simulator;
@@ -26,13 +28,14 @@ pub(crate) use server_clock::ServerClock;
 pub use session::{Identity, Settings};
 pub use simulator::LinkQuality;
 
-use crate::backlog::{Backlog, Class};
 use crate::pilots::{Sender, Tracks};
 use crate::relay::StoredZone;
 use crate::zone::{ZoneChange, ZoneClock, ZoneSettings, ZoneView};
 use crate::{Time, earliest};
+use inbox::Inbox;
 use links::Links;
-use membership::{Request, Zone};
+use membership::Zone;
+use request::Request;
 use session::Session;
 use simulator::Simulator;
 
@@ -91,8 +94,8 @@ pub enum Command {
     Standing(Probe),
     /// For `Relay::handle_rival` on it.
     Rival { probe: Probe, from: IpAddr },
-    /// For `Relay::take_over` on it. The zone's clock reads `now + clock_offset`.
-    TakeOver { zone: Box<StoredZone>, clock_offset: f64 },
+    /// For `Relay::take_over` on it.
+    TakeOver(Box<StoredZone>),
 }
 
 /// Figures for a debugger.
@@ -131,15 +134,15 @@ pub struct Client {
     simulator: Simulator,
     /// Where this game's own relay listens, while it hosts or stands by.
     own_server: Option<SocketAddr>,
+    /// That relay was started for a takeover, and ends with the zone.
+    stands_by: bool,
+    wish: Option<Wish>,
     request: Request,
     zone: Option<Zone>,
     zone_clock: ZoneClock,
     tracks: Tracks,
     sender: Sender,
-    inbox: Backlog<Event>,
-    has_listener: bool,
-    /// The `Event::Zone`s in the inbox.
-    unread_zone_changes: usize,
+    inbox: Inbox,
     commands: VecDeque<Command>,
     stats: Stats,
 }
@@ -156,14 +159,14 @@ impl Client {
             server_clock: ServerClock::default(),
             simulator: Simulator::default(),
             own_server: None,
+            stands_by: false,
+            wish: None,
             request: Request::default(),
             zone: None,
             zone_clock: ZoneClock::new(0.0),
             tracks: Tracks::default(),
             sender: Sender::default(),
-            inbox: Backlog::default(),
-            has_listener: true,
-            unread_zone_changes: 0,
+            inbox: Inbox::default(),
             commands: VecDeque::new(),
             stats: Stats::default(),
         }
@@ -195,9 +198,9 @@ impl Client {
         !self.commands.is_empty()
     }
 
-    /// Whether the game reads `Event::Message`. If not, the states of its zone go only to the tracks.
+    /// Whether the game reads `Event::Message`. If not, [`catch_up`](Self::catch_up) drops the states of its zone.
     pub fn set_has_listener(&mut self, has_listener: bool) {
-        self.has_listener = has_listener;
+        self.inbox.has_listener = has_listener;
     }
 
     /// Drops what a game that was blocked no longer needs, and counts what is left to read.
@@ -208,9 +211,7 @@ impl Client {
     }
 
     pub fn poll_event(&mut self) -> Option<Event> {
-        let event = self.inbox.pop()?.item;
-        self.unread_zone_changes -= usize::from(matches!(event, Event::Zone(..)));
-        Some(event)
+        self.inbox.pop(&self.contract)
     }
 
     pub fn stats(&self, now: Time) -> Stats {
@@ -225,20 +226,20 @@ impl Client {
     }
 
     fn emit(&mut self, now: Time, event: Event) {
-        let (class, size) = match &event {
-            Event::Timing { .. } => (Class::latest("timing"), 0),
-            Event::Refused { text, .. } | Event::Unreadable(text) => (Class::Control, text.len()),
-            Event::Zone(_, view) => (Class::Control, 64 * (view.members.len() + view.queue.len())),
-            _ => (Class::Control, 0),
-        };
-        self.unread_zone_changes += usize::from(matches!(event, Event::Zone(..)));
-        self.inbox.push(now, event, class, size);
+        self.inbox.push_event(now, event);
+        self.settle_inbox(now);
     }
 
-    /// `size` is that of the frame's text.
-    fn emit_message(&mut self, now: Time, frame: Frame, size: usize) {
-        let class = Class::of(&frame);
-        self.inbox.push(now, Event::Message(frame), class, size);
+    fn emit_message(&mut self, now: Time, frame: Frame, text: Text) {
+        let is_tracked = self.zone.is_some() && frame.kind == "pilotState";
+        self.inbox.push_message(now, frame, text, is_tracked);
+        self.settle_inbox(now);
+    }
+
+    fn settle_inbox(&mut self, now: Time) {
         self.stats.dropped_states += self.inbox.take_dropped_states();
+        if self.inbox.take_has_folded() {
+            self.report_zone(now, ZoneChange::State);
+        }
     }
 }

@@ -9,9 +9,9 @@ use url::Url;
 
 use super::session::Stage;
 use super::{Client, Command};
-use crate::address::Address;
+use crate::address::{Address, url_of};
 use crate::standing::{MAX_GRACE_S, secret, token_hash};
-use crate::zone::{Contacts, Loss, Member, Search, ZoneChange};
+use crate::zone::{Loss, Member, Rivals, Search, ZoneChange};
 use crate::{EMBEDDED_SERVER, Time, earliest};
 
 /// The waits before each attempt to resume. The last one repeats.
@@ -19,7 +19,7 @@ const RETRY_DELAYS_S: [f64; 4] = [0.0, 0.25, 0.5, 1.0];
 /// Seconds for one such attempt. TCP backs off, so a fresh attempt notices a mended link sooner.
 pub(super) const ATTEMPT_TIMEOUT_S: f64 = 3.0;
 /// A short grace period must still leave time for a takeover.
-pub(super) const MIN_OUTAGE_S: f64 = 5.0;
+const MIN_OUTAGE_S: f64 = 5.0;
 
 /// One zone's means of outliving a connection.
 pub(super) struct Recovery {
@@ -32,14 +32,12 @@ pub(super) struct Recovery {
     /// `keepSeat` waits for the standby relay's port.
     owes_keep_seat: bool,
     pub outage: Option<Outage>,
-    /// While hosting: the machines on which another copy of the zone might be.
-    pub rivals: Contacts,
-    /// The server that we took over from, and until when it is watched.
-    pub predecessor: Option<(Url, Time)>,
+    /// Probed while hosting.
+    pub rivals: Rivals,
 }
 
 pub(super) struct Outage {
-    gives_up_at: Time,
+    pub gives_up_at: Time,
     cause: String,
     /// `None` if the zone can only come back at the same address.
     pub search: Option<Search>,
@@ -53,8 +51,7 @@ impl Recovery {
             server: None,
             owes_keep_seat: false,
             outage: None,
-            rivals: Contacts::default(),
-            predecessor: None,
+            rivals: Rivals::default(),
         }
     }
 }
@@ -94,6 +91,7 @@ impl Client {
         }
         if may_host && self.own_server.is_none() {
             zone.recovery.owes_keep_seat = true;
+            self.stands_by = true;
             self.commands.push_back(Command::StandBy);
         } else if may_host || self.zone_settings.resume_grace_s > 0.0 {
             self.keep_seat(now);
@@ -131,6 +129,7 @@ impl Client {
         if has_moved {
             self.report_zone(now, ZoneChange::Host(host_id));
         }
+        self.review_isolation(now);
     }
 
     /// The link or an attempt has failed. If the zone is worth more than the usual retries, this
@@ -189,13 +188,19 @@ impl Client {
         if let Some(stage @ Stage::Waiting(None)) = self.session.as_mut().map(|session| &mut session.stage) {
             *stage = Stage::Waiting(Some(now));
         }
-        if self.connection().and_then(|connection| connection.peer) != self.own_server {
-            self.stand_down();
+        let own_address = self.own_server.map(|own| Address::WebSocket(url_of(own)));
+        match self.session.as_mut().filter(|session| Some(&session.address) == own_address.as_ref()) {
+            // The game asked for this relay, and may open its next zone there.
+            Some(_) if !self.stands_by => return,
+            // Our link ends with the relay, and is tried again where the game wanted it.
+            Some(session) => session.address = session.first_address.clone(),
+            None => {}
         }
+        self.stand_down();
     }
 
     pub(super) fn stand_down(&mut self) {
-        self.own_server = None;
+        (self.own_server, self.stands_by) = (None, false);
         self.commands.retain(|command| *command != Command::StandBy);
         self.commands.push_back(Command::StandDown);
     }

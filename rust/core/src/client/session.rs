@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use deltaplan_protocol::v1::{Hello, Ping, Welcome};
-use deltaplan_protocol::{Frame, Msg, NAME_MAX_LEN, close, cut};
+use deltaplan_protocol::{Frame, Msg, NAME_MAX_LEN, Text, close, cut};
 
 use super::{Client, Command, Ending, Event, LinkId, ServerClock};
 use crate::address::{Address, AddressError};
@@ -62,6 +62,8 @@ impl Identity {
 pub(super) struct Session {
     /// Where the current or the next attempt goes.
     pub address: Address,
+    /// The address that the game gave.
+    pub first_address: Address,
     pub identity: Identity,
     /// When the first connection was asked for. `None` once there has been one.
     first_asked_at: Option<Time>,
@@ -108,9 +110,15 @@ impl Client {
         assert!(self.session.is_none(), "connect was called without disconnect");
         match address {
             Ok(address) => {
-                let stage = Stage::Waiting(None);
-                self.session =
-                    Some(Session { address, identity, first_asked_at: Some(now), attempt: 0, stage });
+                let (stage, first_address) = (Stage::Waiting(None), address.clone());
+                self.session = Some(Session {
+                    address,
+                    first_address,
+                    identity,
+                    first_asked_at: Some(now),
+                    attempt: 0,
+                    stage,
+                });
                 self.dial(now, self.settings.connect_timeout_s);
             }
             Err(error) => self.fail(now, error.code(), error.to_string()),
@@ -120,7 +128,6 @@ impl Client {
     /// Ends the session and forgets every unread event. `Zone(Left)` and `Disconnected` replace them.
     pub fn disconnect(&mut self, now: Time) {
         self.inbox.clear();
-        self.unread_zone_changes = 0;
         self.end_session(now, None);
     }
 
@@ -174,28 +181,32 @@ impl Client {
         self.links.remove(link);
     }
 
-    pub(super) fn receive(&mut self, now: Time, frame: Frame, size: usize) {
+    pub(super) fn receive(&mut self, now: Time, frame: Frame, text: Text) {
         let Some(connection) = self.connection() else { return };
         let is_online = connection.welcome.is_some();
         if frame.kind == "pilotState" {
-            self.observe_state(now, &frame, size);
-            if self.has_listener || self.zone.is_none() {
-                self.emit_message(now, frame, size);
-            }
+            self.observe_state(now, &frame, text.size());
+            self.emit_message(now, frame, text);
         } else {
-            self.receive_control(now, frame, size, is_online);
+            self.receive_control(now, frame, text, is_online);
         }
         if self.inbox.overflowed() && !self.is_idle() {
             self.fail(now, "CONNECT_FAILED", "the game has left too many messages unread".to_owned());
         }
     }
 
-    fn receive_control(&mut self, now: Time, frame: Frame, size: usize, is_online: bool) {
+    fn receive_control(&mut self, now: Time, frame: Frame, text: Text, is_online: bool) {
         let msg = frame.msg();
         let mut refusal = None;
         match &msg {
             Some(Msg::Welcome(welcome)) if !is_online => self.go_online(now, welcome.clone()),
             Some(Msg::Pong(pong)) => {
+                if self.request.handle_pong(pong) {
+                    return;
+                }
+                if self.request.has_lost_marker(pong) {
+                    self.repeat_wish(now);
+                }
                 self.server_clock.handle_pong(now, pong, self.settings.smoothing);
                 if let ServerClock { round_trip_s: Some(round_trip_s), offset, .. } = self.server_clock {
                     self.emit(now, Event::Timing { round_trip_s, server_offset_s: offset });
@@ -213,7 +224,7 @@ impl Client {
         }
         let (sender, parameters) = (frame.from_id.clone(), frame.body.get("zone").cloned());
         if self.contract.variant(&frame.kind).is_some_and(|(variant, _)| !variant.internal) {
-            self.emit_message(now, frame, size);
+            self.emit_message(now, frame, text);
         }
         match (refusal, msg) {
             (Some((code, text)), _) if !is_online => self.end_session(now, Some((&code, &text))),
@@ -358,7 +369,6 @@ impl Client {
         self.give_up_seat(now, failure);
         self.hang_up(now);
         self.session = None;
-        self.request = Default::default();
         self.stand_down();
         self.emit(now, Event::Disconnected { will_reconnect: false });
     }

@@ -42,8 +42,8 @@ impl LinkQuality {
 }
 
 pub(super) enum Parcel {
-    /// With the size of its text.
-    Incoming(Frame, usize),
+    /// With the text that it was read from.
+    Incoming(Frame, Text),
     Outgoing(Text, Class),
 }
 

@@ -1,7 +1,7 @@
 //! A relay's record of each connection, and the messages that wait for it.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use deltaplan_protocol::Text;
 
@@ -20,6 +20,9 @@ const KEEPALIVE_SILENCE_S: f64 = 7.0;
 const PATIENT_SILENCE_S: f64 = 120.0;
 /// Well below the 60 s after which proxies close an idle connection.
 const MAX_PING_INTERVAL_S: f64 = 15.0;
+/// Each join is told to a whole zone, so one connection gets this many a second, after a first burst.
+pub(super) const JOINS_PER_S: f64 = 5.0;
+const JOIN_BURST: f64 = 200.0;
 
 /// Rises from 1 with each connection.
 pub type ConnId = u64;
@@ -28,6 +31,8 @@ pub type ConnId = u64;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
     WebSocket(IpAddr),
+    /// A WebSocket from a loopback address that a browser may have opened for any site.
+    WebPage(IpAddr),
     /// A game's own transport. It is polled between frames, so its silence means nothing.
     PlugIn,
 }
@@ -35,9 +40,14 @@ pub enum Origin {
 impl Origin {
     pub fn ip(self) -> Option<IpAddr> {
         match self {
-            Self::WebSocket(ip) => Some(ip),
+            Self::WebSocket(ip) | Self::WebPage(ip) => Some(ip),
             Self::PlugIn => None,
         }
+    }
+
+    /// The address that the limits see. All web pages share one that isn't loopback.
+    pub(super) fn counted_as(self) -> Option<IpAddr> {
+        if matches!(self, Self::WebPage(_)) { Some(Ipv4Addr::UNSPECIFIED.into()) } else { self.ip() }
     }
 }
 
@@ -64,6 +74,7 @@ pub(super) struct Connection {
     is_ready: bool,
     messages: Bucket,
     bytes: Bucket,
+    joins: Bucket,
 }
 
 impl Connection {
@@ -76,6 +87,18 @@ impl Connection {
             return Err(Limit::ByteRate);
         }
         Ok(())
+    }
+
+    /// Counts a join, unless there have been too many.
+    pub fn charge_join(&mut self, now: Time) -> bool {
+        let is_allowed = self.joins.spent(now, JOINS_PER_S) + 1.0 <= JOIN_BURST;
+        self.joins.spend(now, JOINS_PER_S, f64::from(u8::from(is_allowed)));
+        is_allowed
+    }
+
+    /// Whether the peer is surely still there. Some are allowed a far longer silence than this.
+    pub fn is_lively(&self, now: Time) -> bool {
+        now - self.heard_at < KEPT_SEAT_SILENCE_S
     }
 
     fn is_timed(&self) -> bool {
@@ -132,6 +155,7 @@ impl Connections {
             is_ready: false,
             messages: Bucket::default(),
             bytes: Bucket::default(),
+            joins: Bucket::default(),
         };
         self.by_id.insert(self.last_id, connection);
         self.last_id

@@ -1,16 +1,16 @@
 //! Zones that outlive a server: taking one over, restoring many, and yielding to a rival.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::IpAddr;
 
 use deltaplan_protocol::v1::{self, HostRole, Probe, Resume, ZoneSnapshot};
-use deltaplan_protocol::{MAX_MEMBERS, Msg, Object, close};
+use deltaplan_protocol::{MAX_MEMBERS, Msg, close};
 use serde::{Deserialize, Serialize};
 
 use super::requests::CODES;
 use super::zone::{Code, Kept, Presence, Seat, Zone};
-use super::{ConnId, Relay, RelayEvent};
-use crate::standing::{MAX_GRACE_S, localize, outranks};
+use super::{ConnId, Parameters, Relay, RelayEvent};
+use crate::standing::{MAX_GRACE_S, host_probe, localize, must_yield};
 use crate::{Time, earliest};
 
 /// How long a pilot has to follow a zone to its new server before others hear "away".
@@ -27,8 +27,7 @@ pub struct Stored {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredZone {
     pub snapshot: ZoneSnapshot,
-    /// The creator's `Zone` message.
-    pub parameters: Object,
+    pub parameters: Parameters,
     /// The Unix time at which the zone's clock read 0.
     pub clock_origin: f64,
     pub queue: Vec<String>,
@@ -52,7 +51,14 @@ impl StoredZone {
 impl Relay {
     /// The zones in which a seat is kept. Others would have nobody to come back.
     pub fn stored(&self) -> Stored {
-        let zones = self.zones.values().filter(|zone| zone.seats.iter().any(|seat| seat.kept.is_some()));
+        self.stored_page(None, usize::MAX)
+    }
+
+    /// The first `count` of them that come after `last`, for an owner that must not hold the relay for long.
+    pub fn stored_page(&self, last: Option<&StoredZone>, count: usize) -> Stored {
+        let first = last.and_then(|last| last.snapshot.code.parse().ok()).map_or(0, |code: Code| code + 1);
+        let zones = self.zones.range(first..).map(|(_, zone)| zone);
+        let zones = zones.filter(|zone| zone.seats.iter().any(|seat| seat.kept.is_some())).take(count);
         let store = |zone: &Zone| StoredZone {
             snapshot: self.snapshot(zone),
             parameters: zone.parameters.clone(),
@@ -72,9 +78,11 @@ impl Relay {
         Ok(())
     }
 
-    /// Takes over a zone whose host is lost. `clock` is its zone time now.
-    pub fn take_over(&mut self, now: Time, mut zone: StoredZone, clock: f64) {
-        zone.clock_origin = self.unix_origin + now - clock;
+    /// Takes over a zone whose host is lost. Its `clock_origin` and each seat's `expires_at` are on the
+    /// clock of `now`.
+    pub fn take_over(&mut self, now: Time, mut zone: StoredZone) {
+        zone.clock_origin += self.unix_origin;
+        zone.snapshot.seats.iter_mut().for_each(|seat| seat.expires_at += self.unix_origin);
         let Ok(code) = zone.check() else { return };
         // Their ids may belong to seats of the zone.
         let strangers =
@@ -92,7 +100,9 @@ impl Relay {
             let grace_s = seat.grace_s.clamp(0.0, MAX_GRACE_S);
             let expires = now + grace_s;
             let presence = match seat.away {
-                true => Presence::Away { expires },
+                // A file from version 0.1.0 doesn't say when a seat ends.
+                true if seat.expires_at == 0.0 => Presence::Away { expires },
+                true => Presence::Away { expires: (seat.expires_at - self.unix_origin).clamp(now, expires) },
                 false => Presence::Expected { until: now + EXPECTED_S, expires },
             };
             let kept =
@@ -116,6 +126,7 @@ impl Relay {
             host_id: snapshot.host_id,
             next_join_order: snapshot.next_join_order,
             rank: snapshot.rank.unwrap_or_default(),
+            is_reachable: false,
             clock_origin,
             queue,
         };
@@ -149,7 +160,7 @@ impl Relay {
     /// Whether a `hello` has come to the wrong place, and its sender should go on looking.
     pub(super) fn is_hosted_elsewhere(&self, resume: Option<&Resume>) -> bool {
         let is_elsewhere = |resume: &Resume| {
-            self.standing_in(&resume.zone_key).is_some_and(|standing| standing.role() != HostRole::Hosting)
+            self.zone_by_key(&resume.zone_key).is_none() && self.standing_in(&resume.zone_key).is_some()
         };
         (self.standby && self.zones.is_empty()) || resume.is_some_and(is_elsewhere)
     }
@@ -157,21 +168,29 @@ impl Relay {
     pub(super) fn answer_probe(&mut self, now: Time, id: ConnId, probe: Probe) {
         let mut answer = Probe::default();
         if let Some(from) = self.connections[id].origin.ip()
-            && self.standing_in(&probe.zone_key).is_some()
+            && self.describe_role(now, &probe.zone_key).is_some()
         {
-            self.handle_rival(now, &probe, from);
-            answer = self.standing_in(&probe.zone_key).unwrap_or_default();
+            let zone = self.zones.values_mut().find(|zone| zone.key == probe.zone_key);
+            if let Some(zone) = zone.filter(|_| probe.role() == HostRole::Hosting) {
+                zone.is_reachable = true;
+                // A rival that reaches us may be out of our reach. So a host decides on the answer to a
+                // probe of its own, unless no pilot of this game is there to send one.
+                if zone.host_id.is_empty() {
+                    self.handle_rival(now, &probe, from);
+                }
+            }
+            answer = self.describe_role(now, &probe.zone_key).unwrap_or_default();
             self.events.push_back(RelayEvent::Probed { probe, from });
         }
         self.send(now, id, Msg::Probe(answer));
         self.close(now, id, close::NORMAL);
     }
 
-    /// Yields the zone if the game at `from` hosts a copy that outranks ours.
+    /// Yields the zone if the game at `from` hosts a copy with a better claim.
     pub fn handle_rival(&mut self, now: Time, rival: &Probe, from: IpAddr) {
         let Some(zone) = self.zone_by_key(&rival.zone_key).filter(|_| self.config.migrates) else { return };
         if rival.role() == HostRole::Hosting
-            && outranks(rival.rank.unwrap_or_default(), zone.rank)
+            && must_yield(&self.describe_copy(now, zone), zone.is_reachable, rival)
             && let Some(winner) = localize(&rival.host_address, from)
         {
             self.abandon_zone(now, zone.code, close::TRY_LATER);
@@ -180,16 +199,19 @@ impl Relay {
         }
     }
 
-    fn standing_in(&self, zone_key: &str) -> Option<Probe> {
-        let Some(zone) = self.zone_by_key(zone_key) else {
-            return self.standing.clone().filter(|standing| standing.zone_key == zone_key);
-        };
-        Some(Probe {
-            zone_key: zone.key.clone(),
-            role: HostRole::Hosting.into(),
-            rank: Some(zone.rank),
-            host_address: SocketAddr::from((Ipv4Addr::LOCALHOST, self.port)).to_string(),
-            join_order: 0,
-        })
+    /// The answer to a probe, if this relay knows the zone.
+    fn describe_role(&self, now: Time, zone_key: &str) -> Option<Probe> {
+        let hosted = self.zone_by_key(zone_key).map(|zone| self.describe_copy(now, zone));
+        hosted.or_else(|| self.standing_in(zone_key).cloned())
+    }
+
+    fn standing_in(&self, zone_key: &str) -> Option<&Probe> {
+        self.standing.as_ref().filter(|standing| standing.zone_key == zone_key)
+    }
+
+    fn describe_copy(&self, now: Time, zone: &Zone) -> Probe {
+        let connections = zone.seats.iter().filter_map(Seat::connection);
+        let pilots = connections.filter(|id| self.connections[*id].is_lively(now)).count();
+        host_probe(&zone.key, zone.rank, pilots, zone.seats.len(), self.port)
     }
 }

@@ -3,6 +3,7 @@
 mod connection;
 mod hosting;
 mod limits;
+mod parameters;
 mod report;
 mod requests;
 mod seats;
@@ -19,6 +20,7 @@ use rand::rngs::StdRng;
 pub use connection::{ConnId, Origin};
 pub use hosting::{Stored, StoredZone};
 pub use limits::{FAILED_JOINS_PERIOD_S, Limit, Limits, Ticket};
+pub use parameters::Parameters;
 pub use report::{DELAY_BOUNDS_S, MemberInfo, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
 
 use crate::backlog::Class;
@@ -107,11 +109,11 @@ impl Relay {
         self.gate.admit(&self.config.limits, ip).map_err(|limit| self.refuse_socket(limit, ip))
     }
 
-    /// Counts a proxied socket against the address that the proxy has now named.
-    pub fn admit_forwarded(&mut self, ticket: &mut Ticket, ip: IpAddr) -> Result<(), String> {
+    /// Counts a socket against its address, once its request has shown who is behind it.
+    pub fn admit_request(&mut self, ticket: &mut Ticket, origin: Origin) -> Result<(), String> {
         self.gate
-            .assign(&self.config.limits, ticket, Some(ip))
-            .map_err(|limit| self.refuse_socket(limit, Some(ip)))
+            .assign(&self.config.limits, ticket, origin.counted_as())
+            .map_err(|limit| self.refuse_socket(limit, origin.ip()))
     }
 
     pub fn release(&mut self, ticket: Ticket) {
@@ -304,7 +306,7 @@ impl Relay {
     }
 
     fn send(&mut self, now: Time, id: ConnId, msg: Msg) {
-        let class = if matches!(msg, Msg::Pong(_)) { Class::latest("pong") } else { Class::Control };
+        let class = Class::of_msg(&msg);
         self.connections.send(now, id, Text::from(msg), class);
     }
 

@@ -7,10 +7,11 @@ use deltaplan_protocol::{
 use rand::RngExt;
 use serde_json::Value;
 
-use super::connection::Pilot;
+use super::connection::{JOINS_PER_S, Pilot};
 use super::zone::{Code, Seat, Zone};
-use super::{ConnId, Limit, Refusal, Relay, RelayEvent};
+use super::{ConnId, Limit, Parameters, Refusal, Relay, RelayEvent};
 use crate::Time;
+use crate::address::parse_code;
 use crate::backlog::Class;
 use crate::standing::secret;
 
@@ -56,7 +57,7 @@ impl Relay {
                     Some(Value::Object(parameters)) => parameters,
                     _ => Object::new(),
                 };
-                return self.create_zone(now, id, parameters);
+                return self.create_zone(now, id, Parameters::from(&parameters));
             }
             Some(Msg::JoinZone(join)) => return self.join_zone(now, id, join.code.trim()),
             Some(Msg::LeaveZone(_)) => self.leave(now, id),
@@ -109,17 +110,17 @@ impl Relay {
         Ok(())
     }
 
-    fn create_zone(&mut self, now: Time, id: ConnId, parameters: Object) -> Answer {
+    fn create_zone(&mut self, now: Time, id: ConnId, parameters: Parameters) -> Answer {
         self.expect_outside(id)?;
         if self.draining || self.standby {
             return Err(Refusal::new(ErrorCode::ServerDraining, "the server opens no new zones"));
         }
-        let size = serde_json::to_vec(&parameters).map_or(usize::MAX, |text| text.len());
+        let size = parameters.size();
         if size > MAX_ZONE_BYTES {
             return Err(Refusal::bad_message(format!("the zone takes {size} bytes, over {MAX_ZONE_BYTES}")));
         }
         let limits = &self.config.limits;
-        let creator = limits.address_key(self.connections[id].origin.ip());
+        let creator = limits.address_key(self.connections[id].origin.counted_as());
         let created = || self.zones.values().filter(|zone| zone.creator == creator).count();
         if creator.is_some() && created() >= limits.zones_per_address {
             return Err(Refusal::limit(limits, Limit::ZonesPerAddress));
@@ -138,6 +139,7 @@ impl Relay {
             host_id: String::new(),
             next_join_order: 1,
             rank: HostRank::default(),
+            is_reachable: true,
             clock_origin: self.unix_origin + now,
             queue: Vec::new(),
         };
@@ -158,12 +160,11 @@ impl Relay {
 
     fn join_zone(&mut self, now: Time, id: ConnId, code: &str) -> Answer {
         self.expect_outside(id)?;
-        let (limits, ip) = (&self.config.limits, self.connections[id].origin.ip());
+        let (limits, ip) = (&self.config.limits, self.connections[id].origin.counted_as());
         if !self.gate.may_join(now, limits, ip) {
             return Err(Refusal::limit(limits, Limit::FailedJoins));
         }
-        let Some(zone) = code.parse().ok().filter(|_| code.len() == 4).and_then(|code| self.zones.get(&code))
-        else {
+        let Some(zone) = parse_code(code).ok().and_then(|code| self.zones.get(&code.parse().ok()?)) else {
             self.gate.count_failed_join(now, limits, ip);
             return Err(Refusal::new(
                 ErrorCode::ZoneNotFound,
@@ -178,7 +179,12 @@ impl Relay {
         if zone.seats.len() >= MAX_MEMBERS {
             return Err(Refusal::new(ErrorCode::ZoneFull, format!("the zone has {MAX_MEMBERS} pilots")));
         }
-        self.seat_newcomer(now, id, zone.code);
+        let code = zone.code;
+        if !self.connections[id].charge_join(now) {
+            let text = format!("too-many-joins: the server allows a connection {JOINS_PER_S} joins a second");
+            return Err(Refusal { code: ErrorCode::LimitReached, reason: "too-many-joins", text });
+        }
+        self.seat_newcomer(now, id, code);
         Ok(())
     }
 

@@ -3,10 +3,11 @@
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::v1::{self, KeepSeat, Peer, Resume, ZoneSnapshot, ZoneState};
-use deltaplan_protocol::{Frame, Msg, Text, close};
+use deltaplan_protocol::{FrameError, Msg, Text, close};
+use serde::Serialize;
 
 use super::zone::{Code, Kept, Presence, Seat, Zone};
-use super::{ConnId, Refusal, Relay, RelayEvent, SeatChange};
+use super::{ConnId, Parameters, Refusal, Relay, RelayEvent, SeatChange};
 use crate::backlog::Class;
 use crate::standing::{MAX_GRACE_S, token_hash};
 use crate::{Time, earliest};
@@ -18,7 +19,7 @@ impl Relay {
         let zone = self.zone_mut(code);
         let peer = Peer { id: pilot_id, name, join_order: zone.next_join_order };
         zone.next_join_order = zone.next_join_order.saturating_add(1);
-        self.broadcast(now, code, Msg::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }));
+        self.broadcast(now, code, Msg::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }), None);
         let seat = Seat { peer: peer.clone(), joined_at, presence: Presence::Connected(id), kept: None };
         self.zone_mut(code).seats.push(seat);
         self.enter(now, id, code);
@@ -90,21 +91,22 @@ impl Relay {
     /// Tells a pilot who has just got a seat about the zone, and the zone about them.
     fn enter(&mut self, now: Time, id: ConnId, code: Code) {
         self.connections[id].zone = Some(code);
-        let new_leader = self.zone_mut(code).elect_leader();
+        let zone = self.zone_mut(code);
+        let new_leader = zone.elect_leader();
+        zone.is_reachable |= zone.seats[zone.position(id)].peer.id != zone.host_id;
         let zone = &self.zones[&code];
         let clock = (self.unix_origin + now - zone.clock_origin).max(0.0);
         let last_state = ZoneState { clock, queue: zone.queue.clone(), ..Default::default() };
-        let mut joined = Frame::from(Msg::ZoneJoined(v1::ZoneJoined {
+        let mut joined = v1::ZoneJoined {
             code: code.to_string(),
             zone: None,
             peers: zone.seats.iter().map(|seat| seat.peer.clone()).collect(),
             leader_id: zone.leader_id.clone(),
             last_state: self.pilot(id).keepalive.then_some(last_state),
-        }));
-        joined.body.insert("zone".to_owned(), zone.parameters.clone().into());
-        let text = joined.encode().or_else(|_| {
-            joined.body.remove("lastState");
-            joined.encode()
+        };
+        let text = encode_joined(&joined, &zone.parameters).or_else(|_| {
+            joined.last_state = None;
+            encode_joined(&joined, &zone.parameters)
         });
         match text {
             Ok(text) => self.connections.send(now, id, text, Class::Control),
@@ -169,7 +171,7 @@ impl Relay {
 
     fn remove_seat(&mut self, now: Time, code: Code, index: usize) {
         let seat = self.zone_mut(code).seats.remove(index);
-        self.broadcast(now, code, Msg::PeerLeft(v1::PeerLeft { id: seat.peer.id.clone() }));
+        self.broadcast(now, code, Msg::PeerLeft(v1::PeerLeft { id: seat.peer.id.clone() }), None);
         self.report(code, seat.peer.clone(), SeatChange::Left, seat.connection());
         if seat.kept.is_some() {
             self.events.push_back(RelayEvent::StoredChanged);
@@ -200,16 +202,15 @@ impl Relay {
 
     fn announce_leader(&mut self, now: Time, code: Code, except: Option<ConnId>) {
         let zone = &self.zones[&code];
-        let text = Text::from(Msg::LeaderChanged(v1::LeaderChanged { leader_id: zone.leader_id.clone() }));
-        for id in zone.seats.iter().filter_map(Seat::connection).filter(|id| Some(*id) != except) {
-            self.connections.send(now, id, text.clone(), Class::Control);
-        }
+        let changed = v1::LeaderChanged { leader_id: zone.leader_id.clone() };
+        self.broadcast(now, code, Msg::LeaderChanged(changed), except);
     }
 
-    fn broadcast(&mut self, now: Time, code: Code, msg: Msg) {
-        let text = Text::from(msg);
-        for id in self.zones[&code].seats.iter().filter_map(Seat::connection) {
-            self.connections.send(now, id, text.clone(), Class::Control);
+    fn broadcast(&mut self, now: Time, code: Code, msg: Msg, except: Option<ConnId>) {
+        let (class, text) = (Class::of_msg(&msg), Text::from(msg));
+        for id in self.zones[&code].seats.iter().filter_map(Seat::connection).filter(|id| Some(*id) != except)
+        {
+            self.connections.send(now, id, text.clone(), class);
         }
     }
 
@@ -230,7 +231,7 @@ impl Relay {
             zone_key: zone.key.clone(),
             code: zone.code.to_string(),
             game_version: zone.game_version.clone(),
-            seats: zone.seats.iter().map(Seat::describe).collect(),
+            seats: zone.seats.iter().map(|seat| seat.describe(self.unix_origin)).collect(),
             leader_id: zone.leader_id.clone(),
             next_join_order: zone.next_join_order,
             next_id: self.next_id,
@@ -253,4 +254,18 @@ impl Relay {
     fn zone_mut(&mut self, code: Code) -> &mut Zone {
         self.zones.get_mut(&code).expect("a zone stays open while it has a seat")
     }
+}
+
+/// `zoneJoined` with the zone's parameters, of which the generated type would lose the game's own.
+fn encode_joined(joined: &v1::ZoneJoined, zone: &Parameters) -> Result<Text, FrameError> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    enum Envelope<'a> {
+        ZoneJoined {
+            #[serde(flatten)]
+            joined: &'a v1::ZoneJoined,
+            zone: &'a Parameters,
+        },
+    }
+    Text::within_limit(serde_json::to_vec(&Envelope::ZoneJoined { joined, zone })?)
 }

@@ -2,10 +2,9 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use deltaplan_protocol::Object;
 use deltaplan_protocol::v1::{self, HostRank, Peer};
 
-use super::ConnId;
+use super::{ConnId, Parameters};
 use crate::Time;
 
 pub(super) type Code = u16;
@@ -13,8 +12,7 @@ pub(super) type Code = u16;
 pub(super) struct Zone {
     pub code: Code,
     pub key: String,
-    /// The creator's `Zone` message, with any fields that we don't know.
-    pub parameters: Object,
+    pub parameters: Parameters,
     pub game_version: String,
     /// What `Limits::zones_per_address` counts this zone under.
     pub creator: Option<IpAddr>,
@@ -26,6 +24,8 @@ pub(super) struct Zone {
     pub host_id: String,
     pub next_join_order: u32,
     pub rank: HostRank,
+    /// False after a takeover, until another game has got through to this relay.
+    pub is_reachable: bool,
     /// The Unix time at which the zone's clock read 0, by the last `zoneState`.
     pub clock_origin: f64,
     /// The queue of the last `zoneState`.
@@ -85,12 +85,16 @@ impl Seat {
         self.kept.as_ref().is_some_and(|kept| kept.token_sha256 == token_sha256)
     }
 
-    pub fn describe(&self) -> v1::Seat {
+    /// `unix_origin` is the Unix time at which the relay's clock read 0.
+    pub fn describe(&self, unix_origin: f64) -> v1::Seat {
         let mut seat = v1::Seat { peer: Some(self.peer.clone()), away: self.is_away(), ..Default::default() };
         if let Some(kept) = &self.kept {
             seat.token_sha256 = kept.token_sha256.clone();
             seat.grace_s = kept.grace_s;
             seat.standby_address = kept.standby.map(|address| address.to_string()).unwrap_or_default();
+        }
+        if let Presence::Away { expires } = self.presence {
+            seat.expires_at = unix_origin + expires;
         }
         seat
     }

@@ -2,6 +2,7 @@
 
 mod clock;
 mod queue;
+mod rivals;
 mod search;
 
 use std::sync::Arc;
@@ -12,7 +13,8 @@ use deltaplan_protocol::v1::Peer;
 pub(crate) use clock::ZoneClock;
 pub(crate) use queue::Queue;
 pub use queue::{LaunchPoint, MAX_QUEUE_LEN};
-pub(crate) use search::{Contacts, Loss, Search};
+pub(crate) use rivals::Rivals;
+pub(crate) use search::{Loss, Search};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ZoneSettings {
@@ -53,6 +55,8 @@ pub struct ZoneView {
     pub has_clock: bool,
     pub is_reconnecting: bool,
     pub is_hosting: bool,
+    /// This game hosts, has lost touch with every other pilot, and looks for them.
+    pub is_isolated: bool,
 }
 
 impl ZoneView {
@@ -95,4 +99,6 @@ pub enum ZoneChange {
     Connection,
     /// The zone has moved to this pilot's game.
     Host(String),
+    /// `is_isolated`.
+    Isolation,
 }

@@ -6,6 +6,7 @@ mod invariants;
 mod limits;
 mod restart;
 mod rig;
+mod rivals;
 mod rules;
 mod slow_readers;
 mod timers;

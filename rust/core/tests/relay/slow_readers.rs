@@ -73,3 +73,67 @@ fn a_peer_that_never_reads_its_errors_is_closed_and_the_zone_goes_on() {
     assert_eq!(rig.kinds(witness.conn), ["peerLeft"]);
     assert_eq!(rig.ask(witness.conn, json!({"pilotState": {}})), NOTHING);
 }
+
+#[test]
+fn a_slow_reader_keeps_its_seat_however_many_come_and_go_and_ends_with_the_right_roster() {
+    let mut rig = Rig::new();
+    let (code, [leader, slow]) = rig.zone();
+    rig.hang_up(leader.conn);
+    for _ in 0..20_000 {
+        let visitor = rig.pilot();
+        rig.join(&visitor, &code);
+        rig.send(visitor.conn, json!({"pilotState": {"wing": "sport"}}));
+        rig.hang_up(visitor.conn);
+    }
+    let last = rig.pilot();
+    rig.join(&last, &code);
+
+    let mut roster = vec![json!(leader.id), json!(slow.id)];
+    let frames = rig.read(slow.conn);
+    for frame in &frames {
+        match kind(frame).as_str() {
+            "peerJoined" => roster.push(frame["peerJoined"]["peer"]["id"].clone()),
+            "peerLeft" => {
+                _ = roster.remove(roster.iter().position(|id| *id == frame["peerLeft"]["id"]).unwrap())
+            }
+            "pilotState" => assert!(roster.contains(&frame["fromId"]), "{frame} is a stranger's"),
+            other => assert_eq!(other, "leaderChanged"),
+        }
+    }
+    assert_eq!(roster, [json!(slow.id), json!(last.id)]);
+    assert!(frames.len() < 15_000);
+}
+
+#[test]
+fn whoever_joins_again_and_again_is_the_one_refused() {
+    let mut rig = Rig::new();
+    let (code, [witness]) = rig.zone();
+    let flooder = rig.pilot();
+    for _ in 0..1000 {
+        rig.send(flooder.conn, json!({"joinZone": {"code": code}}));
+        rig.send(flooder.conn, json!({"leaveZone": {}}));
+    }
+    assert_eq!(rig.kinds(witness.conn), ["peerJoined", "peerLeft"].repeat(200));
+    assert_eq!(rig.relay.stats().refusals["too-many-joins"], 800);
+    rig.read(flooder.conn);
+    rig.wait(1.0);
+    assert_eq!(rig.join(&flooder, &code)["code"], code);
+}
+
+#[test]
+fn a_zone_state_stays_until_one_with_its_fields_comes_and_a_flood_of_fields_evicts_nobody() {
+    let mut rig = Rig::new();
+    let (_, [leader, slow]) = rig.zone();
+    for state in [json!({"clouds": 1}), json!({"clock": 1}), json!({"queue": ["1"]}), json!({"clock": 3})] {
+        rig.send(leader.conn, json!({"zoneState": state}));
+        rig.wait(2.0);
+    }
+    let states: Vec<Value> = rig.read(slow.conn).iter().map(|frame| frame["zoneState"].clone()).collect();
+    assert_eq!(states, [json!({"clouds": 1}), json!({"clock": 3})]);
+
+    for field in 0..150 {
+        rig.send(leader.conn, json!({"zoneState": {format!("field{field}"): "x".repeat(60_000)}}));
+    }
+    let frames = rig.read(slow.conn);
+    assert!(frames.len() < 20 && frames.last().unwrap()["zoneState"].get("field149").is_some());
+}

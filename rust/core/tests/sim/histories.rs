@@ -1,4 +1,5 @@
-//! Random histories of joins, leaves, drops, kills, partitions and restarts, and how each must end.
+//! Random histories of joins, leaves, drops, kills, partitions, freezes, firewalls and restarts,
+//! and how each must end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,10 +9,11 @@ use rand::RngExt;
 use serde_json::json;
 
 use crate::for_seeds;
+use crate::machine::Firewall;
 use crate::net::Net;
 
 const HISTORIES: u64 = 1000;
-const ACTIONS: usize = 8;
+const ACTIONS: usize = 10;
 /// From the last partition's end until everyone must be together again.
 const SETTLE_S: f64 = 5.0;
 
@@ -25,6 +27,8 @@ struct History {
     code: String,
     /// The games that want to be in the zone.
     games: Vec<usize>,
+    /// The game whose firewall lets no connection in.
+    walled: Option<usize>,
     last_clocks: BTreeMap<usize, f64>,
     log: Vec<String>,
 }
@@ -34,8 +38,21 @@ impl History {
         let mut net = Net::new(seed);
         let relay = seed.is_multiple_of(4).then(|| net.add_relay());
         let games = net.party::<4>(relay, json!({"seed": seed})).to_vec();
+        if seed % 2 == 1 {
+            net.machines.iter_mut().for_each(|machine| machine.firewall = Firewall::Silent);
+        }
         let code = net.machines[games[0]].view.code.clone();
-        Self { net, seed, relay, disk: None, code, games, last_clocks: BTreeMap::new(), log: Vec::new() }
+        Self {
+            net,
+            seed,
+            relay,
+            disk: None,
+            code,
+            games,
+            walled: None,
+            last_clocks: BTreeMap::new(),
+            log: Vec::new(),
+        }
     }
 
     fn act(&mut self) {
@@ -44,9 +61,10 @@ impl History {
         // Half of the time it hits where it hurts most.
         let host = self.hosts().into_iter().find(|host| self.games.contains(host));
         let game = host.filter(|_| self.net.rng.random()).unwrap_or(game);
-        let action = match (self.net.rng.random_range(0..8), self.relay) {
+        let is_frozen = self.net.machines[game].is_frozen;
+        let action = match (self.net.rng.random_range(0..12), self.relay) {
             (0 | 1, _) => self.join(),
-            (2, _) if self.can_spare(game) => {
+            (2, _) if self.can_spare(game) && !is_frozen => {
                 self.net.with(game, |client, now| client.disconnect(now));
                 self.games.retain(|other| *other != game);
                 format!("{game} leaves")
@@ -67,6 +85,21 @@ impl History {
                 format!("partition {sides:?}")
             }
             (6, Some(relay)) => self.restart(relay),
+            (7, _) => {
+                let (machine, sleeps) = (&mut self.net.machines[game], self.net.rng.random());
+                (machine.is_frozen, machine.side) =
+                    (true, if sleeps { 10 + game as u8 } else { machine.side });
+                format!("{game} {}", if sleeps { "sleeps" } else { "freezes" })
+            }
+            (8, _) => {
+                self.net.machines[game].firewall = Firewall::Rejecting;
+                format!("{game}'s firewall rejects everything")
+            }
+            // This one outlasts the history. With two, there might be nobody whom everyone can reach.
+            (9, _) if self.walled.is_none() && !self.hosts().contains(&game) => {
+                (self.walled, self.net.machines[game].firewall) = (Some(game), Firewall::Closed);
+                format!("{game}'s firewall lets nobody in")
+            }
             _ => self.heal(),
         };
         self.log.push(format!("{:.2}: {action}", self.net.now));
@@ -112,7 +145,12 @@ impl History {
     }
 
     fn heal(&mut self) -> String {
-        self.net.machines.iter_mut().for_each(|machine| machine.side = 0);
+        for (index, machine) in self.net.machines.iter_mut().enumerate() {
+            (machine.side, machine.is_frozen) = (0, false);
+            if machine.firewall == Firewall::Rejecting {
+                machine.firewall = if self.walled == Some(index) { Firewall::Closed } else { Firewall::Off };
+            }
+        }
         "all links work".to_owned()
     }
 
@@ -184,7 +222,7 @@ fn every_history_settles_to_one_host_one_leader_and_one_seat_each() {
         for _ in 0..ACTIONS {
             history.act();
             // Some fall into the middle of a takeover, and some come after a timeout.
-            let longest = [0.1, 1.0, 9.0][history.net.rng.random_range(0..3)];
+            let longest = [0.1, 1.0, 9.0, 18.0][history.net.rng.random_range(0..4)];
             let pause = history.net.rng.random_range(0.0..longest);
             history.wait(pause);
         }

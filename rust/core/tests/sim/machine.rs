@@ -18,11 +18,27 @@ pub struct Uplink {
     pub jitter_s: f64,
 }
 
+/// What a machine's firewall does. Traffic within the machine always passes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Firewall {
+    #[default]
+    Off,
+    /// A closed port sends no reset, as on Windows.
+    Silent,
+    /// No connection comes in, as after a dismissed prompt.
+    Closed,
+    /// Nothing passes, and the machine's own attempts are refused at once, as by a VPN's kill switch.
+    Rejecting,
+}
+
 pub struct Machine {
     pub ip: IpAddr,
     pub uplink: Uplink,
     /// Machines on different sides can't reach each other.
     pub side: u8,
+    pub firewall: Firewall,
+    /// Its programs don't run, and its clock goes on. A laptop that sleeps is also on a side of its own.
+    pub is_frozen: bool,
     pub client: Option<Client>,
     pub relay: Option<(Relay, u16)>,
     /// A blocked game reads no events.
@@ -46,6 +62,8 @@ impl Machine {
             ip: Ipv4Addr::new(10, 0, 0, index as u8 + 1).into(),
             uplink: Uplink { round_trip_s: 0.0006, jitter_s: 0.0002 },
             side: 0,
+            firewall: Firewall::Off,
+            is_frozen: false,
             client: None,
             relay: None,
             is_blocked: false,
@@ -65,6 +83,9 @@ impl Machine {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
+        if self.is_frozen {
+            return None;
+        }
         let client = self.client.as_ref().and_then(Client::next_deadline);
         let local = earliest([client, self.relay.as_ref().and_then(|(relay, _)| relay.next_deadline())])?;
         Some((local - self.clock_offset) / self.clock_rate + 1e-6)
@@ -111,6 +132,7 @@ impl Machine {
                         ZoneChange::PeerReturned(id) => format!("peer_returned({id})"),
                         ZoneChange::Leader => format!("leader({})", self.view.leader_id),
                         ZoneChange::Host(id) => format!("host({id})"),
+                        ZoneChange::Isolation => format!("isolated({})", self.view.is_isolated),
                         _ => continue,
                     }
                 }

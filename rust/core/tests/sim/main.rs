@@ -1,6 +1,7 @@
 //! Clients and relays on a simulated network with a virtual clock.
 
 mod clock;
+mod fairness;
 mod histories;
 mod machine;
 mod net;
@@ -10,6 +11,7 @@ mod queue;
 mod recovery;
 mod session;
 mod smoothness;
+mod takeover;
 
 /// The value that this share of `values` doesn't exceed.
 fn quantile(values: &mut [f64], share: f64) -> f64 {

@@ -16,10 +16,12 @@ use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 use url::Url;
 
-use crate::machine::Machine;
+use crate::machine::{Firewall, Machine};
 
 pub const PORT: u16 = 8080;
 const PROBE_TIMEOUT_S: f64 = 2.5;
+/// How often what waits for a frozen machine looks whether it runs again.
+const THAW_CHECK_S: f64 = 0.05;
 
 enum Segment {
     Open,
@@ -194,11 +196,30 @@ impl Net {
         let wire = &mut self.wires[index];
         let (from, to) = (wire.from, wire.to);
         let lane = if is_up { &mut wire.up } else { &mut wire.down };
-        if self.machines[from].side != self.machines[to].side {
-            let (due, segment) = lane.segments.front_mut().expect("it is due");
-            lane.backoff_s =
-                (2.0 * lane.backoff_s).max(if matches!(segment, Segment::Open) { 1.0 } else { 0.2 });
+        let (due, segment) = lane.segments.front_mut().expect("it is due");
+        let (caller, callee, is_open) =
+            (&self.machines[from], &self.machines[to], matches!(segment, Segment::Open));
+        let is_listening = callee.relay.as_ref().is_some_and(|(_, port)| *port == wire.peer.port());
+        let is_lost = match (caller.firewall, callee.firewall) {
+            _ if from == to => false,
+            (Firewall::Rejecting, _) if is_open => {
+                lane.segments.clear();
+                self.reach_client(index, Segment::Reset);
+                return self.settle(from);
+            }
+            (Firewall::Rejecting, _) | (_, Firewall::Rejecting) => true,
+            (_, Firewall::Closed) if is_open => true,
+            (_, Firewall::Silent) if is_open && !is_listening => true,
+            _ => caller.side != callee.side,
+        };
+        if is_lost {
+            lane.backoff_s = (2.0 * lane.backoff_s).max(if is_open { 1.0 } else { 0.2 });
             *due = self.now + lane.backoff_s;
+            return;
+        }
+        let receiver = if is_up { callee } else { caller };
+        if receiver.is_frozen {
+            *due = self.now + THAW_CHECK_S;
             return;
         }
         lane.backoff_s = 0.0;
@@ -372,9 +393,7 @@ impl Net {
             }
             (Command::Standing(standing), Some(relay)) => relay.set_standing(now, standing),
             (Command::Rival { probe, from }, Some(relay)) => relay.handle_rival(now, &probe, from),
-            (Command::TakeOver { zone, clock_offset }, Some(relay)) => {
-                relay.take_over(now, *zone, now + clock_offset)
-            }
+            (Command::TakeOver(zone), Some(relay)) => relay.take_over(now, *zone),
             (_, None) => {}
         }
     }

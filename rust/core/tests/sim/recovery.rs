@@ -2,16 +2,16 @@
 
 use deltaplan_core::pilots::PilotEvent;
 use deltaplan_core::zone::ZoneSettings;
-use deltaplan_protocol::v1::{HostRank, HostRole, PilotPhase, Probe};
+use deltaplan_protocol::v1::{HostClaim, HostRank, HostRole, PilotPhase, Probe};
 use glam::Vec3;
 use serde_json::{Value, json};
 
 use crate::net::Net;
 use crate::party::state;
 
-const ROSTER: &[&str] = &["peer_", "leader", "host", "zone_"];
+pub const ROSTER: &[&str] = &["peer_", "leader", "host", "zone_"];
 
-fn on_relay<const COUNT: usize>() -> (Net, usize, [usize; COUNT]) {
+pub fn on_relay<const COUNT: usize>() -> (Net, usize, [usize; COUNT]) {
     let mut net = Net::new(1);
     let relay = net.add_relay();
     let games = net.party(Some(relay), json!({}));
@@ -19,7 +19,7 @@ fn on_relay<const COUNT: usize>() -> (Net, usize, [usize; COUNT]) {
     (net, relay, games)
 }
 
-fn hosted<const COUNT: usize>(seed: u64) -> (Net, [usize; COUNT]) {
+pub fn hosted<const COUNT: usize>(seed: u64) -> (Net, [usize; COUNT]) {
     let mut net = Net::new(seed);
     let games = net.party(None, json!({"seed": 5}));
     net.run(seed as f64 * 0.37);
@@ -28,7 +28,7 @@ fn hosted<const COUNT: usize>(seed: u64) -> (Net, [usize; COUNT]) {
 }
 
 /// Whether all these are connected to `host`, and see each other there.
-fn are_with(net: &Net, host: usize, games: &[usize]) -> bool {
+pub fn are_with(net: &Net, host: usize, games: &[usize]) -> bool {
     let host = &net.machines[host].view;
     let is_there = |game: &usize| {
         let view = &net.machines[*game].view;
@@ -231,16 +231,6 @@ fn a_dead_or_unwilling_successor_is_passed_over() {
 }
 
 #[test]
-fn a_pilot_who_lost_their_own_link_never_hosts() {
-    let (mut net, games @ [host, guest, _]) = hosted(1);
-    net.machines[guest].side = 1;
-    net.run(80.0);
-    net.machines[guest].side = 0;
-    assert!(net.run_until(|net| are_with(net, host, &games)) < 3.0);
-    assert!(net.machines[guest].signals(ROSTER).is_empty());
-}
-
-#[test]
 fn a_stranger_who_claims_to_host_is_shown_no_token_and_unseats_nobody() {
     let (mut net, games @ [host, guest, _]) = hosted(1);
     let rank = Some(HostRank { epoch: 99, ..HostRank::default() });
@@ -251,6 +241,7 @@ fn a_stranger_who_claims_to_host_is_shown_no_token_and_unseats_nobody() {
         rank,
         host_address,
         join_order: 1,
+        claim: Some(HostClaim { pilots: 16, rank }),
     };
     let text = deltaplan_protocol::Text::from(deltaplan_protocol::Msg::Probe(claim));
     net.sent = Some(Vec::new());

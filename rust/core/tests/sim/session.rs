@@ -113,27 +113,21 @@ fn a_game_blocked_for_75_s_in_a_full_zone_misses_only_old_states() {
 }
 
 #[test]
-fn a_game_that_never_reads_is_disconnected_before_memory_grows() {
+fn a_game_that_never_reads_its_own_errors_is_disconnected_before_memory_grows() {
     let mut net = Net::new(1);
     let relay = net.add_relay();
-    let games = bare_zone(&mut net, relay, 2);
-    let code = net.with_relay(relay, |relay, _| relay.zones()[0].code.clone());
-    net.machines[games[0]].is_blocked = true;
-    net.machines[games[1]].inbox = None;
+    let game = online(&mut net, relay);
+    net.machines[game].is_blocked = true;
     for _ in 0..40_000 {
-        net.send(games[1], json!({"leaveZone": {}}));
-        if net.with(games[0], |client, _| client.is_idle()) {
+        if net.with(game, |client, _| client.is_idle()) {
             break;
         }
-        net.send(games[1], json!({"joinZone": {"code": code}}));
+        net.send(game, json!({"pilotState": {}}));
         net.run(0.01);
     }
-    net.machines[games[0]].is_blocked = false;
-    net.with(games[0], |_, _| ());
-    assert_eq!(
-        net.machines[games[0]].signals(ALL),
-        ["connected(false)", "error(CONNECT_FAILED)", "disconnected(false)"]
-    );
+    net.machines[game].is_blocked = false;
+    net.with(game, |_, _| ());
+    assert!(net.machines[game].signals(ALL).ends_with(&["error(CONNECT_FAILED)", "disconnected(false)"]));
 }
 
 #[test]

@@ -6,11 +6,12 @@ use godot::prelude::*;
 
 use super::{Core, NetClientNode, State};
 use crate::convert::text;
+use crate::engine;
 use crate::zone::{self, NetZoneNode};
 
 /// Emits what has happened so far. What happens meanwhile waits, so a flood can't hold up the frame.
 pub fn deliver(this: &Gd<NetClientNode>) {
-    let core = this.bind().core.clone();
+    let Some(core) = this.is_instance_valid().then(|| this.bind().core.clone()) else { return };
     let has_listener = this.has_connections(&core.message_signal);
     let unread = core.driver.read(|client, now| {
         client.set_has_listener(has_listener);
@@ -41,8 +42,8 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
             let mut node = this.bind_mut();
             node.enter(if will_reconnect { State::WaitRetry } else { State::Idle });
             node.is_active = will_reconnect;
+            node.ticker.set_running(will_reconnect);
             drop(node);
-            this.set_process_internal(will_reconnect);
             this.signals().disconnected().emit(will_reconnect);
         }
         Event::Reconnecting { attempt } => {
@@ -57,7 +58,7 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
         Event::Timing { round_trip_s, server_offset_s } => {
             let mut node = this.bind_mut();
             (node.latency_ms, node.has_server_time) = (round_trip_s * 1000.0, server_offset_s.is_some());
-            node.server_time_offset_s = server_offset_s.unwrap_or_default();
+            node.server_time_offset_s = server_offset_s.map_or(0.0, |offset| offset + engine::clock_lead_s());
         }
         // A Dictionary costs more than everything else about a message, so one is built only for a listener.
         Event::Message(frame) if had_listener || this.has_connections(&core.message_signal) => {

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use deltaplan_core::address::Address;
 use deltaplan_core::client::{Client, Identity, LinkId, Settings, Wish};
+use deltaplan_core::typed;
 use deltaplan_protocol::{Frame, FrameError};
 use deltaplan_transport::client::{ClientDriver, ExtraRoots};
 use deltaplan_transport::clock;
@@ -20,6 +21,7 @@ pub use plug_in::forget_transports;
 
 use crate::convert::{Dictionaries, as_list, as_number, message_of, own_state, string_of, text, type_name};
 use crate::engine::{self, OrNull, or_report};
+use crate::ticker::Ticker;
 use monitors::Monitors;
 use plug_in::PlugIn;
 
@@ -118,7 +120,7 @@ pub struct NetClientNode {
     /// The weight of a new round trip in `latency_ms`, from 0 to 1. Default 0.3.
     #[var]
     smoothing: f64,
-    /// A PEM file of certificate authorities that `wss` trusts besides the system's.
+    /// A PEM file of certificates that `wss` trusts besides the usual ones: authorities, or a server's own.
     #[var]
     extra_ca_file: GString,
 
@@ -133,12 +135,13 @@ pub struct NetClientNode {
     settings_read_at: f64,
     plug_in: Option<PlugIn>,
     monitors: Option<Monitors>,
+    ticker: Ticker,
 }
 
 #[godot_api]
 impl INode for NetClientNode {
     fn init(base: Base<Node>) -> Self {
-        engine::prepare(&base, engine::CLIENT_PRIORITY);
+        let ticker = engine::prepare(&base, engine::CLIENT_PRIORITY, Self::tick);
         let (contract, settings) = (engine::contract(), Settings::default());
         let core = Core {
             driver: ClientDriver::new(contract.clone()),
@@ -171,20 +174,13 @@ impl INode for NetClientNode {
             settings_read_at: 0.0,
             plug_in: None,
             monitors: None,
+            ticker,
         }
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
+        self.ticker.notify(what);
         match what {
-            NodeNotification::INTERNAL_PROCESS => {
-                if self.settings_read_at + SETTINGS_INTERVAL_S < clock::now() {
-                    self.apply_settings();
-                }
-                let this = self.to_gd();
-                let _reentrant = self.base_mut();
-                plug_in::poll(&this);
-                deliver(&this);
-            }
             NodeNotification::ENTER_TREE => {
                 self.monitors = Monitors::add(&self.core);
                 // A transport may have been registered before there was a main loop.
@@ -230,7 +226,7 @@ impl NetClientNode {
     #[func(gd_self)]
     fn connect_to_server(this: Gd<Self>, address: GString, pilot_name: GString) -> bool {
         Self::hang_up(&this);
-        Self::open(&this, &address, &pilot_name, None)
+        this.is_instance_valid() && Self::open(&this, &address, &pilot_name, None)
     }
 
     /// Ends the connection, with no retries. What was sent before still goes out.
@@ -257,13 +253,13 @@ impl NetClientNode {
     /// Seconds on the clock of `Time.get_ticks_usec`.
     #[func]
     fn now(&self) -> f64 {
-        godot::classes::Time::singleton().get_ticks_usec() as f64 / 1e6
+        engine::ticks_s()
     }
 
     /// The server's Unix time in seconds, as estimated from pings.
     #[func]
     fn server_time(&self) -> f64 {
-        clock::now() + self.server_time_offset_s
+        engine::ticks_s() + self.server_time_offset_s
     }
 
     /// Makes the connection worse on purpose. `link` is `off`, `wifi`, `mobile`, `awful`, or a
@@ -308,9 +304,10 @@ impl NetClientNode {
     /// Leaves the client idle, whatever the handlers of `disconnected` do.
     pub fn hang_up(this: &Gd<Self>) {
         Self::disconnect_from_server(this.clone());
-        if this.bind().is_active {
+        if this.is_instance_valid() && this.bind().is_active {
+            let core = this.bind().core.clone();
             Self::drop_connection(this);
-            this.bind().core.driver.read(|client, _| while client.poll_event().is_some() {});
+            core.driver.read(|client, _| while client.poll_event().is_some() {});
         }
     }
 
@@ -323,7 +320,7 @@ impl NetClientNode {
         let mut node = this.bind_mut();
         node.plug_in = match &parsed {
             Ok(Address::PlugIn(scheme)) => {
-                plug_in::factory(scheme).map(|factory| PlugIn::new(factory, typed.trim()))
+                plug_in::factory(scheme).map(|factory| PlugIn::new(factory, typed::trim(&typed)))
             }
             _ => None,
         };
@@ -333,7 +330,7 @@ impl NetClientNode {
         node.apply_settings();
         let path = string_of(&node.extra_ca_file);
         let roots =
-            || ExtraRoots { label: format!("extra_ca_file {path:?}"), pem: engine::read_file(path.trim()) };
+            || ExtraRoots { label: format!("extra_ca_file \"{path}\""), pem: engine::read_file(path.trim()) };
         node.core.driver.set_extra_roots((!path.trim().is_empty()).then(roots));
         node.core.driver.with(|client, now| {
             if let Some(wish) = wish {
@@ -341,8 +338,8 @@ impl NetClientNode {
             }
             client.connect(now, parsed, identity);
         });
+        node.ticker.set_running(true);
         drop(node);
-        this.set_process_internal(true);
         if is_usable {
             plug_in::dial(&this)
         } else {
@@ -353,6 +350,19 @@ impl NetClientNode {
 
     pub fn is_active(&self) -> bool {
         self.is_active
+    }
+
+    fn tick(mut this: Gd<Self>) {
+        let mut node = this.bind_mut();
+        if node.settings_read_at + SETTINGS_INTERVAL_S < clock::now() {
+            node.apply_settings();
+        }
+        let uses_plug_in = node.plug_in.is_some();
+        drop(node);
+        if uses_plug_in {
+            plug_in::poll(&this);
+        }
+        deliver(&this);
     }
 
     fn drop_connection(this: &Gd<Self>) {

@@ -83,6 +83,9 @@ impl PlugIn {
 
 /// Calls the factory if the client wants a new link.
 pub fn dial(this: &Gd<NetClientNode>) {
+    if !this.is_instance_valid() {
+        return;
+    }
     let node = this.bind();
     let Some(PlugIn { factory, address, attempt: None }) = &node.plug_in else { return };
     let Some(link) = node.core.driver.read(|client, _| client.plug_in_link()) else { return };
@@ -99,9 +102,6 @@ pub fn dial(this: &Gd<NetClientNode>) {
 
 /// One frame's work. The peer is read first, so that a blocked game doesn't time out on what has arrived.
 pub fn poll(this: &Gd<NetClientNode>) {
-    if this.bind().plug_in.is_none() {
-        return;
-    }
     let core = this.bind().core.clone();
     if let Some(mut attempt) = attempt_of(this) {
         match attempt.read(&core) {
@@ -120,6 +120,7 @@ pub fn flush(this: &Gd<NetClientNode>) {
     let Some(attempt) = attempt_of(this) else { return };
     let core = this.bind().core.clone();
     if !attempt.write(&core)
+        && this.is_instance_valid()
         && let Some(plug_in) = &mut this.clone().bind_mut().plug_in
     {
         plug_in.attempt.take_if(|current| current.link == attempt.link);
@@ -127,10 +128,10 @@ pub fn flush(this: &Gd<NetClientNode>) {
 }
 
 fn attempt_of(this: &Gd<NetClientNode>) -> Option<Attempt> {
-    this.bind().plug_in.as_ref()?.attempt.clone()
+    this.is_instance_valid().then(|| this.bind())?.plug_in.as_ref()?.attempt.clone()
 }
 
-/// The script that has just run may have disconnected the client, and then the peer is closed.
+/// The script that has just run may have disconnected or freed the client, and then the peer is closed.
 fn keep(this: &Gd<NetClientNode>, core: &Core, attempt: Attempt) {
     if core.driver.read(|client, _| client.is_closing(attempt.link)) {
         attempt.write(core);

@@ -30,11 +30,11 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Without a `message` this is a map of `entry_kind`, or plain JSON.
+    /// Without a `message` this is plain JSON, or a `map` with these kinds of key and value.
     fn object(
         &mut self,
         message: Option<&MessageDef>,
-        entry_kind: Option<Kind>,
+        map: Option<(Kind, Kind)>,
         data: &AnyDictionary,
         depth: usize,
     ) -> Converted<Object> {
@@ -42,11 +42,18 @@ impl Walk<'_> {
         // gdext's iterator looks each key up four times.
         let (keys, values) = (data.keys_array(), data.values_array());
         for (key, value) in (0..keys.len()).map(|index| (keys.at(index), values.at(index))) {
-            let name = as_string(&key).or_else(|| key.try_to::<i64>().ok().map(|number| number.to_string()));
+            let name = match (key.get_type(), map) {
+                (VariantType::INT, Some((Kind::Uint64, _))) => {
+                    Some(key.to::<i64>().cast_unsigned().to_string())
+                }
+                (VariantType::INT, _) | (VariantType::BOOL, Some((Kind::Bool, _))) => Some(key.to_string()),
+                _ => as_string(&key),
+            };
             let name = name.ok_or_else(|| FieldError::new(format!("a key can't be {}", type_name(&key))))?;
             let field = message.and_then(|message| message.field(&name));
             let shape = field.map_or(Shape::Optional, |field| field.shape);
-            let converted = self.value(field.map(|field| field.kind).or(entry_kind), shape, &value, depth);
+            let kind = field.map(|field| field.kind).or(map.map(|(_, kind)| kind));
+            let converted = self.value(kind, shape, &value, depth);
             match converted.map_err(|error| error.inside(&name))? {
                 Value::Null => {}
                 value => drop(object.insert(name, value)),
@@ -62,6 +69,8 @@ impl Walk<'_> {
         Ok(match value.get_type() {
             VariantType::NIL => Value::Null,
             VariantType::BOOL => value.to::<bool>().into(),
+            // A script's int holds the bits of a uint64, so the upper half of those look negative.
+            VariantType::INT if kind == Some(Kind::Uint64) => value.to::<i64>().cast_unsigned().into(),
             VariantType::INT => value.to::<i64>().into(),
             VariantType::FLOAT => match value.to::<f64>() {
                 number if number.is_nan() && shape == Shape::Optional => Value::Null,
@@ -78,12 +87,12 @@ impl Walk<'_> {
                 BASE64_STANDARD.encode(value.to::<PackedByteArray>().as_slice()).into()
             }
             VariantType::DICTIONARY => {
-                let (message, entry_kind) = match kind {
-                    _ if shape == Shape::Map => (None, kind),
-                    Some(Kind::Message(index)) => (Some(self.contract.message(index)), None),
+                let (message, map) = match (kind, shape) {
+                    (Some(kind), Shape::Map(key_kind)) => (None, Some((key_kind, kind))),
+                    (Some(Kind::Message(index)), _) => (Some(self.contract.message(index)), None),
                     _ => (None, None),
                 };
-                self.object(message, entry_kind, &value.to(), deeper(depth)?)?.into()
+                self.object(message, map, &value.to(), deeper(depth)?)?.into()
             }
             _ => {
                 let items = as_list(value);

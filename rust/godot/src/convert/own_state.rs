@@ -54,6 +54,8 @@ impl Writer<'_> {
     /// Asking for the contract's keys is far cheaper than reading the Dictionary's.
     fn entries(&mut self, message: usize, data: &VarDictionary, depth: usize) -> Option<()> {
         let (contract, mut unread) = (&self.dictionaries.contract, data.len());
+        let definition = contract.message(message);
+        definition.check_presence(|field| !data.get_or_nil(field.json_name.as_str()).is_nil()).ok()?;
         let mut fields = self.dictionaries.keyed_fields(message);
         while unread > 0 {
             let Some((field, key)) = fields.next() else {
@@ -77,6 +79,7 @@ impl Writer<'_> {
 
     fn axes(&mut self, message: usize, values: &[f32], depth: usize) -> Option<()> {
         let message = self.dictionaries.contract.message(message);
+        message.check_presence(|field| AXES[..values.len()].contains(&field.json_name.as_str())).ok()?;
         let mut axes = AXES.into_iter().zip(values);
         axes.try_for_each(|(name, value)| self.field(message.field(name)?, single(*value).ok()?, depth))
     }

@@ -90,9 +90,22 @@ impl Dictionaries {
                 let items = value.and_then(Value::as_array).into_iter().flatten();
                 items.map(|item| single(Some(item))).collect::<VarArray>().to_variant()
             }
-            (Shape::Map, ..) => entries(value.and_then(Value::as_object), |item| single(Some(item))),
+            (Shape::Map(key_kind), ..) => {
+                let mut map = VarDictionary::new();
+                for (key, item) in value.and_then(Value::as_object).into_iter().flatten() {
+                    let key =
+                        if key_kind == Kind::Bool { (key == "true").into() } else { key.as_str().into() };
+                    map.set(&self.single(place, key_kind, Some(&key)), &single(Some(item)));
+                }
+                map.to_variant()
+            }
+            (_, _, None) if field.oneof.is_none() && field.default.is_some() => {
+                single(field.default.as_ref())
+            }
             (Shape::Optional, Kind::Float | Kind::Double, None) => f64::NAN.to_variant(),
             (Shape::Optional, Kind::Message(_), None) => Variant::nil(),
+            // With defaults, a script couldn't tell which member of a oneof is set, or send the message on.
+            (_, _, None) if field.oneof.is_some() => Variant::nil(),
             _ => single(value),
         }
     }
@@ -153,14 +166,10 @@ fn plain(value: &Value) -> Variant {
         },
         Value::String(string) => text(string).to_variant(),
         Value::Array(items) => items.iter().map(plain).collect::<VarArray>().to_variant(),
-        Value::Object(object) => entries(Some(object), plain),
+        Value::Object(object) => {
+            let mut dictionary = VarDictionary::new();
+            object.iter().for_each(|(key, value)| dictionary.set(&text(key), &plain(value)));
+            dictionary.to_variant()
+        }
     }
-}
-
-fn entries(object: Option<&Object>, convert: impl Fn(&Value) -> Variant) -> Variant {
-    let mut dictionary = VarDictionary::new();
-    for (key, value) in object.into_iter().flatten() {
-        dictionary.set(&text(key), &convert(value));
-    }
-    dictionary.to_variant()
 }

@@ -12,6 +12,7 @@ use godot::prelude::*;
 use crate::client::Core;
 use crate::convert::{string_of, text, texts};
 use crate::engine::{self, OrNull, or_report};
+use crate::ticker::Ticker;
 use crate::zone::NetZoneNode;
 use followers::Followers;
 
@@ -27,22 +28,19 @@ pub struct NetPilotsNode {
     /// The zone's `terms_as_leader` at the last `bots_inherited`.
     term: u32,
     followers: Followers,
+    ticker: Ticker,
 }
 
 #[godot_api]
 impl INode for NetPilotsNode {
     fn init(base: Base<Node>) -> Self {
-        engine::prepare(&base, engine::PILOTS_PRIORITY);
-        base.to_init_gd().set_process_internal(true);
-        Self { base, zone: None, shown: None, term: 0, followers: Followers::default() }
+        let ticker = engine::prepare(&base, engine::PILOTS_PRIORITY, Self::show);
+        ticker.set_running(true);
+        Self { base, zone: None, shown: None, term: 0, followers: Followers::default(), ticker }
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        if what == NodeNotification::INTERNAL_PROCESS {
-            let this = self.to_gd();
-            let _reentrant = self.base_mut();
-            Self::show(this);
-        }
+        self.ticker.notify(what);
     }
 }
 
@@ -66,7 +64,7 @@ impl NetPilotsNode {
     #[func]
     fn setup(&mut self, zone: Option<Gd<NetZoneNode>>) {
         self.watch(zone);
-        self.base_mut().set_process_internal(true);
+        self.ticker.set_running(true);
     }
 
     /// Call it every frame. The newest state goes out 10 times a second. `phase` is a name such as
@@ -195,9 +193,8 @@ impl NetPilotsNode {
     fn watch(&mut self, zone: Option<Gd<NetZoneNode>>) {
         if let Some(mut zone) = zone.clone() {
             let watchers = &mut zone.bind_mut().watchers;
-            let own_id = self.base().instance_id();
-            watchers.retain(|id| *id != own_id && id.lookup_validity());
-            watchers.push(own_id);
+            watchers.retain(|ticker| *ticker != self.ticker && ticker.exists());
+            watchers.push(self.ticker);
         }
         (self.zone, self.term) = (zone, 0);
     }
@@ -234,8 +231,7 @@ impl NetPilotsNode {
             (zone.active_core(), zone.view.is_leader().then_some(zone.terms_as_leader))
         });
         let Some(core) = node.shown.clone().or(current.clone()) else {
-            drop(node);
-            return this.set_process_internal(false);
+            return node.ticker.set_running(false);
         };
         let is_current = current.is_some_and(|current| Rc::ptr_eq(&current, &core));
         let (events, poses) = core.driver.read(|client, now| {
@@ -254,6 +250,9 @@ impl NetPilotsNode {
         let events = events.unwrap_or_default();
         let has_newcomers = events.iter().any(|event| matches!(event, PilotEvent::Appeared { .. }));
         for event in events {
+            if !this.is_instance_valid() {
+                return;
+            }
             match event {
                 PilotEvent::Appeared { id, is_bot } => {
                     this.signals().pilot_appeared().emit(&text(&id), is_bot)
@@ -262,14 +261,14 @@ impl NetPilotsNode {
                 PilotEvent::Lost(id) => this.signals().pilot_lost().emit(&text(&id)),
             }
         }
-        if has_newcomers {
+        if has_newcomers && this.is_instance_valid() {
             // Their nodes were made just now, and must not be drawn at the origin for a frame.
             let poses = core
                 .driver
                 .read(|client, now| this.bind_mut().followers.poses(client.tracks(), client.zone_time(now)));
             poses.into_iter().for_each(|(follower, pose)| follower.move_to(pose));
         }
-        if inherits {
+        if inherits && this.is_instance_valid() {
             let bots = core.driver.read(|client, now| {
                 let bots = client.tracks().shown().iter().filter(|track| track.is_bot);
                 let describe =

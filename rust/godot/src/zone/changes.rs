@@ -24,7 +24,10 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
     drop(node);
     if view.is_hosting && !old.is_hosting {
         core.driver.own_server().iter().for_each(|server| show_server(&this, server));
-        this.set_process_internal(true);
+        if !this.is_instance_valid() {
+            return;
+        }
+        this.bind().ticker.set_running(true);
     }
     if view.is_hosting && view.members.len() != old.members.len() {
         core.driver.announce_now();
@@ -32,8 +35,7 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
     let mut signals = this.signals();
     match change {
         ZoneChange::Entered => {
-            let watchers = watchers.into_iter().filter_map(|id| Gd::<Node>::try_from_instance_id(id).ok());
-            watchers.for_each(|mut watcher| watcher.set_process_internal(true));
+            watchers.into_iter().for_each(|ticker| ticker.set_running(true));
             let own_hash = this.bind().world_hash.clone();
             signals.zone_entered().emit(&text(&view.code));
             // A hash that a handler has just set was compared then.
@@ -50,7 +52,11 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
         ZoneChange::Leader => signals.leader_changed().emit(&text(&view.leader_id), view.is_leader()),
         ZoneChange::Host(id) => signals.host_changed().emit(&text(&id), view.is_hosting),
         ZoneChange::State => signals.zone_state_changed().emit(),
-        ZoneChange::Connection | ZoneChange::Left | ZoneChange::Failed { .. } => {}
+        _ => {}
+    }
+    // Any change may carry it, since a game that was blocked doesn't get them all.
+    if view.is_isolated != old.is_isolated && this.is_instance_valid() && this.bind().view.is_inside() {
+        this.signals().isolation_changed().emit(view.is_isolated);
     }
 }
 
@@ -69,7 +75,9 @@ fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
         });
         server.into_iter().for_each(LocalServer::stop);
     }
-    if let ZoneChange::Failed { code, text: cause } = change {
+    if let ZoneChange::Failed { code, text: cause } = change
+        && this.is_instance_valid()
+    {
         this.signals().zone_error().emit(&text(&code), &text(&cause));
     }
     if was_inside && this.is_instance_valid() {
@@ -101,6 +109,8 @@ pub fn show_server(this: &Gd<NetZoneNode>, server: &Arc<Embedded>) {
     });
     if !node.bind().runs(server) {
         LocalServer::stop(node.clone());
-        LocalServer::run(node, server.clone(), true);
+        if node.is_instance_valid() {
+            LocalServer::run(node, server.clone(), true);
+        }
     }
 }

@@ -7,6 +7,7 @@ use deltaplan_core::Time;
 use deltaplan_core::address::parse_code;
 use deltaplan_core::client::{Client, Wish};
 use deltaplan_core::lan::EXPIRY_S;
+use deltaplan_core::typed;
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_transport::client::HostConfig;
 use deltaplan_transport::clock;
@@ -32,7 +33,9 @@ pub struct LanSearch {
 /// Emits a refusal, and gives what the script's call returns.
 pub fn settle(this: &Gd<NetZoneNode>, outcome: Result<bool, Refusal>) -> bool {
     outcome.unwrap_or_else(|(code, cause)| {
-        this.signals().zone_error().emit(code, &text(&cause));
+        if this.is_instance_valid() {
+            this.signals().zone_error().emit(code, &text(&cause));
+        }
         false
     })
 }
@@ -79,8 +82,9 @@ pub fn join(
     if !is_blank(address) {
         return connect(this, Wish::Join(code), pilot_name, Some(address));
     }
-    client_of(this)?;
+    let client = client_of(this)?;
     leave(this);
+    survivors(this, &client)?;
     let listener = discovery::listen(this.bind().lan_port).map_err(|cause| ("ZONE_NOT_FOUND", cause))?;
     let mut this = this.clone();
     this.bind_mut().lan_search = Some(LanSearch {
@@ -89,7 +93,7 @@ pub fn join(
         pilot_name: pilot_name.clone(),
         gives_up_at: clock::now() + EXPIRY_S,
     });
-    this.set_process_internal(true);
+    this.bind().ticker.set_running(true);
     Ok(true)
 }
 
@@ -102,7 +106,9 @@ fn connect(
 ) -> Result<bool, Refusal> {
     let (client, config) = (client_of(this)?, host_config(this)?);
     leave(this);
+    survivors(this, &client)?;
     NetClientNode::hang_up(&client);
+    survivors(this, &client)?;
     let core = client.bind().core.clone();
     core.driver.configure_hosting(config);
     let address = match address {
@@ -116,7 +122,7 @@ fn connect(
             text(&server.address().to_string())
         }
     };
-    attach(this, &client, core, true);
+    attach(this, &client, core, true)?;
     Ok(NetClientNode::open(&client, &address, pilot_name, Some(wish)))
 }
 
@@ -125,28 +131,43 @@ pub fn ask(this: &Gd<NetZoneNode>, wish: Wish) -> Result<bool, Refusal> {
     let (client, config) = (client_of(this)?, host_config(this)?);
     let owned_connection = std::mem::take(&mut this.clone().bind_mut().owns_connection);
     leave(this);
+    survivors(this, &client)?;
     let core = client.bind().core.clone();
     if core.driver.read(|client, _| client.is_idle()) {
         return Err(("CONNECT_FAILED", "the client is not connected".to_owned()));
     }
     core.driver.configure_hosting(config);
-    attach(this, &client, core.clone(), owned_connection);
+    attach(this, &client, core.clone(), owned_connection)?;
     core.driver.with(|client, now| client.enter_zone(now, wish));
     Ok(true)
 }
 
-fn attach(this: &Gd<NetZoneNode>, client: &Gd<NetClientNode>, core: Rc<Core>, owns_connection: bool) {
+fn attach(
+    this: &Gd<NetZoneNode>,
+    client: &Gd<NetClientNode>,
+    core: Rc<Core>,
+    owns_connection: bool,
+) -> Result<(), Refusal> {
+    survivors(this, client)?;
     // A client is in one zone, so another node that uses it must let go.
     let previous = client.bind().zone.filter(|id| *id != this.instance_id());
     if let Some(mut previous) = previous.and_then(|id| Gd::<NetZoneNode>::try_from_instance_id(id).ok()) {
         previous.bind_mut().owns_connection = false;
         leave(&previous);
+        survivors(this, client)?;
     }
     client.clone().bind_mut().zone = Some(this.instance_id());
     let mut this = this.clone();
     let mut node = this.bind_mut();
     (node.core, node.owns_connection, node.lan_search) = (Some(core), owns_connection, None);
     node.apply_settings();
+    Ok(())
+}
+
+/// Fails if a handler has freed one of the two.
+fn survivors(this: &Gd<NetZoneNode>, client: &Gd<NetClientNode>) -> Result<(), Refusal> {
+    let are_there = this.is_instance_valid() && client.is_instance_valid();
+    are_there.then_some(()).ok_or_else(|| ("CONNECT_FAILED", "the client has been freed".to_owned()))
 }
 
 pub fn leave(this: &Gd<NetZoneNode>) {
@@ -171,7 +192,7 @@ pub fn leave(this: &Gd<NetZoneNode>) {
 }
 
 /// One frame's work, which there is only while hosting or searching the LAN.
-pub fn tend(mut this: Gd<NetZoneNode>) {
+pub fn tend(this: Gd<NetZoneNode>) {
     let hosting_core = this.bind().active_core().filter(|_| this.bind().view.is_hosting);
     match hosting_core {
         Some(core) => {
@@ -181,7 +202,7 @@ pub fn tend(mut this: Gd<NetZoneNode>) {
             }
         }
         None if this.bind().lan_search.is_some() => drop(settle(&this, search_lan(&this))),
-        None => this.set_process_internal(false),
+        None => this.bind().ticker.set_running(false),
     }
 }
 
@@ -220,5 +241,5 @@ fn host_config(this: &Gd<NetZoneNode>) -> Result<HostConfig, Refusal> {
 }
 
 fn is_blank(address: &GString) -> bool {
-    address.chars().iter().all(|letter| letter.is_whitespace())
+    typed::trim(&string_of(address)).is_empty()
 }

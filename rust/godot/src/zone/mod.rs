@@ -17,6 +17,7 @@ use crate::client::{self, Core, NetClientNode};
 use crate::convert::{as_list, as_string, string_of, text, texts};
 use crate::engine::{self, or_report};
 use crate::server::LocalServer;
+use crate::ticker::Ticker;
 use entering::LanSearch;
 
 /// One zone: its pilots, its clock and its launch queue. The autoload `NetZone` extends it.
@@ -53,6 +54,10 @@ pub struct NetZoneNode {
     /// Whether the connection is broken and being mended.
     #[var(get, no_set)]
     is_reconnecting: PhantomVar<bool>,
+    /// Whether this game is alone in its copy of the zone: it hosts, has lost touch with every other
+    /// pilot, and looks for them. They may have crashed, or be flying on without it.
+    #[var(get, no_set)]
+    is_isolated: PhantomVar<bool>,
     /// Seconds for which the seat is kept without a connection. Default 90, at most 600. Write it before entering.
     #[var(set)]
     resume_grace_s: f64,
@@ -65,7 +70,7 @@ pub struct NetZoneNode {
     /// The game's own hash of its world. A zone with another one gives `world_mismatch`.
     #[var(set)]
     world_hash: GString,
-    /// The TCP port of a zone that is created here. If it is taken, any free one serves.
+    /// The TCP port of a zone that is created here or moves here. If it is taken, any free one serves.
     #[var]
     host_port: i64,
     /// The address that this game's server listens on. The default, `*`, is all of them.
@@ -85,18 +90,19 @@ pub struct NetZoneNode {
     /// Rises each time that this game begins to lead.
     pub terms_as_leader: u32,
     /// The pilots nodes that show this zone, to be woken when it is entered.
-    pub watchers: Vec<InstanceId>,
+    pub watchers: Vec<Ticker>,
     launch_point: Option<LaunchPoint>,
     /// `create` or `join` made the connection, so leaving ends it.
     owns_connection: bool,
     lan_search: Option<LanSearch>,
     server: Option<Gd<LocalServer>>,
+    ticker: Ticker,
 }
 
 #[godot_api]
 impl INode for NetZoneNode {
     fn init(base: Base<Node>) -> Self {
-        engine::prepare(&base, engine::ZONE_PRIORITY);
+        let ticker = engine::prepare(&base, engine::ZONE_PRIORITY, entering::tend);
         let ZoneSettings { resume_grace_s, host_migration, auto_queue, launch_point } =
             ZoneSettings::default();
         Self {
@@ -110,6 +116,7 @@ impl INode for NetZoneNode {
             queue: PhantomVar::default(),
             has_clock: PhantomVar::default(),
             is_reconnecting: PhantomVar::default(),
+            is_isolated: PhantomVar::default(),
             resume_grace_s,
             host_migration,
             auto_queue,
@@ -127,14 +134,16 @@ impl INode for NetZoneNode {
             owns_connection: false,
             lan_search: None,
             server: None,
+            ticker,
         }
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        if what == NodeNotification::INTERNAL_PROCESS {
-            let this = self.to_gd();
+        if what == NodeNotification::PREDELETE {
+            let (ticker, server) = (self.ticker, engine::alive(&self.server));
             let _reentrant = self.base_mut();
-            entering::tend(this);
+            ticker.notify(what);
+            server.into_iter().for_each(LocalServer::outlive_parent);
         }
     }
 }
@@ -179,6 +188,9 @@ impl NetZoneNode {
     /// The zone has moved to another pilot's game.
     #[signal]
     fn host_changed(host_id: GString, is_me: bool);
+    /// `is_isolated` has changed. Leaving the zone resets it without this signal.
+    #[signal]
+    fn isolation_changed(is_isolated: bool);
     /// `queue` has changed, or the clock has arrived.
     #[signal]
     fn zone_state_changed();
@@ -193,7 +205,9 @@ impl NetZoneNode {
     #[func(gd_self)]
     fn setup(mut this: Gd<Self>, client: Option<Gd<NetClientNode>>) {
         Self::leave_zone(this.clone());
-        this.bind_mut().client = client;
+        if this.is_instance_valid() {
+            this.bind_mut().client = client;
+        }
     }
 
     /// Opens a zone with these parameters. With no `address` this game hosts it and announces it on
@@ -382,6 +396,11 @@ impl NetZoneNode {
     #[func]
     fn get_is_reconnecting(&self) -> bool {
         self.view.is_reconnecting
+    }
+
+    #[func]
+    fn get_is_isolated(&self) -> bool {
+        self.view.is_isolated
     }
 
     #[func]

@@ -1,9 +1,10 @@
-//! From a URL to an open WebSocket: name lookup, a race between addresses, TLS and the upgrade.
+//! From a URL to an open WebSocket: name lookup, a race between addresses, TLS, the upgrade and redirects.
 
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
+use deltaplan_core::address::redact;
 use deltaplan_protocol::cut;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -11,15 +12,23 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::WebSocketStream;
+use tungstenite::client::IntoClientRequest;
+use tungstenite::error::ProtocolError;
+use tungstenite::handshake::client::Response;
+use tungstenite::http::header::{CONTENT_TYPE, HeaderValue, LOCATION, USER_AGENT};
 use url::{Host, Url};
 
 use super::tls::{self, ExtraRoots};
-use crate::pump;
+use crate::socket::Socket;
+use crate::{pump, threads};
 
 /// The head start that each address of a name gets before the next is tried beside it.
 const STAGGER: Duration = Duration::from_millis(250);
 /// An old relay adds `fromId` to a message that may already have the largest size.
 const MAX_MESSAGE_BYTES: usize = 128 * 1024;
+/// Some firewalls in front of web servers refuse a request that has none.
+const AGENT: &str = concat!("deltaplan_net/", env!("CARGO_PKG_VERSION"));
+const MAX_REDIRECTS: usize = 5;
 /// A lookup can't be cancelled, so each has a thread that nobody waits for. This bounds them.
 static LOOKUPS: Semaphore = Semaphore::const_new(32);
 
@@ -50,7 +59,7 @@ impl From<io::Error> for DialError {
             error.kind(),
             ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted
         );
-        Self { cause: error.to_string(), is_refusal }
+        Self { cause: tls::explain(&error), is_refusal }
     }
 }
 
@@ -59,17 +68,83 @@ impl From<tungstenite::Error> for DialError {
         match error {
             tungstenite::Error::Io(error) => error.into(),
             tungstenite::Error::Http(response) => {
-                let body = String::from_utf8_lossy(response.body().as_deref().unwrap_or_default());
-                let cause = format!("the server answered {}: {:?}", response.status(), cut(body.trim(), 200));
+                let cause = format!("the server answered {}{}", response.status(), plain_body(&response));
                 Self { cause, is_refusal: response.status().is_server_error() }
             }
-            other => Self { cause: format!("the WebSocket handshake failed: {other}"), is_refusal: true },
+            other => Self { cause: explain(&other), is_refusal: true },
         }
     }
 }
 
+/// An error of the WebSocket library in words for a player.
+pub(super) fn explain(error: &tungstenite::Error) -> String {
+    use tungstenite::Error::{Io, Protocol};
+    match error {
+        Io(error) => tls::explain(error),
+        Protocol(ProtocolError::ResetWithoutClosingHandshake | ProtocolError::HandshakeIncomplete) => {
+            "the other end hung up".to_owned()
+        }
+        Protocol(ProtocolError::HttparseError(_)) => {
+            "the server doesn't speak HTTP on this port, or wants wss://".to_owned()
+        }
+        _ => "the server doesn't follow the WebSocket protocol".to_owned(),
+    }
+}
+
+/// A refusal's own words, such as the name of a relay's limit. A web server's page says nothing more.
+fn plain_body(response: &Response) -> String {
+    let body = String::from_utf8_lossy(response.body().as_deref().unwrap_or_default());
+    let line = cut(body.trim(), 200).lines().next().unwrap_or_default().replace(char::is_control, " ");
+    let kind = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
+    let is_plain = kind.starts_with(b"text/plain") && !line.is_empty() && !line.contains('<');
+    if is_plain { format!(": {line}") } else { String::new() }
+}
+
 /// Opens a WebSocket to a URL from [`Address::parse`](deltaplan_core::address::Address::parse).
 pub async fn dial(url: &Url, extra_roots: Option<&ExtraRoots>) -> Result<Dialed, DialError> {
+    let mut current = url.clone();
+    for _ in 0..=MAX_REDIRECTS {
+        let name_place = |error: DialError| match current == *url {
+            true => error,
+            false => format!("it redirects to {}: {}", redact(current.as_str()), error.cause).into(),
+        };
+        let (stream, peer) = connect(&current, extra_roots).await.map_err(name_place)?;
+        let mut request =
+            current.as_str().into_client_request().map_err(|_| "the URL can't be requested".to_owned())?;
+        request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
+        let config = Some(pump::config(MAX_MESSAGE_BYTES));
+        current = match tokio_tungstenite::client_async_with_config(request, stream, config).await {
+            Ok((socket, _)) => return Ok(Dialed { socket, peer }),
+            Err(tungstenite::Error::Http(ref response)) if let Some(location) = location_of(response) => {
+                follow(&current, location)?
+            }
+            Err(error) => return Err(name_place(error.into())),
+        };
+    }
+    Err(format!("it redirects more than {MAX_REDIRECTS} times, last to {}", redact(current.as_str())).into())
+}
+
+fn location_of(response: &Response) -> Option<&str> {
+    response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?.to_str().ok()
+}
+
+fn follow(from: &Url, location: &str) -> Result<Url, String> {
+    let refuse = |why: &str| format!("it redirects to {}, which {why}", redact(location));
+    let mut to = from.join(location).map_err(|_| refuse("is no URL"))?;
+    let scheme = match to.scheme() {
+        "wss" | "https" => "wss",
+        "ws" | "http" if from.scheme() == "ws" => "ws",
+        "ws" | "http" => return Err(refuse("would give up encryption")),
+        _ => return Err(refuse("is no web address")),
+    };
+    to.set_scheme(scheme).expect("these four schemes are interchangeable");
+    Ok(to)
+}
+
+async fn connect(
+    url: &Url,
+    extra_roots: Option<&ExtraRoots>,
+) -> Result<(Box<dyn Stream>, SocketAddr), DialError> {
     let (host, port) = url.host().zip(url.port_or_known_default()).expect("a WebSocket URL has both");
     let addresses = match host {
         Host::Domain(name) => {
@@ -79,25 +154,22 @@ pub async fn dial(url: &Url, extra_roots: Option<&ExtraRoots>) -> Result<Dialed,
         Host::Ipv6(ip) => vec![(ip, port).into()],
     };
     let stream = race(addresses).await?;
-    pump::tune(&stream)?;
-    let peer = stream.peer_addr()?;
-    let stream: Box<dyn Stream> = match url.scheme() {
-        "wss" => Box::new(tls::secure(stream, host, extra_roots).await?),
-        _ => Box::new(stream),
-    };
-    let config = Some(pump::config(MAX_MESSAGE_BYTES));
-    let (socket, _) = tokio_tungstenite::client_async_with_config(url.as_str(), stream, config).await?;
-    Ok(Dialed { socket, peer })
+    let (peer, socket) = (stream.peer_addr()?, Socket::new(stream)?);
+    Ok(match url.scheme() {
+        "wss" => (Box::new(tls::secure(socket, host, extra_roots).await?), peer),
+        _ => (Box::new(socket), peer),
+    })
 }
 
 async fn look_up(name: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     let permit = LOOKUPS.acquire().await.map_err(io::Error::other)?;
     let (answer, answered) = oneshot::channel();
     let query = (name.to_owned(), port);
-    std::thread::Builder::new().name("deltaplan-lookup".to_owned()).spawn(move || {
+    let thread = std::thread::Builder::new().name("deltaplan-lookup".to_owned()).spawn(move || {
         let _ = answer.send(query.to_socket_addrs().map(Vec::from_iter));
         drop(permit);
     })?;
+    threads::let_finish(thread);
     answered.await.map_err(io::Error::other)?
 }
 

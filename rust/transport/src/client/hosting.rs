@@ -14,7 +14,7 @@ use crate::lan::{Announcer, Audience};
 pub struct HostConfig {
     /// The address to listen on. Default `None`: all of them.
     pub ip: Option<IpAddr>,
-    /// The port of a zone that is created here. Default 8080. If it is taken, any free one serves.
+    /// The port of a zone that is hosted here. Default 8080. If it is taken, any free one serves.
     pub port: u16,
     /// Who hears of the zone. Default: every local network, on port 8081.
     pub audience: Audience,
@@ -47,13 +47,25 @@ impl Hosting {
         let config = EmbeddedConfig { ip, port: 0, migrates, stands_by, ..EmbeddedConfig::default() };
         let preferred = EmbeddedConfig { port: if stands_by { 0 } else { port }, ..config.clone() };
         let server = match Embedded::start(preferred, on_probe.clone()) {
-            // Windows reports a port that it has reserved as forbidden.
             Err(error) if matches!(error.kind(), ErrorKind::AddrInUse | ErrorKind::PermissionDenied) => {
                 Embedded::start(config, on_probe)
             }
             outcome => outcome,
         };
         Ok(self.server.insert(Arc::new(server?)).address())
+    }
+
+    /// After a takeover, friends who type this machine's address mean the usual port.
+    pub fn open_usual_port(&self) {
+        let HostConfig { ip, port, .. } = self.config;
+        if let Some(server) = self.server.as_ref().filter(|_| port != 0) {
+            // If it is taken, the standby port and the LAN list still lead here.
+            let _ = server.set_second_address(Some((ip, port)));
+        }
+    }
+
+    pub fn close_usual_port(&self) {
+        self.server.iter().for_each(|server| drop(server.set_second_address(None)));
     }
 
     /// Announces the relay's zones from now on, the current ones at once.

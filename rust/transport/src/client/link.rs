@@ -11,7 +11,7 @@ use deltaplan_protocol::{Contract, Msg, Text};
 use futures_util::{SinkExt, StreamExt};
 use url::Url;
 
-use super::dial::{Dialed, dial};
+use super::dial::{Dialed, dial, explain};
 use super::{Shared, State};
 use crate::lock;
 use crate::pump::{Batch, End, Endpoint, Incoming, Pump};
@@ -30,7 +30,7 @@ impl Endpoint for Link<'_> {
             Incoming::Text(text) => {
                 // Outside the lock, which the game's thread may be waiting for.
                 let read = self.shared.contract.read(text);
-                self.shared.with(|client, now| client.handle_frame(now, self.id, read, text.len()));
+                self.shared.with(|client, now| client.handle_frame(now, self.id, read, text));
             }
             Incoming::Binary(_) | Incoming::Alive => {
                 self.shared.with(|client, now| client.handle_alive(now, self.id));
@@ -81,7 +81,7 @@ pub(super) async fn run(shared: Arc<Shared>, id: LinkId, url: Url) {
     link.end(match pump.run(&link).await {
         End::Done => Ending::closed(None),
         End::ClosedByPeer(code) => Ending::closed(code),
-        End::Failed(error) => Ending::failure(format!("the connection broke: {error}")),
+        End::Failed(error) => Ending::failure(format!("the connection broke: {}", explain(&error))),
     });
     pump.finish().await;
 }

@@ -8,15 +8,14 @@ mod tls;
 use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, Weak, mpsc};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
-use std::time::Duration;
 
 use deltaplan_core::Time;
 use deltaplan_core::client::{Client, Command, Ending, LinkId};
 use deltaplan_core::relay::Relay;
 use deltaplan_protocol::Contract;
-use deltaplan_protocol::v1::Probe;
+use deltaplan_protocol::v1::{HostRole, Probe};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -29,15 +28,10 @@ use crate::embedded::Embedded;
 use crate::{clock, lock, random_seed};
 use hosting::Hosting;
 
-/// How long dropping a client may wait for its last messages to leave.
-const FAREWELL: Duration = Duration::from_millis(200);
-
 /// A [`Client`] and the thread that drives it, which starts with the first WebSocket.
-/// Dropping it disconnects.
+/// Dropping it disconnects, and leaves the last messages to that thread.
 pub struct ClientDriver {
     shared: Arc<Shared>,
-    /// Disconnects when the last link has ended, once [`Thread::links_open`] is gone.
-    links_closed: mpsc::Receiver<()>,
 }
 
 /// Locks are taken in the order `hosting`, `state`, and never while the relay's is held.
@@ -45,7 +39,7 @@ struct Shared {
     /// Also held while commands are carried out, which keeps them in order.
     hosting: Mutex<Hosting>,
     state: Mutex<State>,
-    thread: Mutex<Thread>,
+    thread: Mutex<Option<Background>>,
     timer: Notify,
     contract: Arc<Contract>,
     extra_roots: Mutex<Option<ExtraRoots>>,
@@ -57,25 +51,18 @@ struct State {
     alarm: Alarm,
 }
 
-struct Thread {
-    background: Option<Background>,
-    /// `None` once the driver is being dropped.
-    links_open: Option<mpsc::Sender<()>>,
-}
-
 impl ClientDriver {
     pub fn new(contract: Arc<Contract>) -> Self {
-        let (links_open, links_closed) = mpsc::channel();
         let client = Client::new(contract.clone(), random_seed());
         let shared = Shared {
             hosting: Mutex::default(),
             state: Mutex::new(State { client, wakers: HashMap::new(), alarm: Alarm::default() }),
-            thread: Mutex::new(Thread { background: None, links_open: Some(links_open) }),
+            thread: Mutex::default(),
             timer: Notify::new(),
             contract,
             extra_roots: Mutex::default(),
         };
-        Self { shared: Arc::new(shared), links_closed }
+        Self { shared: Arc::new(shared) }
     }
 
     /// Runs `action` on the client, and then carries out what follows from it.
@@ -125,10 +112,8 @@ impl ClientDriver {
 impl Drop for ClientDriver {
     fn drop(&mut self) {
         self.with(Client::disconnect);
-        lock(&self.shared.thread).links_open = None;
-        let _ = self.links_closed.recv_timeout(FAREWELL);
-        let background = lock(&self.shared.thread).background.take();
-        drop(background);
+        let background = lock(&self.shared.thread).take();
+        background.into_iter().for_each(Background::finish);
     }
 }
 
@@ -159,18 +144,16 @@ impl Shared {
             let tell_relay =
                 |order: &dyn Fn(&mut Relay, Time)| server.iter().for_each(|own| own.hub().with(order));
             match command {
-                Command::Dial { link, url } => {
-                    let (run, is_open) =
-                        (link::run(self.clone(), link, url), lock(&self.thread).links_open.clone());
-                    match self.runtime() {
-                        Ok(runtime) => drop(runtime.spawn(async move { (run.await, is_open).0 })),
-                        Err(error) => {
-                            self.update(|client, now| {
-                                client.handle_closed(now, link, Ending::failure(error))
-                            });
-                        }
+                Command::Dial { link, url } => match self.runtime() {
+                    Ok(runtime) => {
+                        let busy = lock(&self.thread).as_ref().map(Background::busy);
+                        let run = link::run(self.clone(), link, url);
+                        runtime.spawn(async move { (run.await, busy).0 });
                     }
-                }
+                    Err(error) => {
+                        self.update(|client, now| client.handle_closed(now, link, Ending::failure(error)));
+                    }
+                },
                 Command::Probe { url, text } => {
                     if let Ok(runtime) = self.runtime() {
                         runtime.spawn(link::probe(self.clone(), url, text));
@@ -182,13 +165,17 @@ impl Shared {
                 }
                 Command::StandDown => hosting.stop(),
                 Command::Standing(standing) => {
-                    tell_relay(&|relay, now| relay.set_standing(now, standing.clone()))
+                    tell_relay(&|relay, now| relay.set_standing(now, standing.clone()));
+                    if standing.role() == HostRole::Following {
+                        hosting.close_usual_port();
+                    }
                 }
                 Command::Rival { probe, from } => {
                     tell_relay(&|relay, now| relay.handle_rival(now, &probe, from))
                 }
-                Command::TakeOver { zone, clock_offset } => {
-                    tell_relay(&|relay, now| relay.take_over(now, (*zone).clone(), now + clock_offset));
+                Command::TakeOver(zone) => {
+                    tell_relay(&|relay, now| relay.take_over(now, (*zone).clone()));
+                    hosting.open_usual_port();
                     hosting.announce();
                 }
             }
@@ -208,10 +195,10 @@ impl Shared {
 
     fn runtime(self: &Arc<Self>) -> io::Result<Handle> {
         let mut thread = lock(&self.thread);
-        if let Some(background) = &thread.background {
+        if let Some(background) = &*thread {
             return Ok(background.handle().clone());
         }
-        let runtime = thread.background.insert(Background::start("deltaplan-client")?).handle().clone();
+        let runtime = thread.insert(Background::start("deltaplan-client")?).handle().clone();
         runtime.spawn(self.clone().run_timer());
         Ok(runtime)
     }

@@ -10,10 +10,12 @@ use deltaplan_core::lan::ANNOUNCE_INTERVAL_S;
 use deltaplan_protocol::v1::LanAnnounce;
 
 use super::broadcast_interfaces;
-use crate::{lock, random_seed};
+use crate::{lock, random_seed, threads};
 
-/// Reaches every listener on this machine, where 127.0.0.1 reaches only one.
-const LOOPBACK_BROADCAST: Ipv4Addr = Ipv4Addr::new(127, 255, 255, 255);
+/// Reaches every listener on this machine, where 127.0.0.1 reaches only one. macOS has no broadcast
+/// on loopback, and would lose the datagram without an error.
+const THIS_MACHINE: Ipv4Addr =
+    if cfg!(target_os = "macos") { Ipv4Addr::LOCALHOST } else { Ipv4Addr::new(127, 255, 255, 255) };
 /// An owner that asks for a round each second gets this long to be late before the thread steps in.
 const OWNER_SLACK_S: f64 = 0.1;
 
@@ -77,7 +79,8 @@ impl Drop for Announcer {
     fn drop(&mut self) {
         if let Some((ask, thread)) = self.running.take() {
             drop(ask);
-            let _ = thread.join();
+            // Listing the interfaces can take a frame's time or more.
+            threads::let_finish(thread);
         }
     }
 }
@@ -104,8 +107,7 @@ fn announce(audience: Audience, announcer_id: &str, zones: &[LanAnnounce]) -> Re
     match audience.address {
         IpAddr::V4(Ipv4Addr::BROADCAST) => {
             let loopback = Ipv4Addr::LOCALHOST.into();
-            // macOS has no broadcast on loopback.
-            let here = send(loopback, LOOPBACK_BROADCAST.into()).or_else(|_| send(loopback, loopback));
+            let here = send(loopback, THIS_MACHINE.into()).or_else(|_| send(loopback, loopback));
             // Linux and Windows send 255.255.255.255 by the interface of the bound address, whatever the
             // routes say. macOS goes by the routes, so there it takes the subnet's own broadcast address.
             let to_subnet = |interface: &if_addrs::Ifv4Addr| {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use deltaplan_core::relay::{Limit, Origin, Ticket};
+use deltaplan_core::relay::{Limit, Ticket};
 use deltaplan_protocol::{MAX_READ_BYTES, close};
 use hyper::StatusCode;
 use hyper::server::conn::http1;
@@ -22,12 +22,14 @@ use super::hub::Guest;
 use super::wire::Wire;
 use crate::lock;
 use crate::pump::{self, End, Pump, hang_up};
+use crate::socket::Socket;
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// How long a peer gets to read a last HTTP response.
 const FAREWELL: Duration = Duration::from_millis(500);
 
 pub(super) async fn serve(site: Arc<Site>, stream: TcpStream, peer: IpAddr) {
+    let Ok(stream) = Socket::new(stream) else { return };
     let address = Some(peer).filter(|peer| !site.is_proxy(*peer));
     match site.hub.with(|relay, _| relay.admit(address)) {
         Ok(mut ticket) => {
@@ -44,11 +46,10 @@ pub(super) async fn serve(site: Arc<Site>, stream: TcpStream, peer: IpAddr) {
 /// Answers the socket's one HTTP request.
 async fn handshake(
     site: &Site,
-    stream: TcpStream,
+    stream: Socket,
     peer: IpAddr,
     ticket: &mut Ticket,
 ) -> Option<(WebSocketStream<Wire>, Upgrade)> {
-    pump::tune(&stream).ok()?;
     let outcome = Mutex::new((ticket, None));
     let service = hyper::service::service_fn(|request| {
         let (ticket, upgrade) = &mut *lock(&outcome);
@@ -89,25 +90,25 @@ async fn handshake(
 }
 
 async fn relay(site: &Site, mut socket: WebSocketStream<Wire>, upgrade: Upgrade) {
-    let Upgrade::Relay(address) = upgrade else {
+    let Upgrade::Relay(origin) = upgrade else {
         let frame = CloseFrame { code: close::BAD_PATH.into(), reason: "unknown path".into() };
         let _ = timeout(FAREWELL, socket.close(Some(frame))).await;
         return Pump::new(socket).finish().await;
     };
-    let id = site.hub.with(|relay, now| relay.handle_connect(now, Origin::WebSocket(address)));
+    let id = site.hub.with(|relay, now| relay.handle_connect(now, origin));
     let wire = socket.get_ref().clone();
     let mut pump = Pump::new(socket);
     let end = pump.run(&Guest { hub: &site.hub, id, wire }).await;
     if let End::Failed(error) = end
         && pump::blame(&error).is_some()
     {
-        site.hub.with(|relay, _| relay.record_refusal("bad-websocket", error.to_string(), Some(address)));
+        site.hub.with(|relay, _| relay.record_refusal("bad-websocket", error.to_string(), origin.ip()));
     }
     pump.finish().await;
 }
 
 /// Answers without reading a request, which may never come.
-async fn refuse(site: &Site, mut stream: TcpStream, status: StatusCode, text: &str) {
+async fn refuse(site: &Site, mut stream: Socket, status: StatusCode, text: &str) {
     let response = format!(
         "HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{text}",
         text.len()

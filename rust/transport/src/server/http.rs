@@ -4,11 +4,12 @@ use std::net::{IpAddr, SocketAddr};
 
 use bytes::Bytes;
 use deltaplan_core::EMBEDDED_SERVER;
-use deltaplan_core::relay::Ticket;
+use deltaplan_core::relay::{Origin, Ticket};
 use deltaplan_protocol::WS_PATH;
 use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, CONTENT_TYPE, FORWARDED, HeaderValue, UPGRADE, VIA};
+use hyper::header::{CONNECTION, CONTENT_TYPE, FORWARDED, HOST, HeaderValue, ORIGIN, UPGRADE, VIA};
+use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Request, StatusCode};
 use tungstenite::handshake::server::create_response_with_body;
 
@@ -20,8 +21,7 @@ type Response = hyper::Response<Full<Bytes>>;
 
 /// What a socket becomes after its response.
 pub(super) enum Upgrade {
-    /// A client's connection, from this address.
-    Relay(IpAddr),
+    Relay(Origin),
     WrongPath,
 }
 
@@ -32,12 +32,19 @@ pub(super) fn respond(
     ticket: &mut Ticket,
 ) -> (Response, Option<Upgrade>) {
     let address = site.client_address(peer, request.headers());
-    if let Err(refusal) = site.hub.with(|relay, _| relay.admit_forwarded(ticket, address)) {
+    let is_proxied = is_proxied(request.headers());
+    let origin = match address.is_loopback()
+        && may_be_web_page(request.headers(), is_proxied || site.is_proxy(peer))
+    {
+        true => Origin::WebPage(address),
+        false => Origin::WebSocket(address),
+    };
+    if let Err(refusal) = site.hub.with(|relay, _| relay.admit_request(ticket, origin)) {
         return (plain(StatusCode::TOO_MANY_REQUESTS, refusal), None);
     }
     let path = request.uri().path();
     if request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-        let upgrade = if path == WS_PATH { Upgrade::Relay(address) } else { Upgrade::WrongPath };
+        let upgrade = if path == WS_PATH { Upgrade::Relay(origin) } else { Upgrade::WrongPath };
         return match create_response_with_body(request, Full::default) {
             Ok(response) => (response, Some(upgrade)),
             Err(error) => (plain(StatusCode::BAD_REQUEST, error.to_string()), None),
@@ -49,8 +56,8 @@ pub(super) fn respond(
         }
         "/healthz" => plain(StatusCode::OK, "ok"),
         "/v1/status" => {
-            let detailed =
-                site.config.public_status || (peer.is_loopback() && !is_proxied(request.headers()));
+            let is_local = peer.is_loopback() && !is_proxied && !may_be_web_page(request.headers(), false);
+            let detailed = site.config.public_status || is_local;
             // An operator's relay shows strangers its totals. A player's game shows them nothing.
             if detailed || site.config.relay.server_version != EMBEDDED_SERVER {
                 page(StatusCode::OK, "application/json", status::render(site, detailed))
@@ -94,6 +101,21 @@ impl Site {
 /// Some proxies add the client's port.
 fn parse_hop(hop: &str) -> Option<IpAddr> {
     hop.parse().or_else(|_| hop.parse().map(|address: SocketAddr| address.ip())).ok()
+}
+
+/// A browser on this machine connects from loopback for any site. It names that site in `Origin`, or
+/// in `Host` if the site has pointed its own name at us. Behind a proxy, `Host` is the proxy's name.
+fn may_be_web_page(headers: &HeaderMap, is_proxied: bool) -> bool {
+    let host = headers.get(HOST).map_or("localhost", |host| host.to_str().unwrap_or_default());
+    let is_own_host = host.parse().is_ok_and(|host: Authority| {
+        let name = host.host().trim_matches(['[', ']']);
+        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok()
+    });
+    match headers.get(ORIGIN) {
+        // Some libraries give the server's own address as their origin. We serve no page, so no page has it.
+        Some(origin) => !is_own_host || origin.as_bytes().strip_prefix(b"http://") != Some(host.as_bytes()),
+        None => !is_own_host && !is_proxied,
+    }
 }
 
 fn is_proxied(headers: &HeaderMap) -> bool {

@@ -12,12 +12,14 @@ const BACKLOG: i32 = 1024;
 pub fn listen(ip: Option<IpAddr>, port: u16) -> io::Result<TcpListener> {
     let is_taken =
         |result: &io::Result<TcpListener>| result.as_ref().is_err_and(|e| e.kind() == ErrorKind::AddrInUse);
-    // macOS and Windows let a wildcard listener open beside one on 127.0.0.1, which would then get the
-    // host's own connection, and a dual-stack one beside one on 0.0.0.0, which would get every guest.
-    let rivals = [Ipv4Addr::LOCALHOST, Ipv4Addr::UNSPECIFIED];
+    // macOS and Windows let a wildcard listener open beside one on 127.0.0.1 or ::1, which would then get
+    // the host's own connection, and a dual-stack one beside one on 0.0.0.0, which would get every guest.
+    let rivals: &[IpAddr] =
+        &[Ipv4Addr::LOCALHOST.into(), Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::LOCALHOST.into()];
+    let rivals = rivals.iter().filter(|rival| rival.is_ipv4() || ip.is_none_or(|ip| ip.is_ipv6()));
     if ip.is_none_or(|ip| ip.is_unspecified())
         && port != 0
-        && rivals.into_iter().any(|rival| is_taken(&bind((rival, port).into())))
+        && rivals.into_iter().any(|rival| is_taken(&bind((*rival, port).into())))
     {
         return Err(ErrorKind::AddrInUse.into());
     }
@@ -36,7 +38,11 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     }
     // Unix needs it to listen again at once. Windows doesn't, and there it would let others steal the port.
     socket.set_reuse_address(cfg!(unix))?;
-    socket.bind(&address.into())?;
+    socket.bind(&address.into()).map_err(|error| match error.kind() {
+        // Windows says this of a port that Hyper-V has reserved, or that a program holds exclusively.
+        ErrorKind::PermissionDenied if cfg!(windows) => io::Error::new(ErrorKind::AddrInUse, error),
+        _ => error,
+    })?;
     socket.listen(BACKLOG)?;
     Ok(socket.into())
 }

@@ -4,28 +4,26 @@ mod connection;
 mod http;
 mod hub;
 mod listen;
+mod port;
 mod status;
 mod wire;
 
 use std::io;
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::net::TcpListener;
+use std::sync::Arc;
 
 use deltaplan_core::Time;
 use deltaplan_core::relay::{Relay, RelayConfig, Stats, Totals};
 use ipnet::IpNet;
-use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio::task::JoinHandle;
 
 pub use hub::{Hub, Observer};
 pub use listen::listen;
 
-use crate::background::Background;
+use crate::background::{Background, Busy};
 use crate::{clock, random_seed};
+use port::Port;
 
-/// The pause after a failed `accept`, which fails again at once while descriptors are short.
-const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 /// Refused sockets that may wait for their peer to read the refusal. Further ones just close.
 const MAX_REFUSALS: usize = 64;
 
@@ -51,12 +49,11 @@ pub struct Monitoring {
 
 /// A running server. Dropping it closes the port and every socket without a goodbye.
 pub struct Server {
-    hub: Arc<Hub>,
-    port: u16,
-    acceptor: JoinHandle<()>,
-    /// Disconnects when the last task that holds a socket has ended.
-    sockets_closed: mpsc::Receiver<()>,
-    _background: Background,
+    site: Arc<Site>,
+    port_number: u16,
+    _port: Port,
+    second_port: Option<Port>,
+    background: Background,
 }
 
 /// What every connection shares.
@@ -66,77 +63,63 @@ struct Site {
     /// Unix seconds.
     started_at: f64,
     refusals: Semaphore,
-    _sockets_open: mpsc::Sender<()>,
+    /// Each task that has a socket holds the site.
+    _busy: Busy,
 }
 
 impl Server {
-    pub fn start(
-        listener: std::net::TcpListener,
-        config: ServerConfig,
-        observer: Observer,
-    ) -> io::Result<Self> {
+    pub fn start(listener: TcpListener, config: ServerConfig, observer: Observer) -> io::Result<Self> {
         Self::start_prepared(listener, config, observer, |_, _| Ok(()))
     }
 
     /// Like [`start`](Self::start), and calls `prepare` before the first connection is accepted.
     pub fn start_prepared<E: From<io::Error>>(
-        listener: std::net::TcpListener,
+        listener: TcpListener,
         config: ServerConfig,
         observer: Observer,
         prepare: impl FnOnce(&mut Relay, Time) -> Result<(), E>,
     ) -> Result<Self, E> {
         let port = listener.local_addr()?.port();
         let background = Background::start("deltaplan-relay")?;
-        listener.set_nonblocking(true)?;
-        let listener = {
-            let _runtime = background.handle().enter();
-            TcpListener::from_std(listener)?
-        };
         let unix_origin = clock::unix_origin();
         let hub =
             Arc::new(Hub::new(Relay::new(config.relay.clone(), port, unix_origin, random_seed()), observer));
         hub.with(prepare)?;
-        let (sockets_open, sockets_closed) = mpsc::channel();
-        let site = Site {
+        let site = Arc::new(Site {
             hub: hub.clone(),
             config,
             started_at: unix_origin + clock::now(),
             refusals: Semaphore::new(MAX_REFUSALS),
-            _sockets_open: sockets_open,
-        };
-        let acceptor = background.handle().spawn(accept(listener, Arc::new(site)));
-        let (timed, written) = (hub.clone(), hub.clone());
+            _busy: background.busy(),
+        });
+        let first_port = Port::open(listener, background.handle(), site.clone())?;
+        let timed = hub.clone();
         background.handle().spawn(async move { timed.run_timer().await });
-        background.handle().spawn(async move { written.run_fan_out().await });
-        Ok(Self { hub, port, acceptor, sockets_closed, _background: background })
+        background.handle().spawn(async move { hub.run_fan_out().await });
+        Ok(Self { site, port_number: port, _port: first_port, second_port: None, background })
     }
 
     pub fn port(&self) -> u16 {
-        self.port
+        self.port_number
     }
 
     pub fn hub(&self) -> &Arc<Hub> {
-        &self.hub
+        &self.site.hub
     }
 
-    /// Closes every connection with 1001, and waits up to `patience` for the peers to hear it.
-    pub fn stop(self, patience: Duration) {
-        self.acceptor.abort();
-        self.hub.with(Relay::stop);
-        let _ = self.sockets_closed.recv_timeout(patience);
+    /// Accepts connections from `listener` too, in place of any earlier second one.
+    pub fn set_second_listener(&mut self, listener: Option<TcpListener>) -> io::Result<()> {
+        let open = |listener| Port::open(listener, self.background.handle(), self.site.clone());
+        self.second_port = listener.map(open).transpose()?;
+        Ok(())
     }
-}
 
-async fn accept(listener: TcpListener, site: Arc<Site>) {
-    loop {
-        match listener.accept().await {
-            Ok((stream, peer)) => {
-                tokio::spawn(connection::serve(site.clone(), stream, peer.ip().to_canonical()));
-            }
-            Err(error) => {
-                site.hub.with(|relay, _| relay.record_refusal("accept-failed", error.to_string(), None));
-                tokio::time::sleep(ACCEPT_RETRY).await;
-            }
-        }
+    /// Frees the ports and closes every connection with 1001. It doesn't wait for the peers to hear
+    /// that: a process that is about to end calls [`wind_down`](crate::threads::wind_down).
+    pub fn stop(self) {
+        let Self { site, _port: port, second_port, background, .. } = self;
+        drop((port, second_port));
+        site.hub.with(Relay::stop);
+        background.finish();
     }
 }

@@ -11,17 +11,17 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use deltaplan_protocol::Text;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{Data, OpCode};
 
 use crate::lock;
+use crate::socket::Socket;
 
 #[derive(Clone)]
 pub(super) struct Wire(Arc<Mutex<Shared>>);
 
 struct Shared {
-    stream: TcpStream,
+    stream: Socket,
     /// The end of the hub's last write, which must go out before anything of the task's.
     rest: Vec<u8>,
 }
@@ -33,7 +33,7 @@ pub(super) fn append_frame(frames: &mut Vec<u8>, text: Text) {
 }
 
 impl Wire {
-    pub fn new(stream: TcpStream) -> Self {
+    pub fn new(stream: Socket) -> Self {
         Self(Arc::new(Mutex::new(Shared { stream, rest: Vec::new() })))
     }
 

@@ -1,9 +1,10 @@
 //! The one kind of queue between a writer and a reader that may fall behind.
 
-use std::collections::{HashMap, VecDeque};
-use std::hash::{DefaultHasher, Hash, Hasher};
+mod class;
 
-use deltaplan_protocol::Frame;
+use std::collections::{HashMap, VecDeque};
+
+pub use class::{Class, Step};
 
 use crate::Time;
 
@@ -15,46 +16,10 @@ const PRUNE_INTERVAL_S: f64 = 0.25;
 pub const SOFT_LIMIT_BYTES: usize = 1 << 20;
 /// Past this many bytes of messages that can't be dropped, the reader is given up.
 pub const HARD_LIMIT_BYTES: usize = 1 << 20;
+/// Past this many bytes of changes to the roster, those that cancel each other go.
+const ROSTER_LIMIT_BYTES: usize = SOFT_LIMIT_BYTES / 2;
 /// Counted for each entry, so that tiny messages are bounded too.
 const ENTRY_BYTES: usize = 64;
-
-/// What makes a message obsolete.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Class {
-    /// Nothing does.
-    Control,
-    /// A newer message of the same stream does.
-    Latest { stream: u64 },
-    /// A second of newer states does, except that each pilot's last full packet stays.
-    State { pilot: u64, full: bool },
-}
-
-impl Class {
-    pub fn of(frame: &Frame) -> Self {
-        match frame.kind.as_str() {
-            "pilotState" => {
-                let bot = frame.is_bot_state().then(|| frame.str("pilotId"));
-                Self::state(&frame.from_id, bot, frame.body.contains_key("wing"))
-            }
-            "pong" | "zoneState" | "zoneSnapshot" => Self::latest(&frame.kind),
-            _ => Self::Control,
-        }
-    }
-
-    pub fn state(from_id: &str, bot: Option<&str>, full: bool) -> Self {
-        Self::State { pilot: hash((from_id, bot)), full }
-    }
-
-    pub fn latest(stream: &str) -> Self {
-        Self::Latest { stream: hash(stream) }
-    }
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
 
 #[derive(Debug)]
 pub struct Entry<T> {
@@ -73,6 +38,7 @@ pub struct Backlog<T> {
     next_prune: Time,
     shed_at_bytes: usize,
     dropped_states: u64,
+    has_folded: bool,
 }
 
 impl<T> Default for Backlog<T> {
@@ -83,6 +49,7 @@ impl<T> Default for Backlog<T> {
             next_prune: f64::NEG_INFINITY,
             shed_at_bytes: SOFT_LIMIT_BYTES,
             dropped_states: 0,
+            has_folded: false,
         }
     }
 }
@@ -118,7 +85,11 @@ impl<T> Backlog<T> {
         Some(entry)
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.entries.iter().map(|entry| &entry.item)
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
         self.entries.retain(|entry| keep(&entry.item));
         self.bytes = self.entries.iter().map(|entry| entry.bytes).sum();
     }
@@ -129,6 +100,10 @@ impl<T> Backlog<T> {
 
     pub fn len(&self) -> usize {
         self.entries.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub fn is_empty(&self) -> bool {
@@ -145,25 +120,73 @@ impl<T> Backlog<T> {
         std::mem::take(&mut self.dropped_states)
     }
 
-    /// A flood of states must never cost the reader its connection, so they get a fixed share.
+    /// Whether changes to the roster have been dropped since the last call.
+    pub fn take_has_folded(&mut self) -> bool {
+        std::mem::take(&mut self.has_folded)
+    }
+
+    /// What others do must never cost the reader its connection, so each kind of it gets a fixed share.
     fn shed(&mut self) {
         self.prune(WINDOW_S, SOFT_LIMIT_BYTES / 4);
+        let is_roster =
+            |entry: &&Entry<T>| matches!(entry.class, Class::Roster { .. } | Class::Notice { .. });
+        if self.entries.iter().filter(is_roster).map(|entry| entry.bytes).sum::<usize>() > ROSTER_LIMIT_BYTES
+        {
+            self.fold_roster();
+        }
         self.shed_at_bytes = SOFT_LIMIT_BYTES.max(self.bytes + SOFT_LIMIT_BYTES / 4);
     }
 
-    /// Keeps `budget` bytes of each pilot's newest and last full state, and as much of the others.
+    /// Drops all word of the pilots who came and went unread, and of absences that have ended.
+    fn fold_roster(&mut self) {
+        let mut is_kept = vec![true; self.entries.len()];
+        // By pilot: the entries about them since their join, and their last absence.
+        let (mut visits, mut absences) = (HashMap::<u64, Vec<usize>>::new(), HashMap::new());
+        let mut notices = HashMap::new();
+        for (index, entry) in self.entries.iter().enumerate() {
+            if let Class::Roster { pilot, .. } | Class::State { pilot, .. } = entry.class {
+                visits.entry(pilot).and_modify(|visit| visit.push(index));
+            }
+            let mut drop_entry = |index: usize| is_kept[index] = false;
+            match entry.class {
+                // It may hold a whole roster, to which the steps after it apply.
+                Class::Control => (visits, absences) = Default::default(),
+                Class::Roster { pilot, step: Step::Joined } => _ = visits.insert(pilot, vec![index]),
+                Class::Roster { pilot, step: Step::Left } => {
+                    visits.remove(&pilot).into_iter().flatten().for_each(drop_entry);
+                }
+                Class::Roster { pilot, step: Step::Away } => _ = absences.insert(pilot, index),
+                Class::Roster { pilot, step: Step::Returned } => {
+                    absences.remove(&pilot).into_iter().flat_map(|away| [away, index]).for_each(drop_entry);
+                }
+                Class::Notice { stream } => {
+                    notices.insert(stream, index).into_iter().for_each(&mut drop_entry)
+                }
+                _ => {}
+            }
+        }
+        let mut is_kept = is_kept.into_iter();
+        self.retain(|_| is_kept.next().unwrap_or(true));
+        self.has_folded = true;
+    }
+
+    /// Keeps `budget` bytes of each pilot's newest and last full state, as much of the other states,
+    /// and as much of zone states.
     fn prune(&mut self, window: f64, budget: usize) {
         struct Newer {
             newest: Time,
             has_full: bool,
         }
         let mut streams: HashMap<u64, Newer> = HashMap::new();
-        let (mut essential_budget, mut recent_budget) = (budget, budget);
+        let [mut essential_budget, mut recent_budget, mut zone_budget] = [budget; 3];
         let mut kept = VecDeque::new();
         while let Some(entry) = self.entries.pop_back() {
             let newer = Newer { newest: entry.queued_at, has_full: false };
             let keep = match entry.class {
-                Class::Control => true,
+                Class::Control | Class::Roster { .. } | Class::Notice { .. } => true,
+                Class::ZoneState { fields } => {
+                    streams.insert(fields, newer).is_none() && spend(&mut zone_budget, entry.bytes)
+                }
                 Class::Latest { stream } => streams.insert(stream, newer).is_none(),
                 Class::State { pilot, full } => {
                     let is_newest = !streams.contains_key(&pilot);
@@ -171,9 +194,8 @@ impl<T> Backlog<T> {
                     let is_essential = is_newest || (full && !newer.has_full);
                     newer.has_full |= full;
                     let budget = if is_essential { &mut essential_budget } else { &mut recent_budget };
-                    let keep =
-                        (is_essential || newer.newest - entry.queued_at < window) && entry.bytes <= *budget;
-                    *budget -= if keep { entry.bytes } else { 0 };
+                    let keep = (is_essential || newer.newest - entry.queued_at < window)
+                        && spend(budget, entry.bytes);
                     self.dropped_states += u64::from(!keep);
                     keep
                 }
@@ -186,4 +208,9 @@ impl<T> Backlog<T> {
         }
         self.entries = kept;
     }
+}
+
+/// Takes `bytes` from `budget`, if it has that many.
+fn spend(budget: &mut usize, bytes: usize) -> bool {
+    budget.checked_sub(bytes).map(|left| *budget = left).is_some()
 }

@@ -1,0 +1,59 @@
+@tool
+extends RefCounted
+## Which library a platform needs, and why this Godot hasn't loaded its own.
+
+const EXTENSION_FILE := "deltaplan_net.gdextension"
+const OLDEST_GODOT := 0x040400
+
+
+## The path that the .gdextension gives for a platform, or "". [param has_tag] tests a feature tag.
+static func path_for(folder: String, has_tag: Callable) -> String:
+	var extension := ConfigFile.new()
+	if extension.load(folder.path_join(EXTENSION_FILE)) != OK:
+		return ""
+	for tags: String in extension.get_section_keys("libraries"):
+		if Array(tags.split(".")).all(has_tag):
+			var path: String = extension.get_value("libraries", tags)
+			return folder.path_join(path)
+	return ""
+
+
+## The cause and the cure in words for a player, or "" if the library is loaded.
+static func diagnose(folder: String) -> String:
+	if ClassDB.class_exists("NetClientNode"):
+		return ""
+	return "Multiplayer is unavailable. " + _explain(folder, path_for(folder, OS.has_feature))
+
+
+static func _explain(folder: String, library: String) -> String:
+	if library.is_empty():
+		var platform := "%s on %s" % [OS.get_name(), Engine.get_architecture_name()]
+		if OS.has_feature("double"):
+			platform = "a double-precision Godot"
+		var lack := "%s names no library for %s. Use a standard build for Windows, macOS or Linux."
+		return lack % [folder.path_join(EXTENSION_FILE), platform]
+	var file := _on_disk(library)
+	if not FileAccess.file_exists(file) and not DirAccess.dir_exists_absolute(file):
+		var cure := "If an antivirus has removed it, restore it there. Otherwise install it again."
+		return 'The file "%s" is missing. %s' % [file, cure]
+	return 'The file "%s" could not be loaded. %s' % [file, _cure(file)]
+
+
+static func _cure(file: String) -> String:
+	if Engine.get_version_info().hex < OLDEST_GODOT:
+		return "It needs Godot 4.4 or newer."
+	if OS.has_feature("macos"):
+		return 'If it was downloaded, run in Terminal: xattr -dr com.apple.quarantine "%s"' % file
+	if OS.has_feature("windows"):
+		return "Allow it in your antivirus, or install it again."
+	return "Install it again. It needs glibc 2.31 or newer."
+
+
+## An export has the library beside its executable, or on macOS among the app's frameworks.
+static func _on_disk(library: String) -> String:
+	if OS.has_feature("editor") or FileAccess.file_exists(library):
+		return ProjectSettings.globalize_path(library)
+	var folder := OS.get_executable_path().get_base_dir()
+	if OS.has_feature("macos"):
+		folder = folder.get_base_dir().path_join("Frameworks")
+	return folder.path_join(library.get_file())

@@ -1,0 +1,41 @@
+extends "stand_in.gd"
+## Stands in for LanDiscoveryNode.
+
+signal zones_changed
+signal announce_failed(text: String)
+
+const PORT: int = 8081
+const MAX_ZONES: int = 64
+
+var zones: Array = []
+var port: int = PORT
+var broadcast_address: String = "255.255.255.255"
+var game_version: String = ""
+
+
+func start_announcing(_provider: Callable) -> void:
+	pass
+
+
+func announce_now() -> void:
+	pass
+
+
+func stop_announcing() -> void:
+	pass
+
+
+func is_announcing() -> bool:
+	return false
+
+
+func start_listening() -> bool:
+	return false
+
+
+func stop_listening() -> void:
+	pass
+
+
+func is_listening() -> bool:
+	return false

@@ -1,0 +1,71 @@
+extends "stand_in.gd"
+## Stands in for NetClientNode.
+
+signal connected(reconnect: bool)
+signal disconnected(will_reconnect: bool)
+signal reconnecting(attempt: int)
+signal error(code: String, text: String)
+signal message(kind: String, data: Dictionary, from_id: String)
+
+var state: int = 0
+var is_online: bool = false
+var my_id: String = ""
+var address: String = ""
+var pilot_name: String = ""
+var server_version: String = ""
+var latency_ms: float = -1.0
+var has_server_time: bool = false
+var server_time_offset_s: float = 0.0
+var ping_interval_s: float = 2.0
+var reconnect_delays_s: Variant = [1.0, 2.0, 4.0]
+var connect_timeout_s: float = 15.0
+var first_connect_budget_s: float = 30.0
+var smoothing: float = 0.3
+var extra_ca_file: String = ""
+
+
+func connect_to_server(_address: String, _pilot_name: String) -> bool:
+	error.emit("CONNECT_FAILED", problem)
+	disconnected.emit(false)
+	return false
+
+
+func disconnect_from_server() -> void:
+	pass
+
+
+func send(_kind: String, _data: Variant = null) -> bool:
+	return false
+
+
+func now() -> float:
+	return Time.get_ticks_usec() / 1e6
+
+
+func server_time() -> float:
+	return now()
+
+
+func simulate_link(_link: Variant) -> bool:
+	return false
+
+
+func get_stats() -> Dictionary:
+	return {
+		"round_trip_ms": 0.0,
+		"jitter_ms": 0.0,
+		"clock_error_ms": 0.0,
+		"interpolation_delay_ms": 0.0,
+		"backlog": 0,
+		"bytes_in": 0,
+		"bytes_out": 0,
+		"dropped_states": 0,
+	}
+
+
+static func _url_for(_address: String) -> String:
+	return ""
+
+
+static func _set_transport(_scheme: String, _factory: Callable) -> void:
+	pass

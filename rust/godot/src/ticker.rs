@@ -1,0 +1,76 @@
+//! A node's work in each frame, run from outside that node.
+//!
+//! A handler may free any node but the one that emits. Godot goes on using a node after its frame
+//! callback, and gdext aborts if the node is freed during one. So the callback belongs to a hidden
+//! child, which steps out of the way when its parent is freed under it.
+
+use godot::classes::node::InternalMode;
+use godot::classes::notify::NodeNotification;
+use godot::prelude::*;
+
+/// Runs one of the addon's nodes in each frame. Games have no use for it.
+#[derive(GodotClass)]
+#[class(base=Node, no_init, internal)]
+struct NetTickerNode {
+    base: Base<Node>,
+    tick: Option<Box<dyn Fn()>>,
+}
+
+#[godot_api]
+impl INode for NetTickerNode {
+    fn on_notification(&mut self, what: NodeNotification) {
+        if what == NodeNotification::INTERNAL_PROCESS
+            && let Some(tick) = self.tick.take()
+        {
+            let reentrant = self.base_mut();
+            tick();
+            drop(reentrant);
+            self.tick = Some(tick);
+        }
+    }
+}
+
+/// Its owner passes every notification on to [`notify`](Self::notify).
+#[derive(Clone, Copy, PartialEq)]
+pub struct Ticker(InstanceId);
+
+impl Ticker {
+    /// It is off at first.
+    pub fn new<T: Inherits<Node>>(owner: &Base<Node>, priority: i32, tick: fn(Gd<T>)) -> Self {
+        let mut owner = owner.to_init_gd();
+        let id = owner.instance_id();
+        let tick = move || Gd::try_from_instance_id(id).into_iter().for_each(tick);
+        let mut node = Gd::from_init_fn(|base| NetTickerNode { base, tick: Some(Box::new(tick)) });
+        node.set_process_priority(priority);
+        owner.add_child_ex(&node).internal(InternalMode::FRONT).done();
+        Self(node.instance_id())
+    }
+
+    pub fn exists(self) -> bool {
+        self.0.lookup_validity()
+    }
+
+    pub fn set_running(self, is_running: bool) {
+        self.node().into_iter().for_each(|mut node| node.set_process_internal(is_running));
+    }
+
+    pub fn notify(self, what: NodeNotification) {
+        if what == NodeNotification::PREDELETE
+            && let Some(busy) = self.node().filter(|node| node.bind().tick.is_none())
+        {
+            free_later(busy.upcast());
+        }
+    }
+
+    fn node(self) -> Option<Gd<NetTickerNode>> {
+        Gd::try_from_instance_id(self.0).ok()
+    }
+}
+
+/// Lets a child that is at work outlive its parent until the end of the frame.
+pub fn free_later(mut child: Gd<Node>) {
+    if let Some(mut parent) = child.get_parent() {
+        parent.remove_child(&child);
+    }
+    child.queue_free();
+}

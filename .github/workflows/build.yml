@@ -94,9 +94,16 @@ jobs:
           name: dist
           path: dist
       - run: rustup default "$RUST_VERSION"
-      - name: Run the Rust tests that need no Linux
+      - name: Add the loopback addresses that the server's tests connect from
+        if: matrix.system == 'macos'
+        run: for host in 2 9 66; do sudo ifconfig lo0 alias "127.0.0.$host"; done
+      - name: Run the Rust tests, those on real sockets included
+        env:
+          # There are no namespaces here. The runner is the tests' own machine, and they take turns on it.
+          DELTAPLAN_TEST_ISOLATED: "1"
+          RUST_TEST_THREADS: "1"
         run: >-
-          CI=false cargo test --locked --no-fail-fast
+          cargo test --locked --no-fail-fast
           -p deltaplan-protocol -p deltaplan-core -p deltaplan-transport -p deltaplan-server
       - name: Play two games on the packed library
         env:

@@ -39,6 +39,10 @@ func check_plugin():
 	await get_tree().process_frame
 	var wanted = ["net_client.gd", "own_discovery.gd", "net_zone.gd", "net_pilots.gd"]
 	expect(autoload_files() == wanted, "enabled, the autoloads are %s" % [autoload_files()])
+	var saved = ConfigFile.new()
+	saved.load("res://project.godot")
+	var order = saved.get_section_keys("autoload")
+	expect(order[0] == "NetLibrary", "the autoloads load in the order %s" % [order])
 	var is_contract = func(setting): return setting.name == "deltaplan_net/contract"
 	var settings = ProjectSettings.get_property_list().filter(is_contract)
 	expect(settings and settings[0].hint_string == "*.proto", "the contract setting is declared")

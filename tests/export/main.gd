@@ -15,6 +15,10 @@ var raw_state = {}
 
 func _ready():
 	print("is a release export: ", OS.has_feature("template_release"))
+	if $/root/NetLibrary.problem:
+		print("plays alone: ", not zone.create({}, pilot) and not zone.in_zone)
+		get_tree().quit()
+		return
 	client.message.connect(_on_message)
 	zone.zone_entered.connect(func(code): print("entered zone ", code))
 	zone.zone_error.connect(func(_code, text): push_error(text))

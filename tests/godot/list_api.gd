@@ -2,6 +2,7 @@ extends SceneTree
 ## Prints each public member of the addon's nodes on a line, after "api: ".
 
 const AUTOLOADS = {
+	"NetLibrary": "net_library.gd",
 	"NetClient": "net_client.gd",
 	"LanDiscovery": "lan_discovery.gd",
 	"NetZone": "net_zone.gd",
@@ -17,7 +18,8 @@ func _init():
 		var script = load("res://addons/deltaplan_net/" + AUTOLOADS[autoload])
 		var native = script.get_instance_base_type()
 		say(autoload, "is %s, which extends %s" % [AUTOLOADS[autoload], native])
-		list_native(autoload, native)
+		if native != "Node":
+			list_native(autoload, native)
 		list_members(
 			autoload,
 			script.get_script_method_list(),
@@ -54,7 +56,7 @@ func list_members(node, methods, signals, properties, constants):
 			var note = " (read-only)" if property.get("read_only") else ""
 			say(node, "var %s: %s%s" % [property.name, type_of(property), note])
 	for constant in constants:
-		if is_public({"name": constant}):
+		if is_public({"name": constant}) and constants[constant] is not Script:
 			say(node, "const %s = %s" % [constant, JSON.stringify(constants[constant])])
 
 

@@ -42,6 +42,7 @@ func test_a_failed_launch_goes_behind_the_others():
 	await see(tr(YOUR_TURN))
 	await shoot("ramp")
 	await _stumble()
+	await wait_for_queue([friend], [friend.zone.my_id, "bot-1", "bot-2"])
 	expect_eq(focused(), tr("To launch"))
 	expect(tr("Continue nearby") not in texts(), "nobody flies, yet it offers to go to them")
 	await shoot("failed-launch")

@@ -20,6 +20,8 @@ var _tow_began := 0.0
 
 func _ready() -> void:
 	Engine.max_fps = 30
+	# The zone's weather is drawn from this, and a poor day would end the flights early.
+	seed(1)
 	NetZone.resume_grace_s = GRACE_S
 	NetZone.zone_entered.connect(_on_zone_entered)
 	NetZone.zone_left.connect(_on_zone_left)

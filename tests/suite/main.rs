@@ -5,7 +5,10 @@ mod cases;
 mod dead_links;
 mod editor;
 mod example;
+mod flight;
 mod harness;
+#[cfg(unix)]
+mod home_networks;
 mod lan;
 mod name_lookup;
 mod pilot;
@@ -14,4 +17,5 @@ mod quitting;
 mod recovery;
 mod sky;
 mod standalone;
+mod survival;
 mod tls;

@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use deltaplan_testkit::{Game, Host};
+use deltaplan_testkit::{Game, Host, Launch};
 use serde::Deserialize;
 
 use crate::harness::{PATIENCE, Stage};
@@ -20,12 +20,15 @@ pub struct View {
     pub code: String,
     pub is_connected: bool,
     pub is_hosting: bool,
+    pub is_isolated: bool,
     pub leader: String,
     pub peers: Vec<String>,
     pub away: Vec<String>,
     pub queue: Vec<String>,
     /// Zone time less the machine's time.
     pub clock_offset_s: f64,
+    /// `NetClient.server_time()` less the machine's time.
+    pub server_offset_s: f64,
     /// The other pilots and the bots, by id.
     pub shown: BTreeMap<String, Shown>,
     /// The LAN list, as `CODE ADDRESS`.
@@ -79,7 +82,13 @@ pub struct Pilot {
 impl Pilot {
     /// Starts a game and waits until it is in its zone. `roles/pilot.gd` lists the options.
     pub fn start<'a>(stage: &'a Stage, host: impl Into<Option<&'a Host>>, options: &[&str]) -> Result<Self> {
-        let game = stage.start("pilot.play", host, options)?;
+        Self::launch(stage.role("pilot.play").on(host).args(options))
+    }
+
+    /// The same for a role `pilot.play` that needs more than options.
+    pub fn launch(launch: Launch) -> Result<Self> {
+        let mut game = launch.start()?;
+        game.wait_for("ready", PATIENCE)?;
         let mut pilot = Self { game, id: String::new(), code: String::new(), orders: 0 };
         View { id: pilot.id, code: pilot.code, .. } = pilot.view()?;
         Ok(pilot)

@@ -3,69 +3,12 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use deltaplan_testkit::{Cable, Host, Network, isolated};
+use anyhow::Result;
+use deltaplan_testkit::isolated;
 
-use crate::harness::{PATIENCE, SLACK, Stage, within};
+use crate::flight::{BOTS, Flight, bots_and_announcement_move, follows, gap};
+use crate::harness::{PATIENCE, within};
 use crate::pilot::{Pilot, View, together};
-
-const BOTS: [&str; 2] = ["bot-1", "bot-2"];
-
-/// A zone on a LAN. The first pilot hosts it, and the others found it by its code.
-struct Flight<const N: usize> {
-    pilots: [Pilot; N],
-    machines: [(Host, Cable); N],
-    before: [View; N],
-    _stage: Stage,
-}
-
-impl<const N: usize> Flight<N> {
-    /// The host flies. The others wait at launch, and the bots behind them.
-    fn begin(options: &[&str]) -> Result<Self> {
-        let stage = Stage::new()?;
-        let machines = Network::new()?.lan::<N>()?;
-        let mut pilots: Vec<Pilot> = Vec::new();
-        for (machine, _) in &machines {
-            let zone = pilots.first().map_or("bots=2".to_owned(), |host| format!("code={}", host.code));
-            pilots.push(Pilot::start(&stage, machine, &[&["name=Pilot", &zone], options].concat())?);
-        }
-        let mut pilots: [Pilot; N] = pilots.try_into().ok().expect("each machine has a pilot");
-        // Only now, so that the first in the queue isn't idle for a minute before the test is over.
-        pilots[0].order("take off")?;
-        let waiting = pilots[1..].iter().map(|pilot| pilot.id.clone());
-        let queue: Vec<String> = waiting.chain(BOTS.map(str::to_owned)).collect();
-        for pilot in &mut pilots {
-            pilot.wait_until("the queue", |view| view.queue == queue)?;
-        }
-        together(pilots.each_mut())?;
-        // The clocks settle.
-        sleep(Duration::from_secs(3));
-        pilots.iter_mut().try_for_each(|pilot| pilot.order("forget"))?;
-        let before = together(pilots.each_mut())?;
-        Ok(Self { pilots, machines, before, _stage: stage })
-    }
-}
-
-/// Prints and checks the longest that `view` went without a state of pilot `id`.
-fn gap(scenario: &str, view: &View, id: &str, promised_s: f64) -> Result<()> {
-    let gap_s = view.shown[id].gap_s;
-    println!("gap, {scenario}: {gap_s:.2} s");
-    ensure!(gap_s <= promised_s + SLACK.as_secs_f64(), "{scenario}: no states for {gap_s:.2} s");
-    Ok(())
-}
-
-/// Waits until `pilot` has learnt that `host` took the zone over.
-fn follows(pilot: &mut Pilot, host: &str) -> Result<View> {
-    let signal = format!("host_changed({host}, {})", pilot.id == host);
-    pilot.wait_until(&signal, |view| view.trace.contains(&signal))
-}
-
-/// Waits until `pilot` hears the bots again, and the LAN lists the zone at `host` alone.
-fn bots_and_announcement_move(pilot: &mut Pilot, host: &Cable) -> Result<View> {
-    let entry = format!("{} {}", pilot.code, host.address);
-    pilot.wait_until("the bots", |view| BOTS.iter().all(|bot| view.hears(bot)))?;
-    pilot.wait_until("the announcement", |view| view.nearby == [entry.as_str()])
-}
 
 #[test]
 fn a_pilot_keeps_their_seat_through_a_30_s_outage() -> Result<()> {
@@ -98,7 +41,7 @@ fn a_pilot_keeps_their_seat_through_a_30_s_outage() -> Result<()> {
 }
 
 #[test]
-fn an_outage_past_the_grace_period_frees_the_seat() -> Result<()> {
+fn an_outage_past_the_grace_period_frees_the_seat_and_its_pilot_returns_as_a_newcomer() -> Result<()> {
     isolated(|| {
         let Flight { pilots: [mut ann, mut bob, mut cat], machines, before, _stage } =
             Flight::begin(&["grace=10"])?;
@@ -111,15 +54,12 @@ fn an_outage_past_the_grace_period_frees_the_seat() -> Result<()> {
         assert_eq!(view.signals("peer_"), [format!("peer_away({id})"), format!("peer_left({id})")]);
         cat.wait_until("the wing's end", |view| !view.shown.contains_key(&id) && !view.queue.contains(&id))?;
 
-        let view = bob.wait_until("zone_left", |view| !view.signals("zone_left").is_empty())?;
-        within(8 + 10, cut, "giving up")?;
-        assert!(
-            !view.is_hosting && view.trace.contains(&"zone_error(CONNECT_FAILED)".to_owned()),
-            "{view:#?}"
-        );
+        bob.wait_until("a copy of their own", |view| view.is_isolated)?;
 
         machines[1].1.plug()?;
-        let [_, after] = together([&mut ann, &mut cat])?;
+        bob.id = bob.wait_until("the zone", |view| view.is_connected && !view.is_hosting)?.id;
+        let [_, view, after] = together([&mut ann, &mut bob, &mut cat])?;
+        assert!(view.id != id && view.signals("zone_").is_empty(), "{view:#?}");
         after.continues(&before[2])?;
         gap("outage past the grace period, between the others", &after, &ann.id, 0.1)?;
         [bob, cat, ann].into_iter().try_for_each(Pilot::quit)
@@ -265,8 +205,9 @@ fn a_newcomer_finds_a_zone_that_has_moved_and_gets_a_fresh_id() -> Result<()> {
         follows(&mut bob, &new)?;
         let mut cat = Pilot::start(&stage, &machines[0].0, &["name=Cat", &format!("code={}", bob.code)])?;
         assert!(!before[0].peers.contains(&cat.id));
-        let [_, view] = together([&mut bob, &mut cat])?;
-        assert_eq!((view.peers, view.shown[&new].phase.as_str()), (vec![new, cat.id.clone()], "STAND"));
+        together([&mut bob, &mut cat])?;
+        let view = cat.wait_until("the host's phase", |view| view.shown[&new].phase == "STAND")?;
+        assert_eq!(view.peers, [new, cat.id.clone()]);
         [cat, bob].into_iter().try_for_each(Pilot::quit)
     })
 }
@@ -303,9 +244,10 @@ fn the_two_halves_of_a_split_lan_become_one_zone_again() -> Result<()> {
             machine.shell("nft delete table ip split")?;
         }
         let healed = Instant::now();
+        follows(&mut cat, &ann.id)?;
         let after = together([&mut ann, &mut bob, &mut cat, &mut dan])?;
         within(5, healed, "reuniting after a split")?;
-        assert_eq!(after.each_ref().map(|view| view.is_hosting), [false, false, true, false]);
+        assert_eq!(after.each_ref().map(|view| view.is_hosting), [true, false, false, false]);
         for (after, before) in after.iter().zip(&before) {
             after.continues(before)?;
             assert_eq!(after.peers, before.peers);

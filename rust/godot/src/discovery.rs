@@ -75,7 +75,7 @@ impl INode for LanDiscoveryNode {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        self.ticker.notify(what);
+        self.ticker.notify(what, || self.base_mut());
         // Outside the tree the provider isn't asked, and its last answer must not go on for ever.
         if let (NodeNotification::EXIT_TREE, Some(announcing)) = (what, &self.announcing) {
             announcing.replace_zones(Vec::new());

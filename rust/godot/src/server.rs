@@ -72,7 +72,7 @@ impl INode for LocalServer {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        self.ticker.notify(what);
+        self.ticker.notify(what, || self.base_mut());
         if what == NodeNotification::EXIT_TREE && !self.is_borrowed {
             let this = self.to_gd();
             let _reentrant = self.base_mut();
@@ -158,7 +158,7 @@ impl LocalServer {
     /// Whether it listens.
     #[func]
     pub fn is_running(&self) -> bool {
-        self.server.is_some()
+        self.server.as_ref().is_some_and(|server| server.is_running())
     }
 
     /// The open zones by code. Each is a Dictionary of `code`, `host_name`, `address` (empty), `port`,

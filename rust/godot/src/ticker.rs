@@ -54,10 +54,12 @@ impl Ticker {
         self.node().into_iter().for_each(|mut node| node.set_process_internal(is_running));
     }
 
-    pub fn notify(self, what: NodeNotification) {
+    /// `let_go` gives up the borrow of the owner, which Godot tells of the child's removal.
+    pub fn notify<Guard>(self, what: NodeNotification, let_go: impl FnOnce() -> Guard) {
         if what == NodeNotification::PREDELETE
             && let Some(busy) = self.node().filter(|node| node.bind().tick.is_none())
         {
+            let _reentrant = let_go();
             free_later(busy.upcast());
         }
     }

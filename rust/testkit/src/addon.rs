@@ -60,7 +60,8 @@ pub fn install(project: &Path) -> Result<()> {
     Ok(())
 }
 
-fn library_in(addon: &Path) -> PathBuf {
+/// Where the library for this platform lies in the addon at `addon`.
+pub fn library_in(addon: &Path) -> PathBuf {
     let platform = match (OS, ARCH) {
         ("macos", _) => return addon.join("bin/macos/libdeltaplan_net.framework/libdeltaplan_net"),
         (os, "aarch64") => format!("{os}-arm64"),

@@ -1,7 +1,7 @@
 //! What systems disagree on: port reuse, dual-stack, refusals and UDP errors. Also run as a Windows program.
 
 use std::io::ErrorKind;
-use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -14,6 +14,8 @@ use deltaplan_transport::client::ClientDriver;
 use deltaplan_transport::embedded::{Embedded, EmbeddedConfig};
 use deltaplan_transport::lan::{Announcer, Audience, Listener};
 use deltaplan_transport::server::listen;
+use deltaplan_transport::threads;
+use tungstenite::Message;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Each test that uses these has a machine of its own, or under Wine its turn on one.
@@ -94,9 +96,29 @@ fn a_relay_restarts_on_its_port_at_once_and_its_client_returns() -> Result<()> {
 }
 
 #[test]
+fn stopping_frees_the_port_and_leaves_a_guest_who_does_not_read_to_the_relays_thread() -> Result<()> {
+    isolated(|| {
+        let first = relay()?;
+        let (mut guest, _) =
+            tungstenite::client("ws://127.0.0.1:8080/v1/ws", TcpStream::connect(first.address())?)?;
+        first.stop();
+        assert!(!threads::wind_down(Duration::ZERO), "stop has waited for the guest");
+        let _second = relay()?;
+        let farewell = guest.read()?;
+        assert!(
+            matches!(&farewell, Message::Close(Some(frame)) if u16::from(frame.code) == 1001),
+            "{farewell}"
+        );
+        drop(guest);
+        assert!(threads::wind_down(PATIENCE));
+        Ok(())
+    })
+}
+
+#[test]
 fn a_closed_port_fails_with_the_systems_reason() -> Result<()> {
     isolated(|| {
-        let reason = std::net::TcpStream::connect(("127.0.0.1", PORT)).unwrap_err();
+        let reason = TcpStream::connect(("127.0.0.1", PORT)).unwrap_err();
         assert_eq!(reason.kind(), ErrorKind::ConnectionRefused);
         let event =
             expect(&client_of("127.0.0.1"), "a failure", |event| matches!(event, Event::Failed { .. }))?;

@@ -138,7 +138,9 @@ func test_the_servers_clock_is_estimated():
 	var server = adopt(ScriptedServer.new())
 	server.clock_ahead_s = 1000.0
 	var client = await online_client(address_of(server))
-	await take(client, "pong")
+	client.ping_interval_s = 0.1
+	for pong in 5:
+		await take(client, "pong")
 	var ahead = client.server_time() - Time.get_unix_time_from_system()
 	expect(absf(ahead - 1000.0) < 0.5, "the server seems %f s ahead" % ahead)
 	var by_offset = client.now() + client.server_time_offset_s

@@ -20,10 +20,11 @@ func test_a_connecting_client():
 func test_a_client_that_waits_to_retry_tries_no_more():
 	var server = adopt(ScriptedServer.new())
 	var client = await online_client(address_of(server))
+	client.reconnect_delays_s = [3.0]
 	server.sockets[0].peer.close(1001)
 	await wait_for_signal(client, "disconnected(true)")
 	free_quickly(client)
-	await wait_s(1.5)
+	await wait_s(3.5)
 	expect_eq(server.sockets.size(), 1)
 
 

@@ -21,6 +21,25 @@ message PilotState {
   Vec3 wind = 27;
 }
 """
+const TYPES = """syntax = "proto2";
+enum Harness { POD = 1; NONE = 0; }
+message Cargo { required int32 kg = 1; }
+message PilotState {
+  map<int32, int32> gates = 20;
+  map<bool, string> lit = 21;
+  map<uint64, uint64> owners = 22;
+  oneof target { string friend_name = 23; int32 gate = 24; }
+  optional uint64 world_id = 25;
+  optional bytes blob = 26;
+  optional int32 lives = 27 [default = 3];
+  optional string motto = 28 [default = "up"];
+  optional double trim = 29 [default = 0.5];
+  optional bool is_new = 30 [default = true];
+  optional Harness harness = 31;
+  optional Harness spare = 32 [default = NONE];
+  optional Cargo cargo = 33;
+}
+"""
 
 
 func _exit_tree():
@@ -65,6 +84,51 @@ func test_new_fields_are_checked_when_sent():
 	var ends = await client_and_wire()
 	expect_error("smoke.puffs")
 	expect_eq(ends[0].send("pilotState", {"smoke": {"puffs": -1}}), false)
+
+
+func test_maps_oneofs_and_uint64_keep_their_meaning_through_a_round_trip():
+	use_contract(TYPES.to_utf8_buffer())
+	var given = {"gates": {7: 1, -1: 2}, "lit": {true: "on"}, "owners": {-2: -3}, "gate": 0}
+	given.merge({"worldId": "18000000000000000000", "blob": "_-", "lives": 0, "cargo": {"kg": 0}})
+	var state = await relayed(given)
+	expect_eq([state.gates, state.lit, state.owners], [{-1: 2, 7: 1}, {true: "on"}, {-2: -3}])
+	expect_eq([state.gate, state.friendName, state.lives, state.blob], [0, null, 0, "/w=="])
+	expect_eq(String.num_uint64(state.worldId), "18000000000000000000")
+	expect_eq(await relayed(state), state, "sent on")
+
+
+func test_proto2_defaults_are_used():
+	use_contract(TYPES.to_utf8_buffer())
+	var state = await relayed({})
+	expect_eq([state.lives, state.motto, state.trim, state.isNew], [3, "up", 0.5, true])
+	expect_eq([state.harness, state.spare, state.gate], ["POD", "NONE", null])
+
+
+func test_what_the_types_forbid_is_refused():
+	use_contract(TYPES.to_utf8_buffer())
+	var ends = await client_and_wire()
+	var mistakes = {
+		"gates.a key": {"gates": {"abc": 1}},
+		"two spellings": {"gates": {7: 1, "07": 2}},
+		"oneof target": {"friendName": "Bob", "gate": 4},
+		"cargo.kg: is required": {"cargo": {}},
+	}
+	for cause in mistakes:
+		expect_error(cause)
+		expect_eq(ends[0].send("pilotState", mistakes[cause]), false, cause)
+
+
+func test_what_proto2_cannot_mean_here_is_refused_with_its_line():
+	var mistakes = {
+		"line 2: PilotState.id can't be required": "required int32 id = 20;",
+		"line 2: the default of ceiling": "optional float ceiling = 20 [default = inf];",
+		"line 2: the default of mode": "optional ControlMode mode = 20 [default = FAST];",
+	}
+	for cause in mistakes:
+		var source = 'syntax = "proto2";\nmessage PilotState { %s }' % mistakes[cause]
+		use_contract(source.to_utf8_buffer())
+		expect_error(cause)
+		new_client()
 
 
 func test_a_new_message_type_travels_both_ways():
@@ -112,6 +176,7 @@ func test_a_mistake_is_reported_with_its_line_and_the_built_in_contract_stays():
 		"message Zone { int32 tide = 1; }",
 		"message Zone { Tide tide = 20; }",
 		"enum ControlMode { CONTROL_MODE_AUTO = 1; }",
+		"extend Zone { int32 tide = 20; }",
 	]
 	var built_in = await relayed({})
 	for index in mistakes.size():

@@ -50,7 +50,10 @@ func test_each_entry_is_one_bare_datagram_at_once_and_every_second():
 	)
 	expect_eq([host.is_announcing(), calls.size()], [true, 1])
 	await wait_until(func(): return socket.get_available_packet_count() >= 6, "three rounds")
-	expect(clock() - calls[0] > 1.9, "rounds are a second apart")
+	await wait_until(func(): return calls.size() >= 3, "three calls")
+	# The thread adds a round of its own when a frame is late.
+	expect(calls[2] - calls[0] > 1.9, "rounds are a second apart")
+	expect(socket.get_available_packet_count() <= 12, "there are too many rounds")
 	expect_within(2.0, calls[0], "three rounds")
 
 	var first = JSON.parse_string(socket.get_packet().get_string_from_utf8())

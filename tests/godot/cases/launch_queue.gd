@@ -70,7 +70,7 @@ func test_a_leader_leaves_mid_queue_with_four_bots_in_the_air():
 		for id in FOUR_BOTS:
 			var now = {"at": clock(), "pos": viewer.pilots.sample(id).pos}
 			var before = last.get(id, now)
-			var reach = 2.0 * Pilot.SPEEDS.FLY * (now.at - before.at) + 0.5
+			var reach = 2.0 * Pilot.SPEEDS.FLY * (clock() - before.at) + 0.5
 			expect_near(now.pos, before.pos, reach, "the step of " + id)
 			last[id] = now
 

@@ -26,10 +26,11 @@ func meet(link):
 
 
 ## Sends numbered states from `sender`, and returns the numbers that reach `receiver`.
-func send_numbers(sender, receiver, count):
+func send_numbers(sender, receiver, count, at_least):
 	for number in count:
 		sender.send("pilotState", {"t": number})
 		await get_tree().process_frame
+	await wait_until(func(): return letters_of(receiver, "pilotState").size() >= at_least, "them")
 	await wait_s(1.0)
 	return letters_of(receiver, "pilotState").map(func(letter): return int(letter.data.t))
 
@@ -44,15 +45,16 @@ func test_latency_shows_in_the_round_trip_until_it_is_switched_off():
 
 func test_jitter_keeps_the_order():
 	await meet({"latency_ms": 200, "jitter_ms": 80})
-	expect_eq(await send_numbers(near, far, 40), range(40))
-	expect_eq(await send_numbers(far, near, 40), range(40))
-	expect(near.get_stats().jitter_ms > 5.0, "jitter is measured")
+	expect_eq(await send_numbers(near, far, 40, 40), range(40))
+	expect_eq(await send_numbers(far, near, 40, 40), range(40))
+	# Unsmoothed, the figure is one random difference, which may be small.
+	await wait_until(func(): return near.get_stats().jitter_ms > 20.0, "jitter to be measured")
 
 
 func test_only_states_are_lost():
 	await meet({"state_loss": 0.5})
 	for ends in [[near, far], [far, near]]:
-		var arrived = (await send_numbers(ends[0], ends[1], 100)).size()
+		var arrived = (await send_numbers(ends[0], ends[1], 100, 15)).size()
 		expect(arrived in range(15, 80), "%d of 100 states arrived" % arrived)
 	expect(near.get_stats().dropped_states >= 20, "they are counted")
 	near.simulate_link({"state_loss": 1})

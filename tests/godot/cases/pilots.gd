@@ -71,6 +71,8 @@ func test_a_change_of_phase_or_looks_is_signalled_once():
 	await meet()
 	stand_at(Vector3.ZERO)
 	await wait_for_sample(viewer, "1", "phase", "STAND")
+	await wait_for_sample(viewer, "1", "wing", "sport")
+	await get_tree().process_frame
 	var changes = []
 	viewer.pilots.pilot_changed.connect(changes.append)
 	var steps = [
@@ -93,15 +95,21 @@ func test_a_circling_glider_is_shown_where_it_was():
 	var node = adopt(Node3D.new())
 	viewer.pilots.follow("1", node)
 	var checked = 0
-	while checked < 120:
+	var calm_at = 0.0
+	var deadline = clock() + 3.0 * PATIENCE_S
+	while checked < 120 and clock() < deadline:
 		await get_tree().process_frame
 		var sample = viewer.pilots.sample("1")
-		if sample.mode == "interp":
+		# After a hitch of the machine, the correction takes a moment to fade.
+		if sample.mode != "interp":
+			calm_at = clock() + 1.0
+		elif clock() > calm_at:
 			checked += 1
 			var truth = on_circle(sample.t)
 			expect_near(sample.pos, truth[0], 0.5, "the position")
 			expect_near(sample.rot.angle_to(truth[1]), 0.0, 0.03, "the rotation")
 			expect_near(sample.vel, truth[2], 1.0, "the velocity")
+	expect_eq(checked, 120, "calm frames")
 
 
 func test_follow_moves_a_node_in_world_space_and_keeps_its_scale():
@@ -133,6 +141,7 @@ func test_follow_moves_a_node_in_world_space_and_keeps_its_scale():
 func test_a_teleport_snaps():
 	await meet()
 	stand_at(Vector3.ZERO)
+	await wait_for_sample(viewer, "1", "pos", Vector3.ZERO)
 	await wait_s(1.0)
 	stand_at(Vector3(2000, 0, 0))
 	var has_arrived = func():

@@ -65,6 +65,10 @@ func flooded_guest():
 	LanDiscovery.start_listening()
 	LanDiscovery.start_announcing(func(): return [{"code": "0001", "port": 8080}])
 	await wait_until(func(): return LanDiscovery.zones.size() == 1, "the real zone")
+	# The flood overflows the socket at random, and may take several real announcements with it.
+	var repeater = adopt(Timer.new())
+	repeater.timeout.connect(LanDiscovery.announce_now)
+	repeater.start(0.1)
 	# This node runs last, so `frame_times` covers every other node's share of a frame.
 	process_priority = 1 << 30
 	get_tree().process_frame.connect(func(): frame_started = clock())

@@ -42,6 +42,7 @@ func _init():
 	zone.peer_returned.connect(func(id): _note("peer_returned", [id]))
 	zone.leader_changed.connect(func(id, is_me): _note("leader_changed", [id, is_me]))
 	zone.host_changed.connect(func(id, is_me): _note("host_changed", [id, is_me]))
+	zone.isolation_changed.connect(func(is_isolated): _note("isolation_changed", [is_isolated]))
 	zone.world_mismatch.connect(func(theirs, ours): _note("world_mismatch", [theirs, ours]))
 	pilots.pilot_appeared.connect(func(id, is_bot): _note("pilot_appeared", [id, is_bot]))
 	pilots.pilot_lost.connect(func(id): _note("pilot_lost", [id]))

@@ -15,6 +15,7 @@ const OUTSIDE = {
 	"leader_id": "",
 	"has_clock": false,
 	"is_reconnecting": false,
+	"is_isolated": false,
 }
 
 
@@ -69,12 +70,14 @@ func wait_for_queue(pilots, queue):
 
 ## Waits until `viewer` shows the pilot `id` with this value, and returns the sample.
 func wait_for_sample(viewer, id, key, value):
+	var last = [{}]
 	var is_shown = func():
-		var shown = viewer.pilots.sample(id).get(key, NAN)
+		last[0] = viewer.pilots.sample(id)
+		var shown = last[0].get(key, NAN)
 		return shown.is_equal_approx(value) if shown is Vector3 else [shown] == [value]
 	if not await wait_until(is_shown, "%s of %s to be %s" % [key, id, value]):
-		print("the sample: ", viewer.pilots.sample(id))
-	return viewer.pilots.sample(id)
+		print("the sample: ", last[0])
+	return last[0]
 
 
 ## A pilot's zone time less the system's time, taken so that a preemption can't bend it.

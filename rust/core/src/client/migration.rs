@@ -162,10 +162,11 @@ impl Client {
             let offset = self.server_clock.offset.filter(|_| seat.away && seat.expires_at != 0.0);
             seat.expires_at = offset.map_or(search.began() + seat.grace_s, |offset| seat.expires_at - offset);
             let url = recovery.standby_url(seat).filter(|_| id_of(seat) != snapshot.host_id);
+            let order = seat.peer.as_ref().map_or(0, |peer| peer.join_order);
             // The lost are marked at once, so that the lead doesn't wait for them.
             seat.away = id_of(seat) != zone.view.my_id
                 && (id_of(seat) == snapshot.host_id
-                    || url.as_ref().map_or(seat.away, |url| !search.is_seeking(now, url)));
+                    || url.as_ref().map_or(seat.away, |url| !search.is_seeking(now, url, order)));
             let address =
                 recovery.server.as_ref().and_then(|(_, old)| localize(&seat.standby_address, old.ip()));
             seat.standby_address = address.map(|address| address.to_string()).unwrap_or_default();

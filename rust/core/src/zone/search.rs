@@ -1,5 +1,6 @@
 //! Looking for a zone's host among its pilots' machines, and deciding who takes over.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use deltaplan_protocol::v1::{HostRole, Probe};
@@ -65,8 +66,9 @@ pub(crate) struct Search {
     expects_guests: bool,
     /// When another pilot who has lost the host was last in touch.
     seeker_heard_at: Time,
-    /// Another pilot's probe has got through, so no firewall shuts this game off.
-    is_reachable: bool,
+    /// The join orders of the pilots whose probes have got through, and when they last did. With any,
+    /// no firewall shuts this game off.
+    visitors: BTreeMap<u32, Time>,
     /// Whether anything showed, at the last look, that this game's own link works.
     had_witness: bool,
     /// Since when nothing has stood against a takeover.
@@ -84,7 +86,7 @@ impl Search {
             join_order,
             expects_guests: false,
             seeker_heard_at: f64::NEG_INFINITY,
-            is_reachable: false,
+            visitors: BTreeMap::new(),
             had_witness: false,
             unopposed_since: None,
             takeover_at: None,
@@ -105,7 +107,9 @@ impl Search {
 
     /// Another game has probed ours.
     pub fn handle_visit(&mut self, now: Time, probe: &Probe, sender: IpAddr) {
-        self.is_reachable |= !self.is_own(probe);
+        if !self.is_own(probe) && self.visitors.len() < MAX_CONTACTS {
+            self.visitors.insert(probe.join_order, now);
+        }
         self.learn(now, probe, sender);
     }
 
@@ -155,10 +159,11 @@ impl Search {
         earliest(self.contacts.iter().map(|contact| Some(contact.next_probe)).chain([self.takeover_at]))
     }
 
-    /// Whether the machine at `url` has said that it, too, looks for the host.
-    pub fn is_seeking(&self, now: Time, url: &Url) -> bool {
+    /// Whether the pilot with this standby address and join order has said that they, too, look for the host.
+    pub fn is_seeking(&self, now: Time, url: &Url, join_order: u32) -> bool {
         let contact = self.contacts.iter().find(|contact| contact.url == *url);
         contact.and_then(|contact| self.answer_of(now, contact)).map(Probe::role) == Some(HostRole::Seeking)
+            || self.visitors.get(&join_order).is_some_and(|at| now - at < self.answer_life_s())
     }
 
     /// The old host, unless it has said that it stops.
@@ -189,7 +194,7 @@ impl Search {
             HostRole::Hosting | HostRole::Following => true,
             // Whoever answers can be reached, which makes a better host than one who may not be.
             HostRole::Seeking if answer.join_order > 0 && !self.is_own(answer) => {
-                !self.is_reachable || precedes(answer, me)
+                self.visitors.is_empty() || precedes(answer, me)
             }
             _ => false,
         }

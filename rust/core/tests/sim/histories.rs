@@ -96,7 +96,7 @@ impl History {
                 format!("{game}'s firewall rejects everything")
             }
             // This one outlasts the history. With two, there might be nobody whom everyone can reach.
-            (9, _) if self.walled.is_none() && !self.hosts().contains(&game) => {
+            (9, _) if self.walled.is_none() && self.can_spare(game) && !self.hosts().contains(&game) => {
                 (self.walled, self.net.machines[game].firewall) = (Some(game), Firewall::Closed);
                 format!("{game}'s firewall lets nobody in")
             }
@@ -105,9 +105,11 @@ impl History {
         self.log.push(format!("{:.2}: {action}", self.net.now));
     }
 
-    /// A zone needs one game that was in it from the start: two groups of strangers have no way to meet.
+    /// A zone needs one game that was in it from the start, and that the others can reach: two groups of
+    /// strangers have no other way to meet.
     fn can_spare(&self, game: usize) -> bool {
         let founders = self.games.iter().filter(|other| **other != game && **other < 4);
+        let founders = founders.filter(|other| self.walled != Some(**other));
         self.games.len() > 2 && founders.count() > 0
     }
 

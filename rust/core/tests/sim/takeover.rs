@@ -133,7 +133,7 @@ fn a_successor_behind_a_firewall_is_passed_over_in_one_move() {
         assert!(took_s < if seed % 3 < 2 { 1.0 } else { 8.0 }, "seed {seed}: {took_s}");
         net.run(20.0);
         for guest in guests {
-            let signals = net.machines[guest].signals(&["host", "disconnected"]);
+            let signals = net.machines[guest].signals(&["host", "disconnected", "peer_away(2)"]);
             assert_eq!(signals, ["disconnected(true)", "host(3)"], "seed {seed}");
         }
     }

@@ -179,7 +179,7 @@ impl INode for NetClientNode {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        self.ticker.notify(what);
+        self.ticker.notify(what, || self.base_mut());
         match what {
             NodeNotification::ENTER_TREE => {
                 self.monitors = Monitors::add(&self.core);

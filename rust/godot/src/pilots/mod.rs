@@ -40,7 +40,7 @@ impl INode for NetPilotsNode {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        self.ticker.notify(what);
+        self.ticker.notify(what, || self.base_mut());
     }
 }
 

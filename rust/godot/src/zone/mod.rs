@@ -139,11 +139,12 @@ impl INode for NetZoneNode {
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
-        if what == NodeNotification::PREDELETE {
-            let (ticker, server) = (self.ticker, engine::alive(&self.server));
+        self.ticker.notify(what, || self.base_mut());
+        if what == NodeNotification::PREDELETE
+            && let Some(server) = engine::alive(&self.server)
+        {
             let _reentrant = self.base_mut();
-            ticker.notify(what);
-            server.into_iter().for_each(LocalServer::outlive_parent);
+            LocalServer::outlive_parent(server);
         }
     }
 }

@@ -175,7 +175,7 @@ fn a_thousand_silent_sockets_keep_nobody_out_and_are_closed() -> Result<()> {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "it needs prlimit")]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs prlimit")]
 fn few_file_descriptors_lower_the_connection_limit_so_that_refusals_still_go_out() -> Result<()> {
     let mut command = Command::new("prlimit");
     command.args(["--nofile=20:40", SERVER, "--addr", "127.0.0.1:0"]);
@@ -189,7 +189,7 @@ fn few_file_descriptors_lower_the_connection_limit_so_that_refusals_still_go_out
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "it needs prlimit")]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs prlimit")]
 fn running_out_of_file_descriptors_is_logged_and_passes() -> Result<()> {
     beside_bystanders(&[], |server| {
         run(Command::new("prlimit").args(["--nofile=32", "--pid", &server.process.id().to_string()]))?;

@@ -30,7 +30,7 @@ fn its_counts_agree_with_the_servers() -> Result<()> {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "it needs signals")]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs signals")]
 fn it_ends_by_itself_and_reports_the_loss_when_the_server_hangs_or_dies() -> Result<()> {
     for signal in ["STOP", "KILL"] {
         let server = Server::start(&[])?;

@@ -1,7 +1,7 @@
 //! `deltaplan-server` and `deltaplan-loadtest` as processes, over real sockets.
-// macOS has no loopback addresses besides 127.0.0.1.
-#![cfg(any(target_os = "linux", windows))]
-#![cfg_attr(windows, allow(dead_code, reason = "the tests that send signals are left out"))]
+//!
+//! On macOS, `ifconfig lo0 alias` must first add the loopback addresses that the tests connect from.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the tests that send signals are left out"))]
 
 mod command_line;
 #[cfg(target_os = "linux")]
@@ -16,4 +16,5 @@ mod logs;
 mod monitoring;
 #[cfg(target_os = "linux")]
 mod state_file;
+mod web_pages;
 mod wire;

@@ -32,7 +32,7 @@ fn status_has_the_fields_that_existing_scripts_read() -> Result<()> {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "it needs iproute2")]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs iproute2")]
 fn only_a_direct_loopback_request_sees_codes_and_names_unless_status_is_public() -> Result<()> {
     const STRANGER: &str = "10.77.0.5";
     isolated(|| {
@@ -64,7 +64,7 @@ fn only_a_direct_loopback_request_sees_codes_and_names_unless_status_is_public()
 }
 
 #[test]
-fn metrics_count_what_happened_and_pass_promtool() -> Result<()> {
+fn metrics_count_what_happened() -> Result<()> {
     let server = Server::start(&[])?;
     let (_, mut host, mut guest) = server.pair()?;
     let mut outsider = server.pilot(HOME)?;
@@ -96,7 +96,14 @@ fn metrics_count_what_happened_and_pass_promtool() -> Result<()> {
     ] {
         assert_eq!(server.metric(series)?, value, "{series}");
     }
+    Ok(())
+}
 
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the page is the same on every system")]
+fn metrics_pass_promtool() -> Result<()> {
+    let server = Server::start(&[])?;
+    let _zone = server.pair()?;
     if Command::new("promtool").arg("--version").output().is_err() {
         return skip("promtool is not installed (Debian's package `prometheus`)");
     }

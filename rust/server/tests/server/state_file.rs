@@ -3,12 +3,13 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use deltaplan_testkit::scratch;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, HOME, PATIENCE, Server, command, eventually};
+use crate::harness::{Client, HOME, PATIENCE, SERVER, Server, command, eventually};
 
 /// As the first server wrote it. Every later server must open it.
 const FORMAT_1: &str = include_str!("state-format-1.json");
@@ -151,4 +152,45 @@ fn a_failing_disk_is_reported_and_the_flight_goes_on() -> Result<()> {
     fs::remove_dir(obstacle)?;
     server.process.wait_for("written again", PATIENCE)?;
     wait_until_saved(&file, &format!(r#""code":"{code}""#))
+}
+
+/// Ten times what one address may create, in the densest JSON, through a save and a restart.
+#[test]
+fn memory_follows_the_bytes_of_the_zones_parameters() -> Result<()> {
+    const ZONES: usize = 320;
+    let folder = scratch()?;
+    let file = folder.path().join("state.json");
+    let start = || {
+        let mut command = Command::new("prlimit");
+        command.args(["--data=200000000", SERVER, "--addr=127.0.0.1:0", "--state-file"]).arg(&file);
+        Server::spawn(command)
+    };
+    let parameters = json!({"x": vec![json!({"a": 0}); 7700]});
+    let server = start()?;
+    let empty_kib = server.process.anonymous_kib()?;
+    let mut code = Value::Null;
+    for zone in 0..ZONES {
+        let mut creator = server.pilot(HOME)?;
+        creator.send("createZone", json!({"zone": parameters}))?;
+        code = creator.expect("zoneCreated")?["code"].take();
+        creator.keep_seat(&zone.to_string())?;
+    }
+    let received_kib = (ZONES * parameters.to_string().len() / 1024) as u64;
+    let check = |server: &Server| -> Result<()> {
+        let taken_kib = server.process.anonymous_kib()? - empty_kib;
+        println!("{received_kib} KiB of parameters take {taken_kib} KiB");
+        assert!(taken_kib < 2 * received_kib + 16 * 1024);
+        Ok(())
+    };
+    check(&server)?;
+    eventually(|| {
+        let saved = fs::read_to_string(&file)?.matches("zoneKey").count();
+        if saved == ZONES { Ok(()) } else { Err(anyhow::anyhow!("{saved} zones are saved")) }
+    })?;
+    drop(server);
+
+    let server = start()?;
+    check(&server)?;
+    assert_eq!(server.pilot(HOME)?.join(code.as_str().unwrap())?["zone"], parameters);
+    Ok(())
 }

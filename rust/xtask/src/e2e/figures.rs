@@ -15,6 +15,9 @@ const BOT_LIMIT_M: f64 = 5.0;
 const TAKEOVER_LIMIT_M: f64 = 30.0;
 /// From the killed leader's last record until the new leader's states have replaced the guesses.
 const TAKEOVER_S: f64 = 5.0;
+/// States that reach a newcomer before the zone's clock are placed by their random arrival, and the
+/// correction takes this long to fade.
+const ARRIVAL_S: f64 = 2.0;
 const CLOCK_LIMIT_MS: f64 = 50.0;
 const SKY_LIMIT: f64 = 1e-3;
 const GROWTH_LIMIT_KIB: u64 = 2048;
@@ -88,17 +91,16 @@ pub fn judge(server: Server, run: &Run) -> Result<()> {
     };
     let clock = ranges_per_second(&records, "opened_at", CLOCK_SETTLES_S).iter().map(|s| s * 1e3).collect();
     let killed_at = records[0].lines("bot-1").last().context("the leader recorded no bot")?.time;
-    let takeover = killed_at..killed_at + TAKEOVER_S;
+    let arrivals = records.iter().filter_map(|record| record.lines("bot-1").first());
+    let arrivals = arrivals.map(|first| first.time..first.time + ARRIVAL_S);
+    let guesses: Vec<_> = arrivals.chain(std::iter::once(killed_at..killed_at + TAKEOVER_S)).collect();
+    let is_guess = |time: f64| guesses.iter().any(|span| span.contains(&time));
     let figures: [(&str, Vec<f64>, f64); 8] = [
         ("round trip, ms", all("round_trip"), f64::INFINITY),
         ("delay of a friend's wing, ms", all("delay"), f64::INFINITY),
         ("clock spread, ms", clock, CLOCK_LIMIT_MS),
-        ("bot disagreement, m", bot_disagreements(&records, |time| !takeover.contains(&time)), BOT_LIMIT_M),
-        (
-            "  during the takeover",
-            bot_disagreements(&records, |time| takeover.contains(&time)),
-            TAKEOVER_LIMIT_M,
-        ),
+        ("bot disagreement, m", bot_disagreements(&records, |time| !is_guess(time)), BOT_LIMIT_M),
+        ("  at a takeover or a join", bot_disagreements(&records, is_guess), TAKEOVER_LIMIT_M),
         ("sky fingerprint spread", ranges_per_second(&records, "sky", 0), SKY_LIMIT),
         ("tow, s", run.tows.iter().map(|(seconds, _)| *seconds).collect(), f64::INFINITY),
         ("distance after a tow, m", run.tows.iter().map(|(_, gap)| *gap).collect(), 90.0),

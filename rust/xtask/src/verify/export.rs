@@ -37,6 +37,7 @@ pub fn check(zip: &Path) -> Result<()> {
     warns_of_what_is_missing(&project, &host, &folder.path().join("lacking.pck"))?;
     fs::remove_dir_all(project.path())?;
     play(&game)?;
+    play_without_library(&game, &host)?;
     println!("Two games exported from {} played together", zip.display());
     Ok(())
 }
@@ -72,6 +73,7 @@ fn warns_of_what_is_missing(project: &Project, host: &Host, pack: &Path) -> Resu
         Ok(())
     };
     warns("Web", &["No library for this Web export: the addon does not support it"])?;
+    warns("macOS", &["<key>NSLocalNetworkUsageDescription</key>"])?;
 
     let windows = project.path().join(addon::FOLDER).join("bin/windows-x86_64");
     if windows.exists() {
@@ -112,6 +114,21 @@ fn play(game: &Path) -> Result<()> {
         {
             return Err(game.failure(&format!("did not end cleanly ({status})")));
         }
+    }
+    Ok(())
+}
+
+/// As after an antivirus has taken the library away.
+fn play_without_library(game: &Path, host: &Host) -> Result<()> {
+    let (library, home) = (game.with_file_name(addon::library_name()), tempfile::tempdir()?);
+    fs::remove_file(&library)?;
+    let mut command = host.command(game);
+    command.args(["--headless", "--", "Ann"]).env("XDG_DATA_HOME", home.path());
+    let mut game = Process::spawn("the game without its library", command)?;
+    game.wait_for(&format!("\"{}\" is missing", library.display()), PLAY_PATIENCE)?;
+    game.wait_for("plays alone: true", PLAY_PATIENCE)?;
+    if !game.wait(PATIENCE)?.success() || game.lines().iter().any(|line| line.contains("SCRIPT ERROR")) {
+        return Err(game.failure("did not end cleanly"));
     }
     Ok(())
 }

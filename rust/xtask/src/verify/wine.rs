@@ -36,8 +36,6 @@ pub fn check(toolchain: &Toolchain) -> Result<()> {
     ];
     let mut tests = toolchain.cargo_for_windows("test")?;
     tests.args(TESTED).args(["--tests", "--no-fail-fast"]).envs(variables.clone());
-    // Wine can't start the Linux tools that some tests call, so those may skip even in CI.
-    tests.env_remove("CI");
     run(tests.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", command_line(&host.command("wine"))))?;
 
     let mut server = host.command("wine");

@@ -1,0 +1,192 @@
+extends "res://support/zone_case.gd"
+## A handler of any signal may free any other node, and queue its own emitter for freeing.
+
+const VICTIMS = ["client", "zone", "pilots", "server", "discovery"]
+const EMITTERS = ["client", "zone", "pilots", "server", "discovery", "own_server"]
+
+## The `EMITTER.SIGNAL VICTIM` that have been tried.
+var tried = {}
+var running = 0
+var next_port = 20_000
+
+
+func test_every_node_from_every_signal():
+	expect_error("broadcast_address")
+	expect_error("no announcement can be sent")
+	var wanted = []
+	for emitter in EMITTERS:
+		for event in signals_of(emitter):
+			for victim in VICTIMS:
+				wanted.append("%s.%s %s" % [emitter, event, victim])
+				await wait_until(func(): return running < 12, "room", 120.0)
+				play(emitter, event, victim)
+	await wait_until(func(): return running == 0, "the last game", 120.0)
+	expect(wanted.size() >= 140, "signals are missing")
+	expect_eq(wanted.filter(func(trial): return trial not in tried), [], "never emitted")
+
+
+func test_a_transport_or_a_provider_may_free_the_node_that_calls_it():
+	var server = new_server()
+	var near = MemoryPeer.new()
+	var far = near.other_end()
+	server.attach_peer(far, "memory")
+	Client.register_transport("memory", func(_address): return near)
+	var client = await online_client("memory:1")
+	var discovery = adopt(Discovery.new())
+	var victims = {}
+	discovery.start_announcing(func(): return free_once(victims, "discovery"))
+	near.on_use = free_once.bind(victims, "client")
+	far.on_use = free_once.bind(victims, "server")
+	victims.merge({"client": client, "server": server, "discovery": discovery})
+	await wait_until(func(): return victims.is_empty(), "all three to be freed")
+	near.on_use = Callable()
+	far.on_use = Callable()
+	Client.register_transport("memory", Callable())
+
+
+func test_every_node_from_the_signals_that_a_call_emits_before_it_returns():
+	# The casts keep Godot from locking the node that is called, which it does only for untyped calls.
+	var calls = [
+		func(game): (game.zone as NetZoneNode).leave_zone(),
+		func(game): (game.zone as NetZoneNode).create({}, "Ann"),
+		func(game): (game.zone as NetZoneNode).join("4721", "Ann"),
+		func(game): (game.zone as NetZoneNode).join_zone("4721"),
+		func(game): (game.zone as NetZoneNode).setup(null),
+		func(game): (game.client as NetClientNode).connect_to_server(REFUSING, "Ann"),
+		func(game): (game.client as NetClientNode).disconnect_from_server(),
+	]
+	for index in calls.size():
+		for pair in [["client", "zone"], ["zone", "client"], ["own_server", "zone"]]:
+			var pilot = await creator()
+			var game = {
+				"client": pilot.client, "zone": pilot.zone, "own_server": pilot.zone.get_server()
+			}
+			pilot.set_process(false)
+			var event = {"client": "disconnected", "zone": "zone_left"}.get(pair[0], "zone_closed")
+			var trial = "%d %s" % [index, pair]
+			game[pair[0]].connect(event, striker(trial, game, pair[1], false))
+			calls[index].call(game)
+			await wait_s(0.1)
+			pilot.free()
+	expect(tried.size() >= 18, "only these were emitted: %s" % [tried.keys()])
+
+
+func striker(trial, game, victim, is_emitter):
+	return func(_a = null, _b = null, _c = null):
+		if trial in tried:
+			return
+		tried[trial] = true
+		if is_emitter:
+			game[victim].queue_free()
+		else:
+			game[victim].free()
+
+
+func free_once(nodes, key):
+	var node = nodes.get(key)
+	nodes.erase(key)
+	if node:
+		node.free()
+	return []
+
+
+func signals_of(emitter):
+	var classes = {"client": "NetClientNode", "zone": "NetZoneNode", "pilots": "NetPilotsNode"}
+	classes.discovery = "LanDiscoveryNode"
+	var listed = ClassDB.class_get_signal_list(classes.get(emitter, "LocalServer"), true)
+	return listed.map(func(entry): return entry.name)
+
+
+## A game whose handler of one signal frees one node. It does all that makes signals until then.
+func play(emitter, event, victim):
+	running += 1
+	var home = adopt(Node.new())
+	var game = {"client": Client.new(), "zone": Pilot.Zone.new(), "pilots": Pilot.Pilots.new()}
+	game.merge({"server": LocalServer.new(), "discovery": Discovery.new()})
+	game.values().map(home.add_child)
+	game.zone.setup(game.client)
+	game.pilots.setup(game.zone)
+	var trial = "%s.%s %s" % [emitter, event, victim]
+	var strike = striker(trial, game, victim, victim == emitter)
+	if emitter != "own_server":
+		game[emitter].connect(event, strike)
+	var friend = Pilot.new()
+	home.add_child(friend)
+	next_port += 1
+	for step in story(game, friend, next_port, event if emitter == "own_server" else "", strike):
+		if trial in tried:
+			break
+		step[0].call()
+		await wait_until(func(): return trial in tried or step[1].call(), "a step of " + trial)
+	for frame in 10:
+		await get_tree().process_frame
+	home.free()
+	running -= 1
+
+
+## Pairs of an action and the condition that ends it.
+func story(game, friend, port, own_server_event, strike):
+	var server_address = "127.0.0.1:%d" % port
+	var scheme = "memory%d" % port
+	var links = []
+	var heard = []
+	var listen = func():
+		game.discovery.port = port
+		game.discovery.broadcast_address = "127.0.0.1"
+		game.discovery.start_listening()
+		game.discovery.start_announcing(func(): return [{"code": "4721", "port": port}])
+	var fail_to_announce = func():
+		game.discovery.broadcast_address = "nowhere"
+		game.discovery.start_announcing(func(): return [])
+		game.discovery.stop_listening()
+	var open_on_server = func():
+		game.server.start(port, "127.0.0.1")
+		game.client.reconnect_delays_s = [0.05]
+		game.zone.host_migration = false
+		(game.zone as NetZoneNode).create({}, "Ann", server_address)
+	var visit = func():
+		for pilot in [game, friend]:
+			pilot.zone.host_port = 0
+			pilot.zone.lan_port = port
+		game.zone.host_migration = true
+		game.zone.world_hash = "ours"
+		friend.zone.create({"worldHash": "theirs"}, "Bob")
+	var join = func():
+		var address = "127.0.0.1:%d" % friend.zone.get_server().port
+		(game.zone as NetZoneNode).join(friend.zone.code, "Ann", address)
+	var host = func():
+		# This machine has no route to it.
+		game.zone.broadcast_address = "10.77.0.255"
+		game.zone.announce_failed.connect(func(_text): heard.append("announce_failed"))
+		(game.zone as NetZoneNode).create({}, "Ann")
+		if own_server_event and game.zone.get_server():
+			game.zone.get_server().connect(own_server_event, strike)
+	var receive = func():
+		Client.register_transport(scheme, attach.bind(game.zone.get_server(), links))
+		friend.zone.join(game.zone.code, "Bob", scheme + ":1")
+	var lose = func():
+		game.zone.peer_returned.connect(func(_id): heard.append("peer_returned"))
+		links[0].close(1006)
+	var shows = func(key, value): return game.pilots.sample(friend.zone.my_id).get(key) == value
+	return [
+		[listen, func(): return game.discovery.zones.size() == 1],
+		[fail_to_announce, func(): return true],
+		[open_on_server, func(): return game.zone.in_zone],
+		[func(): game.server.stop(), func(): return game.client.state == 0],
+		[visit, func(): return friend.zone.in_zone],
+		[join, func(): return game.zone.has_clock and shows.call("phase", "STAND")],
+		[func(): friend.body.phase = "WALK", shows.bind("phase", "WALK")],
+		[func(): friend.zone.leave_zone(), func(): return game.zone.is_hosting()],
+		[host, func(): return game.zone.in_zone and "announce_failed" in heard],
+		[receive, func(): return friend.zone.has_clock and shows.call("phase", "WALK")],
+		[lose, func(): return "peer_returned" in heard],
+		[func(): (game.zone as NetZoneNode).leave_zone(), func(): return true],
+	]
+
+
+func attach(_address, server, links):
+	if not is_instance_valid(server):
+		return null
+	links.append(MemoryPeer.new())
+	server.attach_peer(links[-1].other_end(), "memory")
+	return links[-1]

@@ -1,0 +1,42 @@
+extends "res://support/zone_case.gd"
+## A game whose addon has no library. `nodes.txt` is the record of the public API.
+
+var server: LocalServer = adopt(LocalServer.new())
+
+
+func play():
+	expect_in("Multiplayer is unavailable", NetLibrary.problem)
+	for line in FileAccess.get_file_as_string("res://nodes.txt").split("\n", false):
+		expect(has_member(line), "the stand-in lacks " + line)
+
+	var pilot = new_pilot()
+	expect_eq(pilot.client.connect_to_server(HERE, "Ann"), false)
+	expect_eq([pilot.client.trace, pilot.client.error_texts], [GIVING_UP, [NetLibrary.problem]])
+	expect_eq([pilot.zone.create({}, "Ann"), pilot.trace], [false, ["zone_error(CONNECT_FAILED)"]])
+	expect_eq([server.start(), LanDiscovery.start_listening()], [ERR_UNAVAILABLE, false])
+	expect_eq(NetClient.get_stats().size(), 8)
+	for frame in 30:
+		await get_tree().process_frame
+		expect_outside(NetZone)
+		NetPilots.set_local_state(Vector3.ZERO, LEVEL, Vector3.ZERO, "FLY", "sport")
+		expect_eq(NetPilots.get_pilot_ids(), [])
+	print("played on")
+
+
+func has_member(line):
+	var words = line.replace("static func", "func").split(" ")
+	var node = server if words[0] == "LocalServer" else get_node("/root/" + words[0])
+	var member = words[2].get_slice("(", 0).trim_suffix(":")
+	match words[1]:
+		"func":
+			return (
+				node.get_method_argument_count(member) == line.count(": ")
+				and node.has_method(member)
+			)
+		"signal":
+			return node.has_signal(member)
+		"const":
+			return line.ends_with("= " + JSON.stringify(node.get(member)))
+		"var":
+			return member in node
+	return true

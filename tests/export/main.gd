@@ -16,7 +16,8 @@ var raw_state = {}
 func _ready():
 	print("is a release export: ", OS.has_feature("template_release"))
 	if $/root/NetLibrary.problem:
-		print("plays alone: ", not zone.create({}, pilot) and not zone.in_zone)
+		zone.create({}, pilot)
+		print("plays alone: ", (await zone.zone_error)[0] == "CONNECT_FAILED" and not zone.in_zone)
 		get_tree().quit()
 		return
 	client.message.connect(_on_message)

@@ -3,7 +3,6 @@ extends RefCounted
 ## Which library a platform needs, and why this Godot hasn't loaded its own.
 
 const EXTENSION_FILE := "deltaplan_net.gdextension"
-const OLDEST_GODOT := 0x040400
 
 
 ## The path that the .gdextension gives for a platform, or "". [param has_tag] tests a feature tag.
@@ -40,8 +39,6 @@ static func _explain(folder: String, library: String) -> String:
 
 
 static func _cure(file: String) -> String:
-	if Engine.get_version_info().hex < OLDEST_GODOT:
-		return "It needs Godot 4.4 or newer."
 	if OS.has_feature("macos"):
 		return 'If it was downloaded, run in Terminal: xattr -dr com.apple.quarantine "%s"' % file
 	if OS.has_feature("windows"):

@@ -66,6 +66,15 @@ impl Address {
     }
 }
 
+/// What the factory of a transport with this scheme is given. Only the transport knows its addresses,
+/// so one is cleaned only if its scheme shows that a chat or an input method has changed it.
+pub fn for_transport(typed: &str, scheme: &str) -> String {
+    let trimmed = typed::trim(typed);
+    let is_intact =
+        trimmed.to_lowercase().strip_prefix(scheme).is_some_and(|it| it.trim_start().starts_with(':'));
+    if is_intact { trimmed.to_owned() } else { typed::narrow(&typed::unwrap(typed)) }
+}
+
 /// An address as an error may show it: short, on one line, and without a password or a query.
 pub fn redact(address: &str) -> String {
     let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));
@@ -103,7 +112,7 @@ pub fn url_of(address: SocketAddr) -> Url {
 fn websocket_url(scheme: &str, rest: &str, default_port: Option<u16>) -> Result<Url, String> {
     let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
     let parts = split_port(authority.trim());
-    if authority.contains('@') || (parts.is_err() && path.contains('@')) {
+    if authority.contains('@') || ((parts.is_err() || path.starts_with('#')) && path.contains('@')) {
         return Err("it can't have a user name or a password, which the character @ marks".to_owned());
     }
     if default_port.is_some() && path.contains(':') {

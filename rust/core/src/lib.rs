@@ -39,5 +39,8 @@ pub fn earliest(deadlines: impl IntoIterator<Item = Option<Time>>) -> Option<Tim
     deadlines.into_iter().flatten().reduce(f64::min)
 }
 
+/// A timer that fires this much too late shows that the process wasn't running: it slept, or was frozen.
+const OVERSLEPT_S: f64 = 1.0;
+
 /// A zone clock past this (three years) is nonsense, and would leave no precision for milliseconds.
 const MAX_ZONE_TIME_S: f64 = 1e8;

@@ -80,8 +80,12 @@ fn a_refusal_has_its_code_and_names_the_cause() {
 
 #[test]
 fn a_refusal_never_repeats_a_password() {
-    for typed in ["wss://ann:hunter2@hill.test", "ann:hunter2@hill.test:80", "ws://ann:hunter2/?#@hill.test"]
-    {
+    for typed in [
+        "wss://ann:hunter2@hill.test",
+        "ann:hunter2@hill.test:80",
+        "ws://ann:hunter2/?#@hill.test",
+        "ws://ann:2024#hunter2@hill.test",
+    ] {
         let error = url(typed).unwrap_err().to_string();
         assert!(
             error.contains("password") && error.contains("@hill.test") && !error.contains("hunter2"),
@@ -90,6 +94,15 @@ fn a_refusal_never_repeats_a_password() {
         assert!(!parse_code(typed).unwrap_err().contains("hunter2"));
     }
     assert!(!url("ws://hill.test:port/?key=hunter2").unwrap_err().to_string().contains("hunter2"));
+}
+
+#[test]
+fn a_transport_gets_its_address_as_typed_unless_a_chat_has_changed_it() {
+    for typed in ["\"steam:7656\".", "ｓｔｅａｍ：７６５６", "st\u{200b}eam:7656", " steam:7656\n"]
+    {
+        assert_eq!(deltaplan_core::address::for_transport(typed, "steam"), "steam:7656");
+    }
+    assert_eq!(deltaplan_core::address::for_transport("Room://№1!", "room"), "Room://№1!");
 }
 
 #[test]

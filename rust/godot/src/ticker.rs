@@ -13,7 +13,9 @@ use godot::prelude::*;
 #[class(base=Node, no_init, internal)]
 struct NetTickerNode {
     base: Base<Node>,
-    tick: Option<Box<dyn Fn()>>,
+    /// It gives the owner's `process_priority`, which a game may change at any time.
+    tick: Option<Box<dyn Fn() -> Option<i32>>>,
+    priority: i32,
 }
 
 #[godot_api]
@@ -23,9 +25,13 @@ impl INode for NetTickerNode {
             && let Some(tick) = self.tick.take()
         {
             let reentrant = self.base_mut();
-            tick();
+            let priority = tick();
             drop(reentrant);
             self.tick = Some(tick);
+            if let Some(priority) = priority.filter(|priority| *priority != self.priority) {
+                self.priority = priority;
+                self.base_mut().set_process_priority(priority);
+            }
         }
     }
 }
@@ -39,8 +45,13 @@ impl Ticker {
     pub fn new<T: Inherits<Node>>(owner: &Base<Node>, priority: i32, tick: fn(Gd<T>)) -> Self {
         let mut owner = owner.to_init_gd();
         let id = owner.instance_id();
-        let tick = move || Gd::try_from_instance_id(id).into_iter().for_each(tick);
-        let mut node = Gd::from_init_fn(|base| NetTickerNode { base, tick: Some(Box::new(tick)) });
+        let tick = move || {
+            let owner = Gd::<T>::try_from_instance_id(id).ok()?;
+            let priority = owner.upcast_ref::<Node>().get_process_priority();
+            tick(owner);
+            Some(priority)
+        };
+        let mut node = Gd::from_init_fn(|base| NetTickerNode { base, tick: Some(Box::new(tick)), priority });
         node.set_process_priority(priority);
         owner.add_child_ex(&node).internal(InternalMode::FRONT).done();
         Self(node.instance_id())

@@ -68,6 +68,6 @@ pub mod close {
 /// in two, unless the first character alone is too long.
 pub fn cut(text: &str, limit: usize) -> &str {
     let Some((end, next)) = text.char_indices().nth(limit) else { return text };
-    let starts = text[..end + next.len_utf8()].grapheme_indices(true).map(|(start, _)| start);
-    &text[..starts.last().filter(|start| *start > 0).unwrap_or(end)]
+    let mut starts = text[..end + next.len_utf8()].grapheme_indices(true).map(|(start, _)| start);
+    &text[..starts.next_back().filter(|start| *start > 0).unwrap_or(end)]
 }

@@ -43,6 +43,22 @@ func test_latency_shows_in_the_round_trip_until_it_is_switched_off():
 	await wait_until(func(): return near.latency_ms < 100.0, "a quick round trip")
 
 
+func test_process_priority_moves_the_signals_within_the_frame():
+	await meet("off")
+	var order = []
+	near.process_priority = -2000
+	far.process_priority = -3000
+	for client in [near, far]:
+		client.message.connect(func(type, _data, _from): order.append([type, client]))
+	await wait_s(0.1)
+	near.send("pilotState", {"t": 1})
+	far.send("pilotState", {"t": 1})
+	OS.delay_msec(1000)
+	await wait_s(0.1)
+	var states = order.filter(func(entry): return entry[0] == "pilotState")
+	expect_eq(states.map(func(entry): return entry[1]), [far, near])
+
+
 func test_jitter_keeps_the_order():
 	await meet({"latency_ms": 200, "jitter_ms": 80})
 	expect_eq(await send_numbers(near, far, 40, 40), range(40))

@@ -10,9 +10,12 @@ func play():
 		expect(has_member(line), "the stand-in lacks " + line)
 
 	var pilot = new_pilot()
-	expect_eq(pilot.client.connect_to_server(HERE, "Ann"), false)
+	expect_eq([pilot.client.connect_to_server(HERE, "Ann"), pilot.client.trace], [true, []])
+	await pilot.client.disconnected
 	expect_eq([pilot.client.trace, pilot.client.error_texts], [GIVING_UP, [NetLibrary.problem]])
-	expect_eq([pilot.zone.create({}, "Ann"), pilot.trace], [false, ["zone_error(CONNECT_FAILED)"]])
+	expect_eq([pilot.zone.create({}, "Ann"), pilot.trace], [true, []])
+	await pilot.zone.zone_error
+	expect_eq(pilot.trace, ["zone_error(CONNECT_FAILED)"])
 	expect_eq([server.start(), LanDiscovery.start_listening()], [ERR_UNAVAILABLE, false])
 	expect_eq(NetClient.get_stats().size(), 8)
 	for frame in 30:

@@ -25,13 +25,13 @@ var extra_ca_file: String = ""
 
 
 func connect_to_server(_address: String, _pilot_name: String) -> bool:
-	error.emit("CONNECT_FAILED", problem)
-	disconnected.emit(false)
-	return false
+	return _fail_later(_give_up)
 
 
 func disconnect_from_server() -> void:
-	pass
+	if _report_failure.is_valid():
+		_call_off()
+		disconnected.emit(false)
 
 
 func send(_kind: String, _data: Variant = null) -> bool:
@@ -69,3 +69,8 @@ static func _url_for(_address: String) -> String:
 
 static func _set_transport(_scheme: String, _factory: Callable) -> void:
 	pass
+
+
+func _give_up() -> void:
+	error.emit("CONNECT_FAILED", problem)
+	disconnected.emit(false)

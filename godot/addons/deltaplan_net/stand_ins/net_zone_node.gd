@@ -40,11 +40,11 @@ func setup(_client: NetClientNode) -> void:
 
 
 func create(_zone: Dictionary, _pilot_name: String, _address: String = "") -> bool:
-	return _refuse()
+	return _fail_later(_refuse)
 
 
 func join(_code: String, _pilot_name: String, _address: String = "") -> bool:
-	return _refuse()
+	return _fail_later(_refuse)
 
 
 func create_zone(_zone: Dictionary) -> bool:
@@ -56,7 +56,7 @@ func join_zone(_code: String) -> bool:
 
 
 func leave_zone() -> void:
-	pass
+	_call_off()
 
 
 func is_leader() -> bool:

@@ -4,3 +4,25 @@ extends Node
 
 ## The text of every error.
 static var problem: String = ""
+
+var _report_failure: Callable
+
+
+## An attempt fails in the next frame, so that a caller can await the signal or retry from it.
+func _fail_later(report: Callable) -> bool:
+	_report_failure = report
+	var tree := Engine.get_main_loop() as SceneTree
+	if not tree.process_frame.is_connected(_fail_now):
+		tree.process_frame.connect(_fail_now, CONNECT_ONE_SHOT)
+	return true
+
+
+func _fail_now() -> void:
+	var report := _report_failure
+	_call_off()
+	if report.is_valid():
+		report.call()
+
+
+func _call_off() -> void:
+	_report_failure = Callable()

@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use deltaplan_protocol::{Frame, Msg};
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
@@ -38,8 +39,8 @@ impl Class {
             }
             "zoneState" => {
                 // These two are absent only when they are 0 or empty, so every state has them.
-                let keys = frame.body.keys().filter(|key| !matches!(key.as_str(), "clock" | "queue"));
-                Self::ZoneState { fields: hash(keys.collect::<Vec<_>>()) }
+                let fields = frame.body.iter().filter(|(key, _)| !matches!(key.as_str(), "clock" | "queue"));
+                Self::ZoneState { fields: hash_keys(fields.collect()) }
             }
             "zoneSnapshot" => Self::latest(&frame.kind),
             "pong" | "peerJoined" | "peerLeft" | "leaderChanged" => {
@@ -84,6 +85,12 @@ impl Class {
 
 fn pilot_key(from_id: &str, bot: Option<&str>) -> u64 {
     hash((from_id, bot))
+}
+
+/// Covers the keys of nested objects too.
+fn hash_keys(fields: Vec<(&String, &Value)>) -> u64 {
+    let inner = |value: &Value| value.as_object().map(|object| hash_keys(object.iter().collect()));
+    hash(fields.into_iter().map(|(key, value)| (key, inner(value))).collect::<Vec<_>>())
 }
 
 fn hash(value: impl Hash) -> u64 {

@@ -12,7 +12,7 @@ use super::{Client, Command};
 use crate::address::{Address, url_of};
 use crate::standing::{MAX_GRACE_S, secret, token_hash};
 use crate::zone::{Loss, Member, Rivals, Search, ZoneChange};
-use crate::{EMBEDDED_SERVER, Time, earliest};
+use crate::{EMBEDDED_SERVER, OVERSLEPT_S, Time, earliest};
 
 /// The waits before each attempt to resume. The last one repeats.
 const RETRY_DELAYS_S: [f64; 4] = [0.0, 0.25, 0.5, 1.0];
@@ -149,8 +149,12 @@ impl Client {
         Some(outage.search.is_none().then(|| now + RETRY_DELAYS_S[attempt.min(RETRY_DELAYS_S.len() - 1)]))
     }
 
+    fn patience_s(&self) -> f64 {
+        self.grace_s().max(self.settings.reconnect_delays_s.iter().sum()).max(MIN_OUTAGE_S)
+    }
+
     fn begin_outage(&mut self, now: Time, loss: Loss) {
-        let patience_s = self.grace_s().max(self.settings.reconnect_delays_s.iter().sum()).max(MIN_OUTAGE_S);
+        let patience_s = self.patience_s();
         let search = self.begin_search(now, loss);
         let Some(recovery) = self.zone.as_mut().map(|zone| &mut zone.recovery) else { return };
         let Some(snapshot) = &recovery.snapshot else { return };
@@ -174,7 +178,12 @@ impl Client {
     }
 
     pub(super) fn tend_recovery(&mut self, now: Time) {
-        let outage = self.zone.as_ref().and_then(|zone| zone.recovery.outage.as_ref());
+        let patience_s = self.patience_s();
+        let mut outage = self.zone.as_mut().and_then(|zone| zone.recovery.outage.as_mut());
+        // A laptop that slept through its time to try gets that time when it wakes.
+        if let Some(outage) = outage.as_mut().filter(|outage| now - outage.gives_up_at > OVERSLEPT_S) {
+            outage.gives_up_at = now + patience_s;
+        }
         if let Some(outage) = outage.filter(|outage| outage.gives_up_at <= now) {
             let text = format!("the zone could not be reached again: {}", outage.cause);
             self.fail(now, "CONNECT_FAILED", text);

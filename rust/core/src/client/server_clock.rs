@@ -48,12 +48,12 @@ impl ServerClock {
         self.unanswered.push_back(now);
     }
 
-    /// Ignores a pong that answers no ping of ours: a game may send its own.
-    pub fn handle_pong(&mut self, now: Time, pong: &Pong, smoothing: f64) {
+    /// Returns whether the pong answers a ping of ours. A game may send its own.
+    pub fn handle_pong(&mut self, now: Time, pong: &Pong, smoothing: f64) -> bool {
         let distance = |sent: &Time| (sent - pong.client_time).abs();
         let pings = self.unanswered.iter().enumerate().filter(|(_, sent)| distance(sent) < ROUNDING_S);
         let Some((index, &sent)) = pings.min_by(|a, b| distance(a.1).total_cmp(&distance(b.1))) else {
-            return;
+            return false;
         };
         self.unanswered.drain(..=index);
 
@@ -65,6 +65,7 @@ impl ServerClock {
         if pong.server_time.abs() < MAX_UNIX_TIME_S {
             self.add(Sample { at: now, up: pong.server_time - sent, down: now - pong.server_time });
         }
+        true
     }
 
     /// The quickest trip up and the quickest trip down are rarely the same ping's, so taking each

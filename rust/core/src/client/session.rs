@@ -8,7 +8,7 @@ use deltaplan_protocol::{Frame, Msg, NAME_MAX_LEN, Text, close, cut};
 use super::{Client, Command, Ending, Event, LinkId, ServerClock};
 use crate::address::{Address, AddressError};
 use crate::zone::{Loss, ZoneChange};
-use crate::{Time, earliest};
+use crate::{OVERSLEPT_S, Time, earliest};
 
 /// Silence that ends a connection.
 const SILENCE_S: f64 = 6.0;
@@ -204,10 +204,10 @@ impl Client {
                 if self.request.handle_pong(pong) {
                     return;
                 }
-                if self.request.has_lost_marker(pong) {
+                let is_ours = self.server_clock.handle_pong(now, pong, self.settings.smoothing);
+                if is_ours && self.request.has_lost_marker(pong) {
                     self.repeat_wish(now);
                 }
-                self.server_clock.handle_pong(now, pong, self.settings.smoothing);
                 if let ServerClock { round_trip_s: Some(round_trip_s), offset, .. } = self.server_clock {
                     self.emit(now, Event::Timing { round_trip_s, server_offset_s: offset });
                 }
@@ -291,8 +291,13 @@ impl Client {
     }
 
     pub(super) fn tend_session(&mut self, now: Time) {
-        if self.session_deadline().is_none_or(|deadline| now < deadline) {
-            return;
+        let Some(deadline) = self.session_deadline().filter(|deadline| *deadline <= now) else { return };
+        // A server on this machine has slept as long as we have, so its silence means nothing.
+        let is_local = |connection: &&mut Connection| connection.peer.is_some_and(|it| it.ip().is_loopback());
+        if let Some(connection) = self.connection_mut().filter(is_local)
+            && now - deadline > OVERSLEPT_S
+        {
+            connection.heard_at = now;
         }
         let Some(connection) = self.connection() else {
             return self.dial(now, self.recovery_timeout_s().unwrap_or(self.settings.connect_timeout_s));
@@ -333,6 +338,8 @@ impl Client {
         let retry_at = delay.map(|delay| now + delay).filter(|at| *at <= budget_end);
         let Some(until) = recovery_wait.or(retry_at.map(Some)) else {
             let place = match &session.address {
+                // What reads as its port may be the start of a password with a slash in it.
+                Address::WebSocket(url) if url.as_str().contains('@') => "the address, which has an @ in it",
                 Address::WebSocket(url) => url.authority(),
                 Address::PlugIn(scheme) => scheme,
             };

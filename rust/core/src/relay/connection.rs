@@ -13,7 +13,7 @@ use crate::bucket::Bucket;
 
 /// Silence that ends a connection whose seat is kept. It is short because little is lost, and
 /// because others must hear "away" before their 5 s without states would drop the wing.
-const KEPT_SEAT_SILENCE_S: f64 = 4.0;
+pub(super) const KEPT_SEAT_SILENCE_S: f64 = 4.0;
 /// Silence that ends the connection of a client that answers from its own thread.
 const KEEPALIVE_SILENCE_S: f64 = 7.0;
 /// Silence that ends an old client's connection. It answers only between frames.
@@ -179,6 +179,13 @@ impl Connections {
 
     pub fn get_mut(&mut self, id: ConnId) -> Option<&mut Connection> {
         self.by_id.get_mut(&id)
+    }
+
+    /// The games on this machine have slept as long as the relay has.
+    pub fn forgive_local_silence(&mut self, now: Time) {
+        let is_local =
+            |connection: &&mut Connection| connection.origin.ip().is_some_and(|ip| ip.is_loopback());
+        self.by_id.values_mut().filter(is_local).for_each(|connection| connection.heard_at = now);
     }
 
     pub fn send(&mut self, now: Time, id: ConnId, text: Text, class: Class) {

@@ -7,6 +7,7 @@ use deltaplan_protocol::v1::{self, HostRole, Probe, Resume, ZoneSnapshot};
 use deltaplan_protocol::{MAX_MEMBERS, Msg, close};
 use serde::{Deserialize, Serialize};
 
+use super::claim::Claim;
 use super::requests::CODES;
 use super::zone::{Code, Kept, Presence, Seat, Zone};
 use super::{ConnId, Parameters, Relay, RelayEvent};
@@ -126,7 +127,7 @@ impl Relay {
             host_id: snapshot.host_id,
             next_join_order: snapshot.next_join_order,
             rank: snapshot.rank.unwrap_or_default(),
-            is_reachable: false,
+            claim: Claim::default(),
             clock_origin,
             queue,
         };
@@ -172,7 +173,7 @@ impl Relay {
         {
             let zone = self.zones.values_mut().find(|zone| zone.key == probe.zone_key);
             if let Some(zone) = zone.filter(|_| probe.role() == HostRole::Hosting) {
-                zone.is_reachable = true;
+                zone.claim.handle_rival_probe();
                 // A rival that reaches us may be out of our reach. So a host decides on the answer to a
                 // probe of its own, unless no pilot of this game is there to send one.
                 if zone.host_id.is_empty() {
@@ -188,9 +189,12 @@ impl Relay {
 
     /// Yields the zone if the game at `from` hosts a copy with a better claim.
     pub fn handle_rival(&mut self, now: Time, rival: &Probe, from: IpAddr) {
+        if let Some(zone) = self.zones.values_mut().find(|zone| zone.key == rival.zone_key) {
+            zone.claim.handle_rival_answer(now);
+        }
         let Some(zone) = self.zone_by_key(&rival.zone_key).filter(|_| self.config.migrates) else { return };
         if rival.role() == HostRole::Hosting
-            && must_yield(&self.describe_copy(now, zone), zone.is_reachable, rival)
+            && must_yield(&self.describe_copy(now, zone), zone.claim.is_reachable(), rival)
             && let Some(winner) = localize(&rival.host_address, from)
         {
             self.abandon_zone(now, zone.code, close::TRY_LATER);
@@ -212,6 +216,6 @@ impl Relay {
     fn describe_copy(&self, now: Time, zone: &Zone) -> Probe {
         let connections = zone.seats.iter().filter_map(Seat::connection);
         let pilots = connections.filter(|id| self.connections[*id].is_lively(now)).count();
-        host_probe(&zone.key, zone.rank, pilots, zone.seats.len(), self.port)
+        host_probe(&zone.key, zone.rank, zone.claim.counted_pilots(pilots), zone.seats.len(), self.port)
     }
 }

@@ -1,5 +1,6 @@
 //! The server: zones, their pilots, and the messages between them.
 
+mod claim;
 mod connection;
 mod hosting;
 mod limits;
@@ -24,8 +25,8 @@ pub use parameters::Parameters;
 pub use report::{DELAY_BOUNDS_S, MemberInfo, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
 
 use crate::backlog::Class;
-use crate::{Time, Transmit, earliest};
-use connection::Connections;
+use crate::{OVERSLEPT_S, Time, Transmit, earliest};
+use connection::{Connections, KEPT_SEAT_SILENCE_S};
 use limits::Gate;
 use zone::{Code, Zone};
 
@@ -174,6 +175,7 @@ impl Relay {
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
+        self.notice_sleep(now);
         let is_due = |deadline: Option<Time>| deadline.is_some_and(|deadline| deadline <= now);
         if !is_due(self.next_sweep) {
             return;
@@ -275,12 +277,25 @@ impl Relay {
         if self.is_closing(id) {
             return false;
         }
+        self.notice_sleep(now);
         self.stats.frames_in += 1;
         self.stats.bytes_in += size as u64;
         let connection = &mut self.connections[id];
         connection.heard_at = now;
         let verdict = connection.charge(now, &self.config.limits, size);
         verdict.map_err(|limit| self.exceed(now, id, limit)).is_ok()
+    }
+
+    /// After a sleep, a message may come before the timer does.
+    fn notice_sleep(&mut self, now: Time) {
+        let Some(late_s) = self.next_sweep.map(|due| now - due).filter(|late_s| *late_s > OVERSLEPT_S) else {
+            return;
+        };
+        self.next_sweep = Some(now);
+        self.connections.forgive_local_silence(now);
+        if late_s > KEPT_SEAT_SILENCE_S {
+            self.zones.values_mut().for_each(|zone| zone.claim.handle_sleep());
+        }
     }
 
     fn deadline_of(&self, id: ConnId) -> Option<Time> {

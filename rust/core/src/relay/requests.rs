@@ -7,6 +7,7 @@ use deltaplan_protocol::{
 use rand::RngExt;
 use serde_json::Value;
 
+use super::claim::Claim;
 use super::connection::{JOINS_PER_S, Pilot};
 use super::zone::{Code, Seat, Zone};
 use super::{ConnId, Limit, Parameters, Refusal, Relay, RelayEvent};
@@ -139,7 +140,7 @@ impl Relay {
             host_id: String::new(),
             next_join_order: 1,
             rank: HostRank::default(),
-            is_reachable: true,
+            claim: Claim::of_creator(),
             clock_origin: self.unix_origin + now,
             queue: Vec::new(),
         };

@@ -93,7 +93,9 @@ impl Relay {
         self.connections[id].zone = Some(code);
         let zone = self.zone_mut(code);
         let new_leader = zone.elect_leader();
-        zone.is_reachable |= zone.seats[zone.position(id)].peer.id != zone.host_id;
+        if zone.seats[zone.position(id)].peer.id != zone.host_id {
+            zone.claim.handle_guest();
+        }
         let zone = &self.zones[&code];
         let clock = (self.unix_origin + now - zone.clock_origin).max(0.0);
         let last_state = ZoneState { clock, queue: zone.queue.clone(), ..Default::default() };

@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::v1::{self, HostRank, Peer};
 
+use super::claim::Claim;
 use super::{ConnId, Parameters};
 use crate::Time;
 
@@ -24,8 +25,7 @@ pub(super) struct Zone {
     pub host_id: String,
     pub next_join_order: u32,
     pub rank: HostRank,
-    /// False after a takeover, until another game has got through to this relay.
-    pub is_reachable: bool,
+    pub claim: Claim,
     /// The Unix time at which the zone's clock read 0, by the last `zoneState`.
     pub clock_origin: f64,
     /// The queue of the last `zoneState`.

@@ -74,6 +74,20 @@ fn a_field_that_one_zone_state_had_reaches_a_loading_game() {
 }
 
 #[test]
+fn so_does_a_field_inside_another() {
+    let (mut net, _, [leader, loader]) = on_relay();
+    (net.machines[loader].is_blocked, net.machines[loader].inbox) = (true, Some(Vec::new()));
+    for sky in [json!({"clouds": 1}), json!({"wind": 2}), json!({"wind": 3})] {
+        net.send(leader, json!({"zoneState": {"sky": sky}}));
+        net.run(5.0);
+    }
+    unblock(&mut net, loader);
+    let inbox = net.machines[loader].inbox.take().unwrap();
+    let skies: Vec<_> = inbox.iter().filter_map(|frame| frame.body.get("sky")).collect();
+    assert_eq!(skies, [&json!({"clouds": 1}), &json!({"wind": 3})]);
+}
+
+#[test]
 fn a_listener_who_begins_between_two_frames_hears_the_states_since() {
     let (mut net, _, [sender, late]) = on_relay();
     net.machines[late].is_blocked = true;
@@ -115,6 +129,13 @@ fn the_answer_to_an_earlier_message_is_not_taken_for_that_to_a_join() {
     {
         switch_zones(&mut Net::new(1), stray);
     }
+}
+
+#[test]
+fn a_ping_of_the_games_own_does_not_repeat_a_join() {
+    let mut net = Net::new(1);
+    switch_zones(&mut net, json!({"ping": {"clientTime": 1e9}}));
+    assert_eq!(net.machines[1].signals(&["peer_"]), ["peer_joined(2)"]);
 }
 
 #[test]

@@ -151,6 +151,69 @@ fn of_two_lone_copies_the_one_behind_a_firewall_yields() {
 }
 
 #[test]
+fn a_host_that_a_firewall_has_shut_off_joins_its_guest() {
+    let (mut net, games @ [host, guest]) = hosted(1);
+    (net.machines[host].firewall, net.machines[host].side) = (Firewall::Closed, 1);
+    net.run(20.0);
+    net.machines[host].side = 0;
+    assert!(net.run_until(|net| are_with(net, guest, &games)) < 9.0);
+}
+
+fn sleep(net: &mut Net, game: usize, is_asleep: bool) {
+    (net.machines[game].is_frozen, net.machines[game].side) = (is_asleep, u8::from(is_asleep));
+}
+
+#[test]
+fn a_host_with_no_kept_seat_keeps_its_zone_through_a_sleep() {
+    let mut net = Net::new(1);
+    let host = net.add_game();
+    net.configure(
+        host,
+        ZoneSettings { host_migration: false, resume_grace_s: 0.0, ..ZoneSettings::default() },
+    );
+    net.create_with(host, None, json!({}));
+    for seconds in [5.0, 7.5, 600.0] {
+        net.run(11.3);
+        sleep(&mut net, host, true);
+        net.run(seconds);
+        sleep(&mut net, host, false);
+    }
+    net.run(10.0);
+    assert_eq!(net.machines[host].signals(&["disconnected", "zone_"]), ["zone_entered"]);
+}
+
+#[test]
+fn a_host_that_wakes_brings_back_no_pilot_who_left_meanwhile() {
+    for seed in 0..SEEDS {
+        let (mut net, [host, heir, leaver]) = hosted(seed);
+        sleep(&mut net, host, true);
+        net.run(20.0);
+        net.with(leaver, |client, now| client.disconnect(now));
+        net.run(20.0);
+        sleep(&mut net, host, false);
+        assert!(net.run_until(|net| are_with(net, heir, &[host, heir])) < 3.0);
+        assert_eq!(
+            net.machines[heir].signals(&["peer_joined(3)", "peer_left"]).last(),
+            Some(&"peer_left(3)")
+        );
+        assert_eq!(net.machines[host].ids(), ["1", "2"]);
+    }
+}
+
+#[test]
+fn a_guest_who_sleeps_during_an_outage_tries_again_on_waking() {
+    let (mut net, _, [first, sleeper]) = on_relay();
+    net.machines[sleeper].side = 1;
+    net.run(6.0);
+    sleep(&mut net, sleeper, true);
+    net.run(600.0);
+    sleep(&mut net, sleeper, false);
+    net.run(5.0);
+    assert!(net.machines[sleeper].signals(&["zone_error"]).is_empty());
+    assert_eq!(net.machines[first].ids(), ["1", "3"]);
+}
+
+#[test]
 fn the_copy_with_more_pilots_stays_and_of_two_equal_ones_the_older() {
     for (cut_off, winner) in [(2, 0), (3, 0), (4, 2)] {
         let (mut net, games) = hosted::<6>(1);

@@ -7,9 +7,8 @@ mod simulation;
 
 use std::rc::Rc;
 
-use deltaplan_core::address::Address;
+use deltaplan_core::address::{Address, for_transport};
 use deltaplan_core::client::{Client, Identity, LinkId, Settings, Wish};
-use deltaplan_core::typed;
 use deltaplan_protocol::{Frame, FrameError};
 use deltaplan_transport::client::{ClientDriver, ExtraRoots};
 use deltaplan_transport::clock;
@@ -320,7 +319,7 @@ impl NetClientNode {
         let mut node = this.bind_mut();
         node.plug_in = match &parsed {
             Ok(Address::PlugIn(scheme)) => {
-                plug_in::factory(scheme).map(|factory| PlugIn::new(factory, typed::trim(&typed)))
+                plug_in::factory(scheme).map(|factory| PlugIn::new(factory, &for_transport(&typed, scheme)))
             }
             _ => None,
         };

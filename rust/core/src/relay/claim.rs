@@ -1,0 +1,52 @@
+//! What speaks for one copy of a zone when it meets another, besides its pilots and its age.
+
+use crate::Time;
+
+/// A rival probes whoever has probed it. If it hasn't got through in this time, it can't.
+const RETURN_PROBE_S: f64 = 5.0;
+/// Rivals are probed every second. After a longer pause than this, the link was down both ways.
+const PAUSE_S: f64 = 2.5;
+
+#[derive(Default)]
+pub(super) struct Claim {
+    is_reachable: bool,
+    has_slept: bool,
+    /// The first and the last of a run of answers from rivals, during which none has probed us.
+    unreturned: Option<(Time, Time)>,
+}
+
+impl Claim {
+    /// For a zone that was created here. After a takeover, the default applies.
+    pub fn of_creator() -> Self {
+        Self { is_reachable: true, ..Self::default() }
+    }
+
+    /// Whether other games can connect to this relay, as far as it knows.
+    pub fn is_reachable(&self) -> bool {
+        self.is_reachable
+    }
+
+    /// A host that slept while the others flew on has the outdated copy, so it doesn't count itself.
+    pub fn counted_pilots(&self, connected: usize) -> usize {
+        connected.saturating_sub(self.has_slept.into())
+    }
+
+    pub fn handle_sleep(&mut self) {
+        self.has_slept = true;
+    }
+
+    /// Another game's pilot has taken a seat here.
+    pub fn handle_guest(&mut self) {
+        *self = Self::of_creator();
+    }
+
+    pub fn handle_rival_probe(&mut self) {
+        (self.is_reachable, self.unreturned) = (true, None);
+    }
+
+    pub fn handle_rival_answer(&mut self, now: Time) {
+        let since = self.unreturned.filter(|(_, last)| now - last < PAUSE_S).map_or(now, |(first, _)| first);
+        self.unreturned = Some((since, now));
+        self.is_reachable &= now - since < RETURN_PROBE_S;
+    }
+}

@@ -3,7 +3,7 @@
 use crate::Time;
 
 /// A rival probes whoever has probed it. If it hasn't got through in this time, it can't.
-const RETURN_PROBE_S: f64 = 5.0;
+const RETURN_PROBE_S: f64 = 2.5;
 /// Rivals are probed every second. After a longer pause than this, the link was down both ways.
 const PAUSE_S: f64 = 2.5;
 
@@ -27,8 +27,10 @@ impl Claim {
     }
 
     /// A host that slept while the others flew on has the outdated copy, so it doesn't count itself.
+    /// Nor does a lone host that its rival can't reach, because only its yielding can join the two.
     pub fn counted_pilots(&self, connected: usize) -> usize {
-        connected.saturating_sub(self.has_slept.into())
+        let is_discounted = self.has_slept || (connected == 1 && self.is_shut_off());
+        connected.saturating_sub(is_discounted.into())
     }
 
     pub fn handle_sleep(&mut self) {
@@ -47,6 +49,10 @@ impl Claim {
     pub fn handle_rival_answer(&mut self, now: Time) {
         let since = self.unreturned.filter(|(_, last)| now - last < PAUSE_S).map_or(now, |(first, _)| first);
         self.unreturned = Some((since, now));
-        self.is_reachable &= now - since < RETURN_PROBE_S;
+        self.is_reachable &= !self.is_shut_off();
+    }
+
+    fn is_shut_off(&self) -> bool {
+        self.unreturned.is_some_and(|(first, last)| last - first >= RETURN_PROBE_S)
     }
 }

@@ -16,6 +16,8 @@ const HISTORIES: u64 = 1000;
 const ACTIONS: usize = 10;
 /// From the last partition's end until everyone must be together again.
 const SETTLE_S: f64 = 5.0;
+/// The extra time when the only host can't be reached: a guest who gets no answer at all waits this long.
+const UNANSWERED_S: f64 = 10.0;
 
 struct History {
     net: Net,
@@ -232,7 +234,8 @@ fn every_history_settles_to_one_host_one_leader_and_one_seat_each() {
             history.restart(relay);
         }
         history.heal();
-        history.wait(SETTLE_S);
+        let is_host_walled = history.walled.is_some_and(|walled| history.hosts() == [walled]);
+        history.wait(SETTLE_S + if is_host_walled { UNANSWERED_S } else { 0.0 });
         history.check_the_end();
         history.net.machines.iter().map(|machine| machine.signals(&["host("]).len()).max().unwrap_or(0)
     });

@@ -201,6 +201,16 @@ fn a_host_that_wakes_brings_back_no_pilot_who_left_meanwhile() {
 }
 
 #[test]
+fn a_lone_host_that_nobody_can_reach_joins_one_that_has_slept() {
+    let (mut net, games @ [host, guest]) = hosted(1);
+    net.machines[guest].firewall = Firewall::Closed;
+    sleep(&mut net, host, true);
+    net.run(20.0);
+    sleep(&mut net, host, false);
+    assert!(net.run_until(|net| are_with(net, host, &games)) < 5.0);
+}
+
+#[test]
 fn a_guest_who_sleeps_during_an_outage_tries_again_on_waking() {
     let (mut net, _, [first, sleeper]) = on_relay();
     net.machines[sleeper].side = 1;

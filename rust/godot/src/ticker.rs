@@ -14,7 +14,7 @@ use godot::prelude::*;
 struct NetTickerNode {
     base: Base<Node>,
     /// It gives the owner's `process_priority`, which a game may change at any time.
-    tick: Option<Box<dyn Fn() -> Option<i32>>>,
+    tick: Option<Box<dyn FnMut() -> Option<i32>>>,
     priority: i32,
 }
 
@@ -22,7 +22,7 @@ struct NetTickerNode {
 impl INode for NetTickerNode {
     fn on_notification(&mut self, what: NodeNotification) {
         if what == NodeNotification::INTERNAL_PROCESS
-            && let Some(tick) = self.tick.take()
+            && let Some(mut tick) = self.tick.take()
         {
             let reentrant = self.base_mut();
             let priority = tick();
@@ -45,10 +45,13 @@ impl Ticker {
     pub fn new<T: Inherits<Node>>(owner: &Base<Node>, priority: i32, tick: fn(Gd<T>)) -> Self {
         let mut owner = owner.to_init_gd();
         let id = owner.instance_id();
+        // Finding a node by its id compares class names, which is too slow for every frame.
+        let mut found: Option<Gd<T>> = None;
         let tick = move || {
-            let owner = Gd::<T>::try_from_instance_id(id).ok()?;
+            let owner =
+                id.lookup_validity().then(|| found.get_or_insert_with(|| Gd::from_instance_id(id)))?;
             let priority = owner.upcast_ref::<Node>().get_process_priority();
-            tick(owner);
+            tick(owner.clone());
             Some(priority)
         };
         let mut node = Gd::from_init_fn(|base| NetTickerNode { base, tick: Some(Box::new(tick)), priority });

@@ -14,6 +14,12 @@ const CASE_FILE_PATIENCE: Duration = Duration::from_secs(300);
 /// A scratch copy of the test project.
 pub struct Stage(Project);
 
+impl From<Project> for Stage {
+    fn from(project: Project) -> Self {
+        Self(project)
+    }
+}
+
 impl Stage {
     pub fn new() -> Result<Self> {
         Project::copy_of("tests/godot").map(Self)

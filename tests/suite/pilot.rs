@@ -20,6 +20,8 @@ pub struct View {
     pub code: String,
     pub is_connected: bool,
     pub is_hosting: bool,
+    /// The first release reports neither this nor `server_offset_s`.
+    #[serde(default)]
     pub is_isolated: bool,
     pub leader: String,
     pub peers: Vec<String>,
@@ -28,6 +30,7 @@ pub struct View {
     /// Zone time less the machine's time.
     pub clock_offset_s: f64,
     /// `NetClient.server_time()` less the machine's time.
+    #[serde(default)]
     pub server_offset_s: f64,
     /// The other pilots and the bots, by id.
     pub shown: BTreeMap<String, Shown>,

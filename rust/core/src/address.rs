@@ -6,7 +6,7 @@ use deltaplan_protocol::{DEFAULT_PORT, WS_PATH, cut};
 use thiserror::Error;
 use url::{Host, Url};
 
-use crate::typed;
+use crate::user_input;
 
 /// The game's Steam lobby writes `steam:7656`, which would otherwise read as a host and a port.
 const STEAM_SCHEME: &str = "steam";
@@ -40,15 +40,15 @@ impl AddressError {
 impl Address {
     /// `has_transport` says whether the game has registered a scheme.
     pub fn parse(typed: &str, has_transport: impl Fn(&str) -> bool) -> Result<Self, AddressError> {
-        let (visible, unwrapped) = (typed::visible(typed), typed::unwrap(typed));
+        let (visible, unwrapped) = (user_input::visible(typed), user_input::unwrap(typed));
         // Punctuation at the end of a path or a query may be part of it.
         let has_own_end = path_start(&visible) < visible.len() && !unwrapped.ends_with(WS_PATH);
         let typed = if has_own_end && visible.starts_with(&unwrapped) { visible } else { unwrapped };
         if typed.is_empty() {
             return Err(AddressError::Empty);
         }
-        let plain = narrow_before_path(&typed);
-        let (head, rest) = plain.split_once(':').unwrap_or_default();
+        let narrowed = narrow_before_path(&typed);
+        let (head, rest) = narrowed.split_once(':').unwrap_or_default();
         let scheme = head.trim().to_lowercase();
         let url = match (scheme.as_str(), rest.trim_start().strip_prefix("//")) {
             (known, _) if !known.is_empty() && has_transport(known) => return Ok(Self::PlugIn(scheme)),
@@ -58,21 +58,21 @@ impl Address {
             (STEAM_SCHEME, _) | (_, Some(_)) => {
                 return Err(AddressError::NoTransport(cut(&scheme, 40).to_owned()));
             }
-            ("ws" | "wss" | "http" | "https", None) => websocket_url("ws", &plain, Some(DEFAULT_PORT))
+            ("ws" | "wss" | "http" | "https", None) => websocket_url("ws", &narrowed, Some(DEFAULT_PORT))
                 .map_err(|_| format!("{scheme} must be followed by ://")),
-            _ => websocket_url("ws", &plain, Some(DEFAULT_PORT)),
+            _ => websocket_url("ws", &narrowed, Some(DEFAULT_PORT)),
         };
-        url.map(Self::WebSocket).map_err(|cause| AddressError::Malformed { typed: redact(&plain), cause })
+        url.map(Self::WebSocket).map_err(|cause| AddressError::Malformed { typed: redact(&narrowed), cause })
     }
 }
 
 /// What the factory of a transport with this scheme is given. Only the transport knows its addresses,
 /// so one is cleaned only if its scheme shows that a chat or an input method has changed it.
 pub fn for_transport(typed: &str, scheme: &str) -> String {
-    let trimmed = typed::trim(typed);
+    let trimmed = user_input::trim(typed);
     let is_intact =
         trimmed.to_lowercase().strip_prefix(scheme).is_some_and(|it| it.trim_start().starts_with(':'));
-    if is_intact { trimmed.to_owned() } else { typed::narrow(&typed::unwrap(typed)) }
+    if is_intact { trimmed.to_owned() } else { user_input::narrow(&user_input::unwrap(typed)) }
 }
 
 /// An address as an error may show it: short, on one line, and without a password or a query.
@@ -93,7 +93,7 @@ pub fn redact(address: &str) -> String {
 /// A path is the server's own business, so its characters stay as they are.
 fn narrow_before_path(typed: &str) -> String {
     let (start, path) = typed.split_at(path_start(typed));
-    typed::narrow(start) + path
+    user_input::narrow(start) + path
 }
 
 fn path_start(typed: &str) -> usize {
@@ -140,7 +140,7 @@ fn split_port(authority: &str) -> Result<(&str, Option<u16>), String> {
         None if authority.matches(':').count() > 1 => (authority, None),
         None => authority.split_once(':').map_or((authority, None), |(host, port)| (host.trim(), Some(port))),
     };
-    match port.map(|port| typed::numeric(port).parse()).transpose() {
+    match port.map(|port| user_input::numeric(port).parse()).transpose() {
         Ok(port @ (None | Some(1..))) => Ok((host, port)),
         _ => Err("the port must be a number from 1 to 65535".to_owned()),
     }
@@ -170,22 +170,22 @@ fn parse_host(typed: &str) -> Result<Host, String> {
 
 /// An IP address. In many keyboard layouts the number pad types a comma for the dot.
 pub fn parse_ip(typed: &str) -> Option<IpAddr> {
-    let plain = typed::numeric(typed).replace(',', ".");
-    match plain.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+    let numeric = user_input::numeric(typed).replace(',', ".");
+    match numeric.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         Some(inside) => inside.parse().ok().map(IpAddr::V6),
-        None => plain.parse().ok(),
+        None => numeric.parse().ok(),
     }
 }
 
 /// The four digits of a zone's code, which may be typed with spaces or dashes between them.
 pub fn parse_code(typed: &str) -> Result<String, String> {
-    let plain = typed::numeric(typed);
-    let digits = plain.trim_start_matches('#').chars();
+    let numeric = user_input::numeric(typed);
+    let digits = numeric.trim_start_matches('#').chars();
     let code: String = digits.filter(|letter| !letter.is_whitespace() && *letter != '-').collect();
     if code.len() == 4 && code.bytes().all(|byte| byte.is_ascii_digit()) {
         Ok(code)
     } else {
         // What was pasted here by mistake may be an address.
-        Err(format!("a zone's code is four digits, not \"{}\"", cut(&redact(&typed::unwrap(typed)), 20)))
+        Err(format!("a zone's code is four digits, not \"{}\"", cut(&redact(&user_input::unwrap(typed)), 20)))
     }
 }

@@ -1,4 +1,4 @@
-use crate::Time;
+use crate::time::Time;
 
 /// A token bucket that starts full. It stores only what was spent, so its size can vary.
 #[derive(Clone, Copy, Debug, Default)]

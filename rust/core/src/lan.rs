@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use deltaplan_protocol::cut;
 use deltaplan_protocol::v1::LanAnnounce;
 
-use crate::Time;
+use crate::time::Time;
 
 /// Zones in the list. Past this, only a sender with fewer than its share gets a new one in.
 pub const MAX_ZONES: usize = 64;

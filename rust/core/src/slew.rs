@@ -1,4 +1,4 @@
-use crate::Time;
+use crate::time::Time;
 
 /// A value that moves to its target at a fixed rate. Reading it changes nothing, so any thread may
 /// read at any moment and all see one curve.

@@ -8,47 +8,51 @@ mod rig;
 
 use std::net::Ipv4Addr;
 
-use deltaplan_core::backlog::Class;
 use deltaplan_core::lan::{Directory, MAX_ZONES, Reach};
 use deltaplan_protocol::v1::{self, ErrorCode};
-use deltaplan_protocol::{Contract, Frame, MAX_READ_BYTES, MAX_SEND_BYTES, Msg, PlainState, Text};
+use deltaplan_protocol::{Contract, Envelope, MAX_READ_BYTES, MAX_SEND_BYTES, Message, Text, json};
 use serde_json::Value;
 
 pub use history::play as relay;
 
-/// A frame is refused in words that fit a frame, or has a generated type and one stable spelling.
+/// A frame is refused in words that fit a frame, or has one stable spelling.
 pub fn frame(bytes: &[u8]) {
     let Some(text) = str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_READ_BYTES) else { return };
     let contract = Contract::built_in();
-    if let Some(plain) = contract.read_plain_state(text) {
-        check_short_cut(text, &plain);
-    }
-    match contract.read(text) {
-        Ok(None) => {}
-        Ok(Some(frame)) => {
-            assert!(frame.msg().is_some(), "{frame:?} passed the check and has no generated type");
-            if let Ok(canonical) = frame.encode() {
-                assert_eq!(contract.read(canonical.as_str()).expect("our own text reads"), Some(frame));
+    let json::Frame { envelope, canonical_state, .. } = json::read(contract, text);
+    match (envelope, canonical_state) {
+        (Ok(None), _) => {}
+        (Ok(Some(envelope)), Some(body)) => check_one_pass(envelope, body),
+        (Ok(Some(envelope)), None) => {
+            if let Ok(canonical) = json::encode(contract, &envelope) {
+                assert_eq!(
+                    json::decode(contract, canonical.as_str()).expect("our own text reads"),
+                    Some(envelope)
+                );
             }
         }
-        Err(error) => {
+        (Err(error), _) => {
             let refusal = v1::Error { code: ErrorCode::BadMessage.into(), text: error.to_string() };
-            assert!(Text::from(Msg::Error(refusal)).size() <= MAX_SEND_BYTES);
+            assert!(Text::from(Message::Error(refusal)).size() <= MAX_SEND_BYTES);
         }
     }
 }
 
-/// The relay's short cut forwards just what the long way would.
-fn check_short_cut(text: &str, plain: &PlainState) {
-    let frame = Contract::built_in().read(text).expect("a plain state is valid").expect("and a message");
-    let frame = Frame { from_id: "7".to_owned(), ..frame };
-    let class = Class::state("7", plain.is_bot.then_some(plain.pilot_id), plain.is_full);
-    assert_eq!(class, Class::of(&frame));
-    if let (Ok(short), Ok(long)) = (plain.encode("7"), frame.encode()) {
-        let [short, long] =
-            [short, long].map(|text| with_floats(serde_json::from_str(text.as_str()).unwrap()));
-        assert_eq!(short, long);
-    }
+/// A state that is read in one pass and forwarded as it came is what the general check would make of it.
+fn check_one_pass(quick: Envelope, body: &str) {
+    let contract = Contract::built_in();
+    let checked =
+        json::envelope(contract, "pilotState", serde_json::from_str(body).expect("it is an object"));
+    let [quick, checked] =
+        [quick, checked.expect("it is valid")].map(|it| Envelope { from_id: "7".to_owned(), ..it });
+    assert_eq!(quick.class(), checked.class());
+    let texts = [json::forward("7", body), json::encode(contract, &quick), json::encode(contract, &checked)];
+    let values: Vec<Value> = texts
+        .iter()
+        .flatten()
+        .map(|text| with_floats(serde_json::from_str(text.as_str()).unwrap()))
+        .collect();
+    assert!(values.iter().all(|value| *value == values[0]), "{values:?}");
 }
 
 /// `2` and `2.0` are one number to every client.
@@ -65,7 +69,7 @@ pub fn datagram(bytes: &[u8]) {
     let mut directory = Directory::default();
     let mut now = 0.0;
     for line in bytes.split(|byte| *byte == b'\n') {
-        let Ok(announcement) = Contract::built_in().read_announcement(line) else { continue };
+        let Ok(announcement) = json::decode_announcement(Contract::built_in(), line) else { continue };
         let sender = line.len() % 3;
         let reach = [Reach::Loopback, Reach::OwnSubnet, Reach::OtherSubnet][sender];
         now += f64::from(announcement.pilots_count % 4);

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use deltaplan_core::Time;
 use deltaplan_core::lan::{ANNOUNCE_INTERVAL_S, MAX_ZONES, NearbyZone};
 use deltaplan_protocol::v1::LanAnnounce;
-use deltaplan_protocol::{Contract, LAN_PORT};
+use deltaplan_protocol::{Contract, LAN_PORT, json};
 use deltaplan_transport::clock;
 use deltaplan_transport::lan::{Announcer, Audience, Listener};
 use godot::classes::Os;
@@ -61,7 +61,7 @@ struct Announcing {
 impl INode for LanDiscoveryNode {
     fn init(base: Base<Node>) -> Self {
         Self {
-            ticker: engine::prepare(&base, engine::CLIENT_PRIORITY, Self::tend),
+            ticker: engine::prepare(&base, engine::CLIENT_PRIORITY, Self::tick),
             base,
             zones: VarArray::new(),
             port: LAN_PORT.into(),
@@ -185,7 +185,7 @@ impl LanDiscoveryNode {
 }
 
 impl LanDiscoveryNode {
-    fn tend(mut this: Gd<Self>) {
+    fn tick(mut this: Gd<Self>) {
         let now = clock::now();
         if this.bind().announcing.as_ref().is_some_and(|announcing| announcing.next_round <= now) {
             Self::announce_now(this.clone());
@@ -292,9 +292,9 @@ fn read_answer(answer: &Variant, game_version: &str) -> (Vec<LanAnnounce>, Optio
 fn read_entry(entry: &Variant, game_version: &str) -> Result<LanAnnounce, String> {
     let contract = Contract::built_in();
     let entry = entry.try_to().map_err(|_| format!("it is {}, not a Dictionary", type_name(entry)))?;
-    let message = contract.message_index("LanAnnounce").expect("net.proto has LanAnnounce");
+    let message = contract.index_of("LanAnnounce");
     let body = message_of(contract, message, &entry).map_err(|error| error.to_string())?;
-    let mut zone = contract.announcement(body).map_err(|error| error.to_string())?;
+    let mut zone = json::announcement(contract, body).map_err(|error| error.to_string())?;
     if zone.host_name.is_empty() {
         let names =
             ["USER", "USERNAME"].map(|variable| string_of(&Os::singleton().get_environment(variable)));

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use deltaplan_core::{address, typed};
+use deltaplan_core::{address, user_input};
 use deltaplan_protocol::Contract;
 use deltaplan_transport::clock;
 use godot::classes::node::ProcessMode;
@@ -93,13 +93,13 @@ pub fn parse_port(port: i64) -> Result<u16, String> {
 
 pub fn parse_ip(typed: &GString) -> Result<IpAddr, String> {
     let typed = string_of(typed);
-    let ip = address::parse_ip(typed::trim(&typed).trim_matches(['[', ']']));
+    let ip = address::parse_ip(user_input::trim(&typed).trim_matches(['[', ']']));
     ip.ok_or_else(|| format!("\"{}\" is not an IP address", address::redact(&typed)))
 }
 
 /// An address to listen on. `None` stands for `*`, which is all of them.
 pub fn parse_bind(typed: &GString) -> Result<Option<IpAddr>, String> {
-    if matches!(typed::trim(&string_of(typed)), "*" | "") { Ok(None) } else { parse_ip(typed).map(Some) }
+    if matches!(user_input::trim(&string_of(typed)), "*" | "") { Ok(None) } else { parse_ip(typed).map(Some) }
 }
 
 /// Reports a script's mistake, and gives the value that `method` returns for one.

@@ -1,6 +1,6 @@
 use thiserror::Error;
 
-use crate::MAX_SEND_BYTES;
+use crate::limits::{MAX_SEND_BYTES, cut};
 
 /// Why a frame can't be read or written. Report it and go on: the connection is unharmed.
 #[derive(Debug, Error)]
@@ -39,7 +39,7 @@ impl FieldError {
     /// Puts the key of the enclosing field in front of the path.
     pub fn inside(mut self, key: &str) -> Self {
         // Keys come from peers, and the text goes back to them in a frame of limited size.
-        let key = crate::cut(key, 40).escape_debug();
+        let key = cut(key, 40).escape_debug();
         self.path = if self.path.is_empty() { key.to_string() } else { format!("{key}.{}", self.path) };
         self
     }

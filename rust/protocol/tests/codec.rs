@@ -1,14 +1,19 @@
 //! Reading and writing frames: the rare spellings, the refusals, and what holds for any input.
 
-use deltaplan_protocol::{Contract, Frame, Kind, MAX_DEPTH, MAX_SEND_BYTES, Shape};
+use deltaplan_protocol::{
+    Contract, Envelope, Kind, MAX_DEPTH, MAX_SEND_BYTES, Message, Shape, json as codec,
+};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 fn rewritten(text: &str) -> Result<Option<String>, String> {
-    let frame = Contract::built_in().read(text).map_err(|error| error.to_string())?;
-    let encode =
-        |frame: Frame| frame.encode().map(|text| text.as_str().to_owned()).map_err(|error| error.to_string());
+    let frame = codec::decode(Contract::built_in(), text).map_err(|error| error.to_string())?;
+    let encode = |frame: Envelope| {
+        codec::encode(Contract::built_in(), &frame)
+            .map(|text| text.as_str().to_owned())
+            .map_err(|error| error.to_string())
+    };
     frame.map(encode).transpose()
 }
 
@@ -60,6 +65,9 @@ fn a_refusal_names_its_cause() {
         (r#"{"createZone":{"zone":{"day":1.5}}}"#, "zone.day: expected a whole number"),
         (r#"{"zoneState":{"queue":["1",2]}}"#, "queue.1: expected a string"),
         (r#"{"hello":{"name":"\ud800"}}"#, "not valid JSON"),
+        (r#"{"createZone":{"zone":{"a":1,"$serde_json::private::RawValue":"!"}}}"#, "reserved"),
+        (r#"{"pilotState":{"e":[{"a":1,"$serde_json::private::RawValue":"!"}]}}"#, "reserved"),
+        (r#"{"pilotState":{"t":1,"$serde_json::private::RawValue":"!"}}"#, "reserved"),
         (&nested(MAX_DEPTH), "nested deeper"),
         (&padded(MAX_SEND_BYTES + 1), "65536 bytes"),
     ] {
@@ -129,9 +137,9 @@ proptest! {
 
     #[test]
     fn what_is_read_has_a_generated_type_and_reads_the_same_when_written(text in any_frame()) {
-        if let Ok(Some(frame)) = Contract::built_in().read(&text) {
-            prop_assert!(frame.msg().is_some());
-            let again = Contract::built_in().read(frame.encode().unwrap().as_str()).unwrap();
+        if let Ok(Some(frame)) = codec::decode(Contract::built_in(), &text) {
+            prop_assert!(!matches!(frame.message, Message::Custom { .. }), "{:?}", frame);
+            let again = codec::decode(Contract::built_in(), codec::encode(Contract::built_in(), &frame).unwrap().as_str()).unwrap();
             prop_assert_eq!(again, Some(frame));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use deltaplan_protocol::{Contract, Frame, Kind};
+use deltaplan_protocol::{Contract, Kind, json, v1};
 use serde_json::Value;
 
 fn examples() -> Vec<&'static str> {
@@ -17,20 +17,21 @@ fn every_message_has_an_example_in_canonical_spelling_with_no_unknown_key() {
         examples().into_iter().partition(|example| example.starts_with(r#"{"code""#));
     let mut shown = BTreeSet::new();
     for example in frames {
-        let frame = contract.read(example).unwrap().unwrap_or_else(|| panic!("no message in {example}"));
-        let written: Value = serde_json::from_str(frame.encode().unwrap().as_str()).unwrap();
+        let frame =
+            json::decode(contract, example).unwrap().unwrap_or_else(|| panic!("no message in {example}"));
+        let written: Value = serde_json::from_str(json::encode(contract, &frame).unwrap().as_str()).unwrap();
         assert_eq!(written, serde_json::from_str::<Value>(example).unwrap());
 
         // The generated type drops unknown keys, and widens its floats.
-        let typed = Frame::from(frame.msg().unwrap());
-        assert_eq!(paths(&typed.body.into()), paths(&frame.body.clone().into()), "{example}");
-        shown.insert(frame.kind);
+        let typed = serde_json::to_value(serde_json::from_str::<v1::Envelope>(example).unwrap()).unwrap();
+        assert_eq!(paths(&typed), paths(&written), "{example}");
+        shown.insert(frame.message.kind().to_owned());
     }
     let variants = contract.envelope().fields.iter().filter(|field| matches!(field.kind, Kind::Message(_)));
     assert_eq!(shown, variants.map(|field| field.json_name.clone()).collect());
 
     let [example] = announcements[..] else { panic!("one announcement is expected") };
-    let announcement = contract.read_announcement(example.as_bytes()).unwrap();
+    let announcement = json::decode_announcement(contract, example.as_bytes()).unwrap();
     assert_eq!(serde_json::to_string(&announcement).unwrap(), example);
 }
 

@@ -1,6 +1,6 @@
 //! `deltaplan-server`: the relay as a process of its own.
 
-mod journal;
+mod logging;
 mod monitoring;
 mod options;
 mod output;
@@ -19,7 +19,7 @@ use deltaplan_transport::server::{self, Server, ServerConfig};
 use deltaplan_transport::threads;
 use tracing::{error, info, warn};
 
-use journal::Journal;
+use logging::EventLog;
 use options::Options;
 use output::Output;
 use saver::Saver;
@@ -47,7 +47,7 @@ fn run(options: &Options) -> Result<()> {
     let listener = listen(&options.addr).with_context(|| format!("cannot listen on {:?}", options.addr))?;
     let addr = listener.local_addr()?;
 
-    let (journal, journal_thread) = Journal::start();
+    let (event_log, log_thread) = EventLog::start();
     let changes = mpsc::sync_channel(1);
     let changed = changes.0.clone();
     let zone_closed = shutdown.zone_closed();
@@ -55,9 +55,9 @@ fn run(options: &Options) -> Result<()> {
         RelayEvent::StoredChanged => drop(changed.try_send(())),
         RelayEvent::ZoneClosed { .. } => {
             zone_closed();
-            journal.record(event);
+            event_log.record(event);
         }
-        _ => journal.record(event),
+        _ => event_log.record(event),
     });
     let server = Server::start_prepared(listener, config(options)?, observer, |relay, now| {
         if let Some(file) = &state_file {
@@ -75,7 +75,7 @@ fn run(options: &Options) -> Result<()> {
     let saved = saver.map_or(Ok(()), Saver::finish);
     server.stop();
     threads::wind_down(FAREWELL);
-    let _ = journal_thread.join();
+    let _ = log_thread.join();
     info!("stopped");
     saved
 }

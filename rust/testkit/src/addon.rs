@@ -16,7 +16,12 @@ pub const LIBRARY_VARIABLE: &str = "DELTAPLAN_NET_LIBRARY";
 
 /// The addon's folder in the checkout.
 pub fn source() -> PathBuf {
-    root().join("godot").join(FOLDER)
+    source_in(root())
+}
+
+/// The same in any checkout, such as a release's.
+pub fn source_in(checkout: &Path) -> PathBuf {
+    checkout.join("godot").join(FOLDER)
 }
 
 /// The library's file name on this platform.
@@ -43,13 +48,17 @@ pub fn install(project: &Path) -> Result<()> {
     let library =
         std::env::var_os(LIBRARY_VARIABLE).map_or_else(|| library_in(&source()), |path| root().join(path));
     ensure!(library.is_file(), "{} is missing: run `cargo xtask build`", library.display());
+    install_from(&source(), &library, project)
+}
 
+/// The same for the addon at `source`, with this library.
+pub fn install_from(source: &Path, library: &Path, project: &Path) -> Result<()> {
     let copy = project.join(FOLDER);
     if copy.exists() {
         fs::remove_dir_all(&copy)?;
     }
-    copy_tree(&source(), &copy, &["bin"])?;
-    install_library(&library, &copy)?;
+    copy_tree(source, &copy, &["bin"])?;
+    install_library(library, &copy)?;
 
     // A game loads only the listed extensions, and a first import without the list aborts.
     fs::create_dir_all(project.join(".godot"))?;

@@ -10,12 +10,12 @@ use std::time::Duration;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::{Host, Process, Project, godot, log, scratch};
+use crate::{Host, Process, godot, log, scratch};
 
 /// How to start one Godot process.
 #[must_use]
 pub struct Launch<'a> {
-    project: &'a Project,
+    project: &'a Path,
     label: String,
     host: Option<&'a Host>,
     engine_args: Vec<OsString>,
@@ -26,7 +26,7 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    pub(crate) fn new(project: &'a Project, label: &str) -> Self {
+    pub(crate) fn new(project: &'a Path, label: &str) -> Self {
         Self {
             project,
             label: label.to_owned(),
@@ -84,7 +84,7 @@ impl<'a> Launch<'a> {
         }
         command.env("GODOT_SILENCE_ROOT_WARNING", "1").envs(self.variables);
         command.args(self.headless.then_some("--headless")).arg("--no-header");
-        command.arg("--path").arg(self.project.path()).args(self.engine_args).arg("--").args(self.user_args);
+        command.arg("--path").arg(self.project).args(self.engine_args).arg("--").args(self.user_args);
         Ok(Game {
             process: Process::start(&self.label, command, self.echo)?,
             home,

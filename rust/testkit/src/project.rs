@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::{Launch, addon, root, scratch};
+use crate::{Launch, addon, copy_tree, root, scratch};
 
 const IMPORT_PATIENCE: Duration = Duration::from_secs(300);
 
@@ -20,10 +20,22 @@ pub struct Project {
 impl Project {
     /// A scratch copy of the project in `folder` (relative to the checkout).
     pub fn copy_of(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::scratch_copy(&root().join(folder), addon::install)
+    }
+
+    /// The same from another checkout, with the addon and the library that it has.
+    pub fn copy_from(checkout: &Path, folder: impl AsRef<Path>) -> Result<Self> {
+        let source = addon::source_in(checkout);
+        Self::scratch_copy(&checkout.join(folder), |path| {
+            addon::install_from(&source, &addon::library_in(&source), path)
+        })
+    }
+
+    fn scratch_copy(original: &Path, install_addon: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
         let scratch = scratch()?;
         let path = scratch.path().to_owned();
-        copy_tree(&root().join(folder), &path, &[".godot", "addons"])?;
-        addon::install(&path)?;
+        copy_tree(original, &path, &[".godot", "addons"])?;
+        install_addon(&path)?;
         Ok(Self { path, _scratch: Some(scratch) })
     }
 
@@ -57,24 +69,6 @@ impl Project {
 
     /// Prepares to run the project, headless unless told otherwise. `label` names the process in errors.
     pub fn launch(&self, label: &str) -> Launch<'_> {
-        Launch::new(self, label)
+        Launch::new(&self.path, label)
     }
-}
-
-/// Copies a folder, leaving out its top-level entries named in `except`.
-pub fn copy_tree(from: &Path, to: &Path, except: &[&str]) -> Result<()> {
-    fs::create_dir_all(to)?;
-    for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
-        let entry = entry?;
-        if except.iter().any(|name| entry.file_name() == *name) {
-            continue;
-        }
-        let copy = to.join(entry.file_name());
-        if entry.path().is_dir() {
-            copy_tree(&entry.path(), &copy, &[])?;
-        } else {
-            fs::copy(entry.path(), copy)?;
-        }
-    }
-    Ok(())
 }

@@ -14,7 +14,7 @@ use crate::server::{Hub, Server, ServerConfig, listen};
 
 /// Far more than a zone's worth, and well under a game's share of file descriptors.
 const MAX_CONNECTIONS: usize = 256;
-/// Past this many unread events, a zone that opens and closes unread leaves none.
+/// Once this many events are unread, a zone's unread opening and closing cancel each other.
 const MAX_EVENTS: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use deltaplan_core::address::Address;
-use deltaplan_core::client::{Event, Identity, Wish};
+use deltaplan_core::client::{Event, Identity, ZoneRequest};
 use deltaplan_protocol::Contract;
 use deltaplan_protocol::v1::LanAnnounce;
 use deltaplan_testkit::isolated;
@@ -135,8 +135,8 @@ fn a_host_whose_port_is_taken_uses_another_and_is_found_there() -> Result<()> {
         let address = host.host()?.address();
         assert_ne!(address.port(), PORT);
         connect(&host, &address.to_string());
-        let create = r#"{"createZone":{}}"#.to_owned().into();
-        host.with(|client, now| client.enter_zone(now, Wish::Create(create)));
+        let create = (&deltaplan_protocol::Object::new()).into();
+        host.with(|client, now| client.enter_zone(now, ZoneRequest::Create(create)));
         let found = wait_for("the zone", || listener.read(|heard| heard.zones().first().cloned()))?;
         online(&format!("{}:{}", found.address, found.announcement.port)).map(drop)
     })

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use deltaplan_testkit::{self as testkit, addon};
 
-use crate::cargo;
+use crate::tools::cargo;
 
 /// Cargo picks features per selection of packages, so lint and test share one selection and compile
 /// each dependency once. It leaves out xtask, whose executable is running.

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use deltaplan_testkit::{self as testkit, Project, addon, root};
 
-use crate::{build, cargo, tool};
+use crate::build;
+use crate::tools::{cargo, tool};
 
 const TYPE_CHECK_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -29,7 +30,16 @@ pub fn run() -> Result<()> {
     optional("gdformat", gdtoolkit, &["--check"], &scripts)?;
     optional("gdlint", gdtoolkit, &[], &scripts)?;
     optional("buf", "npm install --global @bufbuild/buf", &["lint", "proto"], &[])?;
-    testkit::run(cargo().args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
+    testkit::run(cargo().args([
+        "clippy",
+        "--workspace",
+        "--all-targets",
+        "--test",
+        "compat",
+        "--",
+        "--deny",
+        "warnings",
+    ]))?;
 
     build::everything()?;
     for example in fs::read_dir(root().join("examples"))? {

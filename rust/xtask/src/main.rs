@@ -4,12 +4,15 @@ mod bench;
 mod build;
 mod demo;
 mod e2e;
+#[cfg(test)]
+mod imports;
 mod lint;
 mod package;
 mod test;
+mod tools;
 mod verify;
 
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use clap::Parser;
 
@@ -30,7 +33,7 @@ enum Task {
     Package(package::Options),
     /// Lint, then run every test, in Rust and in real Godot
     Test(test::Options),
-    /// Try out a release: export a game, install the server, run the Windows build under Wine
+    /// Try out a release: play against earlier ones, export a game, install the server, run the Windows build under Wine
     Verify(verify::Options),
 }
 
@@ -52,25 +55,4 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// `program`, to be run in the checkout's top folder.
-fn tool(program: &str) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(deltaplan_testkit::root());
-    // `cargo run` describes xtask's own package in these. Build scripts that watch them (ring's does)
-    // would run again whenever cargo is called by hand and by xtask in turn.
-    for (name, _) in std::env::vars_os() {
-        if name
-            .to_str()
-            .is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-        {
-            command.env_remove(name);
-        }
-    }
-    command
-}
-
-fn cargo() -> Command {
-    tool("cargo")
 }

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use deltaplan_testkit as testkit;
 
-use crate::{build, cargo, e2e, lint};
+use crate::tools::cargo;
+use crate::{build, e2e, lint};
 
 /// Most tests in real Godot wait on clocks, not on the processor, so more run at once than there are cores.
 const TEST_THREADS: &str = "8";

@@ -4,14 +4,18 @@ extends Node
 const PILOTS := 15
 const BOTS := 20
 const FRAMES_PER_STATE := 6
+## A field that the contract doesn't know.
+const OWN_FIELD := {"vario": 1.25}
 
 var _address: String
+var _has_own_field: bool
 var _pilots: Array[NetClientNode] = []
 var _frame := 0
 
 
-func _init(address: String) -> void:
+func _init(address: String, has_own_field: bool) -> void:
 	_address = address
+	_has_own_field = has_own_field
 
 
 func _ready() -> void:
@@ -42,6 +46,8 @@ func _process(_delta: float) -> void:
 		_pilots[0].send("zoneState", {"clock": time})
 	for number in range(_frame % FRAMES_PER_STATE, PILOTS + BOTS, FRAMES_PER_STATE):
 		var packet := state(number, time, (_frame + 6 * number) % 60 < FRAMES_PER_STATE)
+		if _has_own_field:
+			packet.merge(OWN_FIELD)
 		if number >= PILOTS:
 			packet.merge({"isBot": true, "pilotId": "bot-%d" % number})
 		_pilots[number if number < PILOTS else 0].send("pilotState", packet)

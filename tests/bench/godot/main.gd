@@ -40,8 +40,8 @@ func _ready() -> void:
 
 
 ## Fills a zone but for one seat, and flies there for ever.
-func crowd() -> Array:
-	add_child(Crowd.new(ADDRESS))
+func crowd(case: String) -> Array:
+	add_child(Crowd.new(ADDRESS, case == "own_field"))
 	await tree_exiting
 	return []
 
@@ -72,18 +72,25 @@ func move_only() -> Array:
 
 
 ## Microseconds for one state: through the signal and through `JSON.parse_string`, then through
-## `send` with plain Dictionaries, `send` with vectors, and `JSON.stringify`.
-func messages(code: String) -> Array:
+## `send` with plain Dictionaries, `send` with vectors, and `JSON.stringify`. In the case `zone` a
+## NetZone uses the client, and in the case `own_field` every state has a field of the game's own.
+func messages(code: String, case: String) -> Array:
 	var heard := [0]
 	NetClient.message.connect(
 		func(_type: String, _data: Dictionary, _from: String) -> void: heard[0] += 1
 	)
-	NetClient.connect_to_server(ADDRESS, "Viewer")
-	await NetClient.connected
-	NetClient.send("joinZone", {"code": code})
+	if case == "zone":
+		NetZone.join(code, "Viewer", ADDRESS)
+		await NetZone.zone_entered
+	else:
+		NetClient.connect_to_server(ADDRESS, "Viewer")
+		await NetClient.connected
+		NetClient.send("joinZone", {"code": code})
 	await _stopwatch.measure(WARM_UP_FRAMES)
 
 	var state := Crowd.state(1, 123.4, false)
+	if case == "own_field":
+		state.merge(Crowd.OWN_FIELD)
 	var plain := state.duplicate()
 	for key: String in ["pos", "vel", "rot"]:
 		plain[key] = _plain_axes(state[key])

@@ -49,6 +49,7 @@ func _read(text):
 	var envelope = JSON.parse_string(text)
 	var from = envelope.get("fromId", "")
 	envelope.erase("fromId")
+	envelope.erase("addonRequestId")
 	for type in envelope:
 		letters.append({"type": type, "data": envelope[type], "from": from, "text": text})
 		heard.emit(letters[-1])

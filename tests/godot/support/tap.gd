@@ -1,7 +1,7 @@
 extends "res://support/scripted_server.gd"
 ## Stands between clients and a server. It records their frames, and can break their connections.
 
-const ADDITIONS = ["keepalive", "resume", "clockServerTime", "botList"]
+const ADDITIONS = ["keepalive", "resume", "addonFeatures", "clockServerTime", "botList"]
 
 var server_address = ""
 ## `{type, data, from, text}` of all that the clients sent.

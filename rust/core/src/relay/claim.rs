@@ -1,6 +1,6 @@
-//! What speaks for one copy of a zone when it meets another, besides its pilots and its age.
+//! Whether a host can be reached and whether it has slept. Both count when its copy of a zone meets another.
 
-use crate::Time;
+use crate::time::Time;
 
 /// A rival probes whoever has probed it. If it hasn't got through in this time, it can't.
 const RETURN_PROBE_S: f64 = 2.5;
@@ -11,7 +11,7 @@ const PAUSE_S: f64 = 2.5;
 pub(super) struct Claim {
     is_reachable: bool,
     has_slept: bool,
-    /// The first and the last of a run of answers from rivals, during which none has probed us.
+    /// Rivals have answered our probes without probing us in return, first and last at these times.
     unreturned: Option<(Time, Time)>,
 }
 
@@ -26,8 +26,8 @@ impl Claim {
         self.is_reachable
     }
 
-    /// A host that slept while the others flew on has the outdated copy, so it doesn't count itself.
-    /// Nor does a lone host that its rival can't reach, because only its yielding can join the two.
+    /// A host leaves itself out of the count if it has slept, because its copy is outdated. It also does so
+    /// if it is alone and can't be reached, because then the copies can merge only if it yields.
     pub fn counted_pilots(&self, connected: usize) -> usize {
         let is_discounted = self.has_slept || (connected == 1 && self.is_shut_off());
         connected.saturating_sub(is_discounted.into())

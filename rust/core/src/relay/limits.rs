@@ -1,15 +1,9 @@
-//! What one peer may ask of a relay, and the count of what each address holds.
+//! What one peer may ask of a relay.
 
-use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
-
-use crate::Time;
-use crate::bucket::Bucket;
 
 /// The period over which [`Limits::failed_joins`] is counted.
 pub const FAILED_JOINS_PERIOD_S: f64 = 600.0;
-/// Addresses whose failed joins are remembered. Past this, the least guilty half is forgotten.
-const MAX_GUESSERS: usize = 65_536;
 
 /// An address is one IPv4 address or one IPv6 /64, which is what a home gets.
 #[derive(Clone, Debug, PartialEq)]
@@ -121,72 +115,5 @@ impl Limits {
             IpAddr::V6(ip) => Some(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into()),
             ip => Some(ip),
         }
-    }
-
-    fn failed_joins_per_s(&self) -> f64 {
-        f64::from(self.failed_joins) / FAILED_JOINS_PERIOD_S
-    }
-}
-
-/// One admitted socket. Give it back with [`Relay::release`](super::Relay::release).
-#[derive(Debug)]
-#[must_use]
-pub struct Ticket {
-    address: Option<IpAddr>,
-}
-
-#[derive(Default)]
-pub(super) struct Gate {
-    sockets: usize,
-    sockets_by_address: HashMap<IpAddr, usize>,
-    failed_joins: HashMap<IpAddr, Bucket>,
-}
-
-impl Gate {
-    pub fn admit(&mut self, limits: &Limits, ip: Option<IpAddr>) -> Result<Ticket, Limit> {
-        if self.sockets >= limits.connections {
-            return Err(Limit::Connections);
-        }
-        let mut ticket = Ticket { address: None };
-        self.assign(limits, &mut ticket, ip)?;
-        self.sockets += 1;
-        Ok(ticket)
-    }
-
-    pub fn assign(&mut self, limits: &Limits, ticket: &mut Ticket, ip: Option<IpAddr>) -> Result<(), Limit> {
-        if let (None, Some(address)) = (ticket.address, limits.address_key(ip)) {
-            if self.sockets_by_address.get(&address).copied().unwrap_or(0) >= limits.connections_per_address {
-                return Err(Limit::ConnectionsPerAddress);
-            }
-            *self.sockets_by_address.entry(address).or_default() += 1;
-            ticket.address = Some(address);
-        }
-        Ok(())
-    }
-
-    pub fn release(&mut self, ticket: Ticket) {
-        self.sockets -= 1;
-        if let Some(address) = ticket.address
-            && let Some(count) = self.sockets_by_address.remove(&address).filter(|count| *count > 1)
-        {
-            self.sockets_by_address.insert(address, count - 1);
-        }
-    }
-
-    pub fn may_join(&self, now: Time, limits: &Limits, ip: Option<IpAddr>) -> bool {
-        let bucket = limits.address_key(ip).and_then(|address| self.failed_joins.get(&address));
-        let allowance = f64::from(limits.failed_joins) - 1.0;
-        bucket.is_none_or(|bucket| bucket.spent(now, limits.failed_joins_per_s()) <= allowance)
-    }
-
-    pub fn count_failed_join(&mut self, now: Time, limits: &Limits, ip: Option<IpAddr>) {
-        let Some(address) = limits.address_key(ip) else { return };
-        let rate = limits.failed_joins_per_s();
-        if self.failed_joins.len() >= MAX_GUESSERS {
-            let mut guessers: Vec<_> = self.failed_joins.drain().collect();
-            guessers.sort_by(|(_, a), (_, b)| b.spent(now, rate).total_cmp(&a.spent(now, rate)));
-            self.failed_joins.extend(guessers.into_iter().take(MAX_GUESSERS / 2));
-        }
-        self.failed_joins.entry(address).or_default().spend(now, rate, 1.0);
     }
 }

@@ -1,50 +1,46 @@
-//! The server: zones, their pilots, and the messages between them.
+//! The server: zones, their pilots, and the messages between them. [`Relay`] routes between the gate
+//! that counts sockets, the connections, the lobby that answers messages, and the zones.
 
 mod claim;
-mod connection;
-mod hosting;
+mod config;
+mod connections;
+mod gate;
 mod limits;
-mod parameters;
+mod lobby;
+mod origin;
+mod output;
+mod refusal;
 mod report;
-mod requests;
-mod seats;
+mod seat;
+mod wrong_codes;
 mod zone;
+mod zones;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::net::IpAddr;
 
-use deltaplan_protocol::v1::{self, ErrorCode, Probe};
-use deltaplan_protocol::{MAX_READ_BYTES, Msg, Text, close};
-use rand::SeedableRng;
-use rand::rngs::StdRng;
+use deltaplan_protocol::v1::Probe;
+use deltaplan_protocol::{Contract, MAX_READ_BYTES, Text, close, json};
 
-pub use connection::{ConnId, Origin};
-pub use hosting::{Stored, StoredZone};
-pub use limits::{FAILED_JOINS_PERIOD_S, Limit, Limits, Ticket};
-pub use parameters::Parameters;
+pub use config::RelayConfig;
+pub use gate::Ticket;
+pub use limits::{FAILED_JOINS_PERIOD_S, Limit, Limits};
+pub use origin::{ConnId, Origin};
 pub use report::{DELAY_BOUNDS_S, MemberInfo, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
 
-use crate::backlog::Class;
-use crate::{OVERSLEPT_S, Time, Transmit, earliest};
-use connection::{Connections, KEPT_SEAT_SILENCE_S};
-use limits::Gate;
-use zone::{Code, Zone};
+use crate::link::Transmit;
+pub use crate::stored::{Stored, StoredZone};
+use crate::time::{OVERSLEPT_S, Time, earliest};
+use connections::{Connections, KEPT_SEAT_SILENCE_S, Timeout};
+use gate::Gate;
+use lobby::{Lobby, Request};
+use output::Output;
+use refusal::Refusal;
+use zone::{Host, HostedZone};
+use zones::Zones;
 
 /// Timers are checked for all connections at once, and no more often than this.
 const SWEEP_INTERVAL_S: f64 = 0.1;
-
-#[derive(Clone, Debug, Default)]
-pub struct RelayConfig {
-    /// What `welcome` reports.
-    pub server_version: String,
-    /// The only game version that is let in. Empty lets in any.
-    pub game_version: String,
-    pub limits: Limits,
-    /// Whether a pilot may take a zone over when this relay is lost.
-    pub migrates: bool,
-    /// Whether the owner saves [`Relay::stored`], so that pilots should wait out a restart.
-    pub survives_restart: bool,
-}
 
 /// The server's state machine.
 ///
@@ -55,44 +51,29 @@ pub struct RelayConfig {
 /// [`poll_transmit`](Self::poll_transmit) only while a socket takes more: what stays here can be pruned.
 pub struct Relay {
     config: RelayConfig,
-    port: u16,
-    /// Unix time when `now` is 0. Pongs count from it, so that they never step with the wall clock.
-    unix_origin: f64,
-    rng: StdRng,
     gate: Gate,
     connections: Connections,
-    zones: BTreeMap<Code, Zone>,
-    next_id: u32,
-    draining: bool,
-    stopped: bool,
-    /// Only a takeover may open a zone here.
-    standby: bool,
-    /// The answer to probes about a zone that is hosted elsewhere.
-    standing: Option<Probe>,
+    lobby: Lobby,
+    zones: Zones,
+    is_stopped: bool,
     next_sweep: Option<Time>,
     events: VecDeque<RelayEvent>,
-    stats: Stats,
 }
 
 impl Relay {
-    /// `port` is where the relay listens, and `unix_origin` the Unix time at which `now` is 0.
+    /// `port` is where the relay listens, and `unix_origin` the Unix time at which `now` is 0. Pongs count
+    /// from that, so that they never step with the wall clock.
     pub fn new(config: RelayConfig, port: u16, unix_origin: f64, seed: [u8; 32]) -> Self {
+        let RelayConfig { migrates, survives_restart, .. } = config;
         Self {
             config,
-            port,
-            unix_origin,
-            rng: StdRng::from_seed(seed),
             gate: Gate::default(),
             connections: Connections::default(),
-            zones: BTreeMap::new(),
-            next_id: 1,
-            draining: false,
-            stopped: false,
-            standby: false,
-            standing: None,
+            lobby: Lobby::default(),
+            zones: Zones::new(Host { port, unix_origin, migrates, survives_restart, next_id: 1 }, seed),
+            is_stopped: false,
             next_sweep: None,
             events: VecDeque::new(),
-            stats: Stats::default(),
         }
     }
 
@@ -128,11 +109,17 @@ impl Relay {
         text
     }
 
+    /// Counts and reports a refusal. A driver calls it for those that the relay never sees.
+    pub fn record_refusal(&mut self, reason: &'static str, text: String, address: Option<IpAddr>) {
+        self.connections.count_refusal(reason);
+        self.events.push_back(RelayEvent::Refused { reason, text, address });
+    }
+
     pub fn handle_connect(&mut self, now: Time, origin: Origin) -> ConnId {
         let id = self.connections.open(now, origin);
-        self.watch(id);
+        self.wake_at(self.connections.deadline_of(&self.config.limits, id));
         // Pilots redial at once, and a welcome without their seat would end their flight.
-        if self.stopped {
+        if self.is_stopped {
             self.close(now, id, close::GOING_AWAY);
         }
         id
@@ -140,86 +127,135 @@ impl Relay {
 
     pub fn handle_text(&mut self, now: Time, id: ConnId, text: &str) {
         if text.len() > MAX_READ_BYTES {
-            self.handle_oversized(now, id);
-        } else if self.charge(now, id, text.len()) {
-            self.dispatch(now, id, text);
+            return self.handle_oversized(now, id);
         }
-        self.settle(now);
+        if let Some(origin) = self.count_frame(now, id, text.len()) {
+            let (config, zones) = (&self.config, &mut self.zones);
+            let is_lively = &|id| self.connections.is_lively(now, id);
+            let request = Request { now, id, origin, config, zones, is_lively };
+            self.lobby.handle_frame(request, json::read(Contract::built_in(), text));
+        }
+        self.route(now);
     }
 
     pub fn handle_binary(&mut self, now: Time, id: ConnId, size: usize) {
-        if self.charge(now, id, size) {
-            self.refuse(now, id, Refusal::bad_message("binary frames are not part of the protocol"));
+        if self.count_frame(now, id, size).is_some() {
+            self.refuse(now, id, 0, Refusal::bad_message("binary frames are not part of the protocol"));
         }
-        self.settle(now);
+        self.route(now);
     }
 
     /// A WebSocket ping or pong arrived.
     pub fn handle_alive(&mut self, now: Time, id: ConnId) {
-        self.charge(now, id, 0);
-        self.settle(now);
+        self.count_frame(now, id, 0);
+        self.route(now);
     }
 
     /// The peer began a message over [`MAX_READ_BYTES`].
     pub fn handle_oversized(&mut self, now: Time, id: ConnId) {
         let text = format!("a message may take at most {MAX_READ_BYTES} bytes");
         self.expel(now, id, close::TOO_BIG, "message-too-large", text);
-        self.settle(now);
+        self.route(now);
     }
 
     /// The connection is gone, whoever ended it.
     pub fn handle_disconnect(&mut self, now: Time, id: ConnId) {
         self.close(now, id, close::NORMAL);
+        self.route(now);
         self.connections.remove(id);
-        self.settle(now);
+    }
+
+    /// Yields the zone if the game at `from` hosts a copy with a better claim.
+    pub fn handle_rival(&mut self, now: Time, rival: &Probe, from: IpAddr) {
+        self.zones.handle_rival(now, rival, from, |id| self.connections.is_lively(now, id));
+        self.route(now);
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
         self.notice_sleep(now);
-        let is_due = |deadline: Option<Time>| deadline.is_some_and(|deadline| deadline <= now);
-        if !is_due(self.next_sweep) {
+        if self.next_sweep.is_none_or(|deadline| now < deadline) {
             return;
         }
-        let ids: Vec<ConnId> = self.connections.iter().map(|(id, _)| id).collect();
-        for id in ids {
-            let connection = &mut self.connections[id];
-            if is_due(connection.hello_deadline(&self.config.limits)) {
-                self.exceed(now, id, Limit::HelloTimeout);
-            } else if is_due(connection.silence_deadline()) {
-                self.close(now, id, close::POLICY);
-            } else if is_due(connection.ping_deadline()) {
-                (connection.pinged_at, connection.wants_ping) = (now, true);
-                self.connections.mark_ready(id);
+        for id in self.connections.ids() {
+            match self.connections.handle_timeout(now, &self.config.limits, id) {
+                Some(Timeout::Hello) => self.exceed(now, id, Limit::HelloTimeout),
+                Some(Timeout::Silence) => self.close(now, id, close::POLICY),
+                None => {}
             }
+            self.route(now);
         }
-        self.expire_seats(now);
-        self.settle(now);
-
-        let seats = self.zones.values().flat_map(|zone| &zone.seats).map(|seat| seat.deadline());
-        let connections = self.connections.iter().map(|(id, _)| self.deadline_of(id));
-        self.next_sweep = earliest(seats.chain(connections)).map(|next| next.max(now + SWEEP_INTERVAL_S));
+        self.zones.handle_timeout(now);
+        self.route(now);
+        let seats = self.zones.iter().map(HostedZone::next_deadline);
+        let next = earliest(seats.chain([self.connections.next_deadline(&self.config.limits)]));
+        self.next_sweep = next.map(|next| next.max(now + SWEEP_INTERVAL_S));
     }
 
     /// Opens no more zones. Those that are open go on.
     pub fn drain(&mut self) {
-        self.draining = true;
+        self.lobby.drain();
     }
 
     pub fn is_draining(&self) -> bool {
-        self.draining
+        self.lobby.is_draining()
     }
 
     /// Closes every zone and connection. Take [`stored`](Self::stored) first if it is wanted.
     pub fn stop(&mut self, now: Time) {
-        (self.draining, self.stopped) = (true, true);
-        self.dismiss_hosts(now);
-        while let Some(code) = self.zones.keys().next().copied() {
-            self.abandon_zone(now, code, close::GOING_AWAY);
+        self.is_stopped = true;
+        self.lobby.drain();
+        self.zones.close_all();
+        self.route(now);
+        self.connections.ids().into_iter().for_each(|id| self.close(now, id, close::GOING_AWAY));
+    }
+
+    /// Makes this a relay that lets nobody in until it has taken a zone over.
+    pub fn stand_by(&mut self) {
+        self.lobby.stand_by();
+    }
+
+    /// Sets the answer to probes about a zone that this relay doesn't host.
+    pub fn set_probe_answer(&mut self, now: Time, answer: Probe) {
+        self.zones.set_probe_answer(answer);
+        self.route(now);
+    }
+
+    /// Takes over a zone whose host is lost. Its `clock_origin` and each seat's `expires_at` are on the
+    /// clock of `now`.
+    pub fn take_over(&mut self, now: Time, zone: StoredZone) {
+        if self.zones.take_over(now, zone) {
+            self.lobby.dismiss_unseated(&self.zones);
         }
-        let ids: Vec<ConnId> = self.connections.iter().map(|(id, _)| id).collect();
-        for id in ids {
-            self.close(now, id, close::GOING_AWAY);
-        }
+        self.route(now);
+    }
+
+    /// Reopens stored zones, all or none. The error says what is wrong with them.
+    pub fn restore(&mut self, now: Time, stored: Stored) -> Result<(), String> {
+        self.zones.restore(now, stored).map(|()| self.route(now))
+    }
+
+    /// The zones in which a seat is kept. Others would have nobody to come back.
+    pub fn stored(&self) -> Stored {
+        self.stored_page(None, usize::MAX)
+    }
+
+    /// The first `count` of them that come after `last`, for an owner that must not hold the relay for long.
+    pub fn stored_page(&self, last: Option<&StoredZone>, count: usize) -> Stored {
+        self.zones.stored_page(last, count)
+    }
+
+    pub fn stats(&self) -> &Stats {
+        self.connections.stats()
+    }
+
+    pub fn totals(&self) -> Totals {
+        let pilots = self.zones.iter().map(HostedZone::pilots).sum();
+        Totals { connections: self.connections.len(), zones: self.zones.iter().len(), pilots }
+    }
+
+    /// The open zones, by code.
+    pub fn zones(&self) -> Vec<ZoneInfo> {
+        self.zones.iter().map(HostedZone::info).collect()
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
@@ -242,48 +278,63 @@ impl Relay {
 
     /// After the last message of a closing connection, this gives [`Transmit::Close`] each time.
     pub fn poll_transmit(&mut self, now: Time, id: ConnId) -> Option<Transmit> {
-        let connection = self.connections.get_mut(id)?;
-        if std::mem::take(&mut connection.wants_ping) {
-            return Some(Transmit::Ping);
-        }
-        match connection.outbox.pop() {
-            Some(entry) => Some(Transmit::Text(self.stats.count_out(now, entry))),
-            None => connection.closing.map(Transmit::Close),
-        }
+        self.connections.poll_transmit(now, id)
     }
 
     /// Gives `take` the waiting messages, until they pass `budget` bytes. Returns whether
     /// [`poll_transmit`](Self::poll_transmit) has more.
-    pub fn poll_texts(&mut self, now: Time, id: ConnId, budget: usize, mut take: impl FnMut(Text)) -> bool {
-        let Some(connection) = self.connections.get_mut(id) else { return false };
-        let mut taken = 0;
-        while taken < budget
-            && let Some(entry) = connection.outbox.pop()
-        {
-            taken += entry.item.size();
-            take(self.stats.count_out(now, entry));
-        }
-        connection.wants_ping || connection.closing.is_some() || !connection.outbox.is_empty()
+    pub fn poll_texts(&mut self, now: Time, id: ConnId, budget: usize, take: impl FnMut(Text)) -> bool {
+        self.connections.poll_texts(now, id, budget, take)
     }
 
     /// Whether the relay is done with a connection. Its driver should wait only briefly for the
     /// peer to read the rest.
     pub fn is_closing(&self, id: ConnId) -> bool {
-        self.connections.get(id).is_none_or(|connection| connection.closing.is_some())
+        self.connections.is_closing(id)
     }
 
-    /// Counts a message, and returns whether to act on it.
-    fn charge(&mut self, now: Time, id: ConnId, size: usize) -> bool {
+    /// Ends each input. The lobby's outputs come first, because `welcome` and `zoneCreated` must precede
+    /// `zoneJoined`. A slow reader is given up last, when the message at hand has reached everyone else.
+    fn route(&mut self, now: Time) {
+        loop {
+            if let Some(output) = self.lobby.poll_output().or_else(|| self.zones.poll_output()) {
+                self.carry_out(now, output);
+            } else if let Some(id) = self.connections.poll_overflowed() {
+                self.expel(now, id, close::POLICY, "slow-reader", "the peer reads too slowly".to_owned());
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn carry_out(&mut self, now: Time, output: Output) {
+        match output {
+            Output::Send { to, text, class } => {
+                to.into_iter().for_each(|id| self.connections.send(now, id, text.clone(), class));
+            }
+            Output::Refuse { id, request_id, refusal } => self.refuse(now, id, request_id, refusal),
+            Output::Close(id, code) => self.close(now, id, code),
+            Output::SetResponsiveness(id, responsiveness) => {
+                self.connections.set_responsiveness(id, responsiveness);
+                self.wake_at(self.connections.deadline_of(&self.config.limits, id));
+            }
+            Output::WakeAt(deadline) => self.wake_at(Some(deadline)),
+            Output::Event(event) => self.events.push_back(event),
+            Output::Seat { code, peer, change, connection } => {
+                let address = connection.and_then(|id| self.connections.ip(id));
+                self.events.push_back(RelayEvent::Seat { code, peer, change, address });
+            }
+        }
+    }
+
+    /// Returns where the frame came from, if it is to be acted on.
+    fn count_frame(&mut self, now: Time, id: ConnId, size: usize) -> Option<Origin> {
         if self.is_closing(id) {
-            return false;
+            return None;
         }
         self.notice_sleep(now);
-        self.stats.frames_in += 1;
-        self.stats.bytes_in += size as u64;
-        let connection = &mut self.connections[id];
-        connection.heard_at = now;
-        let verdict = connection.charge(now, &self.config.limits, size);
-        verdict.map_err(|limit| self.exceed(now, id, limit)).is_ok()
+        let counted = self.connections.handle_frame(now, &self.config.limits, id, size);
+        counted.map_err(|limit| self.exceed(now, id, limit)).ok()
     }
 
     /// After a sleep, a message may come before the timer does.
@@ -294,88 +345,36 @@ impl Relay {
         self.next_sweep = Some(now);
         self.connections.forgive_local_silence(now);
         if late_s > KEPT_SEAT_SILENCE_S {
-            self.zones.values_mut().for_each(|zone| zone.claim.handle_sleep());
+            self.zones.handle_sleep();
         }
     }
 
-    fn deadline_of(&self, id: ConnId) -> Option<Time> {
-        let connection = &self.connections[id];
-        let hello = connection.hello_deadline(&self.config.limits);
-        earliest([hello, connection.silence_deadline(), connection.ping_deadline()])
+    /// Call it when a deadline may have come closer. Traffic only moves deadlines away.
+    fn wake_at(&mut self, deadline: Option<Time>) {
+        self.next_sweep = earliest([self.next_sweep, deadline]);
     }
 
-    /// Call when a connection's deadline may have come closer. Traffic only moves it away.
-    fn watch(&mut self, id: ConnId) {
-        self.next_sweep = earliest([self.next_sweep, self.deadline_of(id)]);
-    }
-
-    /// Ends each input. Giving up a reader sends `peerLeft`, which may overflow the next one.
-    fn settle(&mut self, now: Time) {
-        while let Some(id) = self.connections.overflowed.pop() {
-            if let Some(connection) = self.connections.get_mut(id) {
-                connection.outbox.clear();
-            }
-            self.expel(now, id, close::POLICY, "slow-reader", "the peer reads too slowly".to_owned());
-        }
-        self.stats.dropped_states = self.connections.dropped_states;
-    }
-
-    fn send(&mut self, now: Time, id: ConnId, msg: Msg) {
-        let class = Class::of_msg(&msg);
-        self.connections.send(now, id, Text::from(msg), class);
-    }
-
-    fn refuse(&mut self, now: Time, id: ConnId, refusal: Refusal) {
-        let Refusal { code, reason, text } = refusal;
-        self.record_refusal(reason, text.clone(), self.connections[id].origin.ip());
-        self.send(now, id, Msg::Error(v1::Error { code: code.into(), text }));
+    fn refuse(&mut self, now: Time, id: ConnId, request_id: u32, refusal: Refusal) {
+        self.record_refusal(refusal.reason, refusal.text.clone(), self.connections.ip(id));
+        self.carry_out(now, Output::send([id], refusal.into_envelope(request_id)));
     }
 
     fn exceed(&mut self, now: Time, id: ConnId, limit: Limit) {
-        self.refuse(now, id, Refusal::limit(&self.config.limits, limit));
+        self.refuse(now, id, 0, Refusal::limit(&self.config.limits, limit));
         self.close(now, id, close::POLICY);
     }
 
     fn expel(&mut self, now: Time, id: ConnId, code: u16, reason: &'static str, text: String) {
         if !self.is_closing(id) {
-            self.record_refusal(reason, text, self.connections[id].origin.ip());
+            self.record_refusal(reason, text, self.connections.ip(id));
             self.close(now, id, code);
         }
     }
 
     fn close(&mut self, now: Time, id: ConnId, code: u16) {
-        if !self.is_closing(id) {
-            self.connections[id].closing = Some(code);
-            self.connections.mark_ready(id);
-            self.lose_pilot(now, id);
+        if self.connections.close(id, code) {
+            self.lobby.handle_disconnect(id);
+            self.zones.handle_disconnect(now, id);
         }
-    }
-}
-
-/// An `error` message that leaves the connection open.
-struct Refusal {
-    code: ErrorCode,
-    reason: &'static str,
-    text: String,
-}
-
-impl Refusal {
-    fn new(code: ErrorCode, text: impl ToString) -> Self {
-        let reason = match code {
-            ErrorCode::ZoneNotFound => "zone-not-found",
-            ErrorCode::VersionMismatch => "version-mismatch",
-            ErrorCode::ZoneFull => "zone-full",
-            ErrorCode::ServerDraining => "draining",
-            _ => "bad-message",
-        };
-        Self { code, reason, text: text.to_string() }
-    }
-
-    fn bad_message(text: impl ToString) -> Self {
-        Self::new(ErrorCode::BadMessage, text)
-    }
-
-    fn limit(limits: &Limits, limit: Limit) -> Self {
-        Self { code: ErrorCode::LimitReached, reason: limit.name(), text: limits.explain(limit) }
     }
 }

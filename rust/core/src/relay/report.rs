@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use deltaplan_protocol::Text;
 use deltaplan_protocol::v1::{Peer, Probe};
+use deltaplan_protocol::{Class, Text};
 
-use super::Relay;
-use crate::Time;
-use crate::backlog::{Class, Entry};
+use crate::backlog::Entry;
+use crate::time::Time;
 
 /// Upper bounds of [`Stats::delay_buckets`], in seconds.
 pub const DELAY_BOUNDS_S: [f64; 10] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.5, 2.5];
@@ -34,7 +33,7 @@ pub enum RelayEvent {
         text: String,
         address: Option<IpAddr>,
     },
-    /// [`Relay::stored`] would now give something else.
+    /// `Relay::stored` would now give something else.
     StoredChanged,
     /// Another game asked about a zone that this relay hosts or stands by for.
     Probed {
@@ -106,42 +105,4 @@ pub struct MemberInfo {
     pub peer: Peer,
     pub joined_at: f64,
     pub away: bool,
-}
-
-impl Relay {
-    /// Counts and reports a refusal. A driver calls it for those that the relay never sees.
-    pub fn record_refusal(&mut self, reason: &'static str, text: String, address: Option<IpAddr>) {
-        *self.stats.refusals.entry(reason).or_default() += 1;
-        self.events.push_back(RelayEvent::Refused { reason, text, address });
-    }
-
-    pub fn stats(&self) -> &Stats {
-        &self.stats
-    }
-
-    pub fn totals(&self) -> Totals {
-        let pilots = self.zones.values().map(|zone| zone.seats.len()).sum();
-        Totals { connections: self.connections.len(), zones: self.zones.len(), pilots }
-    }
-
-    /// The open zones, by code.
-    pub fn zones(&self) -> Vec<ZoneInfo> {
-        let describe = |zone: &super::zone::Zone| {
-            let host = zone.seat(&zone.host_id).or_else(|| zone.seat(&zone.leader_id));
-            let members = zone.seats.iter().map(|seat| MemberInfo {
-                peer: seat.peer.clone(),
-                joined_at: seat.joined_at,
-                away: seat.is_away(),
-            });
-            ZoneInfo {
-                code: zone.code.to_string(),
-                game_version: zone.game_version.clone(),
-                created_at: zone.created_at,
-                leader_id: zone.leader_id.clone(),
-                host_name: host.map(|seat| seat.peer.name.clone()).unwrap_or_default(),
-                members: members.collect(),
-            }
-        };
-        self.zones.values().map(describe).collect()
-    }
 }

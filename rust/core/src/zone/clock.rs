@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use deltaplan_protocol::v1::ZoneState;
 
-use crate::client::ServerClock;
+use crate::link::ServerTime;
 use crate::slew::Slew;
-use crate::{MAX_ZONE_TIME_S, Time};
+use crate::time::{MAX_ZONE_TIME_S, Time};
 
 /// A clock that is further behind than this jumps: slewing would leave it wrong for too long.
 const JUMP_S: f64 = 2.0;
@@ -14,12 +14,13 @@ const JUMP_S: f64 = 2.0;
 const SLEW_TIME_S: f64 = 1.0;
 /// The least and the most by which the clock runs fast or slow while it slews.
 const SLEW_RATES: (f64, f64) = (0.005, 0.5);
-/// States without a timestamp whose quickest is believed.
-const PLAIN_STATES: usize = 5;
+/// An old leader sends no timestamps. The clock then follows the least delayed of this many of its states.
+const UNSTAMPED_STATES: usize = 5;
 /// How long a timestamp is preferred to states without one.
 const STAMP_LIFE_S: f64 = 6.0;
 
-pub(crate) struct ZoneClock {
+#[derive(Clone)]
+pub(super) struct ZoneClock {
     /// Zone time minus local time. Until it is set, the clock counts from the entry into the zone.
     offset: Slew,
     is_set: bool,
@@ -28,8 +29,8 @@ pub(crate) struct ZoneClock {
     /// The server's time when zone time was 0, by the last timestamp.
     origin: Option<f64>,
     stamped_at: Time,
-    /// `clock` minus the time of arrival, of the last states without a timestamp.
-    plain_offsets: VecDeque<f64>,
+    /// For each of the last states without a timestamp, its `clock` minus its time of arrival.
+    unstamped_offsets: VecDeque<f64>,
 }
 
 impl ZoneClock {
@@ -40,7 +41,7 @@ impl ZoneClock {
             is_settled: false,
             origin: None,
             stamped_at: f64::NEG_INFINITY,
-            plain_offsets: VecDeque::new(),
+            unstamped_offsets: VecDeque::new(),
         }
     }
 
@@ -64,22 +65,23 @@ impl ZoneClock {
         self.is_set = true;
     }
 
-    /// What was heard belongs to another leader or server. The clock itself runs on.
+    /// Forgets what was heard, because the leader or the server has changed. The clock itself runs on.
     pub fn forget_source(&mut self, now: Time) {
-        // After an outage, timestamps take a moment to return. Until then the clock beats any state without one.
-        if self.is_settled && self.plain_offsets.is_empty() {
+        // After an outage, timestamps take a moment to return. Until then a settled clock is more exact
+        // than a state without a timestamp, so it counts as freshly stamped.
+        if self.is_settled && self.unstamped_offsets.is_empty() {
             self.stamped_at = now;
         }
         self.origin = None;
-        self.plain_offsets.clear();
+        self.unstamped_offsets.clear();
     }
 
     /// The leader's `clock_server_time` for this moment.
-    pub fn timestamp(&mut self, now: Time, server: &ServerClock) -> Option<f64> {
+    pub fn timestamp(&mut self, now: Time, server: ServerTime) -> Option<f64> {
         self.trusted_offset(server).map(|offset| now + offset)
     }
 
-    pub fn handle_state(&mut self, now: Time, state: &ZoneState, server: &ServerClock) {
+    pub fn handle_state(&mut self, now: Time, state: &ZoneState, server: ServerTime) {
         if !(0.0..=MAX_ZONE_TIME_S).contains(&state.clock) {
             return;
         }
@@ -90,18 +92,18 @@ impl ZoneClock {
             (self.origin, self.stamped_at) = (Some(stamp - state.clock), now);
             self.handle_server_time(now, server);
         } else if now - self.stamped_at > STAMP_LIFE_S {
-            if self.plain_offsets.len() == PLAIN_STATES {
-                self.plain_offsets.pop_front();
+            if self.unstamped_offsets.len() == UNSTAMPED_STATES {
+                self.unstamped_offsets.pop_front();
             }
-            self.plain_offsets.push_back(state.clock - now);
+            self.unstamped_offsets.push_back(state.clock - now);
             // The leader's way to the server is unknown, and is taken to be like ours.
-            let quickest = self.plain_offsets.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            let quickest = self.unstamped_offsets.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             self.steer(now, quickest + server.least_round_trip_s);
         }
     }
 
     /// The estimate of the server's time has changed.
-    pub fn handle_server_time(&mut self, now: Time, server: &ServerClock) {
+    pub fn handle_server_time(&mut self, now: Time, server: ServerTime) {
         if let Some(origin) = self.origin
             && now - self.stamped_at < STAMP_LIFE_S
             && let Some(offset) = self.trusted_offset(server)
@@ -110,9 +112,9 @@ impl ZoneClock {
         }
     }
 
-    fn trusted_offset(&mut self, server: &ServerClock) -> Option<f64> {
-        self.is_settled |= self.is_set && server.is_mature();
-        server.offset.filter(|_| server.is_mature() || !self.is_settled)
+    fn trusted_offset(&mut self, server: ServerTime) -> Option<f64> {
+        self.is_settled |= self.is_set && server.is_mature;
+        server.offset.filter(|_| server.is_mature || !self.is_settled)
     }
 
     fn steer(&mut self, now: Time, target: f64) {

@@ -1,104 +1,272 @@
-//! A zone as one of its pilots knows it: roster, clock, launch queue, and the search for a host.
+//! Being in a zone: asking for one, following it, and leaving. It knows no sockets and no other servers.
 
 mod clock;
+mod current;
+mod output;
 mod queue;
-mod rivals;
-mod search;
+mod request;
+mod roster;
+#[cfg(test)]
+mod tests;
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::LazyLock;
 
-use deltaplan_protocol::Object;
-use deltaplan_protocol::v1::Peer;
+use deltaplan_protocol::v1::{LeaveZone, ZoneJoined};
+use deltaplan_protocol::{Envelope, Features, Message, Object, PilotState};
 
-pub(crate) use clock::ZoneClock;
-pub(crate) use queue::Queue;
-pub use queue::{LaunchPoint, MAX_QUEUE_LEN};
-pub(crate) use rivals::Rivals;
-pub(crate) use search::{Loss, Search};
+pub(crate) use output::Output;
+pub use queue::MAX_QUEUE_LEN;
+pub use request::ZoneRequest;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct ZoneSettings {
-    /// Seconds for which the seat is kept without a connection. Default 90, at most 600.
-    pub resume_grace_s: f64,
-    /// Whether this game takes over when the host is lost. Default true. It costs a listening port.
-    pub host_migration: bool,
-    /// Whether the leader keeps the queue by the rules. Default true.
-    pub auto_queue: bool,
-    /// Default none: whoever stands or walks anywhere queues.
-    pub launch_point: Option<LaunchPoint>,
+use crate::link::{Failure, ServerTime};
+use crate::time::Time;
+use crate::view::pilot_id;
+pub use crate::view::{LaunchPoint, Member, ZoneChange, ZoneSettings, ZoneView};
+use clock::ZoneClock;
+use current::{CurrentZone, Seating};
+use queue::QueueRules;
+use request::PendingRequest;
+
+static OUTSIDE: LazyLock<ZoneView> = LazyLock::new(ZoneView::default);
+
+/// What the server said in its `welcome`.
+struct Welcome {
+    my_id: String,
+    resumed: bool,
+    features: Features,
 }
 
-impl Default for ZoneSettings {
-    fn default() -> Self {
-        Self { resume_grace_s: 90.0, host_migration: true, auto_queue: true, launch_point: None }
+#[derive(Default)]
+pub(crate) struct Membership {
+    rules: QueueRules,
+    /// `None` unless the client is online.
+    welcome: Option<Welcome>,
+    /// What the game has asked for, until it is inside. It is sent again on each new link.
+    wanted: Option<ZoneRequest>,
+    pending: PendingRequest,
+    zone: Option<CurrentZone>,
+    /// The last zone's clock runs on, because its pilots are shown until the game has heard that they are gone.
+    last_clock: Option<ZoneClock>,
+    outputs: VecDeque<Output>,
+}
+
+impl Membership {
+    pub fn configure(&mut self, now: Time, settings: &ZoneSettings) {
+        self.rules = settings.into();
+        self.zone.iter_mut().for_each(|zone| zone.set_rules(now, self.rules));
+    }
+
+    /// Asks for a zone now, or after the next `welcome`. Any other must have been left.
+    pub fn ask(&mut self, now: Time, request: ZoneRequest) {
+        self.wanted = Some(request.clone());
+        self.send_request(now, request, true);
+    }
+
+    /// Gives up the seat, or the request for one.
+    pub fn leave(&mut self, failure: Option<Failure>) {
+        // A hello that is under way may claim the seat, so this is sent without waiting for `welcome`.
+        if self.pending.cancel() || self.zone.is_some() {
+            self.send(Message::LeaveZone(LeaveZone {}).into());
+        }
+        self.end(failure);
+    }
+
+    pub fn handle_welcome(&mut self, now: Time, my_id: String, resumed: bool, features: Features) {
+        self.welcome = Some(Welcome { my_id, resumed, features });
+        self.pending.cancel();
+        match (&self.zone, self.wanted.clone()) {
+            (Some(_), _) if resumed => self.pending.await_next_answer(),
+            (Some(zone), _) => self.send_request(now, ZoneRequest::Join(zone.view().code.clone()), false),
+            // If the server has resumed a seat that we have since left, it still sends that seat's
+            // `zoneJoined`. That must not be taken for this request's answer.
+            (None, Some(request)) => self.send_request(now, request, resumed),
+            (None, None) => {}
+        }
+    }
+
+    pub fn handle_link_lost(&mut self) {
+        self.welcome = None;
+        self.zone.iter_mut().for_each(CurrentZone::handle_link_lost);
+    }
+
+    pub fn handle_refusal(&mut self, request_id: u32, failure: Failure) {
+        if self.pending.take_answer(request_id) {
+            self.end(Some(failure));
+        }
+    }
+
+    /// Returns whether the message is the pong of a marker, which nobody else should see.
+    pub fn handle_marker(&mut self, message: &Message) -> bool {
+        matches!(message, Message::Pong(pong) if self.pending.handle_pong(pong))
+    }
+
+    pub fn handle_ping_answered(&mut self, now: Time, sent_at: Time) {
+        if let Some(request) = self.wanted.clone().filter(|_| self.pending.has_lost_marker(sent_at)) {
+            // The marker's pong was lost, so we ignored the answer and may be seated already.
+            self.send(Message::LeaveZone(LeaveZone {}).into());
+            self.send_request(now, request, true);
+        }
+    }
+
+    /// Takes any message but a pilot's state. `is_own_server` says that it came from this game's relay.
+    pub fn handle_message(
+        &mut self,
+        now: Time,
+        envelope: &Envelope,
+        server: ServerTime,
+        is_own_server: bool,
+    ) {
+        let Some(welcome) = &self.welcome else { return };
+        match (&envelope.message, &mut self.zone) {
+            (Message::ZoneJoined(joined), _) if self.pending.take_answer(envelope.request_id) => {
+                let seating = Seating {
+                    my_id: welcome.my_id.clone(),
+                    resumed: welcome.resumed,
+                    is_hosting: is_own_server,
+                };
+                self.handle_joined(now, joined, envelope.parameters().parse_object(), seating);
+            }
+            (_, Some(zone)) => zone.handle_message(now, envelope, server),
+            (_, None) => {}
+        }
+    }
+
+    /// Returns whether the state should be shown.
+    pub fn handle_pilot_state(&mut self, now: Time, envelope: &Envelope) -> bool {
+        self.zone.as_mut().is_some_and(|zone| zone.handle_pilot_state(now, envelope))
+    }
+
+    /// Looks at what the game sends, which it may do without the addon's nodes.
+    pub fn handle_sent(&mut self, now: Time, message: &Message) {
+        let Some(zone) = &mut self.zone else { return };
+        let view = zone.view();
+        match message {
+            Message::LeaveZone(_) => self.end(None),
+            Message::PilotState(state) if message.may_come_from(&view.my_id, &view.leader_id) => {
+                let id = pilot_id(state, &view.my_id).to_owned();
+                zone.observe(now, &id, state);
+            }
+            _ => {}
+        }
+    }
+
+    /// Tells the queue what a bot is doing.
+    pub fn observe(&mut self, now: Time, id: &str, state: &PilotState) {
+        self.zone.iter_mut().for_each(|zone| zone.observe(now, id, state));
+    }
+
+    pub fn forget_bot(&mut self, id: &str) {
+        self.zone.iter_mut().for_each(|zone| zone.forget_bot(id));
+    }
+
+    /// Returns whether this is the leader.
+    pub fn set_queue(&mut self, now: Time, ids: &[String]) -> bool {
+        self.zone.as_mut().is_some_and(|zone| zone.set_queue(now, ids))
+    }
+
+    pub fn review_isolation(&mut self, misses_anyone: bool) {
+        self.zone.iter_mut().for_each(|zone| zone.review_isolation(misses_anyone));
+    }
+
+    /// Gives the game the current view, if it is in a zone.
+    pub fn report(&mut self, change: ZoneChange) {
+        if let Some(zone) = &mut self.zone {
+            zone.report(change);
+        }
+    }
+
+    /// When a leader should call [`send_state`](Self::send_state).
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.zone.as_ref()?.next_deadline()
+    }
+
+    pub fn send_state_soon(&mut self, now: Time) {
+        self.zone.iter_mut().for_each(|zone| zone.send_state_soon(now));
+    }
+
+    /// `bots` are the ids of all bots, if the addon knows them.
+    pub fn send_state(&mut self, now: Time, server: ServerTime, bots: Option<Vec<String>>) {
+        if let Some(zone) = &mut self.zone {
+            zone.send_state(now, server, bots);
+        }
+    }
+
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front().or_else(|| self.zone.as_mut()?.poll_output())
+    }
+
+    pub fn view(&self) -> &ZoneView {
+        self.zone.as_ref().map_or(&OUTSIDE, CurrentZone::view)
+    }
+
+    pub fn time(&self, now: Time) -> f64 {
+        self.zone
+            .as_ref()
+            .map(CurrentZone::clock)
+            .or(self.last_clock.as_ref())
+            .map_or(0.0, |clock| clock.time(now))
+    }
+
+    pub fn clock_error_s(&self, now: Time) -> f64 {
+        self.zone.as_ref().map_or(0.0, |zone| zone.clock().error(now))
+    }
+
+    /// For how long the zone has sent nothing. `None` outside a zone.
+    pub fn silence_s(&self, now: Time) -> Option<f64> {
+        self.zone.as_ref().map(|zone| now - zone.heard_at())
+    }
+
+    /// From when this game may send pilots' states. `None` outside a zone or without a connection.
+    pub fn open_to_states_at(&self) -> Option<Time> {
+        self.zone.as_ref()?.open_to_states_at()
+    }
+
+    fn handle_joined(&mut self, now: Time, joined: &ZoneJoined, parameters: Object, seating: Seating) {
+        match &mut self.zone {
+            None => {
+                self.wanted = None;
+                self.zone = Some(CurrentZone::enter(now, joined, parameters, seating, self.rules));
+            }
+            Some(zone) if seating.resumed || is_same_zone(&zone.view().parameters, &parameters) => {
+                zone.reenter(now, joined, seating);
+            }
+            Some(_) => {
+                let text = "the zone has closed, and another has its code".to_owned();
+                self.leave(Some(Failure { code: "ZONE_NOT_FOUND".to_owned(), text }));
+            }
+        }
+    }
+
+    fn send_request(&mut self, now: Time, request: ZoneRequest, may_be_preceded: bool) {
+        let Some(welcome) = &self.welcome else { return };
+        for envelope in self.pending.begin(now, request, welcome.features, may_be_preceded) {
+            self.send(envelope);
+        }
+    }
+
+    /// Ends the zone or the request for one, without telling the server.
+    fn end(&mut self, failure: Option<Failure>) {
+        let was_wanted = self.wanted.take().is_some() || self.zone.is_some();
+        if let Some(zone) = self.zone.take() {
+            self.last_clock = Some(zone.clock().clone());
+            self.outputs.push_back(Output::Ended);
+        }
+        let change = match failure {
+            Some(Failure { code, text }) if was_wanted => ZoneChange::Failed { code, text },
+            _ => ZoneChange::Left,
+        };
+        self.outputs.push_back(Output::Changed(change, Box::default()));
+    }
+
+    fn send(&mut self, envelope: Envelope) {
+        self.outputs.push_back(Output::Send(Box::new(envelope)));
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Member {
-    pub peer: Peer,
-    /// The pilot has no connection, and their seat is kept.
-    pub away: bool,
-}
-
-/// All that a game reads about its zone. The default is "in no zone".
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ZoneView {
-    pub code: String,
-    /// The creator's `Zone` message.
-    pub parameters: Arc<Object>,
-    pub my_id: String,
-    /// By join order, this pilot included.
-    pub members: Vec<Member>,
-    pub leader_id: String,
-    pub queue: Vec<String>,
-    pub has_clock: bool,
-    pub is_reconnecting: bool,
-    pub is_hosting: bool,
-    /// This game hosts, has lost touch with every other pilot, and looks for them.
-    pub is_isolated: bool,
-}
-
-impl ZoneView {
-    pub fn is_inside(&self) -> bool {
-        !self.code.is_empty()
-    }
-
-    pub fn is_leader(&self) -> bool {
-        self.is_inside() && self.leader_id == self.my_id
-    }
-
-    pub fn member(&self, id: &str) -> Option<&Member> {
-        self.members.iter().find(|member| member.peer.id == id)
-    }
-
-    pub fn is_away(&self, id: &str) -> bool {
-        self.member(id).is_some_and(|member| member.away)
-    }
-}
-
-/// What has just changed in a [`ZoneView`].
-#[derive(Clone, Debug, PartialEq)]
-pub enum ZoneChange {
-    Entered,
-    /// Also comes when there was no zone to leave.
-    Left,
-    /// In place of `Left`: the zone can't be entered, or is lost.
-    Failed {
-        code: String,
-        text: String,
-    },
-    PeerJoined(String),
-    PeerLeft(String),
-    PeerAway(String),
-    PeerReturned(String),
-    Leader,
-    /// The queue, or `has_clock`.
-    State,
-    /// `is_reconnecting`, and with it perhaps `my_id`.
-    Connection,
-    /// The zone has moved to this pilot's game.
-    Host(String),
-    /// `is_isolated`.
-    Isolation,
+/// Old servers drop the keys that they don't know and round floats, so only these are compared.
+fn is_same_zone(known: &Object, found: &Object) -> bool {
+    ["seed", "locationId", "siteId", "worldKey", "worldHash"]
+        .iter()
+        .all(|key| known.get(*key) == found.get(*key))
 }

@@ -2,39 +2,51 @@
 
 use std::collections::BTreeMap;
 
-use deltaplan_protocol::cut;
 use deltaplan_protocol::v1::PilotPhase;
-use glam::Vec3;
+use deltaplan_protocol::{PilotState, cut};
 
-use crate::Time;
-use crate::pilots::{MAX_BOTS, MAX_ID_LEN};
+use crate::time::Time;
+use crate::view::{LaunchPoint, MAX_BOTS, MAX_ID_LEN, ZoneSettings};
 
 /// How long the first may stay idle while others wait. A run that has begun gets as long again.
 const IDLE_LIMIT_S: f64 = 60.0;
 /// Entries that are kept of a queue that a leader or a game supplies.
 pub const MAX_QUEUE_LEN: usize = 128;
 
-/// Only pilots within `radius` metres of `position` queue.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct LaunchPoint {
-    pub position: Vec3,
-    pub radius: f32,
+/// The game's settings for the queue.
+#[derive(Clone, Copy)]
+pub(super) struct QueueRules {
+    /// The leader keeps the queue by the rules, and not by the game's orders.
+    pub is_automatic: bool,
+    launch_point: Option<LaunchPoint>,
+}
+
+impl From<&ZoneSettings> for QueueRules {
+    fn from(settings: &ZoneSettings) -> Self {
+        Self { is_automatic: settings.auto_queue, launch_point: settings.launch_point }
+    }
+}
+
+impl Default for QueueRules {
+    fn default() -> Self {
+        Self::from(&ZoneSettings::default())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 struct Activity {
     is_bot: bool,
-    /// `Unspecified` until a packet has said.
+    /// `Unspecified` until a state has named the phase.
     phase: PilotPhase,
     is_at_launch: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Queue {
+pub(super) struct Queue {
     /// Everyone's place. It differs from `published` while the first is away.
     places: Vec<String>,
     published: Vec<String>,
-    /// Since when the first has kept others waiting.
+    /// When the first pilot began to keep others waiting.
     first_since: Option<Time>,
     activities: BTreeMap<String, Activity>,
     /// Who has stood at launch since the last review, in the order in which they came.
@@ -54,15 +66,15 @@ impl Queue {
     }
 
     /// A pilot has entered the zone. They queue until their phase says otherwise.
-    pub fn admit(&mut self, id: &str) {
+    pub fn add_newcomer(&mut self, id: &str) {
         let activity = Activity { is_bot: false, phase: PilotPhase::Unspecified, is_at_launch: true };
         self.activities.insert(id.to_owned(), activity);
         self.note_arrival(id);
     }
 
     /// A pilot was in the zone before us. The leader's queue says whether they wait.
-    pub fn acknowledge(&mut self, id: &str) {
-        self.admit(id);
+    pub fn add_earlier_pilot(&mut self, id: &str) {
+        self.add_newcomer(id);
         self.arrivals.pop();
     }
 
@@ -72,7 +84,13 @@ impl Queue {
     }
 
     /// Notes a pilot's state, and returns whether the queue needs a review.
-    pub fn observe(&mut self, id: &str, is_bot: bool, phase: Option<PilotPhase>, is_at_launch: bool) -> bool {
+    pub fn observe(&mut self, id: &str, state: &PilotState, rules: &QueueRules) -> bool {
+        let is_bot = state.is_bot;
+        let is_at_launch = rules
+            .launch_point
+            .is_none_or(|launch| state.pose().pos.distance(launch.position) <= launch.radius);
+        // A phase that only the game's contract has counts as some way of being under way.
+        let phase = (state.phase != 0).then(|| PilotPhase::try_from(state.phase).unwrap_or(PilotPhase::Fly));
         let old = self.activities.get(id).copied();
         let bots = || self.activities.values().filter(|activity| activity.is_bot).count();
         if old.map_or_else(|| !is_bot || bots() >= MAX_BOTS, |old| old.is_bot != is_bot) {
@@ -84,7 +102,8 @@ impl Queue {
             return false;
         }
         let was_running = old.is_some_and(|old| old.phase == PilotPhase::Run);
-        // Only the first can fail a launch. Otherwise a feigned one would get a pilot past the bots.
+        // Only the first in the queue loses their place for an aborted run. Otherwise a pilot could feign a
+        // run to rejoin ahead of the bots.
         if was_running && new.is_waiting() && self.published.first().is_some_and(|first| first == id) {
             self.places.retain(|other| other != id);
             self.first_since = None;

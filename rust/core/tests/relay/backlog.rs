@@ -1,6 +1,7 @@
 //! The queue's one rule, on random traffic.
 
-use deltaplan_core::backlog::{Backlog, Class};
+use deltaplan_core::backlog::Backlog;
+use deltaplan_protocol::Class;
 use proptest::prelude::*;
 
 use crate::invariants::seeded;

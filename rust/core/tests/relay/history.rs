@@ -110,7 +110,8 @@ impl World {
     fn babble(&mut self, who: usize, conn: ConnId, bytes: &[u8]) {
         let text = String::from_utf8_lossy(bytes);
         self.rig.write(conn, &text);
-        if matches!(Contract::built_in().read(&text), Ok(Some(frame)) if frame.kind == "leaveZone") {
+        if matches!(deltaplan_protocol::json::decode(Contract::built_in(), &text), Ok(Some(it)) if it.message.kind() == "leaveZone")
+        {
             self.players[who].view = None;
         }
     }

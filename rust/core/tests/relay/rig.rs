@@ -163,7 +163,9 @@ pub fn resume(zone_key: &str, token: &str) -> Value {
 pub fn kind(frame: &Value) -> String {
     match (frame, frame["error"]["code"].as_str()) {
         (_, Some(code)) => code.trim_start_matches("ERROR_CODE_").to_owned(),
-        (Value::Object(envelope), _) => envelope.keys().find(|key| *key != "fromId").unwrap().clone(),
+        (Value::Object(envelope), _) => {
+            envelope.keys().find(|key| !["fromId", "addonRequestId"].contains(&key.as_str())).unwrap().clone()
+        }
         (Value::String(ping), _) => ping.clone(),
         (code, _) => format!("close {code}"),
     }

@@ -1,6 +1,6 @@
 //! Nobody pays for another: a loading game keeps its seat, and an error answers only its own request.
 
-use deltaplan_core::client::{Event, Wish};
+use deltaplan_core::client::{Event, ZoneRequest};
 use deltaplan_core::zone::ZoneSettings;
 use serde_json::json;
 
@@ -39,7 +39,7 @@ fn a_loading_game_keeps_its_seat_however_many_come_and_go() {
     (net.machines[loader].is_blocked, net.machines[loader].inbox) = (true, Some(Vec::new()));
     let (visitor, code) = (net.join(leader, relay), net.machines[leader].view.code.clone());
     for round in 0..8000 {
-        net.with(visitor, |client, now| client.enter_zone(now, Wish::Join(code.clone())));
+        net.with(visitor, |client, now| client.enter_zone(now, ZoneRequest::Join(code.clone())));
         net.run(0.25);
         net.machines[flapper].side = u8::from(round % 40 < 20);
     }
@@ -100,11 +100,22 @@ fn a_listener_who_begins_between_two_frames_hears_the_states_since() {
             client.catch_up(now);
             let events = std::iter::from_fn(|| client.poll_event());
             events
-                .filter(|event| matches!(event, Event::Message(frame) if frame.kind == "pilotState"))
+                .filter(|event| matches!(event, Event::Message(envelope) if envelope.message.kind() == "pilotState"))
                 .count()
         })
     };
     assert_eq!([states_heard(false), states_heard(true)], [0, 1]);
+}
+
+fn forget_features(frame: &mut serde_json::Value) {
+    frame.get_mut("welcome").and_then(|welcome| welcome.as_object_mut()?.remove("addonFeatures"));
+}
+
+/// Its relays repeat no request's id.
+fn with_an_older_relay() -> Net {
+    let mut net = Net::new(1);
+    net.rewrite = Some(forget_features);
+    net
 }
 
 /// The guest leaves a zone of its own, sends `stray` by hand, and joins the host's in the same breath.
@@ -114,8 +125,8 @@ fn switch_zones(net: &mut Net, stray: serde_json::Value) {
     let code = net.machines[host].view.code.clone();
     net.with(guest, |client, now| client.leave_zone(now));
     net.send(guest, stray.clone());
-    net.with(guest, |client, now| client.enter_zone(now, Wish::Join("0000".to_owned())));
-    net.with(guest, |client, now| client.enter_zone(now, Wish::Join(code.clone())));
+    net.with(guest, |client, now| client.enter_zone(now, ZoneRequest::Join("0000".to_owned())));
+    net.with(guest, |client, now| client.enter_zone(now, ZoneRequest::Join(code.clone())));
     net.run(5.0);
     assert_eq!(net.machines[guest].view.code, code, "after {stray}");
     assert!(net.machines[guest].signals(&["zone_error"]).is_empty());
@@ -127,13 +138,14 @@ fn the_answer_to_an_earlier_message_is_not_taken_for_that_to_a_join() {
     for stray in
         [json!({"pilotState": {}}), json!({"joinZone": {}}), json!({"createZone": {}}), json!({"hello": {}})]
     {
-        switch_zones(&mut Net::new(1), stray);
+        switch_zones(&mut Net::new(1), stray.clone());
+        switch_zones(&mut with_an_older_relay(), stray);
     }
 }
 
 #[test]
 fn a_ping_of_the_games_own_does_not_repeat_a_join() {
-    let mut net = Net::new(1);
+    let mut net = with_an_older_relay();
     switch_zones(&mut net, json!({"ping": {"clientTime": 1e9}}));
     assert_eq!(net.machines[1].signals(&["peer_"]), ["peer_joined(2)"]);
 }
@@ -142,6 +154,7 @@ fn a_ping_of_the_games_own_does_not_repeat_a_join() {
 fn a_join_is_repeated_if_an_older_relay_drops_the_pong_ahead_of_its_answer() {
     let mut net = Net::new(1);
     net.rewrite = Some(|frame| {
+        forget_features(frame);
         if frame["pong"]["clientTime"] == -1_000_002.0 {
             *frame = json!({});
         }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use deltaplan_core::client::Wish;
+use deltaplan_core::client::ZoneRequest;
 use deltaplan_core::relay::Stored;
 use rand::RngExt;
 use serde_json::json;
@@ -122,7 +122,7 @@ impl History {
         };
         let game = self.net.add_game();
         self.net.machines[game].side = self.net.machines[host].side;
-        self.net.connect(game, self.net.address_of(host), Some(Wish::Join(self.code.clone())));
+        self.net.connect(game, self.net.address_of(host), Some(ZoneRequest::Join(self.code.clone())));
         // Until its seat is kept, a newcomer is an ordinary client that may fail to get in.
         self.wait(0.1);
         if self.net.machines[game].view.is_inside() && !self.net.machines[game].view.is_reconnecting {

@@ -6,9 +6,26 @@ use deltaplan_core::client::{Client, Event, LinkId};
 use deltaplan_core::relay::{Relay, RelayConfig};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_core::{EMBEDDED_SERVER, Time, earliest};
-use deltaplan_protocol::Frame;
+use deltaplan_protocol::{Envelope, Object, Text};
 use rand::RngExt;
 use rand::rngs::StdRng;
+use serde_json::Value;
+
+/// A message that a game has heard, as JSON.
+#[derive(Debug)]
+pub struct Frame {
+    pub kind: String,
+    pub from_id: String,
+    pub body: Object,
+}
+
+impl From<&Envelope> for Frame {
+    fn from(envelope: &Envelope) -> Self {
+        let json: Value = serde_json::from_str(Text::from(envelope).as_str()).unwrap();
+        let kind = envelope.message.kind().to_owned();
+        Self { body: json[&kind].as_object().unwrap().clone(), kind, from_id: envelope.from_id.clone() }
+    }
+}
 
 /// A machine's way to the network. The two machines of a wire each add theirs.
 #[derive(Clone, Copy, Default)]
@@ -116,8 +133,8 @@ impl Machine {
                 Event::Failed { code, .. } => format!("error({code})"),
                 Event::Refused { code, .. } => format!("error({code})"),
                 Event::Unreadable(cause) => panic!("a relay sent something unreadable: {cause}"),
-                Event::Message(frame) => {
-                    self.inbox.iter_mut().for_each(|inbox| inbox.push(frame.clone()));
+                Event::Message(envelope) => {
+                    self.inbox.iter_mut().for_each(|inbox| inbox.push(Frame::from(&*envelope)));
                     continue;
                 }
                 Event::Zone(change, view) => {

@@ -10,7 +10,7 @@ use deltaplan_core::client::{Client, Command, Ending, LinkId};
 use deltaplan_core::relay::{ConnId, Origin, Relay, RelayConfig, RelayEvent};
 use deltaplan_core::{Time, Transmit, earliest};
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Contract, Msg, Text};
+use deltaplan_protocol::{Contract, Message, Text, json};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -391,7 +391,7 @@ impl Net {
                 }
                 self.close_port(index);
             }
-            (Command::Standing(standing), Some(relay)) => relay.set_standing(now, standing),
+            (Command::SetProbeAnswer(answer), Some(relay)) => relay.set_probe_answer(now, answer),
             (Command::Rival { probe, from }, Some(relay)) => relay.handle_rival(now, &probe, from),
             (Command::TakeOver(zone), Some(relay)) => relay.take_over(now, *zone),
             (_, None) => {}
@@ -410,8 +410,8 @@ impl Net {
 }
 
 fn read_probe(text: &Text) -> Option<Probe> {
-    match Contract::built_in().read(text.as_str()).ok()??.msg()? {
-        Msg::Probe(probe) => Some(probe),
+    match json::decode(Contract::built_in(), text.as_str()).ok()??.message {
+        Message::Probe(probe) => Some(probe),
         _ => None,
     }
 }

@@ -3,22 +3,24 @@
 use std::net::SocketAddr;
 
 use deltaplan_core::address::{Address, url_of};
-use deltaplan_core::client::{Identity, Wish};
-use deltaplan_core::pilots::{Looks, OwnState, PilotEvent, Pose, Sample};
+use deltaplan_core::client::{Identity, ZoneRequest};
+use deltaplan_core::flight::{PilotEvent, Sample};
 use deltaplan_core::zone::ZoneSettings;
 use deltaplan_protocol::v1::PilotPhase;
-use deltaplan_protocol::{Contract, Frame};
+use deltaplan_protocol::{Contract, PilotState, Pose, Text};
 use glam::Vec3;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::machine::Machine;
 use crate::net::{Net, PORT};
 
 pub const FRAME_S: f64 = 1.0 / 60.0;
 
-pub fn state(pos: Vec3, vel: Vec3, phase: PilotPhase) -> OwnState {
-    let looks = Looks { name: "Bot".to_owned(), wing: "sport".to_owned(), colors: None };
-    OwnState { pose: Pose { pos, vel, ..Pose::default() }, phase: phase.into(), looks }
+pub fn state(pos: Vec3, vel: Vec3, phase: PilotPhase) -> PilotState {
+    let (name, wing) = ("Bot".to_owned(), "sport".to_owned());
+    let mut state = PilotState { name, wing, phase: phase.into(), ..PilotState::default() };
+    state.set_pose(Pose { pos, vel, ..Pose::default() });
+    state
 }
 
 impl Net {
@@ -28,9 +30,9 @@ impl Net {
         (machine.ip, machine.relay.as_ref().map_or(PORT, |(_, port)| *port)).into()
     }
 
-    pub fn connect(&mut self, game: usize, address: SocketAddr, wish: Option<Wish>) {
+    pub fn connect(&mut self, game: usize, address: SocketAddr, request: Option<ZoneRequest>) {
         self.with(game, |client, now| {
-            wish.into_iter().for_each(|wish| client.enter_zone(now, wish));
+            request.into_iter().for_each(|request| client.enter_zone(now, request));
             let identity = Identity::new(&format!("Pilot {game}"), "1");
             client.connect(now, Ok(Address::WebSocket(url_of(address))), identity);
         });
@@ -49,8 +51,7 @@ impl Net {
             self.with(game, |client, now| client.handle_own_server(now, Some(address)));
             address
         });
-        let request = json!({"createZone": {"zone": zone}}).to_string();
-        self.connect(game, address, Some(Wish::Create(request.into())));
+        self.connect(game, address, Some(ZoneRequest::Create((&zone).into())));
         self.run_until(|net| net.machines[game].view.is_inside());
     }
 
@@ -63,7 +64,7 @@ impl Net {
 
     pub fn join_with(&mut self, game: usize, friend: usize, server: usize) {
         let code = self.machines[friend].view.code.clone();
-        self.connect(game, self.address_of(server), Some(Wish::Join(code)));
+        self.connect(game, self.address_of(server), Some(ZoneRequest::Join(code)));
         self.run_until(|net| net.machines[game].view.is_inside());
     }
 
@@ -87,20 +88,21 @@ impl Net {
         machine.client.as_ref().expect("the game runs").zone_time(machine.local(self.now))
     }
 
-    pub fn fly(&mut self, game: usize, state: OwnState) {
+    pub fn fly(&mut self, game: usize, state: PilotState) {
         self.with(game, |client, now| client.set_local_state(now, Some(state)));
     }
 
-    pub fn fly_bot(&mut self, game: usize, id: &str, state: OwnState) {
+    pub fn fly_bot(&mut self, game: usize, id: &str, state: PilotState) {
         assert_eq!(self.with(game, |client, now| client.set_bot_state(now, id, state)), Ok(true));
     }
 
     /// Sends a message as a game's own script would.
     pub fn send(&mut self, game: usize, message: Value) {
-        let frame: Frame = Contract::built_in().read(&message.to_string()).unwrap().unwrap();
+        let envelope =
+            deltaplan_protocol::json::decode(Contract::built_in(), &message.to_string()).unwrap().unwrap();
         let link = self.machines[game].link;
         assert!(
-            self.with(game, |client, now| client.send(now, link, &frame).unwrap()),
+            self.with(game, |client, now| client.send(now, link, &envelope, Text::from(&envelope))),
             "the game is offline"
         );
     }

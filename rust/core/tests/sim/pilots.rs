@@ -1,7 +1,8 @@
 //! What is sent of a pilot, and how others show it.
 
-use deltaplan_core::pilots::{MAX_BOTS, Mode, OwnState, PilotEvent};
+use deltaplan_core::flight::{MAX_BOTS, Mode, PilotEvent};
 use deltaplan_protocol::v1::PilotPhase::{Fly, Landed, Tow};
+use deltaplan_protocol::{PilotState, Pose};
 use glam::{Quat, Vec3};
 use serde_json::{Value, json};
 
@@ -17,12 +18,17 @@ fn party<const COUNT: usize>(zone: Value) -> (Net, [usize; COUNT]) {
     (net, games)
 }
 
-fn cruising(t: f64) -> OwnState {
+fn cruising(t: f64) -> PilotState {
     state(CRUISE * t as f32, CRUISE, Fly)
 }
 
 /// Flies `flyer` by `path` for a while, and returns the longest step that `viewer` saw pilot 1 make.
-fn fly_for(net: &mut Net, [flyer, viewer]: [usize; 2], seconds: f64, path: impl Fn(f64) -> OwnState) -> f32 {
+fn fly_for(
+    net: &mut Net,
+    [flyer, viewer]: [usize; 2],
+    seconds: f64,
+    path: impl Fn(f64) -> PilotState,
+) -> f32 {
     let (mut longest, mut last): (f32, _) = (0.0, net.sample(viewer, "1"));
     for _ in 0..(seconds / FRAME_S).round() as usize {
         net.fly(flyer, path(net.zone_time(flyer)));
@@ -42,10 +48,10 @@ fn states_sent(net: &mut Net, game: usize) -> Vec<(usize, Value)> {
     parsed.filter_map(|(size, frame)| Some((size, frame.get("pilotState")?.clone()))).collect()
 }
 
-fn wordy(t: f64) -> OwnState {
+fn wordy(t: f64) -> PilotState {
     let mut state = state(Vec3::new(-12345.678, 2345.678, -23456.79 + t as f32), Vec3::splat(-12.345), Fly);
-    state.pose.rot = Quat::from_xyzw(-0.1234, -0.5678, -0.4321, -0.6894).normalize();
-    state.looks.colors = json!({"hueDeg": 123.4, "sat": 0.75, "value": 0.85}).as_object().cloned();
+    state.set_pose(Pose { rot: Quat::from_xyzw(-0.1234, -0.5678, -0.4321, -0.6894), ..state.pose() });
+    state.colors = Some([123.4, 0.75, 0.85].into());
     state
 }
 
@@ -73,7 +79,7 @@ fn a_new_phase_goes_out_in_a_full_packet_and_three_more() {
     let (mut net, games) = party(json!({}));
     fly_for(&mut net, games, 1.25, cruising);
     net.sent = Some(Vec::new());
-    fly_for(&mut net, games, 0.6, |t| OwnState { phase: Landed.into(), ..cruising(t) });
+    fly_for(&mut net, games, 0.6, |t| PilotState { phase: Landed.into(), ..cruising(t) });
     let keys = |(_, state): &(usize, Value)| (state.get("wing").is_some(), state.get("phase").is_some());
     let sent: Vec<_> = states_sent(&mut net, games[0]).iter().map(keys).collect();
     assert_eq!(
@@ -111,7 +117,7 @@ fn a_silent_pilot_is_extrapolated_then_held_then_lost() {
     net.run(4.0);
     let held = net.sample(viewer, "1").unwrap();
     assert_eq!(held.mode, Mode::Hold);
-    assert!(held.pose.pos.distance(cruising(stopped_at + 0.95).pose.pos) < 0.7);
+    assert!(held.pose.pos.distance(cruising(stopped_at + 0.95).pose().pos) < 0.7);
     net.run(0.4);
     assert_eq!(net.pilot_events(viewer), [PilotEvent::Lost("1".to_owned())]);
 }
@@ -125,7 +131,7 @@ fn after_a_stall_the_pilot_blends_back_without_a_pop() {
     net.machines[flyer].side = 0;
     assert!(fly_for(&mut net, games, 8.0, cruising) < 1.0, "20 m are made up in steps of under 1 m");
     let shown = net.sample(viewer, "1").unwrap();
-    assert!(shown.pose.pos.distance(cruising(shown.t).pose.pos) < 0.05);
+    assert!(shown.pose.pos.distance(cruising(shown.t).pose().pos) < 0.05);
 }
 
 #[test]
@@ -151,7 +157,7 @@ fn a_hitch_of_the_senders_game_is_not_seen() {
             fly_for(&mut net, games, FRAME_S, cruising);
         }
         let shown = net.sample(viewer, "1").unwrap();
-        assert!(shown.pose.pos.distance(cruising(shown.t).pose.pos) < 0.05, "in frame {frame}");
+        assert!(shown.pose.pos.distance(cruising(shown.t).pose().pos) < 0.05, "in frame {frame}");
     }
 }
 
@@ -168,7 +174,7 @@ fn a_teleport_snaps_and_a_tow_does_not() {
         net.run(FRAME_S);
         let shown = net.sample(viewer, "1").unwrap();
         let is_home = shown.pose.pos == home && shown.phase == i32::from(Landed);
-        assert!(is_home || shown.pose.pos.distance(towed(shown.t).pose.pos) < 0.5, "it sweeps: {shown:?}");
+        assert!(is_home || shown.pose.pos.distance(towed(shown.t).pose().pos) < 0.5, "it sweeps: {shown:?}");
     }
     assert_eq!(net.sample(viewer, "1").unwrap().pose.pos, home);
 }
@@ -225,9 +231,10 @@ fn bots_pass_to_the_next_leader_without_vanishing_or_jumping() {
             net.with(first, |client, now| client.disconnect(now));
         }
         if leader == first && net.machines[heir].view.is_leader() {
-            (leader, bot.pose) = (heir, net.sample(heir, "bot-1").unwrap().pose);
+            leader = heir;
+            bot.set_pose(net.sample(heir, "bot-1").unwrap().pose);
         }
-        bot.pose.pos += CRUISE * FRAME_S as f32;
+        bot.set_pose(Pose { pos: bot.pose().pos + CRUISE * FRAME_S as f32, ..bot.pose() });
         net.with(leader, |client, now| client.set_bot_state(now, "bot-1", bot.clone())).unwrap();
         net.run(FRAME_S);
         if frame > 20 {

@@ -1,6 +1,6 @@
 //! Resuming a seat, moving a zone to another host, and a relay's restart.
 
-use deltaplan_core::pilots::PilotEvent;
+use deltaplan_core::flight::PilotEvent;
 use deltaplan_core::zone::ZoneSettings;
 use deltaplan_protocol::v1::{HostClaim, HostRank, HostRole, PilotPhase, Probe};
 use glam::Vec3;
@@ -243,7 +243,7 @@ fn a_stranger_who_claims_to_host_is_shown_no_token_and_unseats_nobody() {
         join_order: 1,
         claim: Some(HostClaim { pilots: 16, rank }),
     };
-    let text = deltaplan_protocol::Text::from(deltaplan_protocol::Msg::Probe(claim));
+    let text = deltaplan_protocol::Text::from(deltaplan_protocol::Message::Probe(claim));
     net.sent = Some(Vec::new());
     for victim in [host, guest] {
         net.with_relay(victim, |relay, now| {

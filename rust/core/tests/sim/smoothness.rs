@@ -1,8 +1,8 @@
 //! A circling glider as another game shows it. The printed figures are those in `docs/zone.md`.
 
 use deltaplan_core::client::LinkQuality;
-use deltaplan_core::pilots::OwnState;
 use deltaplan_protocol::v1::PilotPhase;
+use deltaplan_protocol::{PilotState, Pose};
 use glam::{DVec3, Quat};
 use serde_json::json;
 
@@ -21,11 +21,14 @@ fn position(t: f64) -> DVec3 {
     DVec3::new(1200.0 + RADIUS_M * angle.cos(), 900.0, -700.0 + RADIUS_M * angle.sin())
 }
 
-fn circling(t: f64) -> OwnState {
+fn circling(t: f64) -> PilotState {
     let angle = t * SPEED / RADIUS_M;
     let vel = DVec3::new(-angle.sin(), 0.0, angle.cos()) * SPEED;
     let mut state = state(position(t).as_vec3(), vel.as_vec3(), PilotPhase::Fly);
-    state.pose.rot = Quat::from_rotation_y(-(angle % std::f64::consts::TAU) as f32);
+    state.set_pose(Pose {
+        rot: Quat::from_rotation_y(-(angle % std::f64::consts::TAU) as f32),
+        ..state.pose()
+    });
     state
 }
 

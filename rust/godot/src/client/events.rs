@@ -1,13 +1,22 @@
 //! The client's events as properties and signals.
 
 use deltaplan_core::client::Event;
-use deltaplan_protocol::Frame;
+use deltaplan_protocol::{Envelope, Message};
 use godot::prelude::*;
 
-use super::{Core, NetClientNode, State};
+use super::{Core, NetClientNode};
 use crate::convert::text;
 use crate::engine;
-use crate::zone::{self, NetZoneNode};
+
+/// The script's `enum State`.
+#[derive(Clone, Copy)]
+pub(super) enum State {
+    Idle,
+    Connecting,
+    Handshake,
+    Online,
+    WaitRetry,
+}
 
 /// Emits what has happened so far. What happens meanwhile waits, so a flood can't hold up the frame.
 pub fn deliver(this: &Gd<NetClientNode>) {
@@ -61,24 +70,29 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
             node.server_time_offset_s = server_offset_s.map_or(0.0, |offset| offset + engine::clock_lead_s());
         }
         // A Dictionary costs more than everything else about a message, so one is built only for a listener.
-        Event::Message(frame) if had_listener || this.has_connections(&core.message_signal) => {
-            emit_message(this, core, &frame)
+        Event::Message(envelope) if had_listener || this.has_connections(&core.message_signal) => {
+            emit_message(this, core, &envelope)
         }
         Event::Message(_) => {}
         Event::Unreadable(cause) => godot_warn!("NetClient: a message from the server is ignored: {cause}"),
         Event::Zone(change, view) => {
-            let listener = this.bind().zone.and_then(|id| Gd::<NetZoneNode>::try_from_instance_id(id).ok());
+            let listener = this.bind().zone;
             if let Some(listener) = listener {
-                zone::handle_change(listener, change, *view);
+                (listener.handle_change)(listener.id, change, *view);
             }
         }
     }
 }
 
-fn emit_message(mut this: Gd<NetClientNode>, core: &Core, frame: &Frame) {
-    if let Some((_, message)) = core.dictionaries.contract.variant(&frame.kind) {
-        let data = core.dictionaries.whole(message, &frame.body);
-        let arguments = [frame.kind.to_variant(), data.to_variant(), text(&frame.from_id).to_variant()];
-        this.emit_signal(&core.message_signal, &arguments);
-    }
+fn emit_message(mut this: Gd<NetClientNode>, core: &Core, envelope: &Envelope) {
+    let (dictionaries, kind) = (&core.dictionaries, envelope.message.kind());
+    let data = match &envelope.message {
+        Message::PilotState(state) => dictionaries.state(state),
+        _ => {
+            let Some((_, message)) = dictionaries.contract.variant(kind) else { return };
+            dictionaries.whole(message, &envelope.fields())
+        }
+    };
+    let arguments = [kind.to_variant(), data.to_variant(), text(&envelope.from_id).to_variant()];
+    this.emit_signal(&core.message_signal, &arguments);
 }

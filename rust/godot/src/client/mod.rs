@@ -3,70 +3,38 @@
 mod events;
 mod monitors;
 mod plug_in;
+mod shared;
 mod simulation;
 
 use std::rc::Rc;
 
 use deltaplan_core::address::{Address, for_transport};
-use deltaplan_core::client::{Client, Identity, LinkId, Settings, Wish};
-use deltaplan_protocol::{Frame, FrameError};
-use deltaplan_transport::client::{ClientDriver, ExtraRoots};
+use deltaplan_core::client::{Client, Identity, LinkId, Settings, ZoneRequest};
+use deltaplan_core::zone::{ZoneChange, ZoneView};
+use deltaplan_transport::client::ExtraRoots;
 use deltaplan_transport::clock;
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
 
 pub use events::deliver;
 pub use plug_in::forget_transports;
+pub use shared::Core;
 
-use crate::convert::{Dictionaries, as_list, as_number, message_of, own_state, string_of, text, type_name};
+use crate::convert::{as_list, as_number, string_of, text};
 use crate::engine::{self, OrNull, or_report};
 use crate::ticker::Ticker;
+use events::State;
 use monitors::Monitors;
 use plug_in::PlugIn;
 
 /// Reading the settings in every frame would be most of an idle client's cost.
 const SETTINGS_INTERVAL_S: f64 = 0.1;
 
-/// The script's `enum State`.
+/// The node that hears a client's zone changes. It may have been freed.
 #[derive(Clone, Copy)]
-enum State {
-    Idle,
-    Connecting,
-    Handshake,
-    Online,
-    WaitRetry,
-}
-
-/// What a client shares with its zone and pilots nodes.
-pub struct Core {
-    pub driver: ClientDriver,
-    pub dictionaries: Dictionaries,
-    message_signal: StringName,
-}
-
-impl Core {
-    /// `data` as a checked message of this type.
-    pub fn frame(&self, kind: &str, data: &AnyDictionary) -> Result<Frame, FrameError> {
-        let contract = &self.dictionaries.contract;
-        let known = contract.variant(kind).filter(|(variant, _)| !variant.internal);
-        let (_, message) = known.ok_or_else(|| FrameError::UnknownType(kind.to_owned()))?;
-        contract.frame(kind, message_of(contract, message, data).map_err(|error| error.inside(kind))?)
-    }
-
-    fn send(&self, link: LinkId, kind: &str, data: &Variant) -> Result<bool, String> {
-        if kind == "pilotState"
-            && let Some((text, class)) = own_state(&self.dictionaries, data)
-        {
-            return Ok(self.driver.with(|client, now| client.send_state(now, link, text, class)));
-        }
-        let data = if data.is_nil() {
-            VarDictionary::new().upcast_any_dictionary()
-        } else {
-            data.try_to().map_err(|_| format!("the data must be a Dictionary, not {}", type_name(data)))?
-        };
-        let send = |frame| self.driver.with(|client, now| client.send(now, link, &frame));
-        self.frame(kind, &data).and_then(send).map_err(|error| error.to_string())
-    }
+pub struct ZoneListener {
+    pub id: InstanceId,
+    pub handle_change: fn(InstanceId, ZoneChange, ZoneView),
 }
 
 /// One connection to a server. The autoload `NetClient` extends it.
@@ -124,8 +92,7 @@ pub struct NetClientNode {
     extra_ca_file: GString,
 
     pub core: Rc<Core>,
-    /// The zone node that hears this client's zone events.
-    pub zone: Option<InstanceId>,
+    pub zone: Option<ZoneListener>,
     /// The connection that scripts believe to be online.
     link: Option<LinkId>,
     /// A `disconnected(false)` is still to come.
@@ -141,12 +108,7 @@ pub struct NetClientNode {
 impl INode for NetClientNode {
     fn init(base: Base<Node>) -> Self {
         let ticker = engine::prepare(&base, engine::CLIENT_PRIORITY, Self::tick);
-        let (contract, settings) = (engine::contract(), Settings::default());
-        let core = Core {
-            driver: ClientDriver::new(contract.clone()),
-            dictionaries: Dictionaries::new(contract),
-            message_signal: "message".into(),
-        };
+        let (core, settings) = (Core::new(engine::contract()), Settings::default());
         let delays: VarArray = settings.reconnect_delays_s.iter().map(ToGodot::to_variant).collect();
         Self {
             base,
@@ -197,7 +159,7 @@ impl Drop for NetClientNode {
         if let Some(plug_in) = self.plug_in.take() {
             plug_in.hang_up(&self.core);
         }
-        if let Some(mut zone) = self.zone.and_then(|id| Gd::<Node>::try_from_instance_id(id).ok()) {
+        if let Some(mut zone) = self.zone.and_then(|zone| Gd::<Node>::try_from_instance_id(zone.id).ok()) {
             zone.call_deferred("_leave_if_client_is_gone", &[]);
         }
     }
@@ -310,8 +272,13 @@ impl NetClientNode {
         }
     }
 
-    /// Connects an idle client, which then asks for the zone of `wish`.
-    pub fn open(this: &Gd<Self>, address: &GString, pilot_name: &GString, wish: Option<Wish>) -> bool {
+    /// Connects an idle client, which then asks for the zone of `request`.
+    pub fn open(
+        this: &Gd<Self>,
+        address: &GString,
+        pilot_name: &GString,
+        request: Option<ZoneRequest>,
+    ) -> bool {
         let typed = string_of(address);
         let parsed = Address::parse(&typed, |scheme| plug_in::factory(scheme).is_some());
         let identity = Identity::new(&string_of(pilot_name), &engine::game_version());
@@ -332,8 +299,8 @@ impl NetClientNode {
             || ExtraRoots { label: format!("extra_ca_file \"{path}\""), pem: engine::read_file(path.trim()) };
         node.core.driver.set_extra_roots((!path.trim().is_empty()).then(roots));
         node.core.driver.with(|client, now| {
-            if let Some(wish) = wish {
-                client.enter_zone(now, wish);
+            if let Some(request) = request {
+                client.enter_zone(now, request);
             }
             client.connect(now, parsed, identity);
         });

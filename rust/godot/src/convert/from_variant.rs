@@ -2,34 +2,44 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use deltaplan_protocol::{
-    Contract, Field, FieldError, Kind, MAX_SEND_BYTES, MessageDef, Object, Shape, deeper,
-};
+use deltaplan_protocol::contract::deeper;
+use deltaplan_protocol::{Contract, Field, FieldError, Kind, MAX_SEND_BYTES, MessageDef, Object, Shape};
 use godot::prelude::*;
 use serde_json::Value;
 
-use super::{as_list, as_string, type_name};
+use super::values::{as_list, as_string, type_name};
 
-pub const AXES: [&str; 4] = ["x", "y", "z", "w"];
+const AXES: [&str; 4] = ["x", "y", "z", "w"];
 
 type Converted<T> = Result<T, FieldError>;
 
 /// `message` is the index of the message that `data` stands for.
 pub fn message_of(contract: &Contract, message: usize, data: &AnyDictionary) -> Converted<Object> {
-    Walk { contract, values_left: MAX_SEND_BYTES }.object(Some(contract.message(message)), None, data, 1)
+    Walk::new(contract).object(Some(contract.message(message)), None, data, 1)
 }
 
-pub fn field_of(contract: &Contract, field: &Field, value: &Variant, depth: usize) -> Converted<Value> {
-    Walk { contract, values_left: MAX_SEND_BYTES }.value(Some(field.kind), field.shape, value, depth)
-}
-
-struct Walk<'a> {
+/// The conversion of one message.
+pub(super) struct Walk<'a> {
     contract: &'a Contract,
     /// Arrays that hold each other many times over would take for ever to copy.
     values_left: usize,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    pub fn new(contract: &'a Contract) -> Self {
+        Self { contract, values_left: MAX_SEND_BYTES }
+    }
+
+    /// `field` is `None` for a key that the contract doesn't know.
+    pub fn field(&mut self, field: Option<&Field>, value: &Variant, depth: usize) -> Converted<Value> {
+        self.value(
+            field.map(|field| field.kind),
+            field.map_or(Shape::Optional, |field| field.shape),
+            value,
+            depth,
+        )
+    }
+
     /// Without a `message` this is plain JSON, or a `map` with these kinds of key and value.
     fn object(
         &mut self,

@@ -4,12 +4,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use deltaplan_protocol::{Contract, Field, Kind, MessageDef, Object, Shape};
+use deltaplan_protocol::{
+    Contract, Field, Floats, Kind, MessageDef, Object, PilotState, Shape, StateField, object_of,
+};
 use godot::prelude::*;
 use godot::sys::{GodotFfi, interface_fn};
 use serde_json::Value;
 
-use super::text;
+use super::values::text;
 
 /// A contract, and its keys as Godot strings, which are too costly to make for each message.
 pub struct Dictionaries {
@@ -34,13 +36,8 @@ impl Dictionaries {
         let keys_of =
             |message: &MessageDef| message.fields.iter().map(|field| field.json_name.to_variant()).collect();
         let keys = contract.messages().iter().map(keys_of).collect();
-        let pilot_state = contract.message_index("PilotState").expect("net.proto has a PilotState");
+        let pilot_state = contract.index_of("PilotState");
         Self { contract, pilot_state, keys, enum_names: RefCell::default(), empty_text: "".to_variant() }
-    }
-
-    /// The index of one of `net.proto`'s messages.
-    pub fn index_of(&self, name: &str) -> usize {
-        self.contract.message_index(name).expect("net.proto has that message")
     }
 
     pub fn keyed_fields(&self, message: usize) -> impl Iterator<Item = (&Field, &Variant)> {
@@ -59,25 +56,82 @@ impl Dictionaries {
             let field = self.contract.message(message).field(key);
             dictionary.set(
                 &text(key),
-                &field.map_or_else(|| plain(value), |field| self.field(&place, field, Some(value))),
+                &field.map_or_else(|| untyped(value), |field| self.field(&place, field, Some(value))),
             );
         }
         dictionary
     }
 
+    pub fn state(&self, state: &PilotState) -> VarDictionary {
+        let place = Enclosing { message: self.pilot_state, outer: None };
+        self.message_with(&place, &object_of(&state.extra), |index, field| {
+            Some(match StateField::ALL.get(index)?.0 {
+                StateField::PilotId => self.text(&state.pilot_id),
+                StateField::IsBot => state.is_bot.to_variant(),
+                StateField::Name => self.text(&state.name),
+                StateField::T => state.t.to_variant(),
+                StateField::Pos => self.member(&place, field, state.pos.as_ref()?)?,
+                StateField::Rot => self.member(&place, field, state.rot.as_ref()?)?,
+                StateField::Vel => self.member(&place, field, state.vel.as_ref()?)?,
+                StateField::Wing => self.text(&state.wing),
+                StateField::Colors => self.member(&place, field, state.colors.as_ref()?)?,
+                StateField::Phase => match field.kind {
+                    Kind::Enum(phases) if !state.extra.contains_key(&field.json_name) => {
+                        self.enum_name(phases, self.contract.enum_def(phases).name_of(state.phase))
+                    }
+                    _ => return None,
+                },
+            })
+        })
+    }
+
+    pub fn colors(&self, colors: &Floats<3>) -> VarDictionary {
+        self.floats(&Enclosing { message: self.contract.index_of("WingColors"), outer: None }, colors)
+    }
+
+    fn member<const N: usize>(
+        &self,
+        place: &Enclosing,
+        field: &Field,
+        floats: &Floats<N>,
+    ) -> Option<Variant> {
+        let Kind::Message(message) = field.kind else { return None };
+        Some(self.floats(&Enclosing { message, outer: Some(place) }, floats).to_variant())
+    }
+
+    fn floats<const N: usize>(&self, place: &Enclosing, floats: &Floats<N>) -> VarDictionary {
+        self.message_with(place, &object_of(&floats.extra), |index, _| {
+            Some(floats.values.get(index)?.to_variant())
+        })
+    }
+
     fn message(&self, place: &Enclosing, body: &Object) -> VarDictionary {
+        self.message_with(place, body, |_, _| None)
+    }
+
+    /// `typed` is asked for each field by its index. What it doesn't give comes from `body`, or is the default.
+    fn message_with(
+        &self,
+        place: &Enclosing,
+        body: &Object,
+        typed: impl Fn(usize, &Field) -> Option<Variant>,
+    ) -> VarDictionary {
         let (message, mut dictionary) = (self.contract.message(place.message), VarDictionary::new());
         let mut known = 0;
-        for (field, key) in self.keyed_fields(place.message) {
+        for (index, (field, key)) in self.keyed_fields(place.message).enumerate() {
             let value = body.get(&field.json_name);
             known += usize::from(value.is_some());
             if !field.internal {
-                insert_new(&mut dictionary, key, self.field(place, field, value));
+                insert_new(
+                    &mut dictionary,
+                    key,
+                    typed(index, field).unwrap_or_else(|| self.field(place, field, value)),
+                );
             }
         }
         if known < body.len() {
             for (key, value) in body.iter().filter(|(key, _)| message.field(key).is_none()) {
-                dictionary.set(&text(key), &plain(value));
+                dictionary.set(&text(key), &untyped(value));
             }
         }
         dictionary
@@ -120,18 +174,9 @@ impl Dictionaries {
                 let large = || string()?.parse::<i128>().ok().map(|number| number as i64);
                 value.and_then(Value::as_i64).or_else(large).unwrap_or_default().to_variant()
             }
-            Kind::Text | Kind::Bytes => {
-                string().map_or_else(|| self.empty_text.clone(), |string| text(string).to_variant())
-            }
-            Kind::Enum(index) => {
-                let known = self.contract.enum_def(index);
-                let name =
-                    string().filter(|name| known.number_of(name).is_some()).unwrap_or(known.default_name());
-                let place =
-                    (index, known.values.iter().position(|(other, _)| other == name).unwrap_or_default());
-                self.enum_names.borrow_mut().entry(place).or_insert_with(|| name.to_variant()).clone()
-            }
-            Kind::Json => value.map(plain).unwrap_or_default(),
+            Kind::Text | Kind::Bytes => self.text(string().unwrap_or_default()),
+            Kind::Enum(index) => self.enum_name(index, string()),
+            Kind::Json => value.map(untyped).unwrap_or_default(),
             Kind::Message(message) => {
                 let inner = Enclosing { message, outer: Some(place) };
                 let mut enclosing = std::iter::successors(Some(place), |place| place.outer);
@@ -143,6 +188,18 @@ impl Dictionaries {
                 }
             }
         }
+    }
+
+    fn text(&self, string: &str) -> Variant {
+        if string.is_empty() { self.empty_text.clone() } else { text(string).to_variant() }
+    }
+
+    /// A name that the enum with this index doesn't have reads as its default.
+    fn enum_name(&self, index: usize, name: Option<&str>) -> Variant {
+        let known = self.contract.enum_def(index);
+        let name = name.filter(|name| known.number_of(name).is_some()).unwrap_or(known.default_name());
+        let place = (index, known.values.iter().position(|(other, _)| other == name).unwrap_or_default());
+        self.enum_names.borrow_mut().entry(place).or_insert_with(|| name.to_variant()).clone()
     }
 }
 
@@ -156,7 +213,8 @@ fn insert_new(dictionary: &mut VarDictionary, key: &Variant, value: Variant) {
     }
 }
 
-fn plain(value: &Value) -> Variant {
+/// JSON that the contract doesn't describe.
+fn untyped(value: &Value) -> Variant {
     match value {
         Value::Null => Variant::nil(),
         Value::Bool(flag) => flag.to_variant(),
@@ -165,10 +223,10 @@ fn plain(value: &Value) -> Variant {
             None => number.as_f64().unwrap_or_default().to_variant(),
         },
         Value::String(string) => text(string).to_variant(),
-        Value::Array(items) => items.iter().map(plain).collect::<VarArray>().to_variant(),
+        Value::Array(items) => items.iter().map(untyped).collect::<VarArray>().to_variant(),
         Value::Object(object) => {
             let mut dictionary = VarDictionary::new();
-            object.iter().for_each(|(key, value)| dictionary.set(&text(key), &plain(value)));
+            object.iter().for_each(|(key, value)| dictionary.set(&text(key), &untyped(value)));
             dictionary.to_variant()
         }
     }

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use deltaplan_core::pilots::{Pose, Tracks};
+use deltaplan_core::flight::Tracks;
+use deltaplan_protocol::Pose;
 use godot::prelude::*;
 
 use super::values::vector_of;

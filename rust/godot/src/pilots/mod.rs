@@ -5,7 +5,7 @@ mod values;
 
 use std::rc::Rc;
 
-use deltaplan_core::pilots::{PilotEvent, Track};
+use deltaplan_core::flight::{PilotEvent, Track};
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
 

@@ -1,13 +1,14 @@
 //! States and samples as scripts give and get them.
 
-use deltaplan_core::pilots::{Looks, MAX_EXTRA_BYTES, MAX_ID_LEN, Mode, OWN_KEYS, OwnState, Pose, Track};
-use deltaplan_protocol::{Object, cut};
+use deltaplan_core::flight::{MAX_EXTRA_BYTES, MAX_ID_LEN, Mode, Track};
+use deltaplan_protocol::contract::canonicalize;
+use deltaplan_protocol::{Floats, Object, PilotState, Pose, StateField, cut, json};
 use godot::prelude::*;
 
-use crate::convert::{Dictionaries, as_string, message_of, string_of, text, type_name};
+use crate::convert::{self, Dictionaries, as_string, message_of, string_of, text, type_name};
 
 const PHASE_PREFIX: &str = "PILOT_PHASE_";
-/// A packet without a wing isn't a full one, so an empty wing needs a name.
+/// A state without a wing isn't a full one, so an empty wing needs a name.
 const UNNAMED_WING: &str = "default";
 
 pub fn pose_of(pos: Vector3, rot: Quaternion, vel: Vector3) -> Result<Pose, String> {
@@ -16,7 +17,7 @@ pub fn pose_of(pos: Vector3, rot: Quaternion, vel: Vector3) -> Result<Pose, Stri
         return Err(format!("{name} must be finite"));
     }
     let rot = glam::Quat::from_xyzw(rot.x, rot.y, rot.z, rot.w);
-    Ok(Pose { pos: pos.to_array().into(), rot, vel: vel.to_array().into() }.tamed())
+    Ok(Pose { pos: pos.to_array().into(), rot, vel: vel.to_array().into() })
 }
 
 pub fn state_of(
@@ -25,16 +26,26 @@ pub fn state_of(
     phase: &Variant,
     (name, wing): (&GString, &GString),
     colors: &Variant,
-) -> Result<OwnState, String> {
+) -> Result<PilotState, String> {
     let short = |text: &GString| text.chars().iter().take(MAX_ID_LEN).collect::<String>();
-    let looks = Looks {
+    let mut state = PilotState {
         name: short(name),
         wing: if wing.is_empty() { UNNAMED_WING.to_owned() } else { short(wing) },
-        colors: (!colors.is_nil())
-            .then(|| checked(dictionaries, "WingColors", "colors", colors))
-            .transpose()?,
+        colors: (!colors.is_nil()).then(|| colors_of(dictionaries, colors)).transpose()?,
+        phase: phase_of(dictionaries, phase)?,
+        ..PilotState::default()
     };
-    Ok(OwnState { pose, phase: phase_of(dictionaries, phase)?, looks })
+    state.set_pose(pose);
+    Ok(state)
+}
+
+fn colors_of(dictionaries: &Dictionaries, colors: &Variant) -> Result<Floats<3>, String> {
+    // Colours with extra fields or a fault take the slow way, which checks their size and names the fault.
+    if let Some(colors) = convert::colors_of(dictionaries, colors).filter(|colors| colors.extra.is_empty()) {
+        return Ok(colors);
+    }
+    let (contract, colors) = (&dictionaries.contract, checked(dictionaries, "WingColors", "colors", colors)?);
+    json::floats(contract, contract.index_of("WingColors"), &colors).map_err(|error| error.to_string())
 }
 
 fn phase_of(dictionaries: &Dictionaries, phase: &Variant) -> Result<i32, String> {
@@ -55,7 +66,7 @@ fn short_phase(name: &str) -> &str {
 
 pub fn extra_of(dictionaries: &Dictionaries, extra: &Variant) -> Result<Object, String> {
     let extra = checked(dictionaries, "PilotState", "extra", extra)?;
-    match OWN_KEYS.into_iter().find(|key| extra.contains_key(*key)) {
+    match extra.keys().find(|key| StateField::is_key(key)) {
         Some(key) => Err(format!("{key} is one of the state's own fields")),
         None => Ok(extra),
     }
@@ -70,9 +81,9 @@ fn checked(
 ) -> Result<Object, String> {
     let data =
         value.try_to().map_err(|_| format!("{argument} must be a Dictionary, not {}", type_name(value)))?;
-    let (contract, message) = (&dictionaries.contract, dictionaries.index_of(message));
+    let (contract, message) = (&dictionaries.contract, dictionaries.contract.index_of(message));
     let body = message_of(contract, message, &data)
-        .and_then(|mut body| contract.canonicalize(message, &mut body).map(|()| body));
+        .and_then(|mut body| canonicalize(contract, message, &mut body).map(|()| body));
     let body = body.map_err(|error| error.inside(argument).to_string())?;
     match serde_json::to_vec(&body).map_or(usize::MAX, |json| json.len()) {
         size if size > MAX_EXTRA_BYTES => {
@@ -94,9 +105,7 @@ pub fn quaternion_of(rot: glam::Quat) -> Quaternion {
 pub fn describe(dictionaries: &Dictionaries, track: &Track, time: f64) -> VarDictionary {
     let sample = track.sample(time);
     let phases = dictionaries.contract.enum_named("PilotPhase");
-    let colors = track.looks.colors.as_ref();
-    let colors =
-        colors.map(|colors| dictionaries.whole(dictionaries.index_of("WingColors"), colors).to_variant());
+    let colors = track.looks.colors.as_ref().map(|colors| dictionaries.colors(colors).to_variant());
     let mode = match sample.mode {
         Mode::Interp => "interp",
         Mode::Extrap => "extrap",
@@ -115,6 +124,6 @@ pub fn describe(dictionaries: &Dictionaries, track: &Track, time: f64) -> VarDic
         "away" => track.is_away,
         "t" => sample.t,
         "mode" => mode,
-        "extra" => &dictionaries.partial(dictionaries.index_of("PilotState"), &track.extra),
+        "extra" => &dictionaries.partial(dictionaries.pilot_state, &track.extra),
     }
 }

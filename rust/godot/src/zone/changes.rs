@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use deltaplan_core::zone::{ZoneChange, ZoneView};
+use deltaplan_core::zone::{Member, ZoneChange, ZoneView};
 use deltaplan_transport::embedded::Embedded;
 use godot::classes::node::InternalMode;
 use godot::prelude::*;
 
-use super::{NetZoneNode, describe};
+use super::NetZoneNode;
 use crate::convert::{string_of, text};
 use crate::engine;
 use crate::server::LocalServer;
@@ -38,7 +38,7 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
             watchers.into_iter().for_each(|ticker| ticker.set_running(true));
             let own_hash = this.bind().world_hash.clone();
             signals.zone_entered().emit(&text(&view.code));
-            // A hash that a handler has just set was compared then.
+            // If a handler has just changed `world_hash`, its setter has compared it already.
             if this.is_instance_valid() && this.bind().world_hash == own_hash {
                 compare_worlds(&this);
             }
@@ -82,6 +82,16 @@ fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
     }
     if was_inside && this.is_instance_valid() {
         this.signals().zone_left().emit();
+    }
+}
+
+/// An entry of `peers`.
+pub fn describe(member: &Member) -> VarDictionary {
+    vdict! {
+        "id" => &text(&member.peer.id),
+        "name" => &text(&member.peer.name),
+        "joinOrder" => member.peer.join_order,
+        "away" => member.away,
     }
 }
 

@@ -5,18 +5,21 @@ use std::rc::Rc;
 
 use deltaplan_core::Time;
 use deltaplan_core::address::parse_code;
-use deltaplan_core::client::{Client, Wish};
+use deltaplan_core::client::{Client, ZoneRequest};
 use deltaplan_core::lan::EXPIRY_S;
-use deltaplan_core::typed;
+use deltaplan_core::user_input;
 use deltaplan_core::zone::{ZoneChange, ZoneView};
+use deltaplan_protocol::contract::canonicalize;
+use deltaplan_protocol::{Contract, FrameError, Object, json};
 use deltaplan_transport::client::HostConfig;
 use deltaplan_transport::clock;
 use deltaplan_transport::lan::Listener;
 use godot::prelude::*;
 
-use super::{NetZoneNode, changes, handle_change};
-use crate::client::{self, Core, NetClientNode};
-use crate::convert::{string_of, text};
+use super::NetZoneNode;
+use super::changes::{self, handle_change};
+use crate::client::{self, Core, NetClientNode, ZoneListener};
+use crate::convert::{message_of, string_of, text};
 use crate::{discovery, engine};
 
 /// The code and text of a `zone_error`.
@@ -31,7 +34,7 @@ pub struct LanSearch {
 }
 
 /// Emits a refusal, and gives what the script's call returns.
-pub fn settle(this: &Gd<NetZoneNode>, outcome: Result<bool, Refusal>) -> bool {
+pub fn report_refusal(this: &Gd<NetZoneNode>, outcome: Result<bool, Refusal>) -> bool {
     outcome.unwrap_or_else(|(code, cause)| {
         if this.is_instance_valid() {
             this.signals().zone_error().emit(code, &text(&cause));
@@ -40,23 +43,32 @@ pub fn settle(this: &Gd<NetZoneNode>, outcome: Result<bool, Refusal>) -> bool {
     })
 }
 
-pub fn wish_to_create(this: &Gd<NetZoneNode>, zone: &AnyDictionary) -> Result<Wish, Refusal> {
+pub fn request_to_create(this: &Gd<NetZoneNode>, zone: &AnyDictionary) -> Result<ZoneRequest, Refusal> {
     let core = client_of(this)?.bind().core.clone();
-    let request = vdict! { "zone" => &zone.to_variant() }.upcast_any_dictionary();
-    let encoded = core.frame("createZone", &request).and_then(|mut frame| {
-        let own_hash = string_of(&this.bind().world_hash);
-        if let Some(zone) = frame.body.get_mut("zone").and_then(|zone| zone.as_object_mut())
-            && !own_hash.is_empty()
-        {
-            zone.entry("worldHash").or_insert(own_hash.into());
-        }
-        frame.encode()
-    });
-    encoded.map(Wish::Create).map_err(|error| ("BAD_MESSAGE", error.to_string()))
+    let request = create_request(&core.dictionaries.contract, zone, string_of(&this.bind().world_hash));
+    request.map_err(|error| ("BAD_MESSAGE", error.to_string()))
 }
 
-pub fn wish_to_join(code: &GString) -> Result<Wish, Refusal> {
-    read_code(code).map(Wish::Join)
+fn create_request(
+    contract: &Contract,
+    zone: &AnyDictionary,
+    own_hash: String,
+) -> Result<ZoneRequest, FrameError> {
+    let (message, data) = (contract.index_of("CreateZone"), vdict! { "zone" => &zone.to_variant() });
+    let mut body = message_of(contract, message, &data.upcast_any_dictionary())
+        .and_then(|mut body| canonicalize(contract, message, &mut body).map(|()| body))
+        .map_err(|error| error.inside("createZone"))?;
+    let parameters = body.entry("zone").or_insert(Object::new().into());
+    if !own_hash.is_empty() && parameters.get("worldHash").is_none() {
+        parameters["worldHash"] = own_hash.into();
+    }
+    let request = ZoneRequest::Create((&*parameters).into());
+    // The frame must fit whichever id it gets.
+    json::encode(contract, &request.clone().envelope(u32::MAX)).map(|_| request)
+}
+
+pub fn request_to_join(code: &GString) -> Result<ZoneRequest, Refusal> {
+    read_code(code).map(ZoneRequest::Join)
 }
 
 fn read_code(typed: &GString) -> Result<String, Refusal> {
@@ -69,7 +81,12 @@ pub fn create(
     pilot_name: &GString,
     address: &GString,
 ) -> Result<bool, Refusal> {
-    connect(this, wish_to_create(this, zone)?, pilot_name, Some(address).filter(|address| !is_blank(address)))
+    connect(
+        this,
+        request_to_create(this, zone)?,
+        pilot_name,
+        Some(address).filter(|address| !is_blank(address)),
+    )
 }
 
 pub fn join(
@@ -80,7 +97,7 @@ pub fn join(
 ) -> Result<bool, Refusal> {
     let code = read_code(code)?;
     if !is_blank(address) {
-        return connect(this, Wish::Join(code), pilot_name, Some(address));
+        return connect(this, ZoneRequest::Join(code), pilot_name, Some(address));
     }
     let client = client_of(this)?;
     leave(this);
@@ -100,7 +117,7 @@ pub fn join(
 /// Without an address this game hosts.
 fn connect(
     this: &Gd<NetZoneNode>,
-    wish: Wish,
+    request: ZoneRequest,
     pilot_name: &GString,
     address: Option<&GString>,
 ) -> Result<bool, Refusal> {
@@ -123,11 +140,11 @@ fn connect(
         }
     };
     attach(this, &client, core, true)?;
-    Ok(NetClientNode::open(&client, &address, pilot_name, Some(wish)))
+    Ok(NetClientNode::open(&client, &address, pilot_name, Some(request)))
 }
 
 /// Asks for a zone on the current connection.
-pub fn ask(this: &Gd<NetZoneNode>, wish: Wish) -> Result<bool, Refusal> {
+pub fn ask(this: &Gd<NetZoneNode>, request: ZoneRequest) -> Result<bool, Refusal> {
     let (client, config) = (client_of(this)?, host_config(this)?);
     let owned_connection = std::mem::take(&mut this.clone().bind_mut().owns_connection);
     leave(this);
@@ -138,7 +155,7 @@ pub fn ask(this: &Gd<NetZoneNode>, wish: Wish) -> Result<bool, Refusal> {
     }
     core.driver.configure_hosting(config);
     attach(this, &client, core.clone(), owned_connection)?;
-    core.driver.with(|client, now| client.enter_zone(now, wish));
+    core.driver.with(|client, now| client.enter_zone(now, request));
     Ok(true)
 }
 
@@ -150,13 +167,15 @@ fn attach(
 ) -> Result<(), Refusal> {
     survivors(this, client)?;
     // A client is in one zone, so another node that uses it must let go.
-    let previous = client.bind().zone.filter(|id| *id != this.instance_id());
+    let previous = client.bind().zone.map(|listener| listener.id).filter(|id| *id != this.instance_id());
     if let Some(mut previous) = previous.and_then(|id| Gd::<NetZoneNode>::try_from_instance_id(id).ok()) {
         previous.bind_mut().owns_connection = false;
         leave(&previous);
         survivors(this, client)?;
     }
-    client.clone().bind_mut().zone = Some(this.instance_id());
+    let handle_change =
+        |id, change, view| Gd::try_from_instance_id(id).map_or((), |node| handle_change(node, change, view));
+    client.clone().bind_mut().zone = Some(ZoneListener { id: this.instance_id(), handle_change });
     let mut this = this.clone();
     let mut node = this.bind_mut();
     (node.core, node.owns_connection, node.lan_search) = (Some(core), owns_connection, None);
@@ -192,7 +211,7 @@ pub fn leave(this: &Gd<NetZoneNode>) {
 }
 
 /// One frame's work, which there is only while hosting or searching the LAN.
-pub fn tend(this: Gd<NetZoneNode>) {
+pub fn tick(this: Gd<NetZoneNode>) {
     let hosting_core = this.bind().active_core().filter(|_| this.bind().view.is_hosting);
     match hosting_core {
         Some(core) => {
@@ -201,7 +220,7 @@ pub fn tend(this: Gd<NetZoneNode>) {
                 this.signals().announce_failed().emit(&text(&cause));
             }
         }
-        None if this.bind().lan_search.is_some() => drop(settle(&this, search_lan(&this))),
+        None if this.bind().lan_search.is_some() => drop(report_refusal(&this, search_lan(&this))),
         None => this.bind().ticker.set_running(false),
     }
 }
@@ -213,7 +232,7 @@ fn search_lan(this: &Gd<NetZoneNode>) -> Result<bool, Refusal> {
     match found {
         Some(zone) => {
             let address = SocketAddr::new(zone.address, zone.announcement.port as u16).to_string();
-            connect(this, Wish::Join(search.code), &search.pilot_name, Some(&text(&address)))
+            connect(this, ZoneRequest::Join(search.code), &search.pilot_name, Some(&text(&address)))
         }
         None if clock::now() < search.gives_up_at => {
             this.clone().bind_mut().lan_search = Some(search);
@@ -241,5 +260,5 @@ fn host_config(this: &Gd<NetZoneNode>) -> Result<HostConfig, Refusal> {
 }
 
 fn is_blank(address: &GString) -> bool {
-    typed::trim(&string_of(address)).is_empty()
+    user_input::trim(&string_of(address)).is_empty()
 }

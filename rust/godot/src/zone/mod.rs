@@ -6,18 +6,17 @@ mod entering;
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
-use deltaplan_core::zone::{LaunchPoint, MAX_QUEUE_LEN, Member, ZoneSettings, ZoneView};
+use deltaplan_core::zone::{LaunchPoint, MAX_QUEUE_LEN, ZoneSettings, ZoneView};
 use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
-
-pub use changes::handle_change;
 
 use crate::client::{self, Core, NetClientNode};
 use crate::convert::{as_list, as_string, string_of, text, texts};
 use crate::engine::{self, or_report};
 use crate::server::LocalServer;
 use crate::ticker::Ticker;
+use changes::describe;
 use entering::LanSearch;
 
 /// One zone: its pilots, its clock and its launch queue. The autoload `NetZone` extends it.
@@ -102,7 +101,7 @@ pub struct NetZoneNode {
 #[godot_api]
 impl INode for NetZoneNode {
     fn init(base: Base<Node>) -> Self {
-        let ticker = engine::prepare(&base, engine::ZONE_PRIORITY, entering::tend);
+        let ticker = engine::prepare(&base, engine::ZONE_PRIORITY, entering::tick);
         let ZoneSettings { resume_grace_s, host_migration, auto_queue, launch_point } =
             ZoneSettings::default();
         Self {
@@ -220,7 +219,7 @@ impl NetZoneNode {
         pilot_name: GString,
         #[opt(default = "")] address: GString,
     ) -> bool {
-        entering::settle(&this, entering::create(&this, &zone, &pilot_name, &address))
+        entering::report_refusal(&this, entering::create(&this, &zone, &pilot_name, &address))
     }
 
     /// Enters the zone with this code, which may be typed with spaces. With no `address` the code
@@ -232,20 +231,23 @@ impl NetZoneNode {
         pilot_name: GString,
         #[opt(default = "")] address: GString,
     ) -> bool {
-        entering::settle(&this, entering::join(&this, &code, &pilot_name, &address))
+        entering::report_refusal(&this, entering::join(&this, &code, &pilot_name, &address))
     }
 
     /// Like `create`, on the connection that the client already has.
     #[func(gd_self)]
     fn create_zone(this: Gd<Self>, zone: AnyDictionary) -> bool {
-        let wish = entering::wish_to_create(&this, &zone);
-        entering::settle(&this, wish.and_then(|wish| entering::ask(&this, wish)))
+        let request = entering::request_to_create(&this, &zone);
+        entering::report_refusal(&this, request.and_then(|request| entering::ask(&this, request)))
     }
 
     /// Like `join`, on the connection that the client already has.
     #[func(gd_self)]
     fn join_zone(this: Gd<Self>, code: GString) -> bool {
-        entering::settle(&this, entering::wish_to_join(&code).and_then(|wish| entering::ask(&this, wish)))
+        entering::report_refusal(
+            &this,
+            entering::request_to_join(&code).and_then(|request| entering::ask(&this, request)),
+        )
     }
 
     /// Gives up the seat, or calls off entering. It ends a connection that `create` or `join` made.
@@ -364,7 +366,9 @@ impl NetZoneNode {
     fn get_zone(&self) -> VarDictionary {
         let dictionaries =
             self.core.as_ref().filter(|_| self.view.is_inside()).map(|core| &core.dictionaries);
-        dictionaries.map(|all| all.whole(all.index_of("Zone"), &self.view.parameters)).unwrap_or_default()
+        dictionaries
+            .map(|all| all.whole(all.contract.index_of("Zone"), &self.view.parameters))
+            .unwrap_or_default()
     }
 
     #[func]
@@ -449,14 +453,5 @@ impl NetZoneNode {
         if let Some(core) = &self.core {
             core.driver.with(|client, now| client.configure_zone(now, settings));
         }
-    }
-}
-
-fn describe(member: &Member) -> VarDictionary {
-    vdict! {
-        "id" => &text(&member.peer.id),
-        "name" => &text(&member.peer.name),
-        "joinOrder" => member.peer.join_order,
-        "away" => member.away,
     }
 }

@@ -96,8 +96,8 @@ fn plain_body(response: &Response) -> String {
     let body = String::from_utf8_lossy(response.body().as_deref().unwrap_or_default());
     let line = cut(body.trim(), 200).lines().next().unwrap_or_default().replace(char::is_control, " ");
     let kind = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
-    let is_plain = kind.starts_with(b"text/plain") && !line.is_empty() && !line.contains('<');
-    if is_plain { format!(": {line}") } else { String::new() }
+    let is_readable = kind.starts_with(b"text/plain") && !line.is_empty() && !line.contains('<');
+    if is_readable { format!(": {line}") } else { String::new() }
 }
 
 /// Opens a WebSocket to a URL from [`Address::parse`](deltaplan_core::address::Address::parse).

@@ -5,32 +5,44 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use deltaplan_core::client::{Ending, LinkId};
+use deltaplan_core::Time;
+use deltaplan_core::client::{Client, Ending, LinkId};
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Contract, Msg, Text};
+use deltaplan_protocol::{Contract, Message, Text, json};
 use futures_util::{SinkExt, StreamExt};
 use url::Url;
 
 use super::dial::{Dialed, dial, explain};
-use super::{Shared, State};
-use crate::lock;
+use super::tls::ExtraRoots;
 use crate::pump::{Batch, End, Endpoint, Incoming, Pump};
 
 /// Windows takes 2 s to report a refused connection.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(2500);
 
-struct Link<'a> {
-    shared: &'a Arc<Shared>,
+/// How a socket's task reaches the client behind its lock.
+pub(super) trait ClientAccess {
+    /// Runs `action` on the client, and then carries out what follows from it.
+    fn with<T>(self: &Arc<Self>, action: impl FnOnce(&mut Client, Time) -> T) -> T;
+    /// Fills `batch` with the link's waiting messages, and registers `waker` for later ones. Returns whether
+    /// the link is closing.
+    fn take(&self, link: LinkId, batch: &mut Batch, waker: &Waker) -> bool;
+    fn forget_waker(&self, link: LinkId);
+    fn contract(&self) -> &Contract;
+    fn extra_roots(&self) -> Option<ExtraRoots>;
+}
+
+struct Link<'a, A> {
+    shared: &'a Arc<A>,
     id: LinkId,
 }
 
-impl Endpoint for Link<'_> {
+impl<A: ClientAccess> Endpoint for Link<'_, A> {
     fn handle(&self, incoming: Incoming) {
         match incoming {
             Incoming::Text(text) => {
                 // Outside the lock, which the game's thread may be waiting for.
-                let read = self.shared.contract.read(text);
-                self.shared.with(|client, now| client.handle_frame(now, self.id, read, text));
+                let decoded = json::decode(self.shared.contract(), text);
+                self.shared.with(|client, now| client.handle_decoded(now, self.id, decoded, text.len()));
             }
             Incoming::Binary(_) | Incoming::Alive => {
                 self.shared.with(|client, now| client.handle_alive(now, self.id));
@@ -43,14 +55,11 @@ impl Endpoint for Link<'_> {
     }
 
     fn take(&self, batch: &mut Batch, waker: &Waker) -> bool {
-        let State { client, wakers, .. } = &mut *lock(&self.shared.state);
-        wakers.entry(self.id).or_insert_with(|| waker.clone());
-        batch.fill(|| client.poll_transmit(self.id));
-        client.is_closing(self.id)
+        self.shared.take(self.id, batch, waker)
     }
 }
 
-impl Link<'_> {
+impl<A: ClientAccess> Link<'_, A> {
     async fn abandoned(&self) {
         let is_closing = |waker: &Waker| self.take(&mut Batch::default(), waker);
         std::future::poll_fn(
@@ -60,14 +69,14 @@ impl Link<'_> {
     }
 
     fn end(&self, ending: Ending) {
-        lock(&self.shared.state).wakers.remove(&self.id);
+        self.shared.forget_waker(self.id);
         self.shared.with(|client, now| client.handle_closed(now, self.id, ending));
     }
 }
 
-pub(super) async fn run(shared: Arc<Shared>, id: LinkId, url: Url) {
+pub(super) async fn run(shared: Arc<impl ClientAccess>, id: LinkId, url: Url) {
     let link = Link { shared: &shared, id };
-    let extra_roots = lock(&shared.extra_roots).clone();
+    let extra_roots = shared.extra_roots();
     let dialed = tokio::select! {
         dialed = dial(&url, extra_roots.as_ref()) => dialed.map_err(|error| Ending::failure(error.cause)),
         () = link.abandoned() => Err(Ending::closed(None)),
@@ -87,8 +96,8 @@ pub(super) async fn run(shared: Arc<Shared>, id: LinkId, url: Url) {
 }
 
 /// Asks the machine at `url` about a zone. Silence is not reported.
-pub(super) async fn probe(shared: Arc<Shared>, url: Url, question: Text) {
-    let extra_roots = lock(&shared.extra_roots).clone();
+pub(super) async fn probe(shared: Arc<impl ClientAccess>, url: Url, question: Text) {
+    let extra_roots = shared.extra_roots();
     let answer = tokio::time::timeout(PROBE_TIMEOUT, async {
         let Dialed { mut socket, peer } = match dial(&url, extra_roots.as_ref()).await {
             Ok(dialed) => dialed,
@@ -96,8 +105,8 @@ pub(super) async fn probe(shared: Arc<Shared>, url: Url, question: Text) {
         };
         socket.send(question.as_str().into()).await.ok()?;
         let text = socket.next().await?.ok()?.into_text().ok()?;
-        match Contract::built_in().read(&text).ok()??.msg()? {
-            Msg::Probe(answer) => Some((answer, peer.ip())),
+        match json::decode(Contract::built_in(), &text).ok()??.message {
+            Message::Probe(answer) => Some((answer, peer.ip())),
             _ => None,
         }
     });

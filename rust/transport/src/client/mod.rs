@@ -25,8 +25,10 @@ pub use tls::ExtraRoots;
 
 use crate::background::{Alarm, Background, run_timer};
 use crate::embedded::Embedded;
+use crate::pump::Batch;
 use crate::{clock, lock, random_seed};
 use hosting::Hosting;
+use link::ClientAccess;
 
 /// A [`Client`] and the thread that drives it, which starts with the first WebSocket.
 /// Dropping it disconnects, and leaves the last messages to that thread.
@@ -117,7 +119,7 @@ impl Drop for ClientDriver {
     }
 }
 
-impl Shared {
+impl ClientAccess for Shared {
     fn with<T>(self: &Arc<Self>, action: impl FnOnce(&mut Client, Time) -> T) -> T {
         let (result, has_commands) = self.update(action);
         if has_commands {
@@ -126,6 +128,27 @@ impl Shared {
         result
     }
 
+    fn take(&self, link: LinkId, batch: &mut Batch, waker: &Waker) -> bool {
+        let State { client, wakers, .. } = &mut *lock(&self.state);
+        wakers.entry(link).or_insert_with(|| waker.clone());
+        batch.fill(|| client.poll_transmit(link));
+        client.is_closing(link)
+    }
+
+    fn forget_waker(&self, link: LinkId) {
+        lock(&self.state).wakers.remove(&link);
+    }
+
+    fn contract(&self) -> &Contract {
+        &self.contract
+    }
+
+    fn extra_roots(&self) -> Option<ExtraRoots> {
+        lock(&self.extra_roots).clone()
+    }
+}
+
+impl Shared {
     fn update<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> (T, bool) {
         let state = &mut *lock(&self.state);
         let result = action(&mut state.client, clock::now());
@@ -164,9 +187,9 @@ impl Shared {
                     self.update(|client, now| client.handle_own_server(now, address.ok()));
                 }
                 Command::StandDown => hosting.stop(),
-                Command::Standing(standing) => {
-                    tell_relay(&|relay, now| relay.set_standing(now, standing.clone()));
-                    if standing.role() == HostRole::Following {
+                Command::SetProbeAnswer(answer) => {
+                    tell_relay(&|relay, now| relay.set_probe_answer(now, answer.clone()));
+                    if answer.role() == HostRole::Following {
                         hosting.close_usual_port();
                     }
                 }

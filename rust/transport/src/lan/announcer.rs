@@ -9,14 +9,14 @@ use std::time::Duration;
 use deltaplan_core::lan::ANNOUNCE_INTERVAL_S;
 use deltaplan_protocol::v1::LanAnnounce;
 
-use super::broadcast_interfaces;
+use super::interfaces::broadcast_interfaces;
 use crate::{lock, random_seed, threads};
 
 /// Reaches every listener on this machine, where 127.0.0.1 reaches only one. macOS has no broadcast
 /// on loopback, and would lose the datagram without an error.
 const THIS_MACHINE: Ipv4Addr =
     if cfg!(target_os = "macos") { Ipv4Addr::LOCALHOST } else { Ipv4Addr::new(127, 255, 255, 255) };
-/// An owner that asks for a round each second gets this long to be late before the thread steps in.
+/// If the owner triggers the announcements, the thread waits this much past each second before it sends one.
 const OWNER_SLACK_S: f64 = 0.1;
 
 /// Who hears the announcements.

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use deltaplan_core::Time;
 use deltaplan_core::lan::{Directory, Reach};
-use deltaplan_protocol::Contract;
+use deltaplan_protocol::{Contract, json};
 use if_addrs::Ifv4Addr;
 use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 
-use super::broadcast_interfaces;
+use super::interfaces::broadcast_interfaces;
 use crate::background::Background;
 use crate::{clock, lock};
 
@@ -59,7 +59,9 @@ async fn listen(socket: UdpSocket, directory: Arc<Mutex<Directory>>) {
     loop {
         // An error belongs to one datagram: Windows reports oversized ones and stray resets here.
         let Ok((size, sender)) = socket.recv_from(&mut datagram).await else { continue };
-        let Ok(announcement) = Contract::built_in().read_announcement(&datagram[..size]) else { continue };
+        let Ok(announcement) = json::decode_announcement(Contract::built_in(), &datagram[..size]) else {
+            continue;
+        };
         let now = clock::now();
         if now - listed_at > SUBNETS_LIFE_S {
             (subnets, listed_at) = (broadcast_interfaces(), now);

@@ -16,9 +16,9 @@ use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 use tungstenite::protocol::{CloseFrame, Role};
 
-use super::Site;
 use super::http::{self, Upgrade};
 use super::hub::Guest;
+use super::shared::Shared;
 use super::wire::Wire;
 use crate::lock;
 use crate::pump::{self, End, Pump, hang_up};
@@ -28,24 +28,24 @@ const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// How long a peer gets to read a last HTTP response.
 const FAREWELL: Duration = Duration::from_millis(500);
 
-pub(super) async fn serve(site: Arc<Site>, stream: TcpStream, peer: IpAddr) {
+pub(super) async fn serve(shared: Arc<Shared>, stream: TcpStream, peer: IpAddr) {
     let Ok(stream) = Socket::new(stream) else { return };
-    let address = Some(peer).filter(|peer| !site.is_proxy(*peer));
-    match site.hub.with(|relay, _| relay.admit(address)) {
+    let address = Some(peer).filter(|peer| !shared.is_proxy(*peer));
+    match shared.hub.with(|relay, _| relay.admit(address)) {
         Ok(mut ticket) => {
             // Boxed so that an open WebSocket doesn't carry the HTTP machinery's memory.
-            if let Some((socket, upgrade)) = Box::pin(handshake(&site, stream, peer, &mut ticket)).await {
-                relay(&site, socket, upgrade).await;
+            if let Some((socket, upgrade)) = Box::pin(handshake(&shared, stream, peer, &mut ticket)).await {
+                relay(&shared, socket, upgrade).await;
             }
-            site.hub.with(|relay, _| relay.release(ticket));
+            shared.hub.with(|relay, _| relay.release(ticket));
         }
-        Err(refusal) => refuse(&site, stream, StatusCode::TOO_MANY_REQUESTS, &refusal).await,
+        Err(refusal) => refuse(&shared, stream, StatusCode::TOO_MANY_REQUESTS, &refusal).await,
     }
 }
 
 /// Answers the socket's one HTTP request.
 async fn handshake(
-    site: &Site,
+    shared: &Shared,
     stream: Socket,
     peer: IpAddr,
     ticket: &mut Ticket,
@@ -54,13 +54,13 @@ async fn handshake(
     let service = hyper::service::service_fn(|request| {
         let (ticket, upgrade) = &mut *lock(&outcome);
         let response;
-        (response, *upgrade) = http::respond(site, &request, peer, ticket);
+        (response, *upgrade) = http::respond(shared, &request, peer, ticket);
         std::future::ready(Ok::<_, Infallible>(response))
     });
     let mut connection =
         http1::Builder::new().max_buf_size(MAX_HEADER_BYTES).serve_connection(TokioIo::new(stream), service);
     let patience =
-        Duration::try_from_secs_f64(site.config.relay.limits.header_timeout_s).unwrap_or(Duration::MAX);
+        Duration::try_from_secs_f64(shared.config.relay.limits.header_timeout_s).unwrap_or(Duration::MAX);
     let served =
         timeout(patience, std::future::poll_fn(|context| connection.poll_without_shutdown(context))).await;
     let parts = connection.into_parts();
@@ -77,45 +77,45 @@ async fn handshake(
         }
         (Ok(served), _) => {
             if let Some(error) = served.err().filter(hyper::Error::is_parse) {
-                site.hub.with(|relay, _| relay.record_refusal("bad-http", error.to_string(), Some(peer)));
+                shared.hub.with(|relay, _| relay.record_refusal("bad-http", error.to_string(), Some(peer)));
             }
             let _ = timeout(FAREWELL, hang_up(&mut stream)).await;
         }
         (Err(_), _) => {
-            let refusal = site.hub.with(|relay, _| relay.refuse_socket(Limit::HeaderTimeout, Some(peer)));
-            refuse(site, stream, StatusCode::REQUEST_TIMEOUT, &refusal).await;
+            let refusal = shared.hub.with(|relay, _| relay.refuse_socket(Limit::HeaderTimeout, Some(peer)));
+            refuse(shared, stream, StatusCode::REQUEST_TIMEOUT, &refusal).await;
         }
     }
     None
 }
 
-async fn relay(site: &Site, mut socket: WebSocketStream<Wire>, upgrade: Upgrade) {
+async fn relay(shared: &Shared, mut socket: WebSocketStream<Wire>, upgrade: Upgrade) {
     let Upgrade::Relay(origin) = upgrade else {
         let frame = CloseFrame { code: close::BAD_PATH.into(), reason: "unknown path".into() };
         let _ = timeout(FAREWELL, socket.close(Some(frame))).await;
         return Pump::new(socket).finish().await;
     };
-    let id = site.hub.with(|relay, now| relay.handle_connect(now, origin));
+    let id = shared.hub.with(|relay, now| relay.handle_connect(now, origin));
     let wire = socket.get_ref().clone();
     let mut pump = Pump::new(socket);
-    let end = pump.run(&Guest { hub: &site.hub, id, wire }).await;
+    let end = pump.run(&Guest { hub: &shared.hub, id, wire }).await;
     if let End::Failed(error) = end
         && pump::blame(&error).is_some()
     {
-        site.hub.with(|relay, _| relay.record_refusal("bad-websocket", error.to_string(), origin.ip()));
+        shared.hub.with(|relay, _| relay.record_refusal("bad-websocket", error.to_string(), origin.ip()));
     }
     pump.finish().await;
 }
 
 /// Answers without reading a request, which may never come.
-async fn refuse(site: &Site, mut stream: Socket, status: StatusCode, text: &str) {
+async fn refuse(shared: &Shared, mut stream: Socket, status: StatusCode, text: &str) {
     let response = format!(
         "HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{text}",
         text.len()
     );
     let _ = timeout(FAREWELL, async {
         let _ = stream.write_all(response.as_bytes()).await;
-        if let Ok(_waiting) = site.refusals.try_acquire() {
+        if let Ok(_waiting) = shared.refusals.try_acquire() {
             hang_up(&mut stream).await;
         }
     })

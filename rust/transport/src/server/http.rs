@@ -13,7 +13,8 @@ use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Request, StatusCode};
 use tungstenite::handshake::server::create_response_with_body;
 
-use super::{Site, status};
+use super::shared::Shared;
+use super::status;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
 
@@ -26,76 +27,70 @@ pub(super) enum Upgrade {
 }
 
 pub(super) fn respond(
-    site: &Site,
+    shared: &Shared,
     request: &Request<Incoming>,
     peer: IpAddr,
     ticket: &mut Ticket,
 ) -> (Response, Option<Upgrade>) {
-    let address = site.client_address(peer, request.headers());
+    let address = client_address(shared, peer, request.headers());
     let is_proxied = is_proxied(request.headers());
     let origin = match address.is_loopback()
-        && may_be_web_page(request.headers(), is_proxied || site.is_proxy(peer))
+        && may_be_web_page(request.headers(), is_proxied || shared.is_proxy(peer))
     {
         true => Origin::WebPage(address),
         false => Origin::WebSocket(address),
     };
-    if let Err(refusal) = site.hub.with(|relay, _| relay.admit_request(ticket, origin)) {
-        return (plain(StatusCode::TOO_MANY_REQUESTS, refusal), None);
+    if let Err(refusal) = shared.hub.with(|relay, _| relay.admit_request(ticket, origin)) {
+        return (text_page(StatusCode::TOO_MANY_REQUESTS, refusal), None);
     }
     let path = request.uri().path();
     if request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
         let upgrade = if path == WS_PATH { Upgrade::Relay(origin) } else { Upgrade::WrongPath };
         return match create_response_with_body(request, Full::default) {
             Ok(response) => (response, Some(upgrade)),
-            Err(error) => (plain(StatusCode::BAD_REQUEST, error.to_string()), None),
+            Err(error) => (text_page(StatusCode::BAD_REQUEST, error.to_string()), None),
         };
     }
     let response = match path {
-        "/healthz" if site.hub.with(|relay, _| relay.is_draining()) => {
-            plain(StatusCode::SERVICE_UNAVAILABLE, "draining")
+        "/healthz" if shared.hub.with(|relay, _| relay.is_draining()) => {
+            text_page(StatusCode::SERVICE_UNAVAILABLE, "draining")
         }
-        "/healthz" => plain(StatusCode::OK, "ok"),
+        "/healthz" => text_page(StatusCode::OK, "ok"),
         "/v1/status" => {
             let is_local = peer.is_loopback() && !is_proxied && !may_be_web_page(request.headers(), false);
-            let detailed = site.config.public_status || is_local;
+            let detailed = shared.config.public_status || is_local;
             // An operator's relay shows strangers its totals. A player's game shows them nothing.
-            if detailed || site.config.relay.server_version != EMBEDDED_SERVER {
-                page(StatusCode::OK, "application/json", status::render(site, detailed))
+            if detailed || shared.config.relay.server_version != EMBEDDED_SERVER {
+                page(StatusCode::OK, "application/json", status::render(shared, detailed))
             } else {
-                plain(StatusCode::FORBIDDEN, "a game shows its status only to its own machine")
+                text_page(StatusCode::FORBIDDEN, "a game shows its status only to its own machine")
             }
         }
-        "/metrics" if let Some(monitoring) = site.config.monitoring => {
-            let (stats, totals) = site.hub.with(|relay, _| (relay.stats().clone(), relay.totals()));
+        "/metrics" if let Some(monitoring) = shared.config.monitoring => {
+            let (stats, totals) = shared.hub.with(|relay, _| (relay.stats().clone(), relay.totals()));
             page(
                 StatusCode::OK,
                 "text/plain; version=0.0.4; charset=utf-8",
                 (monitoring.metrics)(&stats, totals),
             )
         }
-        WS_PATH => plain(StatusCode::UPGRADE_REQUIRED, "this path takes a WebSocket"),
-        _ => plain(StatusCode::NOT_FOUND, "not found"),
+        WS_PATH => text_page(StatusCode::UPGRADE_REQUIRED, "this path takes a WebSocket"),
+        _ => text_page(StatusCode::NOT_FOUND, "not found"),
     };
     (response, None)
 }
 
-impl Site {
-    pub(super) fn is_proxy(&self, ip: IpAddr) -> bool {
-        self.config.trusted_proxies.iter().any(|network| network.contains(&ip))
+/// The last address in the chain that isn't a trusted proxy. Anything before it is hearsay.
+fn client_address(shared: &Shared, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
+    let values = headers.get_all(FORWARDED_FOR).iter().map(|value| value.to_str().unwrap_or_default());
+    let mut hops = values.flat_map(|value| value.split(',')).rev();
+    let mut address = peer;
+    while shared.is_proxy(address)
+        && let Some(hop) = hops.next().and_then(|hop| parse_hop(hop.trim()))
+    {
+        address = hop.to_canonical();
     }
-
-    /// The last address in the chain that isn't a trusted proxy. Anything before it is hearsay.
-    fn client_address(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
-        let values = headers.get_all(FORWARDED_FOR).iter().map(|value| value.to_str().unwrap_or_default());
-        let mut hops = values.flat_map(|value| value.split(',')).rev();
-        let mut address = peer;
-        while self.is_proxy(address)
-            && let Some(hop) = hops.next().and_then(|hop| parse_hop(hop.trim()))
-        {
-            address = hop.to_canonical();
-        }
-        address
-    }
+    address
 }
 
 /// Some proxies add the client's port.
@@ -124,7 +119,7 @@ fn is_proxied(headers: &HeaderMap) -> bool {
         .any(|name| headers.contains_key(*name))
 }
 
-fn plain(status: StatusCode, text: impl Into<Bytes>) -> Response {
+fn text_page(status: StatusCode, text: impl Into<Bytes>) -> Response {
     page(status, "text/plain; charset=utf-8", text)
 }
 

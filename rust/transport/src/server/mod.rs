@@ -5,6 +5,7 @@ mod http;
 mod hub;
 mod listen;
 mod port;
+mod shared;
 mod status;
 mod wire;
 
@@ -13,58 +14,28 @@ use std::net::TcpListener;
 use std::sync::Arc;
 
 use deltaplan_core::Time;
-use deltaplan_core::relay::{Relay, RelayConfig, Stats, Totals};
-use ipnet::IpNet;
+use deltaplan_core::relay::Relay;
 use tokio::sync::Semaphore;
 
 pub use hub::{Hub, Observer};
 pub use listen::listen;
+pub use shared::{Monitoring, ServerConfig};
 
-use crate::background::{Background, Busy};
+use crate::background::Background;
 use crate::{clock, random_seed};
 use port::Port;
+use shared::Shared;
 
 /// Refused sockets that may wait for their peer to read the refusal. Further ones just close.
 const MAX_REFUSALS: usize = 64;
 
-#[derive(Clone, Debug, Default)]
-pub struct ServerConfig {
-    pub relay: RelayConfig,
-    /// Peers whose `X-Forwarded-For` is believed. Default none.
-    pub trusted_proxies: Vec<IpNet>,
-    /// Whether `/v1/status` shows codes and names to everyone. Default: only to loopback.
-    pub public_status: bool,
-    /// Default none: a game has no `/metrics`, and its process's memory says nothing about the relay.
-    pub monitoring: Option<Monitoring>,
-}
-
-/// What a server in a process of its own tells about itself.
-#[derive(Clone, Copy, Debug)]
-pub struct Monitoring {
-    /// The text of `/metrics`.
-    pub metrics: fn(&Stats, Totals) -> String,
-    /// The `runtime` object of `/v1/status`.
-    pub runtime: fn() -> serde_json::Value,
-}
-
 /// A running server. Dropping it closes the port and every socket without a goodbye.
 pub struct Server {
-    site: Arc<Site>,
+    shared: Arc<Shared>,
     port_number: u16,
     _port: Port,
     second_port: Option<Port>,
     background: Background,
-}
-
-/// What every connection shares.
-struct Site {
-    hub: Arc<Hub>,
-    config: ServerConfig,
-    /// Unix seconds.
-    started_at: f64,
-    refusals: Semaphore,
-    /// Each task that has a socket holds the site.
-    _busy: Busy,
 }
 
 impl Server {
@@ -85,18 +56,18 @@ impl Server {
         let hub =
             Arc::new(Hub::new(Relay::new(config.relay.clone(), port, unix_origin, random_seed()), observer));
         hub.with(prepare)?;
-        let site = Arc::new(Site {
+        let shared = Arc::new(Shared {
             hub: hub.clone(),
             config,
             started_at: unix_origin + clock::now(),
             refusals: Semaphore::new(MAX_REFUSALS),
             _busy: background.busy(),
         });
-        let first_port = Port::open(listener, background.handle(), site.clone())?;
+        let first_port = Port::open(listener, background.handle(), shared.clone())?;
         let timed = hub.clone();
         background.handle().spawn(async move { timed.run_timer().await });
         background.handle().spawn(async move { hub.run_fan_out().await });
-        Ok(Self { site, port_number: port, _port: first_port, second_port: None, background })
+        Ok(Self { shared, port_number: port, _port: first_port, second_port: None, background })
     }
 
     pub fn port(&self) -> u16 {
@@ -104,12 +75,12 @@ impl Server {
     }
 
     pub fn hub(&self) -> &Arc<Hub> {
-        &self.site.hub
+        &self.shared.hub
     }
 
     /// Accepts connections from `listener` too, in place of any earlier second one.
     pub fn set_second_listener(&mut self, listener: Option<TcpListener>) -> io::Result<()> {
-        let open = |listener| Port::open(listener, self.background.handle(), self.site.clone());
+        let open = |listener| Port::open(listener, self.background.handle(), self.shared.clone());
         self.second_port = listener.map(open).transpose()?;
         Ok(())
     }
@@ -117,9 +88,9 @@ impl Server {
     /// Frees the ports and closes every connection with 1001. It doesn't wait for the peers to hear
     /// that: a process that is about to end calls [`wind_down`](crate::threads::wind_down).
     pub fn stop(self) {
-        let Self { site, _port: port, second_port, background, .. } = self;
+        let Self { shared, _port: port, second_port, background, .. } = self;
         drop((port, second_port));
-        site.hub.with(Relay::stop);
+        shared.hub.with(Relay::stop);
         background.finish();
     }
 }

@@ -9,7 +9,8 @@ use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
-use super::{Site, connection};
+use super::connection;
+use super::shared::Shared;
 use crate::lock;
 
 /// The pause after a failed `accept`, which fails again at once while descriptors are short.
@@ -24,11 +25,11 @@ pub(super) struct Port {
 }
 
 impl Port {
-    pub fn open(listener: std::net::TcpListener, runtime: &Handle, site: Arc<Site>) -> io::Result<Self> {
+    pub fn open(listener: std::net::TcpListener, runtime: &Handle, shared: Arc<Shared>) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         let _runtime = runtime.enter();
         let listener = Arc::new(Mutex::new(Some(TcpListener::from_std(listener)?)));
-        Ok(Self { acceptor: runtime.spawn(accept(listener.clone(), site)), listener })
+        Ok(Self { acceptor: runtime.spawn(accept(listener.clone(), shared)), listener })
     }
 }
 
@@ -39,17 +40,17 @@ impl Drop for Port {
     }
 }
 
-async fn accept(listener: SharedListener, site: Arc<Site>) {
+async fn accept(listener: SharedListener, shared: Arc<Shared>) {
     loop {
         let accepted = std::future::poll_fn(|context| {
             lock(&listener).as_ref().map_or(Poll::Pending, |listener| listener.poll_accept(context))
         });
         match accepted.await {
             Ok((stream, peer)) => {
-                tokio::spawn(connection::serve(site.clone(), stream, peer.ip().to_canonical()));
+                tokio::spawn(connection::serve(shared.clone(), stream, peer.ip().to_canonical()));
             }
             Err(error) => {
-                site.hub.with(|relay, _| relay.record_refusal("accept-failed", error.to_string(), None));
+                shared.hub.with(|relay, _| relay.record_refusal("accept-failed", error.to_string(), None));
                 tokio::time::sleep(ACCEPT_RETRY).await;
             }
         }

@@ -5,22 +5,22 @@ use std::time::{Duration, UNIX_EPOCH};
 use deltaplan_core::relay::ZoneInfo;
 use serde_json::{Value, json};
 
-use super::Site;
+use super::shared::Shared;
 
 /// Only a `detailed` status lists the zones, whose codes let people in.
-pub(super) fn render(site: &Site, detailed: bool) -> String {
-    let (config, totals, dropped_states, zones) = site.hub.with(|relay, _| {
+pub(super) fn render(shared: &Shared, detailed: bool) -> String {
+    let (config, totals, dropped_states, zones) = shared.hub.with(|relay, _| {
         let zones = if detailed { relay.zones() } else { Vec::new() };
         (relay.config().clone(), relay.totals(), relay.stats().dropped_states, zones)
     });
     let mut status = json!({
         "server_version": config.server_version,
-        "started_at": rfc3339(site.started_at),
+        "started_at": rfc3339(shared.started_at),
         "connections": totals.connections,
         "zone_count": totals.zones,
         "pilot_count": totals.pilots,
         "dropped_states": dropped_states,
-        "runtime": site.config.monitoring.map_or_else(|| json!({}), |monitoring| (monitoring.runtime)()),
+        "runtime": shared.config.monitoring.map_or_else(|| json!({}), |monitoring| (monitoring.runtime)()),
         "zones": zones.iter().map(describe).collect::<Value>(),
     });
     if !config.game_version.is_empty() {

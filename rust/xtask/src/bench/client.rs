@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use deltaplan_testkit::{Game, Host, Project};
 
-use super::{median, thread_seconds, verdict};
+use super::measure::{median, thread_seconds, verdict};
 
 /// Each round measures both clients in turn, so that a drifting machine treats them alike.
 const ROUNDS: usize = 3;
@@ -39,10 +39,15 @@ fn figures<const COUNT: usize>(game: &mut Game) -> Result<[f64; COUNT]> {
 pub fn run() -> Result<()> {
     crate::build::library(true)?;
     let bench = Bench { project: Project::copy_of("tests/bench/godot")?, host: Host::alone()? };
-    let mut crowd = bench.start(&["crowd"])?;
+    let mut crowd = bench.start(&["crowd", "usual"])?;
     let code = crowd.wait_for("zone:", PATIENCE)?;
     full_zone(&bench, &code)?;
-    messages(&bench, &code)?;
+    messages(&bench, &code, "usual", "")?;
+    messages(&bench, &code, "zone", ", under a NetZone")?;
+    crowd.kill()?;
+
+    let mut crowd = bench.start(&["crowd", "own_field"])?;
+    messages(&bench, &crowd.wait_for("zone:", PATIENCE)?, "own_field", ", with a field of the game's own")?;
     crowd.kill()?;
     idle(&bench)
 }
@@ -74,15 +79,16 @@ fn full_zone(bench: &Bench, code: &str) -> Result<()> {
     Ok(())
 }
 
-fn messages(bench: &Bench, code: &str) -> Result<()> {
-    let [signal, parse, send, send_vectors, stringify] = bench.measure(&["messages", code])?;
+/// `case` is an argument of the script, and `label` describes it.
+fn messages(bench: &Bench, code: &str, case: &str, label: &str) -> Result<()> {
+    let [signal, parse, send, send_vectors, stringify] = bench.measure(&["messages", code, case])?;
     for (what, ours, baseline, bare, target) in [
         ("One state through the signal", signal, "JSON.parse_string", parse, 1.5),
         ("One send", send, "JSON.stringify", stringify, 0.5),
         ("One send of Vector3 and Quaternion", send_vectors, "JSON.stringify", stringify, 0.5),
     ] {
         let result = format!("{ours:.1} µs against {bare:.1} µs for {baseline}, {:.2}×", ours / bare);
-        verdict(what, &result, &format!("{target}×"), ours / bare <= target);
+        verdict(&format!("{what}{label}"), &result, &format!("{target}×"), ours / bare <= target);
     }
     Ok(())
 }

@@ -2,15 +2,14 @@
 
 mod chart;
 mod client;
+mod measure;
 mod relay;
 mod servers;
 mod soak;
 
 use std::fs;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use deltaplan_testkit as testkit;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -20,9 +19,9 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Part {
-    /// A game's main thread, beside a GDScript client and Godot's JSON (5 minutes)
+    /// A game's main thread, beside a GDScript client and Godot's JSON (6 minutes)
     Client,
-    /// The relay's CPU, delay, capacity and idle cost, beside Node's `ws` and the floor (5 minutes)
+    /// The relay's CPU, delay, capacity and idle cost, beside Node's `ws` and the floor (7 minutes)
     Relay,
     /// Loss and memory over a long flight (11 minutes)
     Soak,
@@ -45,40 +44,4 @@ fn hardware() -> Result<String> {
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?;
     let cores = std::thread::available_parallelism()?;
     Ok(format!("{cores} cores of {}, Linux {}", model.map_or("a CPU", |(_, model)| model), kernel.trim()))
-}
-
-/// Where benchmarks keep their tools and pictures.
-fn folder() -> Result<PathBuf> {
-    let folder = testkit::target_dir().join("bench");
-    fs::create_dir_all(&folder)?;
-    Ok(folder)
-}
-
-/// The CPU time that a process's living threads have used, in seconds.
-fn cpu_seconds(process: u32) -> Result<f64> {
-    thread_seconds(process, "")
-}
-
-/// The same for the threads whose names begin with `prefix`.
-fn thread_seconds(process: u32, prefix: &str) -> Result<f64> {
-    let mut nanoseconds = 0;
-    for thread in fs::read_dir(format!("/proc/{process}/task"))? {
-        let thread = thread?.path();
-        let read = |file| fs::read_to_string(thread.join(file));
-        if read("comm")?.starts_with(prefix) {
-            nanoseconds += read("schedstat")?.split(' ').next().unwrap_or_default().parse::<u64>()?;
-        }
-    }
-    Ok(nanoseconds as f64 / 1e9)
-}
-
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-/// Prints a result beside its target. A miss is a result too, so it doesn't fail the run.
-fn verdict(what: &str, result: &str, target: &str, is_met: bool) {
-    println!("{what}: {result} (target: {target}) {}", if is_met { "met" } else { "MISSED" });
 }

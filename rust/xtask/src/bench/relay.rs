@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::chart::{self, Curve};
+use super::measure::{folder, median, verdict};
 use super::servers::{self, Kind, Load, Measurement, Server};
-use super::{folder, median, verdict};
 
 /// Each round measures every server in turn, so that a drifting machine treats them alike. On a
 /// shared machine one round can cost twice the next, hence so many.
@@ -19,7 +19,7 @@ const BEHIND_MS: f64 = 50.0;
 const IDLE_S: u32 = 10;
 
 fn full_zones(zones: u32, seconds: u32) -> Load {
-    Load { zones, pilots: 16, rate: 10, seconds }
+    Load { zones, pilots: 16, rate: 10, seconds, own_field: false }
 }
 
 pub fn run() -> Result<()> {
@@ -41,7 +41,9 @@ fn cost() -> Result<()> {
     println!("\nSix full zones, the median of {ROUNDS} rounds\n");
     let servers = [warm(Kind::Ours)?, warm(Kind::Node)?, warm(Kind::Floor)?];
     let mut rounds: [Vec<Measurement>; 3] = Default::default();
+    let mut with_own_field = Vec::new();
     for _ in 0..ROUNDS {
+        with_own_field.push(servers[0].measure(Load { own_field: true, ..full_zones(6, 3) })?);
         for (server, results) in servers.iter().zip(&mut rounds) {
             results.push(server.measure(full_zones(6, 3))?);
         }
@@ -65,6 +67,13 @@ fn cost() -> Result<()> {
     let [ours, node, floor] = &rounds;
     compare("CPU per frame against Node", ours, node, Measurement::us_per_frame, 0.7);
     compare("CPU per frame against the floor", ours, floor, Measurement::us_per_frame, 1.25);
+    compare(
+        "The same with a field of the game's own",
+        &with_own_field,
+        floor,
+        Measurement::us_per_frame,
+        1.25,
+    );
     compare("p99 delay against Node", ours, node, |one| one.report.delay_p99_ms, 1.0);
     Ok(())
 }

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use deltaplan_testkit::{self as testkit, Process, root};
 use serde::Deserialize;
 
-use super::{cpu_seconds, folder};
-use crate::{cargo, tool};
+use super::measure::{cpu_seconds, folder};
+use crate::tools::{cargo, tool};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
@@ -41,6 +41,8 @@ pub struct Load {
     pub pilots: u32,
     pub rate: u32,
     pub seconds: u32,
+    /// Each state has a field of the game's own.
+    pub own_field: bool,
 }
 
 /// What `deltaplan-loadtest` reports.
@@ -120,10 +122,11 @@ impl Server {
     }
 
     /// Counts from when every pilot is in a zone until the last state is due.
-    pub fn measure(&self, Load { zones, pilots, rate, seconds }: Load) -> Result<Measurement> {
+    pub fn measure(&self, Load { zones, pilots, rate, seconds, own_field }: Load) -> Result<Measurement> {
         let args = format!(
-            "{} --zones {zones} --pilots {pilots} --rate {rate} --duration {seconds} --json",
-            self.address
+            "{} --zones {zones} --pilots {pilots} --rate {rate} --duration {seconds} --json{}",
+            self.address,
+            if own_field { " --own-field" } else { "" }
         );
         let mut generator =
             Process::spawn("the load test", on_core(1, built("deltaplan-loadtest"), args.split(' ')))?;

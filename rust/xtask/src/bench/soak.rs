@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
+use super::measure::verdict;
 use super::servers::{self, Kind, Load, Server};
-use super::verdict;
 
-const USUAL: Load = Load { zones: 3, pilots: 10, rate: 10, seconds: 600 };
+const USUAL: Load = Load { zones: 3, pilots: 10, rate: 10, seconds: 600, own_field: false };
 const TENFOLD: Load = Load { zones: 30, seconds: 60, ..USUAL };
 
 pub fn run() -> Result<()> {

@@ -5,8 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use deltaplan_testkit::stdout_of;
 
-use super::platform::OLDEST_GLIBC;
-use crate::tool;
+use crate::tools::tool;
+
+/// That of Debian 11, Ubuntu 20.04 and Steam's "sniper" runtime.
+pub const OLDEST_GLIBC: [u32; 2] = [2, 31];
 
 const ENTRY_SYMBOL: &str = "gdext_rust_init";
 const MINGW_OBJDUMP: &str = "x86_64-w64-mingw32-objdump";

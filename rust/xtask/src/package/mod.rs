@@ -14,9 +14,7 @@ use deltaplan_testkit::root;
 use sha2::{Digest, Sha256};
 
 use archive::Addon;
-use platform::{Platform, Toolchain};
-
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+use platform::{Platform, Toolchain, VERSION};
 
 #[derive(clap::Args)]
 pub struct Options {

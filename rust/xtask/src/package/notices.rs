@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::archive::files_in;
 use super::platform::{LINUX, MACOS, WINDOWS};
-use crate::cargo;
+use crate::tools::cargo;
 
 const RUNTIMES: &str = "\
 The binaries also hold Rust's standard library (MIT OR Apache-2.0, <https://github.com/rust-lang/rust>). Those

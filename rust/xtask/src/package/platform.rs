@@ -9,15 +9,14 @@ use std::process::Command;
 use anyhow::Result;
 use deltaplan_testkit::{run, stdout_of, target_dir};
 
-use super::{VERSION, inspect};
-use crate::{cargo, tool};
+use super::inspect::{self, OLDEST_GLIBC};
+use crate::tools::{cargo, tool};
 
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const LINUX: &str = "x86_64-unknown-linux-gnu";
 pub const WINDOWS: &str = "x86_64-pc-windows-gnu";
 pub const MACOS: [&str; 2] = ["aarch64-apple-darwin", "x86_64-apple-darwin"];
 pub const MINGW: &str = "x86_64-w64-mingw32-gcc";
-/// That of Debian 11, Ubuntu 20.04 and Steam's "sniper" runtime.
-pub const OLDEST_GLIBC: [u32; 2] = [2, 31];
 
 const PROFILE: &str = "dist";
 const LIBRARY: [&str; 2] = ["--package", "deltaplan-godot"];

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use deltaplan_testkit::{Host, Process, root, run, scratch, target_dir};
 
-use crate::cargo;
 use crate::package::dist;
+use crate::tools::cargo;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -9,7 +9,7 @@ use deltaplan_testkit::{Network, run, stdout_of, target_dir};
 use super::install;
 use crate::package::dist;
 use crate::package::platform::{MINGW, Platform, Toolchain};
-use crate::tool;
+use crate::tools::tool;
 
 const TESTED: [&str; 4] = ["--package", "deltaplan-transport", "--package", "deltaplan-server"];
 

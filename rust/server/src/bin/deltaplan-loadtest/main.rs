@@ -53,6 +53,9 @@ struct Options {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// For the benchmarks: add a field to each state that the contract doesn't know
+    #[arg(long, hide = true)]
+    own_field: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -75,7 +78,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(options: &Options) -> Result<Report> {
-    let &Options { zones, pilots, rate, duration, .. } = options;
+    let &Options { zones, pilots, rate, duration, own_field, .. } = options;
     rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
     let boarding = stream::iter(0..zones).map(|_| board(options)).buffer_unordered(BOARDING_ZONES);
     let fleet: Vec<Pilot> = boarding.try_concat().await?;
@@ -89,7 +92,7 @@ async fn run(options: &Options) -> Result<Report> {
         // Real pilots are not in step, and a server that got a zone's states together could
         // write them together.
         let slot = index % pilots * zones + index / pilots;
-        let schedule = Schedule { start, rate, phase: f64::from(slot) / total as f64, states };
+        let schedule = Schedule { start, rate, phase: f64::from(slot) / total as f64, states, own_field };
         tokio::task::spawn_local(pilot.fly(schedule, tally.clone()));
     }
 

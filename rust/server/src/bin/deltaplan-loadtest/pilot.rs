@@ -36,6 +36,8 @@ pub struct Schedule {
     /// The part of a period by which this pilot is behind the first.
     pub phase: f64,
     pub states: u64,
+    /// Each state has a field of the game's own.
+    pub own_field: bool,
 }
 
 /// The little that is read of a frame in flight.
@@ -111,18 +113,20 @@ impl Pilot {
 async fn talk(
     sink: &mut (impl Sink<Message, Error = Error> + Unpin),
     id: &str,
-    Schedule { start, rate, phase, states }: Schedule,
+    Schedule { start, rate, phase, states, own_field }: Schedule,
     tally: &RefCell<Tally>,
 ) -> Result<()> {
-    let id = Value::from(id);
+    let (id, own) = (Value::from(id), if own_field { r#","vario":1.25"# } else { "" });
     for index in 0..states {
         let due = start + Duration::from_secs_f64((index as f64 + phase) / f64::from(rate));
         sleep_until(due).await;
         let now = Instant::now();
         let t = (now - start).as_secs_f64();
         let looks = if index % u64::from(rate) == 0 { LOOKS } else { "" };
-        sink.send(Message::text(format!(r#"{{"pilotState":{{"pilotId":{id},"t":{t:.6},{POSE}{looks}}}}}"#)))
-            .await?;
+        sink.send(Message::text(format!(
+            r#"{{"pilotState":{{"pilotId":{id},"t":{t:.6},{POSE}{looks}{own}}}}}"#
+        )))
+        .await?;
         tally.borrow_mut().count_sent(now - due);
     }
     Ok(())

@@ -1,0 +1,478 @@
+//! One game's side. [`Client`] routes between four parts, none of which knows another.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use deltaplan_protocol::v1::Probe;
+use deltaplan_protocol::{Contract, Envelope, FrameError, Message, Object, PilotState, Text, json};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use url::Url;
+
+use crate::address::{Address, AddressError};
+pub use crate::event::{Command, Event};
+use crate::flight::{Flight, PilotEvent, Tracks};
+use crate::inbox::Inbox;
+pub use crate::link::{Ending, LinkId};
+use crate::link::{Failure, Transmit};
+use crate::recovery::{self, Recovery, Situation};
+use crate::session::{self, Session};
+pub use crate::session::{Identity, LinkQuality, Settings};
+use crate::time::{Time, earliest};
+use crate::view::{ZoneChange, ZoneSettings};
+pub use crate::zone::ZoneRequest;
+use crate::zone::{self, Membership};
+
+/// Figures for a debugger.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stats {
+    pub round_trip_s: Option<f64>,
+    pub jitter_s: f64,
+    /// What the zone's clock has yet to slew.
+    pub clock_error_s: f64,
+    /// The longest of any pilot.
+    pub interpolation_delay_s: f64,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    /// States that were superseded before the game or the socket took them, or that the simulator lost.
+    pub dropped_states: u64,
+    /// Events that wait for the game.
+    pub backlog: usize,
+}
+
+/// The client's state machine.
+///
+/// After any input, drain [`poll_command`](Self::poll_command) and [`poll_ready`](Self::poll_ready),
+/// and look at [`next_deadline`](Self::next_deadline) again. For each link call
+/// [`handle_open`](Self::handle_open), `handle_*` for what arrives, and last
+/// [`handle_closed`](Self::handle_closed). The game calls [`poll_event`](Self::poll_event) when it
+/// has time; nothing else waits for it.
+pub struct Client {
+    contract: Arc<Contract>,
+    session: Session,
+    zone: Membership,
+    recovery: Recovery,
+    flight: Flight,
+    inbox: Inbox,
+}
+
+/// What the game calls.
+impl Client {
+    pub fn new(contract: Arc<Contract>, seed: [u8; 32]) -> Self {
+        let mut rng = StdRng::from_seed(seed);
+        Self {
+            session: Session::new(contract.clone(), rng.random()),
+            zone: Membership::default(),
+            recovery: Recovery::new(rng.random()),
+            flight: Flight::new(contract.clone()),
+            inbox: Inbox::default(),
+            contract,
+        }
+    }
+
+    /// Any number is taken: one that makes no sense reads as the nearest that does.
+    pub fn configure(&mut self, settings: &Settings) {
+        self.session.configure(settings);
+    }
+
+    pub fn configure_zone(&mut self, now: Time, settings: ZoneSettings) {
+        self.recovery.configure(&settings);
+        self.zone.configure(now, &settings);
+        self.route(now);
+    }
+
+    /// The numbers must be finite and not negative.
+    pub fn simulate_link(&mut self, now: Time, quality: LinkQuality) {
+        self.session.simulate_link(now, quality);
+    }
+
+    /// Starts a connection. The client must be idle.
+    pub fn connect(&mut self, now: Time, address: Result<Address, AddressError>, identity: Identity) {
+        self.session.connect(now, address, identity);
+        self.route(now);
+    }
+
+    /// Ends the session and forgets every unread event. `Zone(Left)` and `Disconnected` replace them.
+    pub fn disconnect(&mut self, now: Time) {
+        self.inbox.clear();
+        self.end_session(now, None);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.session.address().is_none()
+    }
+
+    /// Sends a message of the game's, whose encoding is `text`. Returns false if `link` is no longer
+    /// the current one.
+    pub fn send(&mut self, now: Time, link: LinkId, envelope: &Envelope, text: Text) -> bool {
+        let is_open = self.session.accepts_messages_on(link);
+        if is_open {
+            self.send_encoded(now, envelope, text);
+        }
+        is_open
+    }
+
+    /// Asks for a zone once the client is online. A game that is in another zone leaves it, and gets no
+    /// `Left`.
+    pub fn enter_zone(&mut self, now: Time, request: ZoneRequest) {
+        self.leave_zone(now);
+        self.inbox.forget_zone_changes();
+        self.zone.ask(now, request);
+        self.route(now);
+    }
+
+    /// Also calls off a request. The connection stays, and `Left` replaces every unread zone change.
+    pub fn leave_zone(&mut self, now: Time) {
+        self.inbox.forget_zone_changes();
+        self.zone.leave(None);
+        self.route(now);
+    }
+
+    /// Seconds since the zone opened. It means nothing unless the zone's view says `has_clock`.
+    pub fn zone_time(&self, now: Time) -> f64 {
+        self.zone.time(now)
+    }
+
+    /// Replaces the queue, for a leader whose game keeps its own. Returns whether this is the leader.
+    pub fn set_queue(&mut self, now: Time, ids: &[String]) -> bool {
+        let is_leader = self.zone.set_queue(now, ids);
+        self.route(now);
+        is_leader
+    }
+
+    /// The state is sent under the name that `hello` gave. `None` stops sending.
+    pub fn set_local_state(&mut self, now: Time, state: Option<PilotState>) {
+        self.flight.set_local_state(now, state, self.session.pilot_name());
+    }
+
+    /// Fields of the game's own, checked against the contract. They outlast the zone.
+    pub fn set_local_extra(&mut self, extra: Object) {
+        self.flight.set_local_extra(extra);
+    }
+
+    /// `Ok(false)` means that this game doesn't lead. The error says why the bot can't exist.
+    pub fn set_bot_state(&mut self, now: Time, id: &str, state: PilotState) -> Result<bool, String> {
+        let Some(state) = self.flight.set_bot_state(now, self.zone.time(now), self.zone.view(), id, state)?
+        else {
+            return Ok(false);
+        };
+        // The queue can't wait until the state is sent, or it could put a pilot ahead of a running bot.
+        self.zone.observe(now, id, state);
+        self.route(now);
+        Ok(true)
+    }
+
+    /// Returns whether this game flies that bot.
+    pub fn set_bot_extra(&mut self, id: &str, extra: Object) -> bool {
+        self.flight.set_bot_extra(id, extra)
+    }
+
+    /// Removes a bot for everyone, if this game leads.
+    pub fn remove_bot(&mut self, now: Time, id: &str) {
+        if self.flight.remove_bot(self.zone.view(), id) {
+            self.zone.forget_bot(id);
+            self.zone.send_state_soon(now);
+        }
+    }
+
+    /// Sample them at [`zone_time`](Self::zone_time).
+    pub fn tracks(&self) -> &Tracks {
+        self.flight.tracks()
+    }
+
+    /// Gives nothing while the game has zone changes to read, so a pilot never appears before joining.
+    pub fn poll_pilot_events(&mut self, now: Time) -> Option<Vec<PilotEvent>> {
+        (!self.inbox.has_zone_changes())
+            .then(|| self.flight.poll_events(self.zone.time(now), self.zone.silence_s(now)))
+    }
+
+    /// Whether the game reads `Event::Message`. If not, [`catch_up`](Self::catch_up) drops the states of its zone.
+    pub fn set_has_listener(&mut self, has_listener: bool) {
+        self.inbox.set_has_listener(has_listener);
+    }
+
+    /// Drops what a game that was blocked no longer needs, and counts what is left to read.
+    pub fn catch_up(&mut self, now: Time) -> usize {
+        self.inbox.catch_up(now);
+        self.inbox.len()
+    }
+
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.inbox.pop()
+    }
+
+    pub fn stats(&self, now: Time) -> Stats {
+        let session::Stats { round_trip_s, jitter_s, bytes_in, bytes_out, dropped_states } =
+            self.session.stats();
+        Stats {
+            round_trip_s,
+            jitter_s,
+            clock_error_s: self.zone.clock_error_s(now),
+            interpolation_delay_s: self.tracks().delay(self.zone.time(now)),
+            bytes_in,
+            bytes_out,
+            dropped_states: dropped_states + self.inbox.dropped_states(),
+            backlog: self.inbox.len(),
+        }
+    }
+}
+
+/// What the driver calls.
+impl Client {
+    /// `peer` is the server's end of a WebSocket.
+    pub fn handle_open(&mut self, now: Time, link: LinkId, peer: Option<SocketAddr>) {
+        self.session.handle_open(now, link, peer, self.recovery.resume());
+        self.route(now);
+    }
+
+    /// Something has arrived on a link. Returns whether that is the current one.
+    pub fn handle_alive(&mut self, now: Time, link: LinkId) -> bool {
+        self.session.handle_alive(now, link)
+    }
+
+    pub fn handle_text(&mut self, now: Time, link: LinkId, text: &str) {
+        self.handle_decoded(now, link, json::decode(&self.contract, text), text.len());
+    }
+
+    /// The same for a text of `size` bytes that the driver has decoded, which needs no lock on the client.
+    pub fn handle_decoded(
+        &mut self,
+        now: Time,
+        link: LinkId,
+        decoded: Result<Option<Envelope>, FrameError>,
+        size: usize,
+    ) {
+        self.session.handle_frame(now, link, decoded, size);
+        self.route(now);
+    }
+
+    /// The link or the attempt is over, whoever ended it.
+    pub fn handle_closed(&mut self, now: Time, link: LinkId, ending: Ending) {
+        while self.session.link() == Some(link) && self.session.release_delayed(now, f64::INFINITY) {
+            self.route(now);
+        }
+        self.session.handle_closed(link, ending);
+        self.route(now);
+    }
+
+    /// This game's relay listens at `address`, or with `None` could not be started.
+    pub fn handle_own_server(&mut self, now: Time, address: Option<SocketAddr>) {
+        self.recovery.handle_own_server(address);
+        self.route(now);
+    }
+
+    /// A probe's answer from the machine at `sender`. A refused connection is the default `Probe`.
+    pub fn handle_answer(&mut self, now: Time, url: &Url, answer: Probe, sender: IpAddr) {
+        self.recovery.handle_answer(now, &situation(now, &self.session, &self.zone), url, answer, sender);
+        self.route(now);
+    }
+
+    /// Another pilot's game has probed this game's relay.
+    pub fn handle_visit(&mut self, now: Time, probe: &Probe, sender: IpAddr) {
+        self.recovery.handle_visit(now, &situation(now, &self.session, &self.zone), probe, sender);
+        self.route(now);
+    }
+
+    pub fn handle_timeout(&mut self, now: Time) {
+        while self.session.release_delayed(now, now) {
+            self.route(now);
+        }
+        self.session.handle_timeout(now);
+        self.route(now);
+
+        self.recovery.handle_timeout(now, &situation(now, &self.session, &self.zone));
+        self.route(now);
+
+        if self.zone.next_deadline().is_some_and(|deadline| deadline <= now) {
+            self.prune_bots(now, None);
+            self.zone.send_state(now, self.session.server_time(), self.flight.own_bots());
+            self.route(now);
+        }
+
+        let states = self.flight.poll_states(now, self.zone.open_to_states_at(), |at| self.zone.time(at));
+        states.into_iter().for_each(|(envelope, text)| self.send_encoded(now, &envelope, text));
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        earliest([
+            self.session.next_deadline(),
+            self.recovery.next_deadline(self.session.link().is_some()),
+            self.zone.next_deadline(),
+            self.flight.next_deadline(self.zone.open_to_states_at()),
+        ])
+    }
+
+    /// Recovery's commands come first, because a relay must have taken a zone over before it is dialed.
+    pub fn poll_command(&mut self) -> Option<Command> {
+        self.recovery.poll_command().or_else(|| self.session.poll_command())
+    }
+
+    pub fn has_commands(&self) -> bool {
+        self.recovery.has_commands() || self.session.has_commands()
+    }
+
+    /// A link that has something new to transmit, or that is now closing.
+    pub fn poll_ready(&mut self) -> Option<LinkId> {
+        self.session.links_mut().poll_ready()
+    }
+
+    /// After the last message of a closing link, this gives [`Transmit::Close`] each time.
+    pub fn poll_transmit(&mut self, link: LinkId) -> Option<Transmit> {
+        self.session.links_mut().poll_transmit(link)
+    }
+
+    /// Whether a link has yet to be reported as closed.
+    pub fn has_link(&self, link: LinkId) -> bool {
+        self.session.links().contains(link)
+    }
+
+    /// Whether the client is done with a link.
+    pub fn is_closing(&self, link: LinkId) -> bool {
+        self.session.links().is_closing(link)
+    }
+
+    pub fn uses_plug_in(&self) -> bool {
+        self.session.uses_plug_in()
+    }
+
+    /// The link on which a plug-in transport is wanted. Its owner drives the client, timeouts included.
+    pub fn plug_in_link(&self) -> Option<LinkId> {
+        self.session.link().filter(|_| self.uses_plug_in())
+    }
+}
+
+/// The routes between the parts.
+impl Client {
+    /// Passes on every output. The session's go last, so that one message is fully handled before the next
+    /// begins.
+    fn route(&mut self, now: Time) {
+        loop {
+            if let Some(output) = self.zone.poll_output() {
+                self.route_zone(now, output);
+            } else if let Some(output) = self.recovery.poll_output() {
+                self.route_recovery(now, output);
+            } else if self.inbox.take_has_dropped_changes() {
+                self.zone.report(ZoneChange::State);
+            } else if let Some(output) = self.session.poll_output() {
+                self.route_session(now, output);
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn route_session(&mut self, now: Time, output: session::Output) {
+        use session::Output::*;
+        match output {
+            Event(event) => self.inbox.push_event(now, event),
+            Received { envelope, size } => self.receive(now, envelope, size),
+            Welcomed { id, resumed, features } => self.zone.handle_welcome(now, id, resumed, features),
+            Refused { request_id, failure } => self.zone.handle_refusal(request_id, failure),
+            PingAnswered { sent_at } => self.zone.handle_ping_answered(now, sent_at),
+            Lost { loss, cause } => {
+                self.zone.handle_link_lost();
+                let situation = situation(now, &self.session, &self.zone);
+                let retry = self.recovery.handle_link_lost(now, &situation, loss, &cause);
+                self.session.retry(now, retry, &cause);
+            }
+            Interrupted => self.zone.report(ZoneChange::Connection),
+            Failed(failure) => self.end_session(now, Some(failure)),
+        }
+    }
+
+    fn route_zone(&mut self, now: Time, output: zone::Output) {
+        use zone::Output::*;
+        match output {
+            Send(envelope) => self.session.send(now, &envelope),
+            Changed(change, view) => {
+                self.flight.handle_change(self.zone.time(now), &change);
+                self.inbox.push_event(now, Event::Zone(change, view));
+            }
+            Seated { resumed } => {
+                self.session.start_clock_sync(now);
+                self.flight.handle_seated(self.zone.time(now));
+                self.recovery.handle_seated(self.zone.view(), self.session.server(), resumed);
+            }
+            Snapshot(snapshot) => {
+                self.session.expect_resume();
+                self.recovery.handle_snapshot(now, snapshot);
+            }
+            ClockJumped(seconds) => self.flight.handle_clock_jump(seconds),
+            LeaderReported { bots } => self.prune_bots(now, bots.as_deref()),
+            Ended => {
+                self.flight.handle_zone_end();
+                self.recovery.handle_zone_end(self.session.address());
+                self.session.return_to_usual(now);
+            }
+        }
+    }
+
+    fn route_recovery(&mut self, now: Time, output: recovery::Output) {
+        use recovery::Output::*;
+        match output {
+            KeepSeat(keep) => self.session.send(now, &Message::KeepSeat(keep).into()),
+            Dial { url, timeout_s } => self.session.dial_elsewhere(now, url, timeout_s),
+            RestoreAddress => self.session.restore_address(),
+            MissesAnyone(misses_anyone) => self.zone.review_isolation(misses_anyone),
+            GaveUp(text) => self.session.fail(text),
+        }
+    }
+
+    fn receive(&mut self, now: Time, envelope: Box<Envelope>, size: usize) {
+        if let Message::PilotState(state) = &envelope.message {
+            if self.zone.handle_pilot_state(now, &envelope) {
+                self.flight.handle_state(
+                    self.zone.time(now),
+                    self.zone.view(),
+                    &envelope.from_id,
+                    state,
+                    size,
+                );
+                self.route(now);
+            }
+            self.inbox.push_message(now, envelope, size, self.zone.view().is_inside());
+        } else if !self.zone.handle_marker(&envelope.message) {
+            let is_own_server = self.recovery.is_own_server(self.session.peer());
+            self.zone.handle_message(now, &envelope, self.session.server_time(), is_own_server);
+            if self.contract.is_public(envelope.message.kind()) {
+                self.inbox.push_message(now, envelope, size, false);
+            }
+        }
+        if let Some(cause) = self.inbox.overflow() {
+            self.session.fail(cause.to_owned());
+        }
+    }
+
+    fn send_encoded(&mut self, now: Time, envelope: &Envelope, text: Text) {
+        self.session.send_encoded(now, text, envelope.class());
+        self.zone.handle_sent(now, &envelope.message);
+        self.route(now);
+    }
+
+    fn prune_bots(&mut self, now: Time, listed: Option<&[String]>) {
+        for id in self.flight.prune_bots(self.zone.time(now), self.zone.view(), listed) {
+            self.zone.forget_bot(&id);
+        }
+    }
+
+    fn end_session(&mut self, now: Time, failure: Option<Failure>) {
+        // The server must get `leaveZone` before the link closes.
+        self.zone.leave(failure);
+        self.zone.handle_link_lost();
+        self.route(now);
+        self.recovery.stand_down();
+        self.session.close(now);
+        self.route(now);
+    }
+}
+
+fn situation<'a>(now: Time, session: &Session, zone: &'a Membership) -> Situation<'a> {
+    Situation {
+        view: zone.view(),
+        zone_time: zone.time(now),
+        server_time: session.server_time(),
+        is_dialing: session.link().is_some(),
+        failed_attempts: session.failed_attempts(),
+        usual_retries_s: session.usual_retries_s(),
+    }
+}

@@ -1,0 +1,70 @@
+//! What a client gives out: events for the game, and commands for the driver.
+
+use std::net::IpAddr;
+
+use deltaplan_protocol::v1::Probe;
+use deltaplan_protocol::{Envelope, Text};
+use url::Url;
+
+use crate::link::LinkId;
+use crate::stored::StoredZone;
+use crate::view::{ZoneChange, ZoneView};
+
+/// What a game hears, in order. It may read them long after they happened.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// A later attempt has begun.
+    Dialing,
+    /// The connection is open, and `hello` is out.
+    Greeting,
+    Connected {
+        link: LinkId,
+        reconnect: bool,
+        id: String,
+        server_version: String,
+    },
+    Disconnected {
+        will_reconnect: bool,
+    },
+    Reconnecting {
+        attempt: u32,
+    },
+    /// The client has given up. `Disconnected` follows.
+    Failed {
+        code: &'static str,
+        text: String,
+    },
+    /// The server sent an error, whose code has lost its prefix here. Its `Message` follows.
+    Refused {
+        code: String,
+        text: String,
+    },
+    /// New estimates, just before the `Message` of the pong that gave them.
+    Timing {
+        round_trip_s: f64,
+        server_offset_s: Option<f64>,
+    },
+    Message(Box<Envelope>),
+    /// The server sent something that can't be read. It comes once for each connection.
+    Unreadable(String),
+    Zone(ZoneChange, Box<ZoneView>),
+}
+
+/// What the driver must do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    /// Open a WebSocket. Give up as soon as `Client::is_closing` says so.
+    Dial { link: LinkId, url: Url },
+    /// Send `text` on a WebSocket of its own, and report the answer to `Client::handle_answer`.
+    Probe { url: Url, text: Text },
+    /// Start a relay that stands by, and report it to `Client::handle_own_server`.
+    StandBy,
+    /// Stop this game's relay.
+    StandDown,
+    /// Call `Relay::set_probe_answer` on this game's relay.
+    SetProbeAnswer(Probe),
+    /// Call `Relay::handle_rival` on this game's relay.
+    Rival { probe: Probe, from: IpAddr },
+    /// Call `Relay::take_over` on this game's relay.
+    TakeOver(Box<StoredZone>),
+}

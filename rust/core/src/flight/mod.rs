@@ -1,0 +1,206 @@
+//! Pilots' states: those that this game sends, and the smooth tracks that it makes of the others'.
+
+mod path;
+mod sender;
+#[cfg(test)]
+mod tests;
+mod timing;
+mod track;
+mod tracks;
+
+use std::sync::Arc;
+
+use deltaplan_protocol::{Contract, Envelope, Object, PilotState, Text, cut, extra_of};
+
+pub use path::Mode;
+pub use sender::SEND_INTERVAL_S;
+pub use track::{Looks, Sample, Track};
+pub use tracks::{PilotEvent, Tracks};
+
+use crate::time::Time;
+pub use crate::view::{MAX_BOTS, MAX_ID_LEN};
+use crate::view::{ZoneChange, ZoneView, pilot_id};
+use sender::Sender;
+
+/// Bytes of a state's extra fields as JSON, and of its colours.
+pub const MAX_EXTRA_BYTES: usize = 1000;
+/// After this long without a word from the zone, it is our link that is silent and not a pilot.
+const QUIET_LINK_S: f64 = 1.5;
+
+/// An argument named `time` is on the zone's clock, and `now` is on the machine's.
+pub(crate) struct Flight {
+    sender: Sender,
+    tracks: Tracks,
+    /// This game leads and flies its bots through the addon, which therefore knows them all.
+    knows_all_bots: bool,
+}
+
+impl Flight {
+    pub fn new(contract: Arc<Contract>) -> Self {
+        Self { sender: Sender::new(contract), tracks: Tracks::default(), knows_all_bots: false }
+    }
+
+    pub fn tracks(&self) -> &Tracks {
+        &self.tracks
+    }
+
+    /// `None` stops sending.
+    pub fn set_local_state(&mut self, now: Time, state: Option<PilotState>, name: Option<&str>) {
+        let Some(mut state) = state else { return self.sender.local().clear() };
+        if let Some(name) = name {
+            name.clone_into(&mut state.name);
+        }
+        self.sender.local().set(now, state);
+    }
+
+    pub fn set_local_extra(&mut self, extra: Object) {
+        self.sender.local().set_extra(extra_of(&extra));
+    }
+
+    /// Returns the state as it will be sent, or `None` if this game doesn't lead. The error says why the
+    /// bot can't exist.
+    pub fn set_bot_state(
+        &mut self,
+        now: Time,
+        time: f64,
+        zone: &ZoneView,
+        id: &str,
+        state: PilotState,
+    ) -> Result<Option<&PilotState>, String> {
+        if !zone.is_leader() {
+            return Ok(None);
+        }
+        if id.is_empty() || cut(id, MAX_ID_LEN) != id {
+            return Err(format!("a bot's id has 1 to {MAX_ID_LEN} characters"));
+        }
+        if zone.member(id).is_some() {
+            return Err(format!("{id:?} is a live pilot's id"));
+        }
+        let track =
+            self.tracks.entry(id, true, "").ok_or_else(|| format!("a zone has at most {MAX_BOTS} bots"))?;
+        track.set_own(time, &state);
+        self.knows_all_bots = true;
+        Ok(Some(self.sender.set_bot(now, id, state)))
+    }
+
+    /// Returns whether this game flies that bot.
+    pub fn set_bot_extra(&mut self, id: &str, extra: Object) -> bool {
+        let Some(stream) = self.sender.bot(id) else { return false };
+        stream.set_extra(extra_of(&extra));
+        if let Some(track) = self.tracks.entry(id, true, "") {
+            track.extra = extra;
+        }
+        true
+    }
+
+    /// Returns whether this game leads, without which nothing is removed.
+    pub fn remove_bot(&mut self, zone: &ZoneView, id: &str) -> bool {
+        if zone.is_leader() {
+            self.knows_all_bots = true;
+            self.forget_bot(id);
+        }
+        zone.is_leader()
+    }
+
+    /// The ids of all bots, if this game is the one that knows them.
+    pub fn own_bots(&self) -> Option<Vec<String>> {
+        self.knows_all_bots.then(|| self.tracks.bots().map(|bot| bot.id.clone()).collect())
+    }
+
+    /// Drops the bots that the leader no longer lists and the silent ones beyond the zone's number, and
+    /// returns their ids.
+    pub fn prune_bots(&mut self, time: f64, zone: &ZoneView, listed: Option<&[String]>) -> Vec<String> {
+        let bots_count = zone.parameters.get("botsCount").and_then(|count| count.as_u64());
+        let mut gone = self.tracks.surplus_bots(time, bots_count.unwrap_or(0) as usize);
+        if let Some(listed) = listed {
+            gone.extend(self.tracks.bots().map(|bot| bot.id.clone()).filter(|id| !listed.contains(id)));
+        }
+        gone.iter().for_each(|id| self.forget_bot(id));
+        gone
+    }
+
+    /// A state has come from the member `from_id` of the zone, in a frame of `size` bytes.
+    pub fn handle_state(
+        &mut self,
+        time: f64,
+        zone: &ZoneView,
+        from_id: &str,
+        state: &PilotState,
+        size: usize,
+    ) {
+        // The name in the roster serves until a full state comes.
+        let member = zone.member(from_id).filter(|_| !state.is_bot);
+        let name = member.map_or("", |member| &member.peer.name);
+        if let Some(track) = self.tracks.entry(pilot_id(state, from_id), state.is_bot, name) {
+            track.handle_state(time, state, from_id, size);
+        }
+    }
+
+    pub fn handle_change(&mut self, time: f64, change: &ZoneChange) {
+        match change {
+            ZoneChange::PeerJoined(id) | ZoneChange::PeerLeft(id) => {
+                // A bot may have had a newcomer's id.
+                self.sender.remove_bot(id);
+                self.tracks.remove(|track| track.id == *id);
+            }
+            ZoneChange::PeerAway(id) => self.tracks.set_away(time, id, true),
+            ZoneChange::PeerReturned(id) => self.tracks.set_away(time, id, false),
+            ZoneChange::Leader => self.stop_flying_bots(),
+            _ => {}
+        }
+        if matches!(change, ZoneChange::PeerJoined(_) | ZoneChange::PeerReturned(_)) {
+            self.sender.send_in_full();
+        }
+    }
+
+    /// A new link has entered the zone.
+    pub fn handle_seated(&mut self, time: f64) {
+        self.tracks.forgive_silence(time);
+        self.sender.send_in_full();
+    }
+
+    /// Keeps the pilots where they are.
+    pub fn handle_clock_jump(&mut self, seconds: f64) {
+        self.tracks.shift(seconds);
+    }
+
+    pub fn handle_zone_end(&mut self) {
+        self.tracks.remove(|_| true);
+        self.sender.local().clear();
+        self.stop_flying_bots();
+    }
+
+    /// Nothing is sent before `open_at`, or without it.
+    pub fn next_deadline(&self, open_at: Option<Time>) -> Option<Time> {
+        Some(self.sender.next_deadline()?.max(open_at?))
+    }
+
+    /// The states to send now, each with its encoding. `zone_time` gives the zone time of a local moment.
+    pub fn poll_states(
+        &mut self,
+        now: Time,
+        open_at: Option<Time>,
+        zone_time: impl Fn(Time) -> f64,
+    ) -> Vec<(Envelope, Text)> {
+        let is_due = self.next_deadline(open_at).is_some_and(|deadline| deadline <= now);
+        if is_due { self.sender.tick(now, zone_time) } else { Vec::new() }
+    }
+
+    /// `zone_silence_s` is for how long the zone has sent nothing at all.
+    pub fn poll_events(&mut self, time: f64, zone_silence_s: Option<f64>) -> Vec<PilotEvent> {
+        if zone_silence_s.is_some_and(|silence_s| silence_s < QUIET_LINK_S) {
+            self.tracks.remove_silent(time);
+        }
+        self.tracks.poll_events(time)
+    }
+
+    fn forget_bot(&mut self, id: &str) {
+        self.sender.remove_bot(id);
+        self.tracks.remove(|track| track.is_bot && track.id == id);
+    }
+
+    fn stop_flying_bots(&mut self) {
+        self.knows_all_bots = false;
+        self.sender.clear_bots();
+    }
+}

@@ -1,0 +1,120 @@
+//! A pilot's way through the air, from the states that have arrived.
+
+use std::collections::VecDeque;
+
+use deltaplan_protocol::Pose;
+
+/// How long a pose is carried on by its velocity before it holds.
+const MAX_EXTRAPOLATION_S: f64 = 1.0;
+/// Enough for the longest delay at 30 states a second.
+const MAX_KEYFRAMES: usize = 48;
+/// A state is a teleport if it misses the prediction by this many metres more than its speed explains.
+const TELEPORT_M: f32 = 10.0;
+
+/// How a pose was found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    /// Between two states.
+    Interp,
+    /// Past the newest state, by its velocity.
+    Extrap,
+    /// Standing still for lack of states.
+    Hold,
+}
+
+/// One point of the curve.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Keyframe {
+    /// On the receiver's zone clock.
+    pub t: f64,
+    pub pose: Pose,
+    pub phase: i32,
+    /// The pilot came here by a teleport.
+    is_cut: bool,
+    /// The position is that of the keyframe before. A blocked game repeats its last state, velocity and all.
+    is_parked: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Path(VecDeque<Keyframe>);
+
+impl Path {
+    pub fn newest(&self) -> Option<&Keyframe> {
+        self.0.back()
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn shift(&mut self, seconds: f64) {
+        self.0.iter_mut().for_each(|key| key.t += seconds);
+    }
+
+    /// Replaces any keyframes from `t` on, and returns whether the pilot has teleported.
+    pub fn push(&mut self, t: f64, pose: Pose, phase: i32) -> bool {
+        while self.0.pop_back_if(|key| key.t >= t).is_some() {}
+        let (is_cut, is_parked) = self.0.back().map_or((false, false), |last| {
+            let (span, from) = ((t - last.t) as f32, last.pose);
+            let predicted = from.pos + (from.vel + pose.vel) * (span / 2.0);
+            let explained = from.vel.length().max(pose.vel.length()) * span;
+            (pose.pos.distance(predicted) > TELEPORT_M + explained, pose.pos == from.pos)
+        });
+        // A newcomer's first states may name no phase. They get the first phase that is named.
+        self.0.iter_mut().take_while(|key| key.phase == 0).for_each(|key| key.phase = phase);
+        if self.0.len() == MAX_KEYFRAMES {
+            self.0.pop_front();
+        }
+        self.0.push_back(Keyframe { t, pose, phase, is_cut: is_cut && !is_parked, is_parked });
+        is_cut && !is_parked
+    }
+
+    pub fn phase_at(&self, t: f64) -> i32 {
+        self.0.iter().rfind(|key| key.t <= t).or(self.0.front()).map_or(0, |key| key.phase)
+    }
+
+    /// The pose and phase at `t`. `None` for an empty path.
+    pub fn at(&self, t: f64) -> Option<(Pose, i32, Mode)> {
+        let Some(index) = self.0.iter().rposition(|key| key.t <= t) else {
+            return self.0.front().map(|first| (first.pose, first.phase, Mode::Hold));
+        };
+        let from = &self.0[index];
+        let (pose, mode) = match self.0.get(index + 1) {
+            Some(to) if !to.is_cut => (between(from, to, t), Mode::Interp),
+            _ => beyond(from, t),
+        };
+        Some((pose, from.phase, mode))
+    }
+}
+
+/// A cubic Hermite curve, which meets both positions at their velocities.
+fn between(from: &Keyframe, to: &Keyframe, t: f64) -> Pose {
+    let (span, s) = ((to.t - from.t) as f32, ((t - from.t) / (to.t - from.t)) as f32);
+    let (a, b) = (from.pose, to.pose);
+    let bend = if to.is_parked { 0.0 } else { span * s * (1.0 - s) };
+    Pose {
+        pos: a.pos + (b.pos - a.pos) * (s * s * (3.0 - 2.0 * s)) + (a.vel * (1.0 - s) - b.vel * s) * bend,
+        rot: a.rot.slerp(b.rot, s),
+        vel: a.vel.lerp(b.vel, s),
+    }
+}
+
+fn beyond(last: &Keyframe, t: f64) -> (Pose, Mode) {
+    let ahead = if last.is_parked { 0.0 } else { (t - last.t).min(MAX_EXTRAPOLATION_S) };
+    let pose = Pose { pos: last.pose.pos + last.pose.vel * ahead as f32, ..last.pose };
+    (pose, if t - last.t > MAX_EXTRAPOLATION_S { Mode::Hold } else { Mode::Extrap })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_phase_is_shown_at_once_and_later_ones_in_their_time() {
+        let mut path = Path::default();
+        for (t, phase) in [(1.0, 0), (1.1, 0), (1.2, 4), (1.3, 5)] {
+            path.push(t, Pose::default(), phase);
+        }
+        assert_eq!([0.9, 1.1, 1.25, 1.3].map(|t| path.phase_at(t)), [4, 4, 4, 5]);
+    }
+}

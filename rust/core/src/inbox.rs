@@ -1,0 +1,117 @@
+//! What waits for the game's main thread.
+
+use deltaplan_protocol::{Class, Envelope, Step};
+
+use crate::backlog::Backlog;
+use crate::event::Event;
+use crate::time::Time;
+use crate::view::ZoneChange;
+
+struct Unread {
+    event: Event,
+    /// It is a state that came while no script listened. It waits all the same, because a script may
+    /// begin to listen before the next frame.
+    is_unwanted: bool,
+}
+
+pub(crate) struct Inbox {
+    backlog: Backlog<Unread>,
+    /// Whether the game read `Event::Message` in its last frame.
+    has_listener: bool,
+    dropped_states: u64,
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Self { backlog: Backlog::default(), has_listener: true, dropped_states: 0 }
+    }
+}
+
+impl Inbox {
+    pub fn set_has_listener(&mut self, has_listener: bool) {
+        self.has_listener = has_listener;
+    }
+
+    pub fn push_event(&mut self, now: Time, event: Event) {
+        let (class, size) = match &event {
+            Event::Timing { .. } => (Class::latest("timing"), 0),
+            Event::Refused { text, .. } | Event::Unreadable(text) => (Class::Control, text.len()),
+            Event::Zone(change, view) => (class_of(change), 64 * (view.members.len() + view.queue.len())),
+            _ => (Class::Control, 0),
+        };
+        self.backlog.push(now, Unread { event, is_unwanted: false }, class, size);
+        self.count_dropped_states();
+    }
+
+    /// `is_tracked` marks a state that the tracks have taken, so that only a listener needs it.
+    pub fn push_message(&mut self, now: Time, envelope: Box<Envelope>, size: usize, is_tracked: bool) {
+        let (class, is_unwanted) = (envelope.class(), is_tracked && !self.has_listener);
+        self.backlog.push(now, Unread { event: Event::Message(envelope), is_unwanted }, class, size);
+        self.count_dropped_states();
+    }
+
+    /// Drops what a game that was blocked no longer needs.
+    pub fn catch_up(&mut self, now: Time) {
+        if !self.has_listener {
+            self.backlog.retain(|unread| !unread.is_unwanted);
+        }
+        self.backlog.catch_up(now);
+        self.count_dropped_states();
+    }
+
+    pub fn pop(&mut self) -> Option<Event> {
+        self.backlog.pop().map(|entry| entry.item.event)
+    }
+
+    pub fn has_zone_changes(&self) -> bool {
+        self.backlog.iter().any(is_zone_change)
+    }
+
+    pub fn forget_zone_changes(&mut self) {
+        self.backlog.retain(|unread| !is_zone_change(unread));
+    }
+
+    /// Whether the last zone change may have been dropped, so that the game needs the current view again.
+    pub fn take_has_dropped_changes(&mut self) -> bool {
+        self.backlog.take_has_folded()
+    }
+
+    pub fn clear(&mut self) {
+        self.backlog.clear();
+    }
+
+    pub fn len(&self) -> usize {
+        self.backlog.len()
+    }
+
+    /// The dropped states that a script would have heard.
+    pub fn dropped_states(&self) -> u64 {
+        self.dropped_states
+    }
+
+    /// Why the session must end, if more waits here than can be kept.
+    pub fn overflow(&self) -> Option<&'static str> {
+        self.backlog.overflowed().then_some("the game has left too many messages unread")
+    }
+
+    fn count_dropped_states(&mut self) {
+        self.dropped_states += self.backlog.take_dropped_states() * u64::from(self.has_listener);
+    }
+}
+
+fn is_zone_change(unread: &Unread) -> bool {
+    matches!(unread.event, Event::Zone(..))
+}
+
+fn class_of(change: &ZoneChange) -> Class {
+    match change {
+        ZoneChange::State => Class::latest("view"),
+        ZoneChange::PeerJoined(id) => Class::roster_change(id, Step::Joined),
+        ZoneChange::PeerLeft(id) => Class::roster_change(id, Step::Left),
+        ZoneChange::PeerAway(id) => Class::roster_change(id, Step::Away),
+        ZoneChange::PeerReturned(id) => Class::roster_change(id, Step::Returned),
+        ZoneChange::Leader => Class::notice("leader"),
+        ZoneChange::Isolation => Class::notice("isolation"),
+        _ => Class::Control,
+    }
+}

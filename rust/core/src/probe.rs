@@ -1,0 +1,65 @@
+//! What a probe says, and which of two copies of a zone stays. The relay and the client must agree on both.
+
+use std::cmp::Reverse;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use deltaplan_protocol::v1::{HostClaim, HostRank, HostRole, Probe};
+use url::Url;
+
+use crate::address::url_of;
+
+/// Whether the copy with the rank `one` comes from a later takeover than the copy with the rank `other`.
+pub(crate) fn outranks(one: HostRank, other: HostRank) -> bool {
+    let key = |rank: HostRank| (rank.epoch, Reverse(rank.join_order), rank.tiebreak);
+    key(one) > key(other)
+}
+
+/// What the host of a copy says about it. `pilots` of its `seats` are connected.
+pub(crate) fn host_probe(zone_key: &str, rank: HostRank, pilots: usize, seats: usize, port: u16) -> Probe {
+    // Version 0.1.0 compares only ranks. So it is shown a low one if we are alone after a takeover, and a
+    // high one if at least half of the pilots are with us.
+    let shown = match pilots {
+        0 | 1 if rank.epoch > 0 => HostRank { epoch: 0, join_order: u32::MAX, ..rank },
+        _ if 2 * pilots >= seats => HostRank { epoch: u32::MAX, ..rank },
+        _ => rank,
+    };
+    Probe {
+        zone_key: zone_key.to_owned(),
+        role: HostRole::Hosting.into(),
+        rank: Some(shown),
+        host_address: SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string(),
+        join_order: 0,
+        claim: Some(HostClaim { pilots: pilots as u32, rank: Some(rank) }),
+    }
+}
+
+/// The copy that a probe's sender hosts or follows.
+pub(crate) fn copy_of(probe: &Probe) -> HostRank {
+    probe.claim.map_or(probe.rank, |claim| claim.rank).unwrap_or_default()
+}
+
+/// Whether the host that says `ours` must give way to the one that says `rival`. A host that nobody
+/// has reached may be behind a firewall, so it gives way to an equal.
+pub(crate) fn must_yield(ours: &Probe, is_reachable: bool, rival: &Probe) -> bool {
+    let (Some(own_claim), Some(claim)) = (ours.claim, rival.claim) else {
+        return outranks(rival.rank.unwrap_or_default(), ours.rank.unwrap_or_default());
+    };
+    let key = |claim: HostClaim, is_reachable: bool| {
+        let rank = claim.rank.unwrap_or_default();
+        (claim.pilots, is_reachable, Reverse(rank.epoch), Reverse(rank.join_order), rank.tiebreak)
+    };
+    claim.rank != own_claim.rank && key(claim, true) > key(own_claim, is_reachable)
+}
+
+/// An address from a snapshot or a probe, as it is reached from here. There, loopback stands for
+/// the machine of the `sender`.
+pub(crate) fn localize(address: &str, sender: IpAddr) -> Option<SocketAddr> {
+    let address: SocketAddr = address.parse().ok()?;
+    Some(if address.ip().is_loopback() { SocketAddr::new(sender, address.port()) } else { address })
+}
+
+/// The host that a probe's sender at `sender` is or follows.
+pub(crate) fn host_named_in(probe: &Probe, sender: IpAddr) -> Option<Url> {
+    let has_host = matches!(probe.role(), HostRole::Hosting | HostRole::Following);
+    localize(&probe.host_address, sender).filter(|_| has_host).map(url_of)
+}

@@ -1,0 +1,429 @@
+//! Keeping the seat when the link breaks, and the zone when its host goes: finding the new host,
+//! becoming it, and meeting a rival.
+
+mod copy;
+mod own_relay;
+mod rivals;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::net::{IpAddr, SocketAddr};
+
+use deltaplan_protocol::Message;
+use deltaplan_protocol::v1::{HostRole, KeepSeat, Probe, Resume, ZoneSnapshot};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use url::Url;
+
+use crate::address::{Address, url_of};
+use crate::event::Command;
+use crate::link::{Loss, Retry, Server, ServerTime};
+use crate::probe::host_named_in;
+use crate::seat_token::{MAX_GRACE_S, secret, token_hash};
+use crate::stored::StoredZone;
+use crate::time::{OVERSLEPT_S, Time, earliest};
+use crate::view::{ZoneSettings, ZoneView};
+use copy::ZoneCopy;
+use own_relay::OwnRelay;
+use rivals::Rivals;
+use search::Search;
+
+/// The waits before each attempt to resume. The last one repeats.
+const RETRY_DELAYS_S: [f64; 4] = [0.0, 0.25, 0.5, 1.0];
+/// Seconds for one such attempt. TCP backs off, so a fresh attempt notices a mended link sooner.
+const ATTEMPT_TIMEOUT_S: f64 = 3.0;
+/// A short grace period must still leave time for a takeover.
+const MIN_OUTAGE_S: f64 = 5.0;
+/// A pilot who would give up in this many seconds takes over instead, if nobody stands against it.
+const LAST_RESORT_S: f64 = 1.0;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Output {
+    /// Send this to the server.
+    KeepSeat(KeepSeat),
+    /// The zone's host is at `url`.
+    Dial { url: Url, timeout_s: f64 },
+    /// The relay that the session dials is about to stop, so it should dial where the game wanted.
+    RestoreAddress,
+    /// Whether this game, as the host, still looks for a pilot or a host that it has lost.
+    MissesAnyone(bool),
+    /// The zone is lost, for this reason.
+    GaveUp(String),
+}
+
+/// What recovery needs to know about the rest of the client at this moment.
+pub(crate) struct Situation<'a> {
+    pub view: &'a ZoneView,
+    pub zone_time: f64,
+    pub server_time: ServerTime,
+    /// An attempt to connect is under way, or has succeeded.
+    pub is_dialing: bool,
+    pub failed_attempts: u32,
+    /// For how many seconds the game's own settings would keep retrying.
+    pub usual_retries_s: f64,
+}
+
+pub(crate) struct Recovery {
+    grace_s: f64,
+    may_take_over: bool,
+    rng: StdRng,
+    own_relay: OwnRelay,
+    /// `None` outside a zone.
+    seat: Option<Seat>,
+    probes: VecDeque<Command>,
+    outputs: VecDeque<Output>,
+}
+
+/// Our place in one zone, through any number of links and hosts.
+struct Seat {
+    /// The same on every server, so that the seat is found in whichever copy of the zone wins.
+    token: String,
+    my_id: String,
+    /// `Seeking` from the loss of a link until the next one is in the zone.
+    role: HostRole,
+    /// The newest snapshot. `None` while the server keeps no seat for us.
+    snapshot: Option<ZoneSnapshot>,
+    /// The server that we are or last were in the zone with. `None` on a plug-in transport.
+    server: Option<Server>,
+    /// `keepSeat` has to wait for the port of the relay that stands by.
+    owes_keep_seat: bool,
+    /// `None` while connected, and also if the seat can't be resumed, so that the game's usual retries apply.
+    outage: Option<Outage>,
+    /// Probed while hosting.
+    rivals: Rivals,
+}
+
+struct Outage {
+    gives_up_at: Time,
+    cause: String,
+    /// `None` if the zone can only come back at the same address.
+    search: Option<Search>,
+}
+
+impl Recovery {
+    pub fn new(seed: [u8; 32]) -> Self {
+        let ZoneSettings { resume_grace_s, host_migration, .. } = ZoneSettings::default();
+        Self {
+            grace_s: resume_grace_s,
+            may_take_over: host_migration,
+            rng: StdRng::from_seed(seed),
+            own_relay: OwnRelay::default(),
+            seat: None,
+            probes: VecDeque::new(),
+            outputs: VecDeque::new(),
+        }
+    }
+
+    pub fn configure(&mut self, settings: &ZoneSettings) {
+        let asked = settings.resume_grace_s;
+        self.grace_s = if asked > 0.0 { asked.min(MAX_GRACE_S) } else { 0.0 };
+        self.may_take_over = settings.host_migration;
+    }
+
+    /// The claim to our seat that a `hello` should make.
+    pub fn resume(&self) -> Option<Resume> {
+        let Seat { token, snapshot, .. } = self.seat.as_ref()?;
+        Some(Resume { zone_key: snapshot.as_ref()?.zone_key.clone(), token: token.clone() })
+    }
+
+    pub fn is_own_server(&self, peer: Option<SocketAddr>) -> bool {
+        peer.is_some() && peer == self.own_relay.address()
+    }
+
+    /// The current link has entered the zone of `view`.
+    pub fn handle_seated(&mut self, view: &ZoneView, server: Option<Server>, resumed: bool) {
+        let could_host = self.may_take_over && server.as_ref().is_some_and(|server| server.is_embedded);
+        let seat = self.seat.get_or_insert_with(|| Seat::new(secret(&mut self.rng)));
+        seat.role = if view.is_hosting { HostRole::Hosting } else { HostRole::Following };
+        (seat.my_id, seat.server, seat.outage) = (view.my_id.clone(), server, None);
+        if resumed {
+            return;
+        }
+        if could_host && self.own_relay.address().is_none() {
+            seat.owes_keep_seat = true;
+            self.own_relay.stand_by();
+        } else if could_host || self.grace_s > 0.0 {
+            self.keep_seat();
+        }
+    }
+
+    pub fn handle_own_server(&mut self, address: Option<SocketAddr>) {
+        self.own_relay.handle_started(address);
+        if self.seat.as_ref().is_some_and(|seat| seat.owes_keep_seat) {
+            self.keep_seat();
+        }
+    }
+
+    pub fn handle_snapshot(&mut self, now: Time, snapshot: ZoneSnapshot) {
+        let Some(seat) = &mut self.seat else { return };
+        seat.snapshot = Some(snapshot);
+        if seat.role == HostRole::Hosting {
+            // A pilot who is away from our copy of the zone may be in another.
+            let standbys = seat.copy().map(ZoneCopy::standbys).unwrap_or_default();
+            seat.rivals.handle_roster(now, &standbys);
+        } else {
+            seat.rivals = Rivals::default();
+        }
+        self.update_probe_answer();
+        self.report_missing();
+    }
+
+    /// The link or an attempt has failed. Returns when to dial again.
+    pub fn handle_link_lost(&mut self, now: Time, situation: &Situation, loss: Loss, cause: &str) -> Retry {
+        let role = self.seat.as_mut().map(|seat| std::mem::replace(&mut seat.role, HostRole::Seeking));
+        if role == Some(HostRole::Hosting) && loss == Loss::Stopped {
+            self.stand_down();
+        }
+        if role.is_some_and(|role| role != HostRole::Seeking) {
+            self.begin_outage(now, situation, loss);
+            self.update_probe_answer();
+        }
+        let Some(outage) = self.outage_mut() else { return Retry::Usual };
+        outage.cause = cause.to_owned();
+        let delay_s = RETRY_DELAYS_S[(situation.failed_attempts as usize).min(RETRY_DELAYS_S.len() - 1)];
+        match outage.search {
+            Some(_) => Retry::OnDemand,
+            None => Retry::At { at: now + delay_s, timeout_s: ATTEMPT_TIMEOUT_S },
+        }
+    }
+
+    /// The zone has been left, while the session was connected to `address` or trying to be.
+    pub fn handle_zone_end(&mut self, address: Option<&Address>) {
+        self.seat = None;
+        let own_address = self.own_relay.address().map(|own| Address::WebSocket(url_of(own)));
+        if address.is_some() && address == own_address.as_ref() {
+            // A relay that the game asked for stays, because the game may open its next zone there.
+            if !self.own_relay.is_standby() {
+                return;
+            }
+            self.outputs.push_back(Output::RestoreAddress);
+        }
+        self.stand_down();
+    }
+
+    pub fn stand_down(&mut self) {
+        self.own_relay.stand_down();
+    }
+
+    /// The machine at `url`, whose address is `sender`, has answered a probe.
+    pub fn handle_answer(
+        &mut self,
+        now: Time,
+        situation: &Situation,
+        url: &Url,
+        answer: Probe,
+        sender: IpAddr,
+    ) {
+        let Some(seat) = &mut self.seat else { return };
+        let Some(copy) = seat.copy() else { return };
+        let answer = if copy.snapshot.zone_key == answer.zone_key { answer } else { Probe::default() };
+        let host = host_named_in(&answer, sender);
+        let names_own_relay = host.is_some() && copy.is_own_copy_in(&answer);
+        if let Some(search) = seat.search_mut() {
+            if search.handle_answer(now, url, answer, sender) && !situation.is_dialing {
+                // Our own relay has several addresses. We dial the one that `is_own_server` knows.
+                let own = self.own_relay.address().filter(|_| names_own_relay);
+                self.dial_host(own.map_or_else(|| url.clone(), url_of));
+            } else {
+                self.handle_timeout(now, situation);
+            }
+        } else if names_own_relay {
+            seat.rivals.rule_out(url);
+        } else if let Some(host) = host.filter(|_| seat.role == HostRole::Hosting) {
+            seat.rivals.add_referral(now, host);
+            if answer.role() == HostRole::Hosting {
+                self.own_relay.tell(Command::Rival { probe: answer, from: sender });
+            }
+        }
+        self.report_missing();
+    }
+
+    /// The game at `sender` has probed this game's relay.
+    pub fn handle_visit(&mut self, now: Time, situation: &Situation, probe: &Probe, sender: IpAddr) {
+        let Some(seat) = &mut self.seat else { return };
+        if let Some(search) = seat.search_mut() {
+            search.handle_visit(now, probe, sender);
+            self.handle_timeout(now, situation);
+        } else if let Some(rival) = host_named_in(probe, sender).filter(|_| probe.role() == HostRole::Hosting)
+        {
+            seat.rivals.add_referral(now, rival);
+        }
+    }
+
+    pub fn handle_timeout(&mut self, now: Time, situation: &Situation) {
+        let patience_s = self.patience_s(situation);
+        if let Some(outage) = self.outage_mut() {
+            // A laptop that slept through its time to try gets that time when it wakes.
+            if now - outage.gives_up_at > OVERSLEPT_S {
+                outage.gives_up_at = now + patience_s;
+            }
+            if outage.gives_up_at <= now {
+                let text = format!("the zone could not be reached again: {}", outage.cause);
+                self.outputs.push_back(Output::GaveUp(text));
+            } else if !situation.is_dialing {
+                self.continue_search(now, situation);
+            }
+        } else if let Some(seat) = self.seat.as_mut().filter(|seat| seat.watches_rivals()) {
+            let urls = std::iter::from_fn(|| seat.rivals.poll_probe(now)).collect();
+            self.send_probes(urls);
+            self.report_missing();
+        }
+    }
+
+    pub fn next_deadline(&self, is_dialing: bool) -> Option<Time> {
+        let seat = self.seat.as_ref()?;
+        let Some(outage) = &seat.outage else {
+            return seat.rivals.next_deadline().filter(|_| seat.watches_rivals());
+        };
+        let search = outage.search.as_ref().filter(|_| !is_dialing);
+        earliest([Some(outage.gives_up_at), search.and_then(Search::next_deadline)])
+    }
+
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    pub fn poll_command(&mut self) -> Option<Command> {
+        self.own_relay.poll_command().or_else(|| self.probes.pop_front())
+    }
+
+    pub fn has_commands(&self) -> bool {
+        self.own_relay.has_commands() || !self.probes.is_empty()
+    }
+
+    fn keep_seat(&mut self) {
+        let Some(seat) = self.seat.as_mut().filter(|seat| seat.role != HostRole::Seeking) else { return };
+        seat.owes_keep_seat = false;
+        self.outputs.push_back(Output::KeepSeat(KeepSeat {
+            token_sha256: token_hash(&seat.token),
+            grace_s: self.grace_s,
+            standby_port: self.own_relay.address().map_or(0, |address| address.port().into()),
+        }));
+    }
+
+    fn patience_s(&self, situation: &Situation) -> f64 {
+        self.grace_s.max(situation.usual_retries_s).max(MIN_OUTAGE_S)
+    }
+
+    fn begin_outage(&mut self, now: Time, situation: &Situation, loss: Loss) {
+        let (gives_up_at, search) = (now + self.patience_s(situation), self.new_search(now, situation, loss));
+        let Some(Seat { snapshot: Some(snapshot), outage, .. }) = &mut self.seat else { return };
+        let is_hopeless = search.is_none() && loss == Loss::Stopped && !snapshot.survives_restart;
+        *outage = (!is_hopeless).then_some(Outage { gives_up_at, cause: String::new(), search });
+    }
+
+    /// `None` if the zone can only come back at the same address.
+    fn new_search(&self, now: Time, situation: &Situation, loss: Loss) -> Option<Search> {
+        let (me, seat) = (self.own_probe()?, self.seat.as_ref()?);
+        let copy = seat.copy()?;
+        let guests = copy.other_guests();
+        if guests.is_empty() && self.own_relay.address().is_none() {
+            return None;
+        }
+        let round_trip_s = situation.server_time.least_round_trip_s;
+        let mut search = Search::new(now, copy.server.url.clone(), loss, round_trip_s, me.join_order);
+        guests.into_iter().for_each(|(url, is_away)| search.add_guest(now, url, is_away));
+        seat.rivals.urls().for_each(|url| search.add_contact(now, url));
+        Some(search)
+    }
+
+    /// Takes over, or else sends the probes that are due.
+    fn continue_search(&mut self, now: Time, situation: &Situation) {
+        let (Some(me), Some(Outage { search: Some(search), gives_up_at, .. })) =
+            (self.own_probe(), self.outage_mut())
+        else {
+            return;
+        };
+        if search.poll_takeover(now, &me, *gives_up_at - LAST_RESORT_S) {
+            self.take_over(now, situation);
+        } else {
+            let urls = std::iter::from_fn(|| search.poll_probe(now)).collect();
+            self.send_probes(urls);
+        }
+    }
+
+    fn take_over(&mut self, now: Time, situation: &Situation) {
+        let (Some(seat), Some(own_address)) = (&mut self.seat, self.own_relay.address()) else { return };
+        let (Some(copy), Some(Outage { search: Some(search), .. })) = (seat.copy(), &seat.outage) else {
+            return;
+        };
+        let stored = StoredZone {
+            snapshot: copy.taken_over(now, search, situation.server_time.offset, self.rng.random()),
+            parameters: (&*situation.view.parameters).into(),
+            clock_origin: now - situation.zone_time,
+            queue: situation.view.queue.clone(),
+        };
+        if let Some(predecessor) = search.lost_host().cloned() {
+            seat.rivals.add_predecessor(now, predecessor);
+        }
+        self.own_relay.tell(Command::TakeOver(Box::new(stored)));
+        self.dial_host(url_of(own_address));
+    }
+
+    fn dial_host(&mut self, url: Url) {
+        self.seat.iter_mut().filter_map(Seat::search_mut).for_each(Search::restart_patience);
+        self.outputs.push_back(Output::Dial { url, timeout_s: ATTEMPT_TIMEOUT_S });
+    }
+
+    /// What this game says in a probe, and answers to one.
+    fn own_probe(&self) -> Option<Probe> {
+        let seat = self.seat.as_ref()?;
+        seat.copy()?.probe(seat.role, self.may_take_over && self.own_relay.address().is_some())
+    }
+
+    fn send_probes(&mut self, urls: Vec<Url>) {
+        if let Some(me) = self.own_probe() {
+            let probe = |url| Command::Probe { url, text: Message::Probe(me.clone()).into() };
+            self.probes.extend(urls.into_iter().map(probe));
+        }
+    }
+
+    /// A relay that hosts the zone answers probes by itself. Any other must be told what to say.
+    fn update_probe_answer(&mut self) {
+        if let Some(answer) = self.own_probe().filter(|answer| answer.role() != HostRole::Hosting) {
+            self.own_relay.tell(Command::SetProbeAnswer(answer));
+        }
+    }
+
+    fn report_missing(&mut self) {
+        let misses_anyone = self.seat.as_ref().is_some_and(|seat| seat.rivals.misses_anyone());
+        self.outputs.push_back(Output::MissesAnyone(misses_anyone));
+    }
+
+    fn outage_mut(&mut self) -> Option<&mut Outage> {
+        self.seat.as_mut()?.outage.as_mut()
+    }
+}
+
+impl Seat {
+    fn new(token: String) -> Self {
+        Self {
+            token,
+            my_id: String::new(),
+            role: HostRole::Following,
+            snapshot: None,
+            server: None,
+            owes_keep_seat: false,
+            outage: None,
+            rivals: Rivals::default(),
+        }
+    }
+
+    fn copy(&self) -> Option<ZoneCopy<'_>> {
+        Some(ZoneCopy {
+            snapshot: self.snapshot.as_ref()?,
+            server: self.server.as_ref()?,
+            my_id: &self.my_id,
+        })
+    }
+
+    fn search_mut(&mut self) -> Option<&mut Search> {
+        self.outage.as_mut()?.search.as_mut()
+    }
+
+    fn watches_rivals(&self) -> bool {
+        self.role == HostRole::Hosting && self.rivals.next_deadline().is_some()
+    }
+}

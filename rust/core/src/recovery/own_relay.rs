@@ -1,0 +1,54 @@
+//! This game's own relay, which hosts the zone or stands by for a takeover.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+
+use crate::event::Command;
+
+#[derive(Default)]
+pub(super) struct OwnRelay {
+    /// Where it listens, while it runs.
+    address: Option<SocketAddr>,
+    /// It was started for a takeover, and so ends with the zone.
+    is_standby: bool,
+    commands: VecDeque<Command>,
+}
+
+impl OwnRelay {
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.address
+    }
+
+    pub fn is_standby(&self) -> bool {
+        self.is_standby
+    }
+
+    pub fn stand_by(&mut self) {
+        self.is_standby = true;
+        self.commands.push_back(Command::StandBy);
+    }
+
+    /// The driver reports from another thread, so the relay may be about to be stopped again.
+    pub fn handle_started(&mut self, address: Option<SocketAddr>) {
+        self.address = address.filter(|_| !self.commands.contains(&Command::StandDown));
+    }
+
+    pub fn stand_down(&mut self) {
+        (self.address, self.is_standby) = (None, false);
+        self.commands.retain(|command| *command != Command::StandBy);
+        self.commands.push_back(Command::StandDown);
+    }
+
+    /// Does nothing unless the relay runs.
+    pub fn tell(&mut self, command: Command) {
+        self.commands.extend(self.address.map(|_| command));
+    }
+
+    pub fn poll_command(&mut self) -> Option<Command> {
+        self.commands.pop_front()
+    }
+
+    pub fn has_commands(&self) -> bool {
+        !self.commands.is_empty()
+    }
+}

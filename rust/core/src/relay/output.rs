@@ -1,0 +1,45 @@
+//! What the lobby and its zones ask of the relay's connections.
+
+use deltaplan_protocol::v1::Peer;
+use deltaplan_protocol::{Class, Envelope, Text};
+
+use super::connections::Responsiveness;
+use super::origin::ConnId;
+use super::refusal::Refusal;
+use super::report::{RelayEvent, SeatChange};
+use crate::time::Time;
+
+pub(super) enum Output {
+    /// The text is encoded once, and shared among its receivers.
+    Send {
+        to: Vec<ConnId>,
+        text: Text,
+        class: Class,
+    },
+    Refuse {
+        id: ConnId,
+        request_id: u32,
+        refusal: Refusal,
+    },
+    /// Close the connection with this code.
+    Close(ConnId, u16),
+    SetResponsiveness(ConnId, Responsiveness),
+    /// A seat's time runs out at this moment.
+    WakeAt(Time),
+    Event(RelayEvent),
+    /// The same as `RelayEvent::Seat`, whose address only the connection knows.
+    Seat {
+        code: String,
+        peer: Peer,
+        change: SeatChange,
+        connection: Option<ConnId>,
+    },
+}
+
+impl Output {
+    /// For a message of the relay's own, which is small by construction.
+    pub fn send(to: impl IntoIterator<Item = ConnId>, envelope: impl Into<Envelope>) -> Self {
+        let envelope = envelope.into();
+        Self::Send { to: to.into_iter().collect(), text: Text::from(&envelope), class: envelope.class() }
+    }
+}

@@ -1,0 +1,259 @@
+//! A relay's zones by their codes, and which connection is in which.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+
+use deltaplan_protocol::v1::{HostRole, Probe, ZoneSnapshot};
+use deltaplan_protocol::{MAX_MEMBERS, RawJson, close};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::origin::ConnId;
+use super::output::Output;
+use super::report::RelayEvent;
+use super::zone::{Arrival, Code, Host, HostedZone, Pilot};
+use crate::probe::localize;
+use crate::seat_token::secret;
+use crate::stored::{Stored, StoredZone};
+use crate::time::Time;
+
+const CODES: RangeInclusive<Code> = 1000..=9999;
+
+pub(super) struct Zones {
+    host: Host,
+    rng: StdRng,
+    by_code: BTreeMap<Code, HostedZone>,
+    by_connection: BTreeMap<ConnId, Code>,
+    /// The answer to probes about a zone that is hosted elsewhere.
+    probe_answer: Option<Probe>,
+    outputs: VecDeque<Output>,
+}
+
+impl Zones {
+    pub fn new(host: Host, seed: [u8; 32]) -> Self {
+        Self {
+            host,
+            rng: StdRng::from_seed(seed),
+            by_code: BTreeMap::new(),
+            by_connection: BTreeMap::new(),
+            probe_answer: None,
+            outputs: VecDeque::new(),
+        }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &HostedZone> {
+        self.by_code.values()
+    }
+
+    pub fn get(&self, code: Code) -> Option<&HostedZone> {
+        self.by_code.get(&code)
+    }
+
+    pub fn by_key(&self, key: &str) -> Option<&HostedZone> {
+        self.iter().find(|zone| zone.key() == key)
+    }
+
+    /// The zone in which this connection has a seat.
+    pub fn of(&self, id: ConnId) -> Option<&HostedZone> {
+        self.get(*self.by_connection.get(&id)?)
+    }
+
+    pub fn unix_time(&self, now: Time) -> f64 {
+        self.host.unix_origin + now
+    }
+
+    /// Ids are counted here, because every snapshot and state file must carry the next one.
+    pub fn new_pilot_id(&mut self) -> String {
+        let id = self.host.next_id;
+        self.host.next_id = id.checked_add(1).unwrap_or(1);
+        id.to_string()
+    }
+
+    /// Opens an empty zone, in which `pilot` must be seated next. `None` if every code is in use.
+    pub fn create(
+        &mut self,
+        now: Time,
+        parameters: RawJson,
+        pilot: &Pilot,
+        creator: Option<IpAddr>,
+    ) -> Option<Code> {
+        let free = CODES.count() - self.by_code.len();
+        let choice = (free > 0).then(|| self.rng.random_range(0..free))?;
+        // Stepping over the taken codes in order makes every free one equally likely.
+        let start = CODES.start() + choice as Code;
+        let code = self.by_code.keys().fold(start, |code, taken| code + Code::from(*taken <= code));
+        let key = secret(&mut self.rng);
+        self.insert(HostedZone::new(self.unix_time(now), code, key, parameters, pilot, creator));
+        Some(code)
+    }
+
+    pub fn seat_newcomer(&mut self, now: Time, code: Code, arrival: &Arrival) {
+        self.by_connection.insert(arrival.connection, code);
+        self.change(code, |zone, host| zone.seat_newcomer(now, host, arrival));
+    }
+
+    pub fn resume(&mut self, now: Time, code: Code, arrival: &Arrival, standby_ip: Option<IpAddr>) {
+        self.by_connection.insert(arrival.connection, code);
+        if let Some(replaced) = self.change(code, |zone, host| zone.resume(now, host, arrival, standby_ip)) {
+            self.by_connection.remove(&replaced);
+            self.outputs.push_back(Output::Close(replaced, close::REPLACED));
+        }
+    }
+
+    /// The pilot leaves on purpose.
+    pub fn leave(&mut self, id: ConnId) {
+        if let Some(code) = self.by_connection.remove(&id) {
+            self.change(code, |zone, host| zone.leave(host, id));
+        }
+    }
+
+    pub fn handle_disconnect(&mut self, now: Time, id: ConnId) {
+        if let Some(code) = self.by_connection.remove(&id) {
+            self.change(code, |zone, host| zone.handle_disconnect(now, host, id));
+        }
+    }
+
+    pub fn handle_timeout(&mut self, now: Time) {
+        for code in self.codes() {
+            self.change(code, |zone, host| zone.handle_timeout(now, host));
+        }
+    }
+
+    pub fn handle_sleep(&mut self) {
+        self.by_code.values_mut().for_each(HostedZone::handle_sleep);
+    }
+
+    /// Runs `action` on an open zone, which closes if that leaves it empty.
+    pub fn change<T>(&mut self, code: Code, action: impl FnOnce(&mut HostedZone, Host) -> T) -> T {
+        let zone = self.by_code.get_mut(&code).expect("a zone stays open while it has a seat");
+        let result = action(zone, self.host);
+        self.outputs.extend(zone.take_outputs());
+        if zone.is_empty() {
+            self.close(code, close::NORMAL);
+        }
+        result
+    }
+
+    /// Closes every zone. The hosts' own seats are freed first, so that no successor waits for them.
+    pub fn close_all(&mut self) {
+        let hosts: Vec<ConnId> = self.iter().filter_map(HostedZone::host_connection).collect();
+        hosts.into_iter().for_each(|id| self.leave(id));
+        self.codes().into_iter().for_each(|code| self.close(code, close::GOING_AWAY));
+    }
+
+    /// The first `count` zones with a kept seat that come after `last`.
+    pub fn stored_page(&self, last: Option<&StoredZone>, count: usize) -> Stored {
+        let first = last.and_then(|last| last.snapshot.code.parse().ok()).map_or(0, |code: Code| code + 1);
+        let zones = self.by_code.range(first..).filter_map(|(_, zone)| zone.stored(self.host));
+        Stored { next_id: self.host.next_id, zones: zones.take(count).collect() }
+    }
+
+    /// Reopens stored zones, all or none. The error says what is wrong with them.
+    pub fn restore(&mut self, now: Time, stored: Stored) -> Result<(), String> {
+        let codes = stored.zones.iter().map(checked_code).collect::<Result<Vec<_>, _>>()?;
+        self.host.next_id = self.host.next_id.max(stored.next_id);
+        for (code, stored) in codes.into_iter().zip(stored.zones) {
+            let next_id = stored.snapshot.next_id;
+            if let Some(zone) = HostedZone::restore(now, self.host, code, stored) {
+                self.close(code, close::TRY_LATER);
+                self.host.next_id = self.host.next_id.max(next_id);
+                self.outputs.extend(zone.next_deadline().map(Output::WakeAt));
+                self.insert(zone);
+            }
+        }
+        Ok(())
+    }
+
+    /// The same for one zone whose times are on the clock of `now`. Returns whether it was usable.
+    pub fn take_over(&mut self, now: Time, mut zone: StoredZone) -> bool {
+        zone.clock_origin += self.host.unix_origin;
+        zone.snapshot.seats.iter_mut().for_each(|seat| seat.expires_at += self.host.unix_origin);
+        self.restore(now, Stored { next_id: 0, zones: vec![zone] }).is_ok()
+    }
+
+    pub fn set_probe_answer(&mut self, answer: Probe) {
+        // This game's pilot has found the zone elsewhere, so our copy has nobody to watch over it.
+        if let Some(zone) = self.by_key(&answer.zone_key).filter(|_| answer.role() == HostRole::Following) {
+            self.close(zone.code(), close::TRY_LATER);
+        }
+        self.probe_answer = Some(answer);
+    }
+
+    pub fn is_hosted_elsewhere(&self, zone_key: &str) -> bool {
+        self.by_key(zone_key).is_none()
+            && self.probe_answer.as_ref().is_some_and(|it| it.zone_key == zone_key)
+    }
+
+    /// Takes a probe from the game at `from`. Returns the answer, if this relay knows the zone.
+    pub fn handle_probe(
+        &mut self,
+        now: Time,
+        probe: &Probe,
+        from: IpAddr,
+        is_lively: impl Fn(ConnId) -> bool,
+    ) -> Option<Probe> {
+        let contested = self.by_key(&probe.zone_key).filter(|_| probe.role() == HostRole::Hosting);
+        if contested
+            .map(HostedZone::code)
+            .is_some_and(|code| self.change(code, |zone, _| zone.handle_rival_probe()))
+        {
+            self.handle_rival(now, probe, from, &is_lively);
+        }
+        let hosted = self.by_key(&probe.zone_key).map(|zone| zone.probe_answer(self.host, is_lively));
+        hosted.or_else(|| self.probe_answer.clone().filter(|answer| answer.zone_key == probe.zone_key))
+    }
+
+    /// Yields the zone if the game at `from` hosts a copy with a better claim.
+    pub fn handle_rival(
+        &mut self,
+        now: Time,
+        rival: &Probe,
+        from: IpAddr,
+        is_lively: impl Fn(ConnId) -> bool,
+    ) {
+        let Some(code) = self.by_key(&rival.zone_key).map(HostedZone::code) else { return };
+        if self.change(code, |zone, host| zone.handle_rival(now, host, rival, is_lively))
+            && let Some(winner) = localize(&rival.host_address, from)
+        {
+            let (role, host_address) = (HostRole::Following.into(), winner.to_string());
+            self.set_probe_answer(Probe { role, host_address, join_order: 0, ..rival.clone() });
+        }
+    }
+
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    fn insert(&mut self, zone: HostedZone) {
+        self.outputs.push_back(Output::Event(RelayEvent::ZoneOpened { code: zone.code().to_string() }));
+        self.by_code.insert(zone.code(), zone);
+    }
+
+    /// Drops a zone without a `peerLeft`: its pilots may meet again on another server.
+    fn close(&mut self, code: Code, close_code: u16) {
+        let Some(zone) = self.by_code.remove(&code) else { return };
+        for id in zone.connections() {
+            self.by_connection.remove(&id);
+            self.outputs.push_back(Output::Close(id, close_code));
+        }
+        self.outputs.push_back(Output::Event(RelayEvent::ZoneClosed { code: code.to_string() }));
+    }
+
+    fn codes(&self) -> Vec<Code> {
+        self.by_code.keys().copied().collect()
+    }
+}
+
+/// The zone's code, if the record is one that a relay could have made.
+fn checked_code(zone: &StoredZone) -> Result<Code, String> {
+    let ZoneSnapshot { code, seats, .. } = &zone.snapshot;
+    let ids: BTreeSet<_> = seats.iter().filter_map(|seat| Some(&seat.peer.as_ref()?.id)).collect();
+    if ids.len() != seats.len() || seats.len() > MAX_MEMBERS {
+        return Err(format!("zone {code:?} has a seat with no pilot, a pilot twice, or too many pilots"));
+    }
+    code.parse()
+        .ok()
+        .filter(|code| CODES.contains(code))
+        .ok_or_else(|| format!("{code:?} is not a zone code"))
+}

@@ -1,0 +1,23 @@
+//! Zones as they pass from one relay to another: through a state file, or in a takeover.
+
+use deltaplan_protocol::RawJson;
+use deltaplan_protocol::v1::ZoneSnapshot;
+use serde::{Deserialize, Serialize};
+
+/// What a relay needs after a restart. It holds hashes of tokens, and no token.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stored {
+    pub next_id: u32,
+    pub zones: Vec<StoredZone>,
+}
+
+/// What a relay needs to go on with one zone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredZone {
+    pub snapshot: ZoneSnapshot,
+    /// The creator's `Zone` message.
+    pub parameters: RawJson,
+    /// The Unix time at which the zone's clock read 0.
+    pub clock_origin: f64,
+    pub queue: Vec<String>,
+}

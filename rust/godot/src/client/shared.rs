@@ -1,0 +1,53 @@
+//! What a client's node shares with its zone and pilots nodes.
+
+use std::sync::Arc;
+
+use deltaplan_core::client::LinkId;
+use deltaplan_protocol::{Contract, Envelope, FrameError, Message, json};
+use deltaplan_transport::client::ClientDriver;
+use godot::prelude::*;
+
+use crate::convert::{Dictionaries, message_of, state_of, type_name};
+
+pub struct Core {
+    pub driver: ClientDriver,
+    pub dictionaries: Dictionaries,
+    pub(super) message_signal: StringName,
+}
+
+impl Core {
+    pub(super) fn new(contract: Arc<Contract>) -> Self {
+        let (driver, dictionaries) = (ClientDriver::new(contract.clone()), Dictionaries::new(contract));
+        Self { driver, dictionaries, message_signal: "message".into() }
+    }
+
+    /// `Ok(false)` means that `link` is no longer online.
+    pub(super) fn send(&self, link: LinkId, kind: &str, data: &Variant) -> Result<bool, String> {
+        let state = (kind == Message::PILOT_STATE).then(|| state_of(&self.dictionaries, data)).flatten();
+        let envelope = match state {
+            Some(state) => state.into(),
+            None => self.envelope(kind, &dictionary_of(data)?).map_err(|error| error.to_string())?,
+        };
+        let text = json::encode(&self.dictionaries.contract, &envelope).map_err(|error| error.to_string())?;
+        Ok(self.driver.with(|client, now| client.send(now, link, &envelope, text)))
+    }
+
+    /// `data` as a checked message of this type.
+    fn envelope(&self, kind: &str, data: &AnyDictionary) -> Result<Envelope, FrameError> {
+        let contract = &self.dictionaries.contract;
+        let known = contract.variant(kind).filter(|_| contract.is_public(kind));
+        let (_, message) = known.ok_or_else(|| FrameError::UnknownType(kind.to_owned()))?;
+        json::envelope(
+            contract,
+            kind,
+            message_of(contract, message, data).map_err(|error| error.inside(kind))?,
+        )
+    }
+}
+
+fn dictionary_of(data: &Variant) -> Result<AnyDictionary, String> {
+    if data.is_nil() {
+        return Ok(VarDictionary::new().upcast_any_dictionary());
+    }
+    data.try_to().map_err(|_| format!("the data must be a Dictionary, not {}", type_name(data)))
+}

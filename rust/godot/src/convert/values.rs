@@ -1,0 +1,52 @@
+//! Godot's strings, numbers and lists as Rust's.
+
+use godot::prelude::*;
+
+/// A Godot string can't hold NUL, and would end there.
+pub fn text(text: &str) -> GString {
+    if text.contains('\0') { GString::from(&text.replace('\0', "\u{fffd}")) } else { GString::from(text) }
+}
+
+pub fn string_of(text: &GString) -> String {
+    text.chars().iter().collect()
+}
+
+/// The text of a `String` or a `StringName`.
+pub fn as_string(value: &Variant) -> Option<String> {
+    let is_text = matches!(value.get_type(), VariantType::STRING | VariantType::STRING_NAME);
+    is_text.then(|| string_of(&value.stringify()))
+}
+
+/// The value of an `int` or a `float`.
+pub fn as_number(value: &Variant) -> Option<f64> {
+    match value.get_type() {
+        VariantType::INT => Some(value.to::<i64>() as f64),
+        VariantType::FLOAT => Some(value.to()),
+        _ => None,
+    }
+}
+
+/// The items of an `Array`, typed or not, or of a packed array of text or numbers.
+pub fn as_list(value: &Variant) -> Option<Vec<Variant>> {
+    use VariantType as T;
+    let array: AnyArray = match value.get_type() {
+        T::ARRAY => value.to(),
+        T::PACKED_STRING_ARRAY
+        | T::PACKED_INT32_ARRAY
+        | T::PACKED_INT64_ARRAY
+        | T::PACKED_FLOAT32_ARRAY
+        | T::PACKED_FLOAT64_ARRAY
+        | T::PACKED_VECTOR3_ARRAY => godot::global::type_convert(value, T::ARRAY.ord().into()).to(),
+        _ => return None,
+    };
+    Some(array.iter_shared().collect())
+}
+
+pub fn type_name(value: &Variant) -> GString {
+    godot::global::type_string(value.get_type().ord().into())
+}
+
+/// An untyped `Array` of strings, as the game's scripts have them.
+pub fn texts<'a>(items: impl IntoIterator<Item = &'a String>) -> VarArray {
+    items.into_iter().map(|item| text(item).to_variant()).collect()
+}

@@ -1,0 +1,51 @@
+//! What supersedes a message while it waits in a queue.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// Messages are grouped by hashes, so that a class is small and can be copied.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    /// It is never dropped.
+    Control,
+    /// It is superseded by a newer message of the same stream.
+    Latest { stream: u64 },
+    /// It is superseded by a newer `zoneState` with the same fields.
+    ZoneState { fields: u64 },
+    /// It is superseded by a second of newer states, unless it is its pilot's last full state.
+    State { pilot: u64, full: bool },
+    /// A full queue drops it together with the step that undoes it.
+    Roster { pilot: u64, step: Step },
+    /// A full queue drops it if there is a newer message of the same stream.
+    Notice { stream: u64 },
+}
+
+/// A change to a pilot's seat.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    Joined,
+    Left,
+    Away,
+    Returned,
+}
+
+impl Class {
+    pub fn latest(stream: &str) -> Self {
+        Self::Latest { stream: hash(stream) }
+    }
+
+    pub fn notice(stream: &str) -> Self {
+        Self::Notice { stream: hash(stream) }
+    }
+
+    /// A change to the roster as the game is told of it. It is paired only with other such changes, and
+    /// never with the message that caused it.
+    pub fn roster_change(id: &str, step: Step) -> Self {
+        Self::Roster { pilot: hash(id), step }
+    }
+}
+
+pub(crate) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

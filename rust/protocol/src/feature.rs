@@ -1,0 +1,55 @@
+//! What each side of a connection supports beyond the game's own protocol.
+
+/// A part of the protocol that older peers lack. `hello` and `welcome` list them by name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Feature {
+    /// The answer to a request carries that request's id.
+    RequestIds,
+}
+
+impl Feature {
+    const ALL: [Self; 1] = [Self::RequestIds];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RequestIds => "request-ids",
+        }
+    }
+}
+
+/// A set of features. The default is empty, which is what a peer supports if it lists none.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Features(u32);
+
+impl Features {
+    /// Everything that this build supports.
+    pub const ALL: Self = Self((1 << Feature::ALL.len()) - 1);
+
+    /// The features that both this build and a peer with this list support.
+    pub fn shared_with(names: &[String]) -> Self {
+        let listed = Feature::ALL.into_iter().filter(|known| names.iter().any(|name| name == known.name()));
+        Self(listed.map(|feature| 1 << feature as u32).sum())
+    }
+
+    pub fn has(self, feature: Feature) -> bool {
+        self.0 & 1 << feature as u32 != 0
+    }
+
+    pub fn names(self) -> Vec<String> {
+        let features = Feature::ALL.into_iter().filter(|feature| self.has(*feature));
+        features.map(|feature| feature.name().to_owned()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_from_a_newer_peer_are_ignored() {
+        let mut names = vec!["telepathy".to_owned()];
+        assert_eq!(Features::shared_with(&names), Features::default());
+        names.extend(Features::ALL.names());
+        assert_eq!(Features::shared_with(&names), Features::ALL);
+    }
+}

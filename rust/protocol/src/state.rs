@@ -1,0 +1,147 @@
+//! A pilot's state, as the relay, the sender, the tracks and a script's `send` all hold it.
+
+use glam::{Quat, Vec3, Vec4};
+use serde_json::Value;
+
+use crate::contract::Contract;
+use crate::raw::Extra;
+
+/// Metres from the origin past which a position is clamped, so that no sum overflows.
+const MAX_DISTANCE: f32 = 1e7;
+/// The limit of a velocity, in metres per second, for the same reason.
+const MAX_SPEED: f32 = 1e5;
+
+/// The `PilotState` of `net.proto`. The generated type would narrow its numbers to `f32`, and lose the
+/// game's own fields.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PilotState {
+    pub pilot_id: String,
+    pub is_bot: bool,
+    pub name: String,
+    pub t: f64,
+    pub pos: Option<Floats<3>>,
+    pub rot: Option<Floats<4>>,
+    pub vel: Option<Floats<3>>,
+    /// A `PilotPhase` that the contract names. 0 means that the last phase holds.
+    pub phase: i32,
+    pub wing: String,
+    /// `None` in a full state means the stock sail.
+    pub colors: Option<Floats<3>>,
+    /// Every field that the addon doesn't act on: the game's own, `controlMode` and `pilotRel`. A phase
+    /// that the contract can't spell from its number travels here too.
+    pub extra: Extra,
+}
+
+/// A `Vec3`, `Quat` or `WingColors`, with its numbers in the order of `net.proto`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Floats<const N: usize> {
+    pub values: [f64; N],
+    pub extra: Extra,
+}
+
+/// The fields that [`PilotState`] has members for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StateField {
+    PilotId,
+    IsBot,
+    Name,
+    T,
+    Pos,
+    Rot,
+    Vel,
+    Phase,
+    Wing,
+    Colors,
+}
+
+impl StateField {
+    /// In the order of the first fields of every contract's `PilotState`, with their keys.
+    pub const ALL: [(Self, &str); 10] = [
+        (Self::PilotId, "pilotId"),
+        (Self::IsBot, "isBot"),
+        (Self::Name, "name"),
+        (Self::T, "t"),
+        (Self::Pos, "pos"),
+        (Self::Rot, "rot"),
+        (Self::Vel, "vel"),
+        (Self::Phase, "phase"),
+        (Self::Wing, "wing"),
+        (Self::Colors, "colors"),
+    ];
+
+    pub fn key(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    pub fn is_key(key: &str) -> bool {
+        Self::ALL.iter().any(|(_, own)| *own == key)
+    }
+}
+
+/// A state's position, attitude and velocity, as numbers to compute with.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Pose {
+    pub pos: Vec3,
+    pub rot: Quat,
+    pub vel: Vec3,
+}
+
+impl Pose {
+    /// Makes any finite numbers safe to compute with.
+    pub fn clamped(self) -> Self {
+        Self {
+            pos: self.pos.clamp(Vec3::splat(-MAX_DISTANCE), Vec3::splat(MAX_DISTANCE)),
+            rot: Vec4::from(self.rot).try_normalize().map_or(Quat::IDENTITY, Quat::from_vec4),
+            vel: self.vel.clamp(Vec3::splat(-MAX_SPEED), Vec3::splat(MAX_SPEED)),
+        }
+    }
+}
+
+impl PilotState {
+    pub fn set_pose(&mut self, pose: Pose) {
+        let Pose { pos, rot, vel } = pose.clamped();
+        self.pos = Some(pos.to_array().map(f64::from).into());
+        self.rot = Some(rot.to_array().map(f64::from).into());
+        self.vel = Some(vel.to_array().map(f64::from).into());
+    }
+
+    /// `value` is the field `phase` in canonical spelling.
+    pub fn set_phase(&mut self, contract: &Contract, value: &Value) {
+        let (phases, name) = (contract.enum_named("PilotPhase"), value.as_str());
+        self.phase = name.and_then(|name| phases.number_of(name)).unwrap_or_default();
+        if phases.name_of(self.phase) != name {
+            self.extra.insert(StateField::Phase.key().to_owned(), value.into());
+        }
+    }
+
+    pub fn pose(&self) -> Pose {
+        let (pos, vel) = (narrow(&self.pos).into(), narrow(&self.vel).into());
+        Pose { pos, rot: Quat::from_array(narrow(&self.rot)), vel }.clamped()
+    }
+
+    /// A full state also carries the name, the colours, the phase and every extra field.
+    pub fn is_full(&self) -> bool {
+        !self.wing.is_empty()
+    }
+
+    /// `None` for a live pilot's state, which is known by its envelope's `from_id`.
+    pub fn bot_id(&self) -> Option<&str> {
+        self.is_bot.then_some(&self.pilot_id)
+    }
+}
+
+fn narrow<const N: usize>(floats: &Option<Floats<N>>) -> [f32; N] {
+    floats.as_ref().map_or([0.0; N], |floats| floats.values.map(|value| value as f32))
+}
+
+impl<const N: usize> From<[f64; N]> for Floats<N> {
+    fn from(values: [f64; N]) -> Self {
+        Self { values, extra: Extra::new() }
+    }
+}
+
+impl<const N: usize> Default for Floats<N> {
+    fn default() -> Self {
+        [0.0; N].into()
+    }
+}

@@ -1,0 +1,47 @@
+//! A server's settings, and what its connections share.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use deltaplan_core::relay::{RelayConfig, Stats, Totals};
+use ipnet::IpNet;
+use tokio::sync::Semaphore;
+
+use super::hub::Hub;
+use crate::background::Busy;
+
+#[derive(Clone, Debug, Default)]
+pub struct ServerConfig {
+    pub relay: RelayConfig,
+    /// Peers whose `X-Forwarded-For` is believed. Default none.
+    pub trusted_proxies: Vec<IpNet>,
+    /// Whether `/v1/status` shows codes and names to everyone. Default: only to loopback.
+    pub public_status: bool,
+    /// Default none: a game has no `/metrics`, and its process's memory says nothing about the relay.
+    pub monitoring: Option<Monitoring>,
+}
+
+/// What a server in a process of its own tells about itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Monitoring {
+    /// The text of `/metrics`.
+    pub metrics: fn(&Stats, Totals) -> String,
+    /// The `runtime` object of `/v1/status`.
+    pub runtime: fn() -> serde_json::Value,
+}
+
+pub(super) struct Shared {
+    pub hub: Arc<Hub>,
+    pub config: ServerConfig,
+    /// Unix seconds.
+    pub started_at: f64,
+    pub refusals: Semaphore,
+    /// Each task that has a socket holds this, and so keeps the thread running.
+    pub _busy: Busy,
+}
+
+impl Shared {
+    pub fn is_proxy(&self, ip: IpAddr) -> bool {
+        self.config.trusted_proxies.iter().any(|network| network.contains(&ip))
+    }
+}

@@ -1,0 +1,43 @@
+//! What every benchmark needs to take its figures and to print them.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use deltaplan_testkit as testkit;
+
+/// Where benchmarks keep their tools and pictures.
+pub fn folder() -> Result<PathBuf> {
+    let folder = testkit::target_dir().join("bench");
+    fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// The CPU time that a process's living threads have used, in seconds.
+pub fn cpu_seconds(process: u32) -> Result<f64> {
+    thread_seconds(process, "")
+}
+
+/// The same for the threads whose names begin with `prefix`.
+pub fn thread_seconds(process: u32, prefix: &str) -> Result<f64> {
+    let mut nanoseconds = 0;
+    for thread in fs::read_dir(format!("/proc/{process}/task"))? {
+        let thread = thread?.path();
+        let read = |file| fs::read_to_string(thread.join(file));
+        if read("comm")?.starts_with(prefix) {
+            nanoseconds += read("schedstat")?.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        }
+    }
+    Ok(nanoseconds as f64 / 1e9)
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Prints a result beside its target. A miss is a result too, so it doesn't fail the run.
+pub fn verdict(what: &str, result: &str, target: &str, is_met: bool) {
+    println!("{what}: {result} (target: {target}) {}", if is_met { "met" } else { "MISSED" });
+}

@@ -1,5 +1,6 @@
 //! `cargo xtask verify`: the checks of a release that take too long for every test run.
 
+mod compat;
 mod export;
 mod install;
 mod wine;
@@ -14,12 +15,17 @@ use crate::package::{dist, zip_name};
 pub struct Options {
     /// Run only these [default: all]
     checks: Vec<Check>,
+    /// For `compat`: the released commits, with commas between them [default: those in tests/api/releases.txt]
+    #[arg(long, value_name = "COMMIT", value_delimiter = ',', alias = "release")]
+    releases: Vec<String>,
     #[command(flatten)]
     toolchain: Toolchain,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Check {
+    /// Build each released commit, and run it against this checkout as host, guest and relay
+    Compat,
     /// Export a game from the zip in dist/, and play two copies of it
     Export,
     /// Install the server from the last commit with `cargo install --git`, and run it and the one in dist/
@@ -30,10 +36,12 @@ enum Check {
 
 pub fn run(options: &Options) -> Result<()> {
     let zip = dist().join(zip_name());
-    ensure!(zip.exists(), "{} is missing: run `cargo xtask package`", zip.display());
     let checks = if options.checks.is_empty() { Check::value_variants() } else { &options.checks };
+    let needs_dist = checks.iter().any(|check| *check != Check::Compat);
+    ensure!(!needs_dist || zip.exists(), "{} is missing: run `cargo xtask package`", zip.display());
     for check in checks {
         match check {
+            Check::Compat => compat::check(&options.releases)?,
             Check::Export => export::check(&zip)?,
             Check::Server => install::check()?,
             Check::Wine => wine::check(&options.toolchain)?,

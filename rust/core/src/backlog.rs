@@ -92,6 +92,19 @@ impl<T> Backlog<T> {
         self.bytes = self.entries.iter().map(|entry| entry.bytes).sum();
     }
 
+    /// Moves the items that match to the end of `removed`.
+    pub fn extract(&mut self, removed: &mut Vec<T>, matches: impl Fn(&T) -> bool) {
+        for _ in 0..self.entries.len() {
+            let Some(entry) = self.entries.pop_front() else { break };
+            if matches(&entry.item) {
+                self.bytes -= entry.bytes;
+                removed.push(entry.item);
+            } else {
+                self.entries.push_back(entry);
+            }
+        }
+    }
+
     pub fn clear(&mut self) {
         *self = Self { dropped_states: self.dropped_states, ..Self::default() };
     }

@@ -16,6 +16,10 @@ struct Unread {
 
 pub(crate) struct Inbox {
     backlog: Backlog<Unread>,
+    /// The unwanted states of the last frame. The next message frees them, on the network's thread,
+    /// because freeing them would be a large part of the game's first frame after a stall. It holds one
+    /// backlog at most.
+    discarded: Vec<Unread>,
     /// Whether the game read `Event::Message` in its last frame.
     has_listener: bool,
     dropped_states: u64,
@@ -23,7 +27,7 @@ pub(crate) struct Inbox {
 
 impl Default for Inbox {
     fn default() -> Self {
-        Self { backlog: Backlog::default(), has_listener: true, dropped_states: 0 }
+        Self { backlog: Backlog::default(), discarded: Vec::new(), has_listener: true, dropped_states: 0 }
     }
 }
 
@@ -45,6 +49,7 @@ impl Inbox {
 
     /// `is_tracked` marks a state that the tracks have taken, so that only a listener needs it.
     pub fn push_message(&mut self, now: Time, envelope: Box<Envelope>, size: usize, is_tracked: bool) {
+        self.discarded.clear();
         let (class, is_unwanted) = (envelope.class(), is_tracked && !self.has_listener);
         self.backlog.push(now, Unread { event: Event::Message(envelope), is_unwanted }, class, size);
         self.count_dropped_states();
@@ -53,7 +58,7 @@ impl Inbox {
     /// Drops what a game that was blocked no longer needs.
     pub fn catch_up(&mut self, now: Time) {
         if !self.has_listener {
-            self.backlog.retain(|unread| !unread.is_unwanted);
+            self.backlog.extract(&mut self.discarded, |unread| unread.is_unwanted);
         }
         self.backlog.catch_up(now);
         self.count_dropped_states();
@@ -78,6 +83,7 @@ impl Inbox {
 
     pub fn clear(&mut self) {
         self.backlog.clear();
+        self.discarded = Vec::new();
     }
 
     pub fn len(&self) -> usize {
@@ -113,5 +119,32 @@ fn class_of(change: &ZoneChange) -> Class {
         ZoneChange::Leader => Class::notice("leader"),
         ZoneChange::Isolation => Class::notice("isolation"),
         _ => Class::Control,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use deltaplan_protocol::{Message, PilotState};
+
+    use super::*;
+
+    #[test]
+    fn unwanted_states_are_freed_by_the_next_message_and_not_by_the_frame() {
+        let state = || Box::new(Envelope::from(Message::PilotState(PilotState::default())));
+        let mut inbox = Inbox::default();
+        inbox.set_has_listener(false);
+        inbox.push_event(0.0, Event::Dialing);
+        inbox.push_message(0.0, state(), 100, true);
+        inbox.push_event(0.0, Event::Greeting);
+        inbox.push_message(0.0, state(), 100, true);
+
+        inbox.catch_up(0.0);
+        assert_eq!(inbox.discarded.len(), 2);
+        assert!(matches!(inbox.pop(), Some(Event::Dialing)));
+        assert!(matches!(inbox.pop(), Some(Event::Greeting)));
+        assert_eq!((inbox.len(), inbox.backlog.bytes()), (0, 0));
+
+        inbox.push_message(0.1, state(), 100, true);
+        assert!(inbox.discarded.is_empty());
     }
 }

@@ -122,6 +122,10 @@ impl Reader<'_> {
     }
 
     fn number(&mut self, field: &Field, value: &Variant, depth: usize) -> Option<f64> {
+        // Nearly every number is a float for a `float` field, and `single` is all the check that it needs.
+        if let (Kind::Float, Ok(number)) = (field.kind, value.try_to::<f64>()) {
+            return single(number as f32).ok()?.as_f64();
+        }
         self.canonical(field, value, depth)?.0.as_f64()
     }
 

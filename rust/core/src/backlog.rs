@@ -7,7 +7,7 @@ use deltaplan_protocol::{Class, Step};
 use crate::time::Time;
 
 /// A reader whose oldest message has waited this long is behind. Also the span of states kept.
-const WINDOW_S: f64 = 1.0;
+pub(crate) const WINDOW_S: f64 = 1.0;
 /// Pruning walks the whole queue, so it runs no more often than this.
 const PRUNE_INTERVAL_S: f64 = 0.25;
 /// Past this many bytes, states go even if they are recent.
@@ -81,6 +81,21 @@ impl<T> Backlog<T> {
             self.entries.shrink_to(64);
         }
         Some(entry)
+    }
+
+    pub fn front(&self) -> Option<&Entry<T>> {
+        self.entries.front()
+    }
+
+    /// Drops the states that came before the last ordered message.
+    pub fn drop_states_ahead_of_ordered(&mut self) {
+        let mut ahead = self.entries.iter().rposition(|entry| entry.class.is_ordered()).unwrap_or(0);
+        self.entries.retain(|entry| {
+            let is_dropped = spend(&mut ahead, 1) && matches!(entry.class, Class::State { .. });
+            self.dropped_states += u64::from(is_dropped);
+            self.bytes -= if is_dropped { entry.bytes } else { 0 };
+            !is_dropped
+        });
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
@@ -199,7 +214,7 @@ impl<T> Backlog<T> {
                     streams.insert(fields, newer).is_none() && spend(&mut zone_budget, entry.bytes)
                 }
                 Class::Latest { stream } => streams.insert(stream, newer).is_none(),
-                Class::State { pilot, full } => {
+                Class::State { pilot, full, .. } => {
                     let is_newest = !streams.contains_key(&pilot);
                     let newer = streams.entry(pilot).or_insert(newer);
                     let is_essential = is_newest || (full && !newer.has_full);
@@ -221,7 +236,7 @@ impl<T> Backlog<T> {
     }
 }
 
-/// Takes `bytes` from `budget`, if it has that many.
-fn spend(budget: &mut usize, bytes: usize) -> bool {
-    budget.checked_sub(bytes).map(|left| *budget = left).is_some()
+/// Takes `amount` from `budget`, if it has that much.
+fn spend(budget: &mut usize, amount: usize) -> bool {
+    budget.checked_sub(amount).map(|left| *budget = left).is_some()
 }

@@ -4,13 +4,15 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Contract, Envelope, FrameError, Message, Object, PilotState, Text, json};
+use deltaplan_protocol::{
+    Contract, Decoded, Encoded, Envelope, FrameRef, Message, Object, PilotState, decode,
+};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use url::Url;
 
 use crate::address::{Address, AddressError};
-pub use crate::event::{Command, Event};
+pub use crate::event::{Command, Event, Stats};
 use crate::flight::{Flight, PilotEvent, Tracks};
 use crate::inbox::Inbox;
 pub use crate::link::{Ending, LinkId};
@@ -22,23 +24,6 @@ use crate::time::{Time, earliest};
 use crate::view::{ZoneChange, ZoneSettings};
 pub use crate::zone::ZoneRequest;
 use crate::zone::{self, Membership};
-
-/// Figures for a debugger.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Stats {
-    pub round_trip_s: Option<f64>,
-    pub jitter_s: f64,
-    /// What the zone's clock has yet to slew.
-    pub clock_error_s: f64,
-    /// The longest of any pilot.
-    pub interpolation_delay_s: f64,
-    pub bytes_in: u64,
-    pub bytes_out: u64,
-    /// States that were superseded before the game or the socket took them, or that the simulator lost.
-    pub dropped_states: u64,
-    /// Events that wait for the game.
-    pub backlog: usize,
-}
 
 /// The client's state machine.
 ///
@@ -102,12 +87,12 @@ impl Client {
         self.session.address().is_none()
     }
 
-    /// Sends a message of the game's, whose encoding is `text`. Returns false if `link` is no longer
-    /// the current one.
-    pub fn send(&mut self, now: Time, link: LinkId, envelope: &Envelope, text: Text) -> bool {
+    /// Sends a message of the game's, which the caller has encoded for `link`. Returns false if that is no longer
+    /// the current link.
+    pub fn send(&mut self, now: Time, link: LinkId, envelope: &Envelope, encoded: Encoded) -> bool {
         let is_open = self.session.accepts_messages_on(link);
         if is_open {
-            self.send_encoded(now, envelope, text);
+            self.send_encoded(now, envelope, encoded);
         }
         is_open
     }
@@ -202,17 +187,13 @@ impl Client {
     }
 
     pub fn stats(&self, now: Time) -> Stats {
-        let session::Stats { round_trip_s, jitter_s, bytes_in, bytes_out, dropped_states } =
-            self.session.stats();
+        let mut stats = self.session.stats();
+        stats.traffic.dropped_states += self.inbox.dropped_states();
         Stats {
-            round_trip_s,
-            jitter_s,
             clock_error_s: self.zone.clock_error_s(now),
             interpolation_delay_s: self.tracks().delay(self.zone.time(now)),
-            bytes_in,
-            bytes_out,
-            dropped_states: dropped_states + self.inbox.dropped_states(),
             backlog: self.inbox.len(),
+            ..stats
         }
     }
 }
@@ -230,18 +211,12 @@ impl Client {
         self.session.handle_alive(now, link)
     }
 
-    pub fn handle_text(&mut self, now: Time, link: LinkId, text: &str) {
-        self.handle_decoded(now, link, json::decode(&self.contract, text), text.len());
+    pub fn handle_frame(&mut self, now: Time, link: LinkId, frame: FrameRef) {
+        self.handle_decoded(now, link, decode(&self.contract, frame), frame.size());
     }
 
-    /// The same for a text of `size` bytes that the driver has decoded, which needs no lock on the client.
-    pub fn handle_decoded(
-        &mut self,
-        now: Time,
-        link: LinkId,
-        decoded: Result<Option<Envelope>, FrameError>,
-        size: usize,
-    ) {
+    /// The same for a frame of `size` bytes that the driver has decoded, which needs no lock on the client.
+    pub fn handle_decoded(&mut self, now: Time, link: LinkId, decoded: Decoded, size: usize) {
         self.session.handle_frame(now, link, decoded, size);
         self.route(now);
     }
@@ -289,8 +264,9 @@ impl Client {
             self.route(now);
         }
 
-        let states = self.flight.poll_states(now, self.zone.open_to_states_at(), |at| self.zone.time(at));
-        states.into_iter().for_each(|(envelope, text)| self.send_encoded(now, &envelope, text));
+        let (open_at, encoding) = (self.zone.open_to_states_at(), self.session.encoding());
+        let states = self.flight.poll_states(now, open_at, encoding, |at| self.zone.time(at));
+        states.into_iter().for_each(|(envelope, encoded)| self.send_encoded(now, &envelope, encoded));
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
@@ -316,9 +292,10 @@ impl Client {
         self.session.links_mut().poll_ready()
     }
 
-    /// After the last message of a closing link, this gives [`Transmit::Close`] each time.
-    pub fn poll_transmit(&mut self, link: LinkId) -> Option<Transmit> {
-        self.session.links_mut().poll_transmit(link)
+    /// After the last message of a closing link, this gives [`Transmit::Close`] each time. When it gives
+    /// nothing, [`next_deadline`](Self::next_deadline) may have come closer.
+    pub fn poll_transmit(&mut self, now: Time, link: LinkId) -> Option<Transmit> {
+        self.session.links_mut().poll_transmit(now, link)
     }
 
     /// Whether a link has yet to be reported as closed.
@@ -421,13 +398,7 @@ impl Client {
     fn receive(&mut self, now: Time, envelope: Box<Envelope>, size: usize) {
         if let Message::PilotState(state) = &envelope.message {
             if self.zone.handle_pilot_state(now, &envelope) {
-                self.flight.handle_state(
-                    self.zone.time(now),
-                    self.zone.view(),
-                    &envelope.from_id,
-                    state,
-                    size,
-                );
+                self.flight.handle_state(self.zone.time(now), self.zone.view(), &envelope.from_id, state);
                 self.route(now);
             }
             self.inbox.push_message(now, envelope, size, self.zone.view().is_inside());
@@ -443,8 +414,8 @@ impl Client {
         }
     }
 
-    fn send_encoded(&mut self, now: Time, envelope: &Envelope, text: Text) {
-        self.session.send_encoded(now, text, envelope.class());
+    fn send_encoded(&mut self, now: Time, envelope: &Envelope, encoded: Encoded) {
+        self.session.send_encoded(now, encoded, envelope.class());
         self.zone.handle_sent(now, &envelope.message);
         self.route(now);
     }

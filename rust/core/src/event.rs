@@ -1,9 +1,9 @@
-//! What a client gives out: events for the game, and commands for the driver.
+//! What a client gives out: events and figures for the game, and commands for the driver.
 
 use std::net::IpAddr;
 
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Envelope, Text};
+use deltaplan_protocol::{Encoding, Envelope, Text};
 use url::Url;
 
 use crate::link::LinkId;
@@ -19,6 +19,8 @@ pub enum Event {
     Greeting,
     Connected {
         link: LinkId,
+        /// What the game's messages on this link are to be encoded in.
+        encoding: Encoding,
         reconnect: bool,
         id: String,
         server_version: String,
@@ -48,6 +50,35 @@ pub enum Event {
     /// The server sent something that can't be read. It comes once for each connection.
     Unreadable(String),
     Zone(ZoneChange, Box<ZoneView>),
+}
+
+/// Figures for a debugger.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stats {
+    pub round_trip_s: Option<f64>,
+    pub jitter_s: f64,
+    /// What the zone's clock has yet to slew.
+    pub clock_error_s: f64,
+    /// The longest of any pilot.
+    pub interpolation_delay_s: f64,
+    /// `None` unless online.
+    pub encoding: Option<Encoding>,
+    pub traffic: Traffic,
+    /// Events that wait for the game.
+    pub backlog: usize,
+}
+
+/// Totals over all of a client's links.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Traffic {
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    /// States that were superseded before the game or the socket took them, or that the simulator lost.
+    pub dropped_states: u64,
+    /// States that the server has thinned out for this client's link.
+    pub thinned_in: u64,
+    /// This client's own states that it has thinned out. They count as dropped too.
+    pub thinned_out: u64,
 }
 
 /// What the driver must do.

@@ -13,6 +13,7 @@ pub mod flight;
 mod inbox;
 pub mod lan;
 mod link;
+pub mod outbox;
 mod probe;
 mod recovery;
 pub mod relay;

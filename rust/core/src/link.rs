@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use deltaplan_protocol::Text;
+use deltaplan_protocol::Frame;
 use url::Url;
 
 use crate::time::Time;
@@ -16,7 +16,7 @@ pub type LinkId = u64;
 /// What a driver writes to a connection.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Transmit {
-    Text(Text),
+    Frame(Frame),
     /// A WebSocket ping, which any peer answers without a word from its game.
     Ping,
     /// Close with this code. Nothing follows it.

@@ -10,7 +10,10 @@ use std::net::Ipv4Addr;
 
 use deltaplan_core::lan::{Directory, MAX_ZONES, Reach};
 use deltaplan_protocol::v1::{self, ErrorCode};
-use deltaplan_protocol::{Contract, Envelope, MAX_READ_BYTES, MAX_SEND_BYTES, Message, Text, json};
+use deltaplan_protocol::{
+    Contract, Encoding, Envelope, FrameError, FrameRef, MAX_READ_BYTES, MAX_SEND_BYTES, Message, Text,
+    decode, json,
+};
 use serde_json::Value;
 
 pub use history::play as relay;
@@ -19,7 +22,8 @@ pub use history::play as relay;
 pub fn frame(bytes: &[u8]) {
     let Some(text) = str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_READ_BYTES) else { return };
     let contract = Contract::built_in();
-    let json::Frame { envelope, canonical_state, .. } = json::read(contract, text);
+    let json::Reading { envelope, canonical_state, .. } = json::read(contract, text);
+    envelope.iter().flatten().for_each(check_encodings_agree);
     match (envelope, canonical_state) {
         (Ok(None), _) => {}
         (Ok(Some(envelope)), Some(body)) => check_one_pass(envelope, body),
@@ -31,11 +35,37 @@ pub fn frame(bytes: &[u8]) {
                 );
             }
         }
-        (Err(error), _) => {
-            let refusal = v1::Error { code: ErrorCode::BadMessage.into(), text: error.to_string() };
-            assert!(Text::from(Message::Error(refusal)).size() <= MAX_SEND_BYTES);
-        }
+        (Err(error), _) => check_refusal(&error),
     }
+}
+
+/// A binary frame is refused in words that fit a frame, or holds what both encodings can pass on.
+pub fn binary(bytes: &[u8]) {
+    match decode(Contract::built_in(), FrameRef::Binary(&bytes[..bytes.len().min(MAX_READ_BYTES)])) {
+        Ok(envelopes) => envelopes.iter().for_each(check_encodings_agree),
+        Err(error) => check_refusal(&error),
+    }
+}
+
+fn check_encodings_agree(envelope: &Envelope) {
+    let contract = Contract::built_in();
+    let through = |encoding: Encoding| {
+        let frame = encoding.encode(contract, envelope).ok()?.into_frame();
+        assert!(frame.size() <= MAX_SEND_BYTES);
+        let mut read =
+            decode(contract, frame.as_ref()).expect("our own frame reads").pop().expect("it holds a message");
+        // A state is no request, and its compact form has no place for an id.
+        if matches!(read.message, Message::PilotState(_)) {
+            read.request_id = 0;
+        }
+        Some(with_floats(serde_json::from_str(Text::from(&read).as_str()).expect("our own text reads")))
+    };
+    assert_eq!(through(Encoding::Binary), through(Encoding::Json));
+}
+
+fn check_refusal(error: &FrameError) {
+    let refusal = v1::Error { code: ErrorCode::BadMessage.into(), text: error.to_string() };
+    assert!(Text::from(Message::Error(refusal)).size() <= MAX_SEND_BYTES);
 }
 
 /// A state that is read in one pass and forwarded as it came is what the general check would make of it.
@@ -87,7 +117,9 @@ pub fn datagram(bytes: &[u8]) {
 
 #[test]
 fn every_seed_and_past_finding_passes() {
-    for (target, check) in [("datagram", datagram as fn(&[u8])), ("frame", frame), ("relay", relay)] {
+    for (target, check) in
+        [("binary", binary as fn(&[u8])), ("datagram", datagram), ("frame", frame), ("relay", relay)]
+    {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(target);
         for seed in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
             println!("{}", seed.display());

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use deltaplan_core::Transmit;
-use deltaplan_protocol::close;
+use deltaplan_protocol::{Frame, FrameRef, close};
 use godot::prelude::*;
 
 use crate::convert::{as_string, text, type_name};
@@ -52,7 +52,7 @@ impl Peer {
     }
 
     /// Passes on what has arrived, and returns whether that was all.
-    pub fn read(&self, mut handle: impl FnMut(&str)) -> Result<bool, String> {
+    pub fn read(&self, mut handle: impl FnMut(FrameRef)) -> Result<bool, String> {
         for _ in 0..READS_PER_FRAME {
             let frame = self.call("pop_text", &[])?;
             if frame.is_nil() {
@@ -60,7 +60,7 @@ impl Peer {
             }
             let wrong =
                 || format!("the peer's pop_text must return a String or null, not {}", type_name(&frame));
-            handle(&as_string(&frame).ok_or_else(wrong)?);
+            handle(FrameRef::Text(&as_string(&frame).ok_or_else(wrong)?));
         }
         Ok(false)
     }
@@ -69,7 +69,7 @@ impl Peer {
     pub fn write(&self, mut poll_transmit: impl FnMut() -> Option<Transmit>) -> Result<bool, String> {
         while let Some(transmit) = poll_transmit() {
             match transmit {
-                Transmit::Text(frame) => {
+                Transmit::Frame(Frame::Text(frame)) => {
                     let outcome = self.call("send_text", &[text(frame.as_str()).to_variant()])?;
                     // Going on would leave a gap among the control messages.
                     if let Ok(error @ 1..) = outcome.try_to::<i64>()
@@ -77,6 +77,9 @@ impl Peer {
                     {
                         return Err(format!("the peer's send_text failed with error {error}"));
                     }
+                }
+                Transmit::Frame(Frame::Binary(_)) => {
+                    unreachable!("neither side agrees to binary on a plug-in transport")
                 }
                 Transmit::Ping => {}
                 Transmit::Close(code) => {

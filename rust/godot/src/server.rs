@@ -272,8 +272,9 @@ impl Attached {
             };
         }
         self.open_deadline.set(None);
-        let is_drained =
-            self.peer.read(|text| server.hub().with(|relay, now| relay.handle_text(now, self.id, text)))?;
+        let is_drained = self
+            .peer
+            .read(|frame| server.hub().with(|relay, now| relay.handle_frame(now, self.id, frame)))?;
         Ok(!(is_drained && matches!(state, PeerState::Closed(_))))
     }
 

@@ -12,7 +12,7 @@ pub enum Class {
     /// It is superseded by a newer `zoneState` with the same fields.
     ZoneState { fields: u64 },
     /// It is superseded by a second of newer states, unless it is its pilot's last full state.
-    State { pilot: u64, full: bool },
+    State { pilot: u64, full: bool, is_bot: bool },
     /// A full queue drops it together with the step that undoes it.
     Roster { pilot: u64, step: Step },
     /// A full queue drops it if there is a newer message of the same stream.
@@ -35,6 +35,21 @@ impl Class {
 
     pub fn notice(stream: &str) -> Self {
         Self::Notice { stream: hash(stream) }
+    }
+
+    /// Whether the message must keep its place among all others. Other streams may pass each other.
+    pub fn is_ordered(self) -> bool {
+        self.stream().is_none()
+    }
+
+    /// Names the messages that supersede this one, if any do.
+    pub fn stream(self) -> Option<u64> {
+        match self {
+            Self::Latest { stream }
+            | Self::ZoneState { fields: stream }
+            | Self::State { pilot: stream, .. } => Some(stream),
+            Self::Control | Self::Roster { .. } | Self::Notice { .. } => None,
+        }
     }
 
     /// A change to the roster as the game is told of it. It is paired only with other such changes, and

@@ -7,6 +7,8 @@ use crate::limits::{MAX_SEND_BYTES, cut};
 pub enum FrameError {
     #[error("not valid JSON: {0}")]
     Json(#[from] serde_json::Error),
+    #[error("not valid protobuf: {0}")]
+    Protobuf(#[from] prost::DecodeError),
     #[error("a frame must be a JSON object")]
     NotAnObject,
     #[error("a frame holds one message, but this has both {0} and {1}")]

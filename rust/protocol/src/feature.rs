@@ -5,14 +5,20 @@
 pub enum Feature {
     /// The answer to a request carries that request's id.
     RequestIds,
+    /// After `welcome`, frames may be binary.
+    Binary,
+    /// Each side confirms what it has read, and takes large frames in fragments.
+    Receipts,
 }
 
 impl Feature {
-    const ALL: [Self; 1] = [Self::RequestIds];
+    const ALL: [Self; 3] = [Self::RequestIds, Self::Binary, Self::Receipts];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::RequestIds => "request-ids",
+            Self::Binary => "binary",
+            Self::Receipts => "receipts",
         }
     }
 }
@@ -33,6 +39,16 @@ impl Features {
 
     pub fn has(self, feature: Feature) -> bool {
         self.0 & 1 << feature as u32 != 0
+    }
+
+    /// This set with `feature` only if it is wanted.
+    pub fn keep_if(self, feature: Feature, is_wanted: bool) -> Self {
+        Self(self.0 & !(u32::from(!is_wanted) << feature as u32))
+    }
+
+    /// The features that are in both sets.
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 
     pub fn names(self) -> Vec<String> {

@@ -1,13 +1,17 @@
 //! Deltaplan's wire contract.
 //!
-//! An [`Envelope`] holds one [`Message`], and [`json`] turns it into text and back. [`v1`] has the types
-//! generated from `net.proto`. A [`Contract`] describes the same messages as data, which lets a game add
-//! fields at run time.
+//! An [`Envelope`] holds one [`Message`], and [`json`] and [`binary`] turn it into a frame and back. [`v1`]
+//! has the types generated from `net.proto`. A [`Contract`] describes the same messages as data, which lets a
+//! game add fields at run time.
 
+pub mod binary;
 mod class;
 pub mod contract;
+mod encoding;
 mod error;
 mod feature;
+pub mod fragment;
+mod frame;
 pub mod json;
 mod limits;
 mod message;
@@ -17,8 +21,10 @@ pub mod v1;
 
 pub use class::{Class, Step};
 pub use contract::{Contract, EnumDef, Field, Kind, MessageDef, Shape};
+pub use encoding::{Decoded, Encoded, Encoding, Payload, decode};
 pub use error::{FieldError, FrameError, ProtoError};
 pub use feature::{Feature, Features};
+pub use frame::{Frame, FrameRef};
 pub use json::Text;
 pub use limits::*;
 pub use message::{Envelope, Message};

@@ -8,7 +8,7 @@ use crate::class::{Class, Step, hash};
 use crate::contract::Contract;
 use crate::raw::{Extra, Object, RawJson, object_of};
 use crate::state::PilotState;
-use crate::v1;
+use crate::v1::{self, envelope::Msg};
 
 /// The key of a zone's parameters in `createZone` and `zoneJoined`.
 pub(crate) const PARAMETERS: &str = "zone";
@@ -55,6 +55,23 @@ macro_rules! messages {
                 }
             }
 
+            /// `None` for the two kinds of message that have no generated type.
+            pub(crate) fn to_generated(&self) -> Option<Msg> {
+                match self {
+                    $(Self::$name(fields) => Some(Msg::$name(fields.clone())),)*
+                    Self::PilotState(_) | Self::Custom { .. } => None,
+                }
+            }
+
+            /// The type of a generated message, and its fields as proto3 JSON spells them.
+            pub(crate) fn describe(generated: &Msg) -> (&'static str, serde_json::Result<Value>) {
+                match generated {
+                    $(Msg::$name(fields) => ($kind, serde_json::to_value(fields)),)*
+                    Msg::PilotState(fields) => (Self::PILOT_STATE, serde_json::to_value(fields)),
+                    Msg::AddonStates(fields) => ("addonStates", serde_json::to_value(fields)),
+                }
+            }
+
             /// Writes the fields of a generated type. The other two kinds of message have none.
             pub(crate) fn write_fields<S: Serializer>(&self, writer: S) -> Result<S::Ok, S::Error> {
                 match self {
@@ -84,6 +101,8 @@ messages! {
     "keepSeat" => KeepSeat,
     "zoneSnapshot" => ZoneSnapshot,
     "probe" => Probe,
+    "addonReceipt" => AddonReceipt,
+    "addonFragment" => AddonFragment,
 }
 
 impl Message {
@@ -138,9 +157,11 @@ impl Envelope {
     pub fn class(&self) -> Class {
         let pilot = |id: &str, bot_id: Option<&str>| hash((id, bot_id));
         match &self.message {
-            Message::PilotState(state) => {
-                Class::State { pilot: pilot(&self.from_id, state.bot_id()), full: state.is_full() }
-            }
+            Message::PilotState(state) => Class::State {
+                pilot: pilot(&self.from_id, state.bot_id()),
+                full: state.is_full(),
+                is_bot: state.is_bot,
+            },
             // `clock` and `queue` are absent only when they are 0 or empty, so they count as always there.
             Message::ZoneState(state) => {
                 let keys: Vec<_> = self.extra.iter().map(|(key, value)| (key, value.keys())).collect();

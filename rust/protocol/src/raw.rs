@@ -35,6 +35,11 @@ impl RawJson {
         serde_json::from_str(self.text.get()).unwrap_or_default()
     }
 
+    /// `None` if the value isn't a `T`.
+    pub(crate) fn read<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+        serde_json::from_str(self.text.get()).ok()
+    }
+
     /// Any value but an object reads as an empty one.
     pub fn parse_object(&self) -> Object {
         if let Value::Object(object) = self.parse() { object } else { Object::new() }

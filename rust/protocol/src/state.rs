@@ -10,6 +10,8 @@ use crate::raw::Extra;
 const MAX_DISTANCE: f32 = 1e7;
 /// The limit of a velocity, in metres per second, for the same reason.
 const MAX_SPEED: f32 = 1e5;
+/// The usual size of a state with only a pose, as JSON.
+const POSE_BYTES: usize = 170;
 
 /// The `PilotState` of `net.proto`. The generated type would narrow its numbers to `f32`, and lose the
 /// game's own fields.
@@ -122,6 +124,14 @@ impl PilotState {
     /// A full state also carries the name, the colours, the phase and every extra field.
     pub fn is_full(&self) -> bool {
         !self.wing.is_empty()
+    }
+
+    /// About how many bytes the state takes as JSON. It is the same whichever encoding it came in.
+    pub fn weight(&self) -> usize {
+        let extras = [&self.pos, &self.vel, &self.colors].into_iter().flatten().map(|floats| &floats.extra);
+        let extras = extras.chain(self.rot.iter().map(|rot| &rot.extra)).chain([&self.extra]).flatten();
+        let texts = self.pilot_id.len() + self.name.len() + self.wing.len();
+        POSE_BYTES + texts + extras.map(|(key, value)| key.len() + value.size() + 4).sum::<usize>()
     }
 
     /// `None` for a live pilot's state, which is known by its envelope's `from_id`.

@@ -1,11 +1,11 @@
 //! Reading and writing frames: the rare spellings, the refusals, and what holds for any input.
 
-use deltaplan_protocol::{
-    Contract, Envelope, Kind, MAX_DEPTH, MAX_SEND_BYTES, Message, Shape, json as codec,
-};
+mod arbitrary;
+
+use arbitrary::any_frame;
+use deltaplan_protocol::{Contract, Envelope, MAX_DEPTH, MAX_SEND_BYTES, Message, json as codec};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::{Value, json};
 
 fn rewritten(text: &str) -> Result<Option<String>, String> {
     let frame = codec::decode(Contract::built_in(), text).map_err(|error| error.to_string())?;
@@ -74,62 +74,6 @@ fn a_refusal_names_its_cause() {
         let error = rewritten(text).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
-}
-
-fn any_json() -> BoxedStrategy<Value> {
-    let leaf = prop_oneof![
-        Just(Value::Null),
-        any::<bool>().prop_map(Value::from),
-        any::<i64>().prop_map(Value::from),
-        any::<f64>().prop_map(Value::from),
-        "(?s).{0,6}|NaN|-?[0-9]{1,20}".prop_map(Value::from),
-    ];
-    let branch = |inner: BoxedStrategy<Value>| {
-        let object = prop::collection::btree_map("[a-z_]{1,3}", inner.clone(), 0..3);
-        prop_oneof![
-            prop::collection::vec(inner, 0..3).prop_map(Value::from),
-            object.prop_map(|map| json!(map))
-        ]
-    };
-    leaf.prop_recursive(3, 8, 3, branch).boxed()
-}
-
-/// Mostly a value of this kind in some spelling, and now and then anything at all.
-fn value_of(kind: Kind) -> BoxedStrategy<Value> {
-    let contract = Contract::built_in();
-    let fitting = match kind {
-        Kind::Bool => any::<bool>().prop_map(Value::from).boxed(),
-        Kind::Text => "(?s).{0,8}".prop_map(Value::from).boxed(),
-        Kind::Float | Kind::Double => any::<f32>().prop_map(Value::from).boxed(),
-        Kind::Message(index) => {
-            let entry = |field: &deltaplan_protocol::Field| {
-                let value = match field.shape {
-                    Shape::List => {
-                        prop::collection::vec(value_of(field.kind), 0..3).prop_map(Value::from).boxed()
-                    }
-                    _ => value_of(field.kind),
-                };
-                let key = prop::sample::select(vec![
-                    field.name.clone(),
-                    field.json_name.clone(),
-                    "extra".to_owned(),
-                ]);
-                prop::option::of((key, value))
-            };
-            let entries: Vec<_> = contract.message(index).fields.iter().map(entry).collect();
-            entries.prop_map(|entries| entries.into_iter().flatten().collect()).boxed()
-        }
-        _ => (0..9).prop_flat_map(|n| prop::sample::select(vec![json!(n), json!(f64::from(n))])).boxed(),
-    };
-    prop_oneof![20 => fitting, 1 => any_json()].boxed()
-}
-
-fn any_frame() -> impl Strategy<Value = String> {
-    let frame_of = |field: &deltaplan_protocol::Field| {
-        let key = field.json_name.clone();
-        value_of(field.kind).prop_map(move |body| json!({ &key: body }).to_string())
-    };
-    prop::strategy::Union::new(Contract::built_in().envelope().fields.iter().map(frame_of))
 }
 
 proptest! {

@@ -25,6 +25,16 @@ fn metrics(stats: &Stats, totals: Totals) -> String {
     let resident = memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem);
     let families = [
         gauge("deltaplan_connections", "Open WebSocket connections.", totals.connections),
+        gauge(
+            "deltaplan_binary_connections",
+            "Those of them that use binary frames. The rest use JSON.",
+            totals.binary_connections,
+        ),
+        gauge(
+            "deltaplan_thin_connections",
+            "Those of them whose link has proved too thin for all states.",
+            totals.thin_connections,
+        ),
         gauge("deltaplan_zones", "Open zones.", totals.zones),
         gauge("deltaplan_pilots", "Pilots in zones, those who are away included.", totals.pilots),
         counters(
@@ -44,6 +54,12 @@ fn metrics(stats: &Stats, totals: Totals) -> String {
             "Superseded states that a slow reader never got.",
             MetricType::COUNTER,
             vec![counter(stats.dropped_states)],
+        ),
+        family(
+            "deltaplan_thinned_states_total",
+            "Those of them that were thinned out for a reader that sends receipts.",
+            MetricType::COUNTER,
+            vec![counter(stats.thinned_states)],
         ),
         counters("deltaplan_refusals_total", "Requests and connections turned down.", "reason", refusals),
         family(

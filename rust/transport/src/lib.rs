@@ -8,7 +8,7 @@ pub mod client;
 pub mod clock;
 pub mod embedded;
 pub mod lan;
-mod pump;
+pub mod pump;
 pub mod server;
 mod socket;
 pub mod threads;

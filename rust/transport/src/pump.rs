@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use deltaplan_core::Transmit;
+use deltaplan_protocol::{Frame, FrameRef};
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio_tungstenite::WebSocketStream;
@@ -20,16 +21,15 @@ const READS_PER_TURN: usize = 32;
 /// How long a closing connection may take to flush, and then to hear the peer close too.
 const LINGER: Duration = Duration::from_secs(1);
 
-pub(crate) enum Incoming<'a> {
-    Text(&'a str),
-    Binary(usize),
+pub enum Incoming<'a> {
+    Frame(FrameRef<'a>),
     /// A ping or a pong.
     Alive,
     Oversized,
 }
 
 /// The state machine's side of a connection.
-pub(crate) trait Endpoint {
+pub trait Endpoint {
     fn handle(&self, incoming: Incoming);
     /// Fills `batch`, arranges for `waker` to hear of more, and returns whether the connection is closing.
     fn take(&self, batch: &mut Batch, waker: &Waker) -> bool;
@@ -37,7 +37,7 @@ pub(crate) trait Endpoint {
 
 /// The messages of one write.
 #[derive(Default)]
-pub(crate) struct Batch {
+pub struct Batch {
     items: Vec<Transmit>,
     is_wanted: bool,
 }
@@ -56,7 +56,7 @@ impl Batch {
             && let Some(transmit) = poll_transmit()
         {
             size += match &transmit {
-                Transmit::Text(text) => text.size(),
+                Transmit::Frame(frame) => frame.size(),
                 Transmit::Ping => 0,
                 Transmit::Close(_) => BATCH_BYTES,
             };
@@ -66,7 +66,7 @@ impl Batch {
 }
 
 /// How a connection ended.
-pub(crate) enum End {
+pub enum End {
     /// The state machine closed it.
     Done,
     /// The peer sent a close frame, perhaps with a code.
@@ -83,7 +83,7 @@ pub(crate) fn config(max_message_bytes: usize) -> WebSocketConfig {
         .max_frame_size(Some(max_message_bytes))
 }
 
-pub(crate) struct Pump<S> {
+pub struct Pump<S> {
     socket: WebSocketStream<S>,
     batch: Batch,
     is_reading: bool,
@@ -129,8 +129,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pump<S> {
                 return Poll::Pending;
             }
             match ready!(self.socket.poll_next_unpin(context)) {
-                Some(Ok(Message::Text(text))) => endpoint.handle(Incoming::Text(&text)),
-                Some(Ok(Message::Binary(bytes))) => endpoint.handle(Incoming::Binary(bytes.len())),
+                Some(Ok(Message::Text(text))) => endpoint.handle(Incoming::Frame(FrameRef::Text(&text))),
+                Some(Ok(Message::Binary(bytes))) => {
+                    endpoint.handle(Incoming::Frame(FrameRef::Binary(&bytes)))
+                }
                 Some(Ok(Message::Close(frame))) => {
                     return Poll::Ready(End::ClosedByPeer(frame.map(|frame| frame.code.into())));
                 }
@@ -183,7 +185,8 @@ pub(crate) fn blame(error: &Error) -> Option<u16> {
 
 fn message(transmit: Transmit) -> Message {
     match transmit {
-        Transmit::Text(text) => {
+        Transmit::Frame(Frame::Binary(bytes)) => Message::Binary(bytes),
+        Transmit::Frame(Frame::Text(text)) => {
             Message::Text(Utf8Bytes::try_from(Bytes::from(text)).expect("a Text is UTF-8"))
         }
         Transmit::Ping => Message::Ping(Bytes::new()),

@@ -45,6 +45,9 @@ func _answer(letter, socket):
 		for key in ADDITIONS:
 			letter.data.erase(key)
 		letter.text = JSON.stringify({letter.type: letter.data})
+	elif letter.type == "hello":
+		# A tap reads only text.
+		letter.text = letter.text.replace('"binary",', "")
 	if not _far_ends.has(socket):
 		var far = PlainSocket.new()
 		far.peer.connect_to_url("ws://%s/v1/ws" % server_address)

@@ -22,6 +22,7 @@ var connect_timeout_s: float = 15.0
 var first_connect_budget_s: float = 30.0
 var smoothing: float = 0.3
 var extra_ca_file: String = ""
+var prefer_json: bool = false
 
 
 func connect_to_server(_address: String, _pilot_name: String) -> bool:
@@ -60,6 +61,9 @@ func get_stats() -> Dictionary:
 		"bytes_in": 0,
 		"bytes_out": 0,
 		"dropped_states": 0,
+		"thinned_states_in": 0,
+		"thinned_states_out": 0,
+		"encoding": "",
 	}
 
 

@@ -10,7 +10,7 @@ mod tracks;
 
 use std::sync::Arc;
 
-use deltaplan_protocol::{Contract, Envelope, Object, PilotState, Text, cut, extra_of};
+use deltaplan_protocol::{Contract, Encoded, Encoding, Envelope, Object, PilotState, cut, extra_of};
 
 pub use path::Mode;
 pub use sender::SEND_INTERVAL_S;
@@ -119,20 +119,13 @@ impl Flight {
         gone
     }
 
-    /// A state has come from the member `from_id` of the zone, in a frame of `size` bytes.
-    pub fn handle_state(
-        &mut self,
-        time: f64,
-        zone: &ZoneView,
-        from_id: &str,
-        state: &PilotState,
-        size: usize,
-    ) {
+    /// A state has come from the member `from_id` of the zone.
+    pub fn handle_state(&mut self, time: f64, zone: &ZoneView, from_id: &str, state: &PilotState) {
         // The name in the roster serves until a full state comes.
         let member = zone.member(from_id).filter(|_| !state.is_bot);
         let name = member.map_or("", |member| &member.peer.name);
         if let Some(track) = self.tracks.entry(pilot_id(state, from_id), state.is_bot, name) {
-            track.handle_state(time, state, from_id, size);
+            track.handle_state(time, state, from_id);
         }
     }
 
@@ -180,10 +173,11 @@ impl Flight {
         &mut self,
         now: Time,
         open_at: Option<Time>,
+        encoding: Encoding,
         zone_time: impl Fn(Time) -> f64,
-    ) -> Vec<(Envelope, Text)> {
+    ) -> Vec<(Envelope, Encoded)> {
         let is_due = self.next_deadline(open_at).is_some_and(|deadline| deadline <= now);
-        if is_due { self.sender.tick(now, zone_time) } else { Vec::new() }
+        if is_due { self.sender.tick(now, encoding, zone_time) } else { Vec::new() }
     }
 
     /// `zone_silence_s` is for how long the zone has sent nothing at all.

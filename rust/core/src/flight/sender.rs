@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use deltaplan_protocol::{Contract, Envelope, Extra, Floats, PilotState, Text, json};
+use deltaplan_protocol::{Contract, Encoded, Encoding, Envelope, Extra, Floats, PilotState};
 
 use crate::bucket::Bucket;
 use crate::time::{Time, rounded};
@@ -67,9 +67,9 @@ impl Stream {
     fn poll(
         &mut self,
         now: Time,
-        contract: &Contract,
+        encode: impl Fn(&Envelope) -> Option<Encoded>,
         zone_time: impl Fn(Time) -> f64,
-    ) -> Option<(Envelope, Text)> {
+    ) -> Option<(Envelope, Encoded)> {
         let (newest, set_at) = self.state.as_ref()?;
         let at = if now - set_at > STALE_S { now } else { *set_at };
         if self.sent_at.is_some_and(|sent| at <= sent) {
@@ -87,15 +87,15 @@ impl Stream {
             extra: if is_full || self.extra_repeats > 0 { self.extra.clone() } else { Extra::new() },
             ..if is_full { newest.clone() } else { PilotState::default() }
         });
-        let text = json::encode(contract, &envelope).ok()?;
-        if !is_bot && !self.spend(now, text.size() as f64) {
+        let encoded = encode(&envelope)?;
+        if !is_bot && !self.spend(now, encoded.size() as f64) {
             return None;
         }
         self.sent_at = Some(at);
         self.next_full = if is_full { Some(now + FULL_INTERVAL_S) } else { self.next_full };
         self.phase_repeats = self.phase_repeats.saturating_sub(1);
         self.extra_repeats = self.extra_repeats.saturating_sub(1);
-        Some((envelope, text))
+        Some((envelope, encoded))
     }
 
     /// Takes `size` bytes from the budget, if it has them.
@@ -111,7 +111,7 @@ fn round<const N: usize>(floats: &Option<Floats<N>>, steps_per_unit: f64) -> Opt
     floats.as_ref().map(|floats| floats.values.map(|value| rounded(value, steps_per_unit)).into())
 }
 
-/// All streams tick together, so that their states share one write.
+/// All streams tick together, so that their states share one write, and one frame if it is binary.
 pub(super) struct Sender {
     contract: Arc<Contract>,
     local: Stream,
@@ -157,11 +157,17 @@ impl Sender {
     }
 
     /// Call it at the deadline.
-    pub fn tick(&mut self, now: Time, zone_time: impl Fn(Time) -> f64) -> Vec<(Envelope, Text)> {
+    pub fn tick(
+        &mut self,
+        now: Time,
+        encoding: Encoding,
+        zone_time: impl Fn(Time) -> f64,
+    ) -> Vec<(Envelope, Encoded)> {
         // Timers fire late. Counting from the planned tick keeps the rate at 10 Hz.
         let is_on_time = now - self.next_tick < SEND_INTERVAL_S / 2.0;
         self.next_tick = SEND_INTERVAL_S + if is_on_time { self.next_tick } else { now };
         let streams = [&mut self.local].into_iter().chain(self.bots.values_mut());
-        streams.filter_map(|stream| stream.poll(now, &self.contract, &zone_time)).collect()
+        let encode = |envelope: &Envelope| encoding.encode(&self.contract, envelope).ok();
+        streams.filter_map(|stream| stream.poll(now, encode, &zone_time)).collect()
     }
 }

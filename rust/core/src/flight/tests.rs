@@ -30,7 +30,7 @@ fn fly(sender: &mut Flight, ticks: u16) -> Vec<PilotState> {
     let tick = |tick: u16| {
         let now = 0.1001 * f64::from(tick);
         sender.set_local_state(now, Some(state_at(now as f32)), Some("Ann"));
-        match sender.poll_states(now, Some(0.0), |at| at).pop() {
+        match sender.poll_states(now, Some(0.0), Encoding::Binary, |at| at).pop() {
             Some((Envelope { message: Message::PilotState(state), .. }, _)) => state,
             other => panic!("tick {tick} sent {other:?}"),
         }
@@ -54,7 +54,10 @@ fn nothing_is_sent_until_the_zone_is_open_to_states() {
     let mut flight = flight();
     flight.set_local_state(0.0, Some(state_at(0.0)), None);
     assert_eq!([None, Some(2.0)].map(|open_at| flight.next_deadline(open_at)), [None, Some(2.0)]);
-    assert_eq!([1.0, 2.0].map(|now| flight.poll_states(now, Some(2.0), |at| at).len()), [0, 1]);
+    assert_eq!(
+        [1.0, 2.0].map(|now| flight.poll_states(now, Some(2.0), Encoding::Binary, |at| at).len()),
+        [0, 1]
+    );
 }
 
 #[test]
@@ -63,7 +66,7 @@ fn sent_states_become_a_track_with_the_games_own_fields() {
     let extra = json!({"cargo": [1.0, "x"]}).as_object().cloned().unwrap();
     sender.set_local_extra(extra.clone());
     for state in fly(&mut sender, 8) {
-        viewer.handle_state(state.t, &zone("2"), "1", &state, 200);
+        viewer.handle_state(state.t, &zone("2"), "1", &state);
     }
     assert_eq!(
         viewer.poll_events(0.7, Some(0.0)),
@@ -78,7 +81,7 @@ fn sent_states_become_a_track_with_the_games_own_fields() {
 #[test]
 fn a_silent_pilot_is_lost_only_while_the_zone_is_heard() {
     let mut viewer = flight();
-    viewer.handle_state(0.0, &zone("2"), "1", &state_at(0.0), 200);
+    viewer.handle_state(0.0, &zone("2"), "1", &state_at(0.0));
     viewer.poll_events(0.0, Some(0.0));
     assert_eq!(viewer.poll_events(6.0, Some(6.0)), []);
     assert_eq!(viewer.poll_events(6.0, Some(0.1)), [PilotEvent::Lost("1".to_owned())]);

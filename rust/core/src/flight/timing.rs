@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
+use super::sender::SEND_INTERVAL_S;
 use crate::slew::Slew;
 
 const MIN_DELAY_S: f64 = 0.15;
@@ -45,7 +46,8 @@ impl Timing {
 
     /// Takes a state's `t` at its arrival, and returns the time at which to place it.
     pub fn place(&mut self, time: f64, t: f64) -> f64 {
-        let advances = self.last_t.replace(t).is_some_and(|last| t > last);
+        let gap_s = self.last_t.replace(t).map_or(0.0, |last| t - last);
+        let advances = gap_s > 0.0;
         if SANE_LATENESS_S.contains(&(time - t)) && (advances || self.lateness.is_empty()) {
             self.anchor = None;
         }
@@ -58,7 +60,9 @@ impl Timing {
             (self.anchor, self.late_since, placed) = (Some((t, time)), None, time);
         }
         if !is_backlog {
-            self.adapt(time, time - placed);
+            // On a thin link states are left out, and the one after them must be waited for too.
+            let missing = if is_sane { ((gap_s / SEND_INTERVAL_S).round() - 1.0).max(0.0) } else { 0.0 };
+            self.adapt(time, time - placed + missing * SEND_INTERVAL_S);
         }
         placed
     }

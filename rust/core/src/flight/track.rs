@@ -15,8 +15,8 @@ const FADE_TIMES_S: (f32, f32) = (0.2, 0.5);
 const UNSEEN: f32 = 1e-4;
 /// A correction beyond this many metres and two seconds of flight would be a sweep, so it snaps.
 const MAX_CORRECTION_M: f32 = 100.0;
-/// Extras and colours are read only from frames up to this size, and only this many keys are kept.
-const MAX_EXTRA_FRAME_BYTES: usize = 4096;
+/// Extras and colours are read only from states up to this size, and only this many keys are kept.
+const MAX_EXTRA_STATE_BYTES: usize = 4096;
 const MAX_EXTRA_KEYS: usize = 64;
 
 /// What only full states carry.
@@ -105,7 +105,7 @@ impl Track {
         self.source.is_some().then(|| self.timing.delay(time))
     }
 
-    pub(super) fn handle_state(&mut self, time: f64, state: &PilotState, sender: &str, size: usize) {
+    pub(super) fn handle_state(&mut self, time: f64, state: &PilotState, sender: &str) {
         let (pose, newest) = (state.pose(), self.path.newest().copied());
         let shown = newest.map(|_| self.sample(time));
         let phase = if state.phase == 0 { newest.map_or(0, |key| key.phase) } else { state.phase };
@@ -126,7 +126,7 @@ impl Track {
             self.correct(time, shown.pose, is_cut && t <= shown_t);
         }
         self.heard_at = time;
-        self.read_details(state, size);
+        self.read_details(state);
     }
 
     fn correct(&mut self, time: f64, shown: Pose, has_teleported: bool) {
@@ -137,8 +137,8 @@ impl Track {
         self.correction = (is_visible && !snaps).then_some(Correction { pos, rot, since: time });
     }
 
-    fn read_details(&mut self, state: &PilotState, size: usize) {
-        let is_small = size <= MAX_EXTRA_FRAME_BYTES;
+    fn read_details(&mut self, state: &PilotState) {
+        let is_small = state.weight() <= MAX_EXTRA_STATE_BYTES;
         if state.is_full() {
             let name = if state.name.is_empty() {
                 self.looks.name.clone()

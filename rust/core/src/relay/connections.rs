@@ -1,16 +1,19 @@
 //! A relay's connections: their timers, their rate limits, and what waits to be written to them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use deltaplan_protocol::{Class, Text};
+use deltaplan_protocol::fragment::Reassembly;
+use deltaplan_protocol::v1::{AddonFragment, AddonReceipt};
+use deltaplan_protocol::{Class, Encoding, Features, Frame, FrameError, Payload};
 
 use super::limits::{Limit, Limits};
 use super::origin::{ConnId, Origin};
 use super::report::Stats;
-use crate::backlog::Backlog;
+use super::schedule::{Schedule, Turn};
 use crate::bucket::Bucket;
 use crate::link::Transmit;
+use crate::outbox::Outbox;
 use crate::time::{Time, earliest};
 
 /// Silence that ends a connection whose seat is kept. It is short because little is lost, and
@@ -22,6 +25,9 @@ const KEEPALIVE_SILENCE_S: f64 = 7.0;
 const PATIENT_SILENCE_S: f64 = 120.0;
 /// Well below the 60 s after which proxies close an idle connection.
 const MAX_PING_INTERVAL_S: f64 = 15.0;
+/// A binary connection gets a write of states at most this often. A write costs the relay far more than a state
+/// does, and a packet's headers are twice a state's size.
+const HOLD_S: f64 = 0.025;
 
 /// How soon a peer is expected to show signs of life.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,11 +50,9 @@ struct Connection {
     opened_at: Time,
     heard_at: Time,
     pinged_at: Time,
-    wants_ping: bool,
-    /// The close code, once the relay is done with the peer.
-    closing: Option<u16>,
-    outbox: Backlog<Text>,
-    is_ready: bool,
+    outbox: Outbox,
+    turn: Turn,
+    fragments: Reassembly,
     messages: Bucket,
     bytes: Bucket,
 }
@@ -56,7 +60,7 @@ struct Connection {
 impl Connection {
     /// The deadlines for `hello`, for any sign of life, and for our next ping.
     fn deadlines(&self, limits: &Limits) -> [Option<Time>; 3] {
-        if self.origin == Origin::PlugIn || self.closing.is_some() {
+        if self.origin == Origin::PlugIn || self.outbox.is_closing() {
             return [None; 3];
         }
         let silence_s = match self.responsiveness {
@@ -72,10 +76,12 @@ impl Connection {
         ]
     }
 
-    fn mark_ready(&mut self, id: ConnId, ready: &mut VecDeque<ConnId>) {
-        if !std::mem::replace(&mut self.is_ready, true) {
-            ready.push_back(id);
-        }
+    /// Call it after anything that may have changed the outbox.
+    fn plan(&mut self, now: Time, id: ConnId, schedule: &mut Schedule, stats: &mut Stats) {
+        let dropped = self.outbox.take_dropped_states();
+        stats.dropped_states += dropped;
+        stats.thinned_states += if self.outbox.uses_receipts() { dropped } else { 0 };
+        schedule.plan(now, id, &mut self.turn, self.outbox.due_at(now));
     }
 }
 
@@ -83,8 +89,7 @@ impl Connection {
 pub(super) struct Connections {
     by_id: BTreeMap<ConnId, Connection>,
     last_id: ConnId,
-    /// Connections with something new for their driver, each at most once.
-    ready: VecDeque<ConnId>,
+    schedule: Schedule,
     overflowed: Vec<ConnId>,
     stats: Stats,
 }
@@ -98,10 +103,9 @@ impl Connections {
             opened_at: now,
             heard_at: now,
             pinged_at: now,
-            wants_ping: false,
-            closing: None,
-            outbox: Backlog::default(),
-            is_ready: false,
+            outbox: Outbox::new(HOLD_S),
+            turn: Turn::default(),
+            fragments: Reassembly::default(),
             messages: Bucket::default(),
             bytes: Bucket::default(),
         };
@@ -110,13 +114,13 @@ impl Connections {
     }
 
     /// What waits still goes out. Returns false if the connection was closing already.
-    pub fn close(&mut self, id: ConnId, code: u16) -> bool {
-        let Some(connection) = self.by_id.get_mut(&id).filter(|it| it.closing.is_none()) else {
-            return false;
-        };
-        connection.closing = Some(code);
-        connection.mark_ready(id, &mut self.ready);
-        true
+    pub fn close(&mut self, now: Time, id: ConnId, code: u16) -> bool {
+        self.change(now, id, |outbox| outbox.close(code)).is_some()
+    }
+
+    /// The connection's `welcome` has been queued, and what follows it may use these features.
+    pub fn agree(&mut self, id: ConnId, features: Features) {
+        self.by_id.entry(id).and_modify(|connection| connection.outbox.agree(features));
     }
 
     pub fn remove(&mut self, id: ConnId) {
@@ -131,12 +135,28 @@ impl Connections {
         self.by_id.keys().copied().collect()
     }
 
+    pub fn origin(&self, id: ConnId) -> Option<Origin> {
+        self.by_id.get(&id).map(|connection| connection.origin)
+    }
+
     pub fn ip(&self, id: ConnId) -> Option<IpAddr> {
-        self.by_id.get(&id)?.origin.ip()
+        self.origin(id)?.ip()
     }
 
     pub fn is_closing(&self, id: ConnId) -> bool {
-        self.by_id.get(&id).is_none_or(|connection| connection.closing.is_some())
+        self.by_id.get(&id).is_none_or(|connection| connection.outbox.is_closing())
+    }
+
+    pub fn encoding(&self, id: ConnId) -> Encoding {
+        self.by_id.get(&id).map(|connection| connection.outbox.encoding()).unwrap_or_default()
+    }
+
+    pub fn uses_receipts(&self, id: ConnId) -> bool {
+        self.by_id.get(&id).is_some_and(|connection| connection.outbox.uses_receipts())
+    }
+
+    pub fn count(&self, matches: impl Fn(&Outbox) -> bool) -> usize {
+        self.by_id.values().filter(|connection| matches(&connection.outbox)).count()
     }
 
     /// Whether the peer is surely still there. Some are allowed a far longer silence than this.
@@ -156,19 +176,22 @@ impl Connections {
         self.by_id.entry(id).and_modify(|connection| connection.responsiveness = responsiveness);
     }
 
-    /// Counts a frame from an open connection against the rate limits, and returns where it came from.
-    pub fn handle_frame(
+    /// Counts messages from an open connection against the rate limits.
+    pub fn count_input(
         &mut self,
         now: Time,
         limits: &Limits,
         id: ConnId,
+        messages: usize,
         size: usize,
-    ) -> Result<Origin, Limit> {
+    ) -> Result<(), Limit> {
         let connection = self.by_id.get_mut(&id).expect("the connection is open");
-        self.stats.frames_in += 1;
+        self.stats.frames_in += messages as u64;
         self.stats.bytes_in += size as u64;
         connection.heard_at = now;
-        if connection.messages.spend(now, limits.messages_per_s, 1.0) > limits.messages_per_s * limits.burst_s
+        connection.outbox.handle_frame(size);
+        if connection.messages.spend(now, limits.messages_per_s, messages as f64)
+            > limits.messages_per_s * limits.burst_s
         {
             return Err(Limit::MessageRate);
         }
@@ -176,7 +199,20 @@ impl Connections {
         {
             return Err(Limit::ByteRate);
         }
-        Ok(connection.origin)
+        Ok(())
+    }
+
+    pub fn handle_receipt(&mut self, now: Time, id: ConnId, receipt: &AddonReceipt) {
+        self.change(now, id, |outbox| outbox.handle_receipt(now, receipt));
+    }
+
+    /// Returns the frame that this fragment completes.
+    pub fn handle_fragment(
+        &mut self,
+        id: ConnId,
+        fragment: &AddonFragment,
+    ) -> Result<Option<Frame>, FrameError> {
+        self.by_id.get_mut(&id).map_or(Ok(None), |connection| connection.fragments.push(fragment))
     }
 
     /// The games on this machine have slept as long as the relay has.
@@ -193,8 +229,8 @@ impl Connections {
             [true, ..] => return Some(Timeout::Hello),
             [_, true, _] => return Some(Timeout::Silence),
             [.., true] => {
-                (connection.pinged_at, connection.wants_ping) = (now, true);
-                connection.mark_ready(id, &mut self.ready);
+                connection.pinged_at = now;
+                self.change(now, id, Outbox::ping);
             }
             _ => {}
         }
@@ -209,15 +245,29 @@ impl Connections {
         earliest(self.by_id.values().flat_map(|connection| connection.deadlines(limits)))
     }
 
-    pub fn send(&mut self, now: Time, id: ConnId, text: Text, class: Class) {
-        let Some(connection) = self.by_id.get_mut(&id).filter(|it| it.closing.is_none()) else { return };
-        let size = text.size();
-        connection.outbox.push(now, text, class, size);
-        self.stats.dropped_states += connection.outbox.take_dropped_states();
-        if connection.outbox.overflowed() {
+    /// When a connection next has something to write.
+    pub fn next_write_at(&self) -> Option<Time> {
+        self.schedule.next_deadline()
+    }
+
+    pub fn release_writes(&mut self, now: Time) {
+        while let Some((tick, id)) = self.schedule.poll_due(now) {
+            if let Some(connection) = self.by_id.get_mut(&id)
+                && connection.turn.take_if_at(tick)
+            {
+                connection.plan(now, id, &mut self.schedule, &mut self.stats);
+            }
+        }
+    }
+
+    pub fn send(&mut self, now: Time, id: ConnId, payload: &mut Payload, class: Class) {
+        let push = |outbox: &mut Outbox| {
+            outbox.push(now, payload.encoded(outbox.encoding()), class);
+            outbox.overflowed()
+        };
+        if self.change(now, id, push) == Some(true) {
             self.overflowed.push(id);
         }
-        connection.mark_ready(id, &mut self.ready);
     }
 
     /// A reader that has fallen too far behind, and has now lost all that waited for it.
@@ -228,35 +278,48 @@ impl Connections {
     }
 
     pub fn has_ready(&self) -> bool {
-        !self.ready.is_empty()
+        self.schedule.has_ready()
     }
 
     pub fn poll_ready(&mut self) -> Option<ConnId> {
-        let id = self.ready.pop_front()?;
-        self.by_id.entry(id).and_modify(|connection| connection.is_ready = false);
+        let id = self.schedule.poll_ready()?;
+        self.by_id.entry(id).and_modify(|connection| connection.turn.begin());
         Some(id)
     }
 
     pub fn poll_transmit(&mut self, now: Time, id: ConnId) -> Option<Transmit> {
         let connection = self.by_id.get_mut(&id)?;
-        if std::mem::take(&mut connection.wants_ping) {
-            return Some(Transmit::Ping);
+        let transmit = connection.outbox.poll(now, |entry| self.stats.count_sent(now, entry));
+        match &transmit {
+            Some(Transmit::Frame(frame)) => self.stats.bytes_out += frame.size() as u64,
+            Some(_) => {}
+            None => connection.plan(now, id, &mut self.schedule, &mut self.stats),
         }
-        match connection.outbox.pop() {
-            Some(entry) => Some(Transmit::Text(self.stats.count_out(now, entry))),
-            None => connection.closing.map(Transmit::Close),
-        }
+        transmit
     }
 
-    pub fn poll_texts(&mut self, now: Time, id: ConnId, budget: usize, mut take: impl FnMut(Text)) -> bool {
+    pub fn poll_frames(&mut self, now: Time, id: ConnId, budget: usize, mut take: impl FnMut(Frame)) -> bool {
         let Some(connection) = self.by_id.get_mut(&id) else { return false };
         let mut taken = 0;
-        while taken < budget
-            && let Some(entry) = connection.outbox.pop()
-        {
-            taken += entry.item.size();
-            take(self.stats.count_out(now, entry));
+        while taken < budget && !connection.outbox.has_ping_or_close() {
+            let Some(Transmit::Frame(frame)) =
+                connection.outbox.poll(now, |entry| self.stats.count_sent(now, entry))
+            else {
+                connection.plan(now, id, &mut self.schedule, &mut self.stats);
+                return false;
+            };
+            taken += frame.size();
+            self.stats.bytes_out += frame.size() as u64;
+            take(frame);
         }
-        connection.wants_ping || connection.closing.is_some() || !connection.outbox.is_empty()
+        true
+    }
+
+    /// `None` if the connection is closing or gone.
+    fn change<T>(&mut self, now: Time, id: ConnId, action: impl FnOnce(&mut Outbox) -> T) -> Option<T> {
+        let connection = self.by_id.get_mut(&id).filter(|it| !it.outbox.is_closing())?;
+        let result = action(&mut connection.outbox);
+        connection.plan(now, id, &mut self.schedule, &mut self.stats);
+        Some(result)
     }
 }

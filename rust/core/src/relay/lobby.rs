@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 
-use deltaplan_protocol::json::{self, Frame};
+use deltaplan_protocol::json::{self, Reading};
 use deltaplan_protocol::v1::{self, ErrorCode, Hello, KeepSeat, Probe};
 use deltaplan_protocol::{
-    Contract, Envelope, Features, MAX_MEMBERS, Message, NAME_MAX_LEN, RawJson, close, cut,
+    Envelope, Feature, Features, MAX_MEMBERS, Message, NAME_MAX_LEN, Payload, RawJson, close, cut,
 };
 
 use super::config::RelayConfig;
@@ -85,8 +85,8 @@ impl Lobby {
         self.visitors.remove(&id);
     }
 
-    pub fn handle_frame(&mut self, mut request: Request, frame: Frame) {
-        let Frame { request_id, envelope, canonical_state } = frame;
+    pub fn handle_message(&mut self, mut request: Request, reading: Reading) {
+        let Reading { request_id, envelope, canonical_state } = reading;
         let answer = match envelope {
             Ok(Some(envelope)) => self.answer(&mut request, envelope, canonical_state),
             // Whoever numbers a request waits for its answer. Other unknown messages are ignored.
@@ -163,14 +163,13 @@ impl Lobby {
         if !envelope.message.may_come_from(&envelope.from_id, zone.leader_id()) {
             return Ok(());
         }
-        let text = match canonical_state {
-            Some(body) => json::forward(&envelope.from_id, body),
-            None => json::encode(Contract::built_in(), &envelope),
-        };
-        let (to, text) =
-            (zone.connections().filter(|other| *other != id).collect(), text.map_err(Refusal::bad_message)?);
-        self.outputs.push_back(Output::Send { to, text, class: envelope.class() });
-        if let Message::ZoneState(state) = envelope.message {
+        let zone_state =
+            if let Message::ZoneState(state) = &envelope.message { Some(state.clone()) } else { None };
+        let text = canonical_state.map(|body| json::forward(&envelope.from_id, body)).transpose();
+        let payload = text.and_then(|text| Payload::checked(envelope, text)).map_err(Refusal::bad_message)?;
+        let to = zone.connections().filter(|other| *other != id).collect();
+        self.outputs.push_back(Output::Send { to, payload: Box::new(payload) });
+        if let Some(state) = zone_state {
             let unix_time = request.zones.unix_time(request.now);
             request.zones.change(zone.code(), |zone, _| zone.handle_zone_state(unix_time, state));
         }
@@ -203,15 +202,19 @@ impl Lobby {
         let your_id = pilot_id.unwrap_or_else(|| zones.new_pilot_id());
         let pilot =
             Pilot { id: your_id.clone(), name: cut(&name, NAME_MAX_LEN).to_owned(), game_version, keepalive };
+        // A plug-in transport carries only text.
+        let features =
+            Features::shared_with(&addon_features).keep_if(Feature::Binary, request.origin != Origin::PlugIn);
         let welcome = v1::Welcome {
             your_id,
             server_version: request.config.server_version.clone(),
             resumed: code.is_some(),
-            addon_features: Features::shared_with(&addon_features).names(),
+            addon_features: features.names(),
         };
         let responsiveness = if code.is_some() { Responsiveness::KeptSeat } else { responsiveness(&pilot) };
         self.outputs.extend([
             Output::send([id], Message::Welcome(welcome)),
+            Output::Agree(id, features),
             Output::SetResponsiveness(id, responsiveness),
         ]);
         if let Some(code) = code {

@@ -11,6 +11,7 @@ mod origin;
 mod output;
 mod refusal;
 mod report;
+mod schedule;
 mod seat;
 mod wrong_codes;
 mod zone;
@@ -19,8 +20,11 @@ mod zones;
 use std::collections::VecDeque;
 use std::net::IpAddr;
 
+use deltaplan_protocol::json::{self, Reading};
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Contract, MAX_READ_BYTES, Text, close, json};
+use deltaplan_protocol::{
+    Contract, Encoding, Envelope, Frame, FrameRef, MAX_READ_BYTES, Message, binary, close,
+};
 
 pub use config::RelayConfig;
 pub use gate::Ticket;
@@ -29,6 +33,7 @@ pub use origin::{ConnId, Origin};
 pub use report::{DELAY_BOUNDS_S, MemberInfo, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
 
 use crate::link::Transmit;
+use crate::outbox::Outbox;
 pub use crate::stored::{Stored, StoredZone};
 use crate::time::{OVERSLEPT_S, Time, earliest};
 use connections::{Connections, KEPT_SEAT_SILENCE_S, Timeout};
@@ -125,29 +130,21 @@ impl Relay {
         id
     }
 
-    pub fn handle_text(&mut self, now: Time, id: ConnId, text: &str) {
-        if text.len() > MAX_READ_BYTES {
+    pub fn handle_frame(&mut self, now: Time, id: ConnId, frame: FrameRef) {
+        if frame.size() > MAX_READ_BYTES {
             return self.handle_oversized(now, id);
         }
-        if let Some(origin) = self.count_frame(now, id, text.len()) {
-            let (config, zones) = (&self.config, &mut self.zones);
-            let is_lively = &|id| self.connections.is_lively(now, id);
-            let request = Request { now, id, origin, config, zones, is_lively };
-            self.lobby.handle_frame(request, json::read(Contract::built_in(), text));
-        }
-        self.route(now);
-    }
-
-    pub fn handle_binary(&mut self, now: Time, id: ConnId, size: usize) {
-        if self.count_frame(now, id, size).is_some() {
-            self.refuse(now, id, 0, Refusal::bad_message("binary frames are not part of the protocol"));
+        if self.count_input(now, id, 1, frame.size()).is_some()
+            && let Some(whole) = self.read(now, id, frame, true)
+        {
+            self.read(now, id, whole.as_ref(), false);
         }
         self.route(now);
     }
 
     /// A WebSocket ping or pong arrived.
     pub fn handle_alive(&mut self, now: Time, id: ConnId) {
-        self.count_frame(now, id, 0);
+        self.count_input(now, id, 1, 0);
         self.route(now);
     }
 
@@ -173,6 +170,7 @@ impl Relay {
 
     pub fn handle_timeout(&mut self, now: Time) {
         self.notice_sleep(now);
+        self.connections.release_writes(now);
         if self.next_sweep.is_none_or(|deadline| now < deadline) {
             return;
         }
@@ -250,7 +248,13 @@ impl Relay {
 
     pub fn totals(&self) -> Totals {
         let pilots = self.zones.iter().map(HostedZone::pilots).sum();
-        Totals { connections: self.connections.len(), zones: self.zones.iter().len(), pilots }
+        Totals {
+            connections: self.connections.len(),
+            binary_connections: self.connections.count(|outbox| outbox.encoding() == Encoding::Binary),
+            thin_connections: self.connections.count(Outbox::is_limited),
+            zones: self.zones.iter().len(),
+            pilots,
+        }
     }
 
     /// The open zones, by code.
@@ -259,7 +263,7 @@ impl Relay {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        self.next_sweep
+        earliest([self.next_sweep, self.connections.next_write_at()])
     }
 
     pub fn poll_event(&mut self) -> Option<RelayEvent> {
@@ -276,21 +280,73 @@ impl Relay {
         self.connections.has_ready()
     }
 
-    /// After the last message of a closing connection, this gives [`Transmit::Close`] each time.
+    /// After the last message of a closing connection, this gives [`Transmit::Close`] each time. When it gives
+    /// nothing, [`next_deadline`](Self::next_deadline) may have come closer.
     pub fn poll_transmit(&mut self, now: Time, id: ConnId) -> Option<Transmit> {
         self.connections.poll_transmit(now, id)
     }
 
-    /// Gives `take` the waiting messages, until they pass `budget` bytes. Returns whether
-    /// [`poll_transmit`](Self::poll_transmit) has more.
-    pub fn poll_texts(&mut self, now: Time, id: ConnId, budget: usize, take: impl FnMut(Text)) -> bool {
-        self.connections.poll_texts(now, id, budget, take)
+    /// Gives `take` the frames that may go now, until they pass `budget` bytes. Returns whether to go on with
+    /// [`poll_transmit`](Self::poll_transmit).
+    pub fn poll_frames(&mut self, now: Time, id: ConnId, budget: usize, take: impl FnMut(Frame)) -> bool {
+        self.connections.poll_frames(now, id, budget, take)
     }
 
     /// Whether the relay is done with a connection. Its driver should wait only briefly for the
     /// peer to read the rest.
     pub fn is_closing(&self, id: ConnId) -> bool {
         self.connections.is_closing(id)
+    }
+
+    /// Acts on a frame's messages. Returns the frame that a fragment completes.
+    fn read(&mut self, now: Time, id: ConnId, frame: FrameRef, may_be_fragment: bool) -> Option<Frame> {
+        let contract = Contract::built_in();
+        let (request_id, decoded) = match frame {
+            FrameRef::Text(text) => return self.act_on(now, id, json::read(contract, text), may_be_fragment),
+            FrameRef::Binary(bytes) if self.connections.encoding(id) == Encoding::Binary => {
+                binary::read(contract, bytes)
+            }
+            FrameRef::Binary(_) => {
+                self.refuse(now, id, 0, Refusal::bad_message("a binary frame needs the feature \"binary\""));
+                return None;
+            }
+        };
+        let reading = |envelope| Reading { request_id, envelope, canonical_state: None };
+        match decoded {
+            Ok(states) if states.len() > 1 => {
+                self.count_input(now, id, states.len() - 1, 0)?;
+                states
+                    .into_iter()
+                    .for_each(|state| _ = self.act_on(now, id, reading(Ok(Some(state))), false));
+                None
+            }
+            other => self.act_on(now, id, reading(other.map(|mut one| one.pop())), may_be_fragment),
+        }
+    }
+
+    /// Receipts and fragments belong to the connection, and all else to the lobby.
+    fn act_on(&mut self, now: Time, id: ConnId, reading: Reading, may_be_fragment: bool) -> Option<Frame> {
+        let message =
+            reading.envelope.as_ref().ok().and_then(Option::as_ref).map(|it: &Envelope| &it.message);
+        match message {
+            Some(Message::AddonReceipt(receipt)) if self.connections.uses_receipts(id) => {
+                self.connections.handle_receipt(now, id, receipt);
+            }
+            Some(Message::AddonFragment(fragment))
+                if may_be_fragment && self.connections.uses_receipts(id) =>
+            {
+                match self.connections.handle_fragment(id, fragment) {
+                    Ok(whole) => return whole,
+                    Err(error) => self.refuse(now, id, 0, Refusal::bad_message(error)),
+                }
+            }
+            _ => {
+                let (config, zones, origin) = (&self.config, &mut self.zones, self.connections.origin(id)?);
+                let is_lively = &|id| self.connections.is_lively(now, id);
+                self.lobby.handle_message(Request { now, id, origin, config, zones, is_lively }, reading);
+            }
+        }
+        None
     }
 
     /// Ends each input. The lobby's outputs come first, because `welcome` and `zoneCreated` must precede
@@ -309,9 +365,11 @@ impl Relay {
 
     fn carry_out(&mut self, now: Time, output: Output) {
         match output {
-            Output::Send { to, text, class } => {
-                to.into_iter().for_each(|id| self.connections.send(now, id, text.clone(), class));
+            Output::Send { to, mut payload } => {
+                let class = payload.class();
+                to.into_iter().for_each(|id| self.connections.send(now, id, &mut payload, class));
             }
+            Output::Agree(id, features) => self.connections.agree(id, features),
             Output::Refuse { id, request_id, refusal } => self.refuse(now, id, request_id, refusal),
             Output::Close(id, code) => self.close(now, id, code),
             Output::SetResponsiveness(id, responsiveness) => {
@@ -327,13 +385,13 @@ impl Relay {
         }
     }
 
-    /// Returns where the frame came from, if it is to be acted on.
-    fn count_frame(&mut self, now: Time, id: ConnId, size: usize) -> Option<Origin> {
+    /// `None` if the input is not to be acted on.
+    fn count_input(&mut self, now: Time, id: ConnId, messages: usize, size: usize) -> Option<()> {
         if self.is_closing(id) {
             return None;
         }
         self.notice_sleep(now);
-        let counted = self.connections.handle_frame(now, &self.config.limits, id, size);
+        let counted = self.connections.count_input(now, &self.config.limits, id, messages, size);
         counted.map_err(|limit| self.exceed(now, id, limit)).ok()
     }
 
@@ -372,7 +430,7 @@ impl Relay {
     }
 
     fn close(&mut self, now: Time, id: ConnId, code: u16) {
-        if self.connections.close(id, code) {
+        if self.connections.close(now, id, code) {
             self.lobby.handle_disconnect(id);
             self.zones.handle_disconnect(now, id);
         }

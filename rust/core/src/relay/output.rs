@@ -1,7 +1,7 @@
 //! What the lobby and its zones ask of the relay's connections.
 
 use deltaplan_protocol::v1::Peer;
-use deltaplan_protocol::{Class, Envelope, Text};
+use deltaplan_protocol::{Envelope, Features, Payload};
 
 use super::connections::Responsiveness;
 use super::origin::ConnId;
@@ -10,12 +10,12 @@ use super::report::{RelayEvent, SeatChange};
 use crate::time::Time;
 
 pub(super) enum Output {
-    /// The text is encoded once, and shared among its receivers.
     Send {
         to: Vec<ConnId>,
-        text: Text,
-        class: Class,
+        payload: Box<Payload>,
     },
+    /// What is sent to the connection from now on may use these features.
+    Agree(ConnId, Features),
     Refuse {
         id: ConnId,
         request_id: u32,
@@ -39,7 +39,6 @@ pub(super) enum Output {
 impl Output {
     /// For a message of the relay's own, which is small by construction.
     pub fn send(to: impl IntoIterator<Item = ConnId>, envelope: impl Into<Envelope>) -> Self {
-        let envelope = envelope.into();
-        Self::Send { to: to.into_iter().collect(), text: Text::from(&envelope), class: envelope.class() }
+        Self::Send { to: to.into_iter().collect(), payload: Box::new(Payload::from(envelope.into())) }
     }
 }

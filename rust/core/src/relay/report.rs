@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use deltaplan_protocol::v1::{Peer, Probe};
-use deltaplan_protocol::{Class, Text};
+use deltaplan_protocol::{Class, Encoded};
 
 use crate::backlog::Entry;
 use crate::time::Time;
@@ -53,12 +53,15 @@ pub enum SeatChange {
 /// Totals since the relay started.
 #[derive(Clone, Debug, Default)]
 pub struct Stats {
+    /// Each state counts, here and in `frames_out`, even if it shares a frame.
     pub frames_in: u64,
     pub bytes_in: u64,
     pub frames_out: u64,
     pub bytes_out: u64,
     /// States that a slow reader never got.
     pub dropped_states: u64,
+    /// Those of them that were thinned out for a peer that sends receipts.
+    pub thinned_states: u64,
     /// By [`RelayEvent::Refused`]'s reason.
     pub refusals: BTreeMap<&'static str, u64>,
     /// Pilot states by the time from their arrival to their socket, not cumulative. The last
@@ -68,15 +71,13 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub(super) fn count_out(&mut self, now: Time, entry: Entry<Text>) -> Text {
+    pub(super) fn count_sent(&mut self, now: Time, entry: &Entry<Encoded>) {
         self.frames_out += 1;
-        self.bytes_out += entry.item.size() as u64;
         if let Class::State { .. } = entry.class {
             let delay = now - entry.queued_at;
             self.delay_buckets[DELAY_BOUNDS_S.partition_point(|bound| *bound < delay)] += 1;
             self.delay_sum_s += delay;
         }
-        entry.item
     }
 }
 
@@ -84,6 +85,10 @@ impl Stats {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Totals {
     pub connections: usize,
+    /// Those of them that have agreed on binary frames.
+    pub binary_connections: usize,
+    /// Those of them whose link has proved too thin for all states.
+    pub thin_connections: usize,
     pub zones: usize,
     pub pilots: usize,
 }

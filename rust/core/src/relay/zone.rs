@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::v1::{self, HostRank, HostRole, Peer, Probe, ZoneSnapshot, ZoneState};
-use deltaplan_protocol::{Contract, Envelope, MAX_MEMBERS, Message, RawJson, json};
+use deltaplan_protocol::{Envelope, MAX_MEMBERS, Message, Payload, RawJson};
 
 use super::claim::Claim;
 use super::origin::ConnId;
@@ -333,13 +333,13 @@ impl HostedZone {
                 Message::ZoneJoined(v1::ZoneJoined { code, zone: None, peers, leader_id, last_state });
             let envelope =
                 Envelope { request_id, ..Envelope::with_parameters(joined, self.parameters.clone()) };
-            json::encode(Contract::built_in(), &envelope).map(|text| (text, envelope.class()))
+            Payload::checked(envelope, None).map(Box::new)
         };
         let clock = (host.unix_origin + now - self.clock_origin).max(0.0);
         let last_state = ZoneState { clock, queue: self.queue.clone(), ..Default::default() };
         self.outputs.push_back(
             match encode(pilot.keepalive.then_some(last_state)).or_else(|_| encode(None)) {
-                Ok((text, class)) => Output::Send { to: vec![id], text, class },
+                Ok(payload) => Output::Send { to: vec![id], payload },
                 // Only a zone restored from a hand-made snapshot can be this large.
                 Err(error) => Output::Refuse { id, request_id, refusal: Refusal::bad_message(error) },
             },

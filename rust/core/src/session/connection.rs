@@ -2,6 +2,8 @@
 
 use std::net::SocketAddr;
 
+use deltaplan_protocol::Features;
+
 use crate::link::{EMBEDDED_SERVER, LinkId};
 use crate::time::{OVERSLEPT_S, Time, earliest};
 
@@ -36,7 +38,7 @@ pub(super) enum Timeout {
 #[derive(Clone, Copy, PartialEq)]
 enum Handshake {
     Dialing,
-    Greeting,
+    Greeting { offered: Features },
     Welcomed { is_embedded: bool },
 }
 
@@ -86,12 +88,17 @@ impl Connection {
         self.handshake == Handshake::Welcomed { is_embedded: true }
     }
 
-    pub fn handle_open(&mut self, peer: Option<SocketAddr>) {
-        (self.peer, self.handshake) = (peer, Handshake::Greeting);
+    pub fn handle_open(&mut self, peer: Option<SocketAddr>, offered: Features) {
+        (self.peer, self.handshake) = (peer, Handshake::Greeting { offered });
     }
 
-    pub fn handle_welcome(&mut self, server_version: &str) {
-        self.handshake = Handshake::Welcomed { is_embedded: server_version == EMBEDDED_SERVER };
+    /// Returns those of the server's features that we have offered.
+    pub fn handle_welcome(&mut self, server_version: &str, features: Features) -> Features {
+        let welcomed = Handshake::Welcomed { is_embedded: server_version == EMBEDDED_SERVER };
+        match std::mem::replace(&mut self.handshake, welcomed) {
+            Handshake::Greeting { offered } => features.and(offered),
+            _ => Features::default(),
+        }
     }
 
     pub fn handle_alive(&mut self, now: Time) {

@@ -14,14 +14,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use deltaplan_protocol::v1::{Hello, Ping, Resume, Welcome};
-use deltaplan_protocol::{Class, Contract, Envelope, Features, FrameError, Message, Text, close};
+use deltaplan_protocol::{
+    Class, Contract, Decoded, Encoded, Encoding, Envelope, Feature, Features, Message, close,
+};
 use url::Url;
 
 pub use settings::{Identity, Settings};
 pub use simulator::LinkQuality;
 
 use crate::address::{Address, AddressError};
-use crate::event::{Command, Event};
+use crate::event::{Command, Event, Stats};
 use crate::link::{Ending, Failure, LinkId, Loss, Retry, Server, ServerTime};
 use crate::time::{Time, earliest, rounded};
 use connection::{Connection, Needs, Timeout};
@@ -35,7 +37,7 @@ const CONNECT_FAILED: &str = "CONNECT_FAILED";
 #[derive(Debug, PartialEq)]
 pub(crate) enum Output {
     Event(Event),
-    /// A message has come in a frame of `size` bytes.
+    /// A message of about `size` bytes has come.
     Received {
         envelope: Box<Envelope>,
         size: usize,
@@ -66,14 +68,6 @@ pub(crate) enum Output {
     Failed(Failure),
 }
 
-pub(crate) struct Stats {
-    pub round_trip_s: Option<f64>,
-    pub jitter_s: f64,
-    pub bytes_in: u64,
-    pub bytes_out: u64,
-    pub dropped_states: u64,
-}
-
 pub(crate) struct Session {
     contract: Arc<Contract>,
     settings: Settings,
@@ -85,7 +79,6 @@ pub(crate) struct Session {
     links: Links,
     server_clock: ServerClock,
     simulator: Simulator,
-    bytes_in: u64,
     outputs: VecDeque<Output>,
     commands: VecDeque<Command>,
 }
@@ -101,7 +94,6 @@ impl Session {
             links: Links::default(),
             server_clock: ServerClock::default(),
             simulator: Simulator::new(seed),
-            bytes_in: 0,
             outputs: VecDeque::new(),
             commands: VecDeque::new(),
         }
@@ -194,21 +186,28 @@ impl Session {
     /// Sends a message of the addon's own. Nothing may go out ahead of `hello`, so until then it is dropped.
     pub fn send(&mut self, now: Time, envelope: &Envelope) {
         if self.connection.as_ref().is_some_and(Connection::is_open) {
-            self.send_encoded(now, envelope.into(), envelope.class());
+            self.send_encoded(now, self.encoding().encode_own(envelope), envelope.class());
         }
     }
 
-    pub fn send_encoded(&mut self, now: Time, text: Text, class: Class) {
-        self.transfer(now, InTransit::Outgoing(text, class));
+    pub fn send_encoded(&mut self, now: Time, message: Encoded, class: Class) {
+        self.transfer(now, InTransit::Outgoing(message, class));
+    }
+
+    /// What the current link's messages are to be encoded in.
+    pub fn encoding(&self) -> Encoding {
+        self.link().and_then(|link| self.links.encoding(link)).unwrap_or_default()
     }
 
     pub fn handle_open(&mut self, now: Time, link: LinkId, peer: Option<SocketAddr>, resume: Option<Resume>) {
         let connection = self.connection.as_mut().filter(|connection| connection.link() == link);
         let (Some(connection), Some(target)) = (connection, &self.target) else { return };
         connection.handle_alive(now);
-        connection.handle_open(peer);
+        // A plug-in transport carries only text.
+        let offered = Features::ALL.keep_if(Feature::Binary, peer.is_some() && !self.settings.prefer_json);
+        connection.handle_open(peer, offered);
         let Identity { name, game_version } = target.identity().clone();
-        let addon_features = Features::ALL.names();
+        let addon_features = offered.names();
         let hello = Hello { game_version, name, keepalive: peer.is_some(), resume, addon_features };
         self.send(now, &Message::Hello(hello).into());
         self.emit(Event::Greeting);
@@ -220,20 +219,22 @@ impl Session {
         connection.map(|connection| connection.handle_alive(now)).is_some()
     }
 
-    pub fn handle_frame(
-        &mut self,
-        now: Time,
-        link: LinkId,
-        decoded: Result<Option<Envelope>, FrameError>,
-        size: usize,
-    ) {
+    pub fn handle_frame(&mut self, now: Time, link: LinkId, decoded: Decoded, size: usize) {
         if !self.handle_alive(now, link) {
             return;
         }
-        self.bytes_in += size as u64;
-        match decoded {
-            Ok(Some(envelope)) => self.transfer(now, InTransit::Incoming(Box::new(envelope), size)),
-            Err(error) if self.connection.as_mut().is_some_and(Connection::handle_unreadable) => {
+        match self.links.handle_frame(now, link, &self.contract, decoded, size) {
+            (Ok(envelopes), size) => {
+                for envelope in envelopes {
+                    let size = if let Message::PilotState(state) = &envelope.message {
+                        state.weight()
+                    } else {
+                        size
+                    };
+                    self.transfer(now, InTransit::Incoming(Box::new(envelope), size));
+                }
+            }
+            (Err(error), _) if self.connection.as_mut().is_some_and(Connection::handle_unreadable) => {
                 self.emit(Event::Unreadable(error.to_string()));
             }
             _ => {}
@@ -258,6 +259,7 @@ impl Session {
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
+        self.links.handle_timeout(now);
         let Some(connection) = &mut self.connection else {
             if self.next_attempt_at().is_some_and(|at| at <= now) {
                 self.dial(now);
@@ -271,7 +273,7 @@ impl Session {
             Some(Timeout::Silence) => "the server has gone silent",
             Some(_) if self.links.has_overflowed(link) => "the server reads too slowly",
             Some(Timeout::Ping) => return self.ping(now),
-            Some(Timeout::Keepalive) => return self.links.ping(link),
+            Some(Timeout::Keepalive) => return self.links.ping(now, link),
         };
         self.outputs.push_back(Output::Lost { loss: Loss::Unclear, cause: cause.to_owned() });
     }
@@ -281,7 +283,7 @@ impl Session {
             .connection
             .as_ref()
             .and_then(|it| it.next_deadline(self.needs, self.settings.ping_interval_s));
-        earliest([self.simulator.next_deadline(), timers, self.next_attempt_at()])
+        earliest([self.simulator.next_deadline(), self.links.next_deadline(), timers, self.next_attempt_at()])
     }
 
     pub fn poll_output(&mut self) -> Option<Output> {
@@ -352,13 +354,16 @@ impl Session {
         self.settings.reconnect_delays_s.iter().sum()
     }
 
+    /// The figures of other parts are left at their defaults.
     pub fn stats(&self) -> Stats {
+        let mut traffic = self.links.traffic();
+        traffic.dropped_states += self.simulator.lost_states();
         Stats {
             round_trip_s: self.server_clock.round_trip_s(),
             jitter_s: self.server_clock.jitter_s(),
-            bytes_in: self.bytes_in,
-            bytes_out: self.links.bytes_out(),
-            dropped_states: self.links.dropped_states() + self.simulator.lost_states(),
+            encoding: self.is_online().then(|| self.encoding()),
+            traffic,
+            ..Stats::default()
         }
     }
 
@@ -386,7 +391,7 @@ impl Session {
         self.simulator.forget_incoming();
         while self.release_delayed(now, f64::INFINITY) {}
         if let Some(connection) = self.connection.take() {
-            self.links.close(connection.link(), close::NORMAL);
+            self.links.close(now, connection.link(), close::NORMAL);
         }
     }
 
@@ -395,7 +400,7 @@ impl Session {
         self.server_clock.handle_ping(now);
         // Our own pings supersede each other. One that a script sends is never dropped.
         let ping = Message::Ping(Ping { client_time: rounded(now, 1e6) });
-        self.send_encoded(now, ping.into(), Class::latest("ping"));
+        self.send_encoded(now, self.encoding().encode_own(&ping.into()), Class::latest("ping"));
     }
 
     /// Takes a message through the link simulator, which is normally off.
@@ -408,7 +413,7 @@ impl Session {
     fn deliver(&mut self, now: Time, message: InTransit) {
         match (self.link(), message) {
             (Some(_), InTransit::Incoming(envelope, size)) => self.receive(now, envelope, size),
-            (Some(link), InTransit::Outgoing(text, class)) => self.links.send(now, link, text, class),
+            (Some(link), InTransit::Outgoing(message, class)) => self.links.send(now, link, message, class),
             (None, _) => {}
         }
     }
@@ -446,11 +451,18 @@ impl Session {
         let (target, connection) = (self.target.as_mut()?, self.connection.as_mut()?);
         let Welcome { your_id: id, server_version, resumed, addon_features } = welcome.clone();
         let (link, reconnect) = (connection.link(), target.handle_welcome());
-        connection.handle_welcome(&server_version);
+        let features = connection.handle_welcome(&server_version, Features::shared_with(&addon_features));
+        self.links.agree(now, link, features);
         self.server_clock = ServerClock::default();
-        self.emit(Event::Connected { link, reconnect, id: id.clone(), server_version });
+        self.emit(Event::Connected {
+            link,
+            encoding: self.encoding(),
+            reconnect,
+            id: id.clone(),
+            server_version,
+        });
         self.ping(now);
-        Some(Output::Welcomed { id, resumed, features: Features::shared_with(&addon_features) })
+        Some(Output::Welcomed { id, resumed, features })
     }
 
     fn report_failure(&mut self, code: &'static str, text: String) {

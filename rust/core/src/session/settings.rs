@@ -18,6 +18,9 @@ pub struct Settings {
     pub first_connect_budget_s: f64,
     /// The weight of a new round trip in the smoothed one, from 0 to 1. Default 0.3.
     pub smoothing: f64,
+    /// Whether new connections keep to JSON, which can be read in a capture and takes five times the bytes.
+    /// Default false.
+    pub prefer_json: bool,
 }
 
 impl Default for Settings {
@@ -28,6 +31,7 @@ impl Default for Settings {
             connect_timeout_s: 15.0,
             first_connect_budget_s: 30.0,
             smoothing: 0.3,
+            prefer_json: false,
         }
     }
 }
@@ -43,6 +47,7 @@ impl Settings {
             connect_timeout_s: seconds(self.connect_timeout_s),
             first_connect_budget_s: seconds(self.first_connect_budget_s),
             smoothing: if self.smoothing.is_nan() { 1.0 } else { self.smoothing.clamp(0.0, 1.0) },
+            prefer_json: self.prefer_json,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use deltaplan_protocol::{Class, Envelope, Message, Text};
+use deltaplan_protocol::{Class, Encoded, Envelope, Message};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -41,9 +41,9 @@ impl LinkQuality {
 
 /// A message on its way between the session and its link.
 pub(super) enum InTransit {
-    /// With the size of its frame.
+    /// With its size.
     Incoming(Box<Envelope>, usize),
-    Outgoing(Text, Class),
+    Outgoing(Encoded, Class),
 }
 
 pub(super) struct Simulator {

@@ -1,6 +1,6 @@
 //! The session alone, against a server that the test plays.
 
-use deltaplan_protocol::{Feature, json};
+use deltaplan_protocol::{Frame, FrameRef, decode};
 use serde_json::{Value, json};
 
 use super::*;
@@ -27,7 +27,7 @@ fn online() -> Session {
 
 /// Returns every output up to now.
 fn hear(session: &mut Session, now: Time, frame: Value) -> Vec<Output> {
-    session.handle_frame(now, 1, json::decode(Contract::built_in(), &frame.to_string()), 0);
+    session.handle_frame(now, 1, decode(Contract::built_in(), FrameRef::Text(&frame.to_string())), 0);
     outputs(session)
 }
 
@@ -36,8 +36,8 @@ fn outputs(session: &mut Session) -> Vec<Output> {
 }
 
 fn sent(session: &mut Session) -> Vec<Value> {
-    let next = || match session.links_mut().poll_transmit(1)? {
-        Transmit::Text(text) => serde_json::from_str(text.as_str()).ok(),
+    let next = || match session.links_mut().poll_transmit(0.0, 1)? {
+        Transmit::Frame(Frame::Text(text)) => serde_json::from_str(text.as_str()).ok(),
         _ => None,
     };
     std::iter::from_fn(next).collect()
@@ -59,8 +59,28 @@ fn hello_goes_first_and_offers_our_features() {
     let mut session = dialing();
     session.send(0.0, &Message::LeaveZone(Default::default()).into());
     session.handle_open(0.0, 1, None, None);
-    let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids"]});
+    let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids", "receipts"]});
     assert_eq!(sent(&mut session), [json!({"hello": hello})]);
+}
+
+#[test]
+fn frames_are_binary_only_if_we_offered_that_and_the_server_agreed() {
+    let socket = "10.0.0.1:8080".parse().ok();
+    for (peer, prefer_json, listed, expected) in [
+        (socket, false, json!(["binary"]), Encoding::Binary),
+        (socket, false, json!([]), Encoding::Json),
+        (socket, true, json!(["binary"]), Encoding::Json),
+        (None, false, json!(["binary"]), Encoding::Json),
+    ] {
+        let mut session = dialing();
+        session.configure(&Settings { prefer_json, ..Settings::default() });
+        session.handle_open(0.0, 1, peer, None);
+        assert_eq!((sent(&mut session).len(), session.stats().encoding), (1, None));
+        hear(&mut session, 0.0, json!({"welcome": {"yourId": "7", "addonFeatures": listed}}));
+        assert_eq!(session.stats().encoding, Some(expected));
+        let ping = session.links_mut().poll_transmit(0.0, 1);
+        assert_eq!(matches!(ping, Some(Transmit::Frame(Frame::Binary(_)))), expected == Encoding::Binary);
+    }
 }
 
 #[test]

@@ -10,13 +10,13 @@ fn class() -> impl Strategy<Value = Class> {
     prop_oneof![
         1 => Just(Class::Control),
         1 => (0..2u64).prop_map(|stream| Class::Latest { stream }),
-        6 => (10..13u64, prop::bool::weighted(0.1)).prop_map(|(pilot, full)| Class::State { pilot, full }),
+        6 => (10..13u64, prop::bool::weighted(0.1)).prop_map(|(pilot, full)| Class::State { pilot, full, is_bot: false }),
     ]
 }
 
 /// Whether a message sent at `time` may be dropped, given all that were sent after it.
 fn is_superseded(class: Class, time: f64, later: &[(Class, f64)]) -> bool {
-    let Class::State { pilot, full } = class else {
+    let Class::State { pilot, full, .. } = class else {
         return class != Class::Control && later.iter().any(|(other, _)| *other == class);
     };
     let is_theirs = |other: &Class| matches!(other, Class::State { pilot: other, .. } if *other == pilot);

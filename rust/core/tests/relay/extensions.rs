@@ -1,6 +1,7 @@
 //! Room to grow on the wire: features, request ids, and fields of the game's own.
 
 use deltaplan_core::Transmit;
+use deltaplan_protocol::Frame;
 use serde_json::{Value, json};
 
 use crate::rig::{HOME, NOTHING, Rig, kind};
@@ -65,7 +66,7 @@ fn a_state_with_fields_of_the_games_own_is_forwarded_as_it_came() {
     let state = r#"{"t":1.50,"vario":2.50,"pos":{"y":2,"agl":1e2},"cargo":{"b":[1.0,null],"a":"\/"}}"#;
     rig.write(b.conn, &format!(r#"{{"pilotState":{state}}}"#));
     let expected = format!(r#"{{"fromId":"2","pilotState":{state}}}"#);
-    assert_eq!(rig.relay.poll_transmit(rig.now, a.conn), Some(Transmit::Text(expected.into())));
+    assert_eq!(rig.relay.poll_transmit(rig.now, a.conn), Some(Transmit::Frame(Frame::Text(expected.into()))));
     for unreadable in ["1e999", r#""\ud800""#, &format!("{}{}", "[".repeat(40), "]".repeat(40))] {
         rig.write(b.conn, &format!(r#"{{"pilotState":{{"t":1,"vario":{unreadable}}}}}"#));
         assert_eq!([rig.kinds(b.conn), rig.kinds(a.conn)], [vec!["BAD_MESSAGE"], vec![]]);
@@ -85,6 +86,9 @@ fn what_parsing_would_hide_in_a_field_is_not_forwarded() {
     ] {
         rig.write(b.conn, &format!(r#"{{"pilotState":{{{sent}}}}}"#));
         let expected = format!(r#"{{"fromId":"2","pilotState":{{{relayed}}}}}"#);
-        assert_eq!(rig.relay.poll_transmit(rig.now, a.conn), Some(Transmit::Text(expected.into())));
+        assert_eq!(
+            rig.relay.poll_transmit(rig.now, a.conn),
+            Some(Transmit::Frame(Frame::Text(expected.into())))
+        );
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use deltaplan_core::relay::{ConnId, Limits, RelayConfig, RelayEvent, Stored, ZoneInfo};
-use deltaplan_protocol::{Contract, MAX_MEMBERS, MAX_SEND_BYTES};
+use deltaplan_protocol::{MAX_MEMBERS, MAX_SEND_BYTES};
 use serde_json::{Value, json};
 
 use crate::rig::{ELSEWHERE, HOME, Rig, VERSION, keep_seat, kind, resume};
@@ -88,7 +88,7 @@ impl World {
             29 => self.rig.send(conn, json!({"probe": {"zoneKey": self.players[other].zone_key}})),
             30 => self.rig.relay.handle_oversized(self.rig.now, conn),
             _ if argument < 64 => self.crash(),
-            _ => self.rig.relay.handle_binary(self.rig.now, conn, argument.into()),
+            _ => self.babble_binary(who, conn, &rest[..rest.len().min((argument - 64).into())]),
         }
     }
 
@@ -97,23 +97,33 @@ impl World {
         let conn = self.rig.connect([HOME, ELSEWHERE, "::1"][who % 3]);
         self.players[who].conn = Some(conn);
         let claim = |owner: usize| resume(&self.players[owner].zone_key, &owner.to_string());
-        let hello = match manner % 16 {
+        let mut hello = match manner % 16 {
             0 => return,
             1 => json!({"gameVersion": "0.9"}),
             2..=4 => json!({"gameVersion": VERSION}),
             5 | 6 => claim(other),
             _ => claim(who),
         };
+        hello["addonFeatures"] = json!(["binary", "receipts"][..who % 3].to_vec());
         self.rig.send(conn, json!({"hello": hello}));
     }
 
     fn babble(&mut self, who: usize, conn: ConnId, bytes: &[u8]) {
         let text = String::from_utf8_lossy(bytes);
         self.rig.write(conn, &text);
-        if matches!(deltaplan_protocol::json::decode(Contract::built_in(), &text), Ok(Some(it)) if it.message.kind() == "leaveZone")
-        {
-            self.players[who].view = None;
-        }
+        self.notice_leaving(who);
+    }
+
+    fn babble_binary(&mut self, who: usize, conn: ConnId, bytes: &[u8]) {
+        self.rig.write_binary(conn, bytes);
+        self.notice_leaving(who);
+    }
+
+    /// Any frame may turn out to be a `leaveZone`, or its last fragment, and that has no answer.
+    fn notice_leaving(&mut self, who: usize) {
+        let Player { id, view, .. } = &mut self.players[who];
+        let zones = self.rig.relay.zones();
+        view.take_if(|_| zones.iter().flat_map(|zone| &zone.members).all(|member| member.peer.id != *id));
     }
 
     fn hang_up(&mut self, who: usize) {

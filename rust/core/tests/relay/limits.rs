@@ -100,7 +100,7 @@ fn websocket_pings_and_binary_frames_count_as_messages() {
     let mut rig = Rig::limited(Limits { messages_per_s: 2.0, burst_s: 1.0, ..Limits::default() });
     let conn = rig.connect(HOME);
     rig.relay.handle_alive(rig.now, conn);
-    rig.relay.handle_binary(rig.now, conn, 1);
+    rig.write_binary(conn, &[0]);
     assert_eq!(rig.kinds(conn), ["BAD_MESSAGE"]);
     rig.relay.handle_alive(rig.now, conn);
     assert_eq!(refused(&mut rig, conn, "max-messages-per-second"), [1008]);

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use deltaplan_core::relay::{ConnId, Limits, Origin, Relay, RelayConfig, RelayEvent};
 use deltaplan_core::{Time, Transmit};
+use deltaplan_protocol::{Contract, Frame, FrameRef, Text, decode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -56,19 +57,32 @@ impl Rig {
     }
 
     pub fn write(&mut self, conn: ConnId, text: &str) {
-        self.relay.handle_text(self.now, conn, text);
+        self.relay.handle_frame(self.now, conn, FrameRef::Text(text));
+    }
+
+    pub fn write_binary(&mut self, conn: ConnId, bytes: &[u8]) {
+        self.relay.handle_frame(self.now, conn, FrameRef::Binary(bytes));
     }
 
     pub fn send(&mut self, conn: ConnId, frame: Value) {
         self.write(conn, &frame.to_string());
     }
 
-    /// All that waits for a peer. A ping reads as `"ping"`, and a close as its code.
+    /// All that waits for a peer, as JSON. A ping reads as `"ping"`, and a close as its code.
     pub fn read(&mut self, conn: ConnId) -> Vec<Value> {
         let mut frames = Vec::new();
         while let Some(transmit) = self.relay.poll_transmit(self.now, conn) {
             match transmit {
-                Transmit::Text(text) => frames.push(serde_json::from_str(text.as_str()).unwrap()),
+                Transmit::Frame(Frame::Text(text)) => {
+                    frames.push(serde_json::from_str(text.as_str()).unwrap())
+                }
+                Transmit::Frame(binary) => {
+                    let texts = decode(Contract::built_in(), binary.as_ref())
+                        .unwrap()
+                        .into_iter()
+                        .map(|it| Text::from(&it));
+                    frames.extend(texts.map(|text| serde_json::from_str::<Value>(text.as_str()).unwrap()));
+                }
                 Transmit::Ping => frames.push("ping".into()),
                 Transmit::Close(code) => {
                     frames.push(code.into());
@@ -91,7 +105,7 @@ impl Rig {
 
     pub fn greet(&mut self, conn: ConnId, hello: Value) -> Pilot {
         self.send(conn, json!({"hello": hello}));
-        let Some(Transmit::Text(text)) = self.relay.poll_transmit(self.now, conn) else {
+        let Some(Transmit::Frame(Frame::Text(text))) = self.relay.poll_transmit(self.now, conn) else {
             panic!("no answer")
         };
         let answer: Value = serde_json::from_str(text.as_str()).unwrap();

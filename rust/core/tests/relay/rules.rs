@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use deltaplan_core::Transmit;
 use deltaplan_core::relay::{RelayConfig, RelayEvent};
+use deltaplan_protocol::Frame;
 use deltaplan_protocol::{MAX_DEPTH, MAX_READ_BYTES, MAX_SEND_BYTES};
 use serde_json::json;
 
@@ -138,7 +139,10 @@ fn a_state_in_the_common_spelling_is_forwarded_as_it_came_and_no_other_is() {
     ] {
         rig.write(b.conn, &format!(r#"{{"pilotState":{sent}}}"#));
         let expected = format!(r#"{{"fromId":"2","pilotState":{relayed}}}"#);
-        assert_eq!(rig.relay.poll_transmit(rig.now, a.conn), Some(Transmit::Text(expected.into())));
+        assert_eq!(
+            rig.relay.poll_transmit(rig.now, a.conn),
+            Some(Transmit::Frame(Frame::Text(expected.into())))
+        );
     }
 }
 
@@ -188,7 +192,7 @@ fn a_bad_or_misplaced_message_costs_one_error_and_nothing_else() {
         rig.write(conn, text);
         assert_eq!(rig.kinds(conn), ["BAD_MESSAGE"], "{text}");
     }
-    rig.relay.handle_binary(rig.now, inside, 2);
+    rig.write_binary(inside, &[0, 0]);
     assert_eq!(rig.kinds(inside), ["BAD_MESSAGE"]);
     assert_eq!(rig.kinds(witness.conn), NOTHING);
     rig.write(inside, &nested(MAX_DEPTH - 1));

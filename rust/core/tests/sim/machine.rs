@@ -6,7 +6,7 @@ use deltaplan_core::client::{Client, Event, LinkId};
 use deltaplan_core::relay::{Relay, RelayConfig};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_core::{EMBEDDED_SERVER, Time, earliest};
-use deltaplan_protocol::{Envelope, Object, Text};
+use deltaplan_protocol::{Encoding, Envelope, Object, Text};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use serde_json::Value;
@@ -35,6 +35,30 @@ pub struct Uplink {
     pub jitter_s: f64,
 }
 
+/// One direction of a machine's cable, which all of its connections share. Its queue has no limit, which is
+/// nearly so behind a proxy.
+#[derive(Clone, Copy, Default)]
+pub struct Pipe {
+    /// `None` for no limit.
+    pub kbit: Option<f64>,
+    pub bytes: usize,
+    busy_until: Time,
+}
+
+impl Pipe {
+    /// Returns when the bytes have passed.
+    pub fn carry(&mut self, at: Time, size: usize) -> Time {
+        self.bytes += size;
+        self.busy_until =
+            self.busy_until.max(at) + self.kbit.map_or(0.0, |kbit| size as f64 / (kbit * 125.0));
+        self.busy_until
+    }
+
+    pub fn stall(&mut self, until: Time) {
+        self.busy_until = until;
+    }
+}
+
 /// What a machine's firewall does. Traffic within the machine always passes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Firewall {
@@ -51,6 +75,8 @@ pub enum Firewall {
 pub struct Machine {
     pub ip: IpAddr,
     pub uplink: Uplink,
+    pub up: Pipe,
+    pub down: Pipe,
     /// Machines on different sides can't reach each other.
     pub side: u8,
     pub firewall: Firewall,
@@ -61,7 +87,7 @@ pub struct Machine {
     /// A blocked game reads no events.
     pub is_blocked: bool,
     /// The link of the last `connected`.
-    pub link: LinkId,
+    pub link: (LinkId, Encoding),
     /// What the game knows of its zone.
     pub view: ZoneView,
     /// The game's signals, such as `connected(true)` or `peer_left(2)`, each with the network's time.
@@ -78,13 +104,15 @@ impl Machine {
         Self {
             ip: Ipv4Addr::new(10, 0, 0, index as u8 + 1).into(),
             uplink: Uplink { round_trip_s: 0.0006, jitter_s: 0.0002 },
+            up: Pipe::default(),
+            down: Pipe::default(),
             side: 0,
             firewall: Firewall::Off,
             is_frozen: false,
             client: None,
             relay: None,
             is_blocked: false,
-            link: 0,
+            link: Default::default(),
             view: ZoneView::default(),
             trace: Vec::new(),
             inbox: None,
@@ -124,8 +152,8 @@ impl Machine {
         client.catch_up(local);
         while let Some(event) = client.poll_event() {
             let signal = match event {
-                Event::Connected { link, reconnect, .. } => {
-                    self.link = link;
+                Event::Connected { link, encoding, reconnect, .. } => {
+                    self.link = (link, encoding);
                     format!("connected({reconnect})")
                 }
                 Event::Disconnected { will_reconnect } => format!("disconnected({will_reconnect})"),

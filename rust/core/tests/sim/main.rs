@@ -12,6 +12,7 @@ mod recovery;
 mod session;
 mod smoothness;
 mod takeover;
+mod thin_links;
 
 /// The value that this share of `values` doesn't exceed.
 fn quantile(values: &mut [f64], share: f64) -> f64 {

@@ -6,11 +6,11 @@
 use std::collections::VecDeque;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use deltaplan_core::client::{Client, Command, Ending, LinkId};
+use deltaplan_core::client::{Client, Command, Ending, LinkId, Settings};
 use deltaplan_core::relay::{ConnId, Origin, Relay, RelayConfig, RelayEvent};
 use deltaplan_core::{Time, Transmit, earliest};
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Contract, Message, Text, json};
+use deltaplan_protocol::{Contract, Feature, Features, Frame, FrameRef, Message, Text, decode, json};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -22,6 +22,8 @@ pub const PORT: u16 = 8080;
 const PROBE_TIMEOUT_S: f64 = 2.5;
 /// How often what waits for a frozen machine looks whether it runs again.
 const THAW_CHECK_S: f64 = 0.05;
+/// Ethernet, IP and TCP.
+const PACKET_HEADER_BYTES: usize = 66;
 
 enum Segment {
     Open,
@@ -35,6 +37,7 @@ enum Segment {
 struct Lane {
     segments: VecDeque<(Time, Segment)>,
     backoff_s: f64,
+    written_at: Time,
 }
 
 enum Purpose {
@@ -59,9 +62,11 @@ pub struct Net {
     pub now: Time,
     pub machines: Vec<Machine>,
     pub rng: StdRng,
-    /// Changes what relays send, to play an old peer.
+    /// Whether the games that are added from now on keep to JSON.
+    pub prefer_json: bool,
+    /// Changes what relays send, to play an old peer. Such a peer has neither binary frames nor receipts.
     pub rewrite: Option<fn(&mut Value)>,
-    /// Every text that a client has sent, with its machine, on request.
+    /// Every message that a client has sent, as JSON and with its machine, on request.
     pub sent: Option<Vec<(Time, usize, Text)>>,
     wires: Vec<Wire>,
 }
@@ -69,7 +74,15 @@ pub struct Net {
 impl Net {
     pub fn new(seed: u64) -> Self {
         let rng = StdRng::seed_from_u64(seed);
-        Self { now: 0.0, machines: Vec::new(), rng, rewrite: None, sent: None, wires: Vec::new() }
+        Self {
+            now: 0.0,
+            machines: Vec::new(),
+            rng,
+            prefer_json: false,
+            rewrite: None,
+            sent: None,
+            wires: Vec::new(),
+        }
     }
 
     fn add_machine(&mut self) -> usize {
@@ -79,7 +92,9 @@ impl Net {
 
     pub fn add_game(&mut self) -> usize {
         let index = self.add_machine();
-        self.machines[index].client = Some(Client::new(Contract::built_in().clone(), self.rng.random()));
+        let mut client = Client::new(Contract::built_in().clone(), self.rng.random());
+        client.configure(&Settings { prefer_json: self.prefer_json, ..Settings::default() });
+        self.machines[index].client = Some(client);
         index
     }
 
@@ -189,7 +204,19 @@ impl Net {
         // The TCP handshake comes before the upgrade's own round trip.
         let trips = if matches!(segment, Segment::Open) { 3.0 } else { 1.0 };
         let lane = if is_up { &mut self.wires[wire].up } else { &mut self.wires[wire].down };
-        lane.segments.push_back((self.now + delay * trips, segment));
+        let mut at = self.now;
+        if let Segment::Data(Transmit::Frame(frame)) = &segment
+            && from != to
+        {
+            // Frames that are written at one moment share a packet.
+            let is_new_packet = std::mem::replace(&mut lane.written_at, self.now) != self.now;
+            let size =
+                frame.size() + 4 + PACKET_HEADER_BYTES * (usize::from(is_new_packet) + frame.size() / 1448);
+            let (sender, receiver) = if is_up { (from, to) } else { (to, from) };
+            at = self.machines[sender].up.carry(at, size);
+            at = self.machines[receiver].down.carry(at, size);
+        }
+        lane.segments.push_back((at + delay * trips, segment));
     }
 
     fn deliver(&mut self, index: usize, is_up: bool) {
@@ -243,8 +270,9 @@ impl Net {
                 self.push(index, false, Segment::Accept);
             }
             (None, _, Segment::Open) => self.push(index, false, Segment::Reset),
-            (Some(relay), Some(id), Segment::Data(Transmit::Text(text))) => {
-                relay.handle_text(now, id, text.as_str())
+            (Some(relay), Some(id), Segment::Data(Transmit::Frame(frame))) => {
+                let frame = if self.rewrite.is_some() { without_new_features(frame) } else { frame };
+                relay.handle_frame(now, id, frame.as_ref())
             }
             (Some(relay), Some(id), Segment::Pong) => relay.handle_alive(now, id),
             (Some(relay), Some(id), Segment::Data(Transmit::Ping)) => {
@@ -268,13 +296,13 @@ impl Net {
         wire.is_open |= matches!(segment, Segment::Accept);
         match (purpose, segment) {
             (Purpose::Link(link), Segment::Accept) => client.handle_open(now, *link, Some(peer)),
-            (Purpose::Link(link), Segment::Data(Transmit::Text(text))) => match self.rewrite {
+            (Purpose::Link(link), Segment::Data(Transmit::Frame(frame))) => match self.rewrite {
                 Some(rewrite) => {
-                    let mut frame = serde_json::from_str(text.as_str()).expect("relays send JSON");
+                    let mut frame = serde_json::from_slice(frame.bytes()).expect("old relays send JSON");
                     rewrite(&mut frame);
-                    client.handle_text(now, *link, &frame.to_string());
+                    client.handle_frame(now, *link, FrameRef::Text(&frame.to_string()));
                 }
-                None => client.handle_text(now, *link, text.as_str()),
+                None => client.handle_frame(now, *link, frame.as_ref()),
             },
             (Purpose::Link(link), Segment::Pong) => _ = client.handle_alive(now, *link),
             (Purpose::Link(link), Segment::Data(Transmit::Ping)) => {
@@ -290,12 +318,12 @@ impl Net {
                 wire.purpose = None;
             }
             (Purpose::Probe { text, .. }, Segment::Accept) => {
-                let question = Segment::Data(Transmit::Text(text.clone()));
+                let question = Segment::Data(Transmit::Frame(Frame::Text(text.clone())));
                 self.push(index, true, question);
             }
             (Purpose::Probe { url, .. }, last) => {
                 let answer = match last {
-                    Segment::Data(Transmit::Text(text)) => read_probe(&text),
+                    Segment::Data(Transmit::Frame(Frame::Text(text))) => read_probe(&text),
                     _ => (!wire.is_open).then(Probe::default),
                 };
                 answer.into_iter().for_each(|answer| client.handle_answer(now, url, answer, peer.ip()));
@@ -348,15 +376,19 @@ impl Net {
             |wire: &Wire| wire.from == index && matches!(wire.purpose, Some(Purpose::Link(id)) if id == link);
         let Some(wire) = self.wires.iter().position(is_its) else { return };
         while let Some(client) = &mut self.machines[index].client
-            && let Some(transmit) = client.poll_transmit(link)
+            && let Some(transmit) = client.poll_transmit(now, link)
         {
             match &transmit {
                 Transmit::Close(_) => {
                     client.handle_closed(now, link, Ending::closed(None));
                     self.wires[wire].purpose = None;
                 }
-                Transmit::Text(text) => {
-                    self.sent.iter_mut().for_each(|sent| sent.push((self.now, index, text.clone())))
+                Transmit::Frame(frame) => {
+                    if let Some(sent) = &mut self.sent {
+                        let messages =
+                            decode(Contract::built_in(), frame.as_ref()).expect("our own frame reads");
+                        sent.extend(messages.iter().map(|message| (self.now, index, message.into())));
+                    }
                 }
                 Transmit::Ping => {}
             }
@@ -407,6 +439,14 @@ impl Net {
         self.wires.push(Wire { from, to, peer, purpose, is_open: false, connection: None, up, down });
         self.push(self.wires.len() - 1, true, Segment::Open);
     }
+}
+
+fn without_new_features(frame: Frame) -> Frame {
+    let message = decode(Contract::built_in(), frame.as_ref()).ok().and_then(|mut all| all.pop());
+    let Some(Message::Hello(mut hello)) = message.map(|envelope| envelope.message) else { return frame };
+    hello.addon_features =
+        Features::ALL.keep_if(Feature::Binary, false).keep_if(Feature::Receipts, false).names();
+    Frame::Text(Message::Hello(hello).into())
 }
 
 fn read_probe(text: &Text) -> Option<Probe> {

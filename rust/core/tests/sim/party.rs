@@ -7,7 +7,7 @@ use deltaplan_core::client::{Identity, ZoneRequest};
 use deltaplan_core::flight::{PilotEvent, Sample};
 use deltaplan_core::zone::ZoneSettings;
 use deltaplan_protocol::v1::PilotPhase;
-use deltaplan_protocol::{Contract, PilotState, Pose, Text};
+use deltaplan_protocol::{Contract, PilotState, Pose};
 use glam::Vec3;
 use serde_json::Value;
 
@@ -100,9 +100,10 @@ impl Net {
     pub fn send(&mut self, game: usize, message: Value) {
         let envelope =
             deltaplan_protocol::json::decode(Contract::built_in(), &message.to_string()).unwrap().unwrap();
-        let link = self.machines[game].link;
+        let (link, encoding) = self.machines[game].link;
+        let encoded = encoding.encode(Contract::built_in(), &envelope).unwrap();
         assert!(
-            self.with(game, |client, now| client.send(now, link, &envelope, Text::from(&envelope))),
+            self.with(game, |client, now| client.send(now, link, &envelope, encoded)),
             "the game is offline"
         );
     }

@@ -18,6 +18,15 @@ fn party<const COUNT: usize>(zone: Value) -> (Net, [usize; COUNT]) {
     (net, games)
 }
 
+/// The budget counts the bytes on the wire, and these tests count those of JSON.
+fn party_in_json() -> (Net, [usize; 2]) {
+    let mut net = Net::new(1);
+    net.prefer_json = true;
+    let relay = net.add_relay();
+    let games = net.party(Some(relay), json!({}));
+    (net, games)
+}
+
 fn cruising(t: f64) -> PilotState {
     state(CRUISE * t as f32, CRUISE, Fly)
 }
@@ -57,7 +66,7 @@ fn wordy(t: f64) -> PilotState {
 
 #[test]
 fn states_go_out_at_10_hz_in_2_kb_a_second_and_every_tenth_is_full() {
-    let (mut net, games) = party(json!({}));
+    let (mut net, games) = party_in_json();
     net.run(1000.0);
     fly_for(&mut net, games, 1.0, wordy);
     net.sent = Some(Vec::new());
@@ -90,7 +99,7 @@ fn a_new_phase_goes_out_in_a_full_packet_and_three_more() {
 
 #[test]
 fn large_extras_lower_the_rate_and_not_the_budget() {
-    let (mut net, games) = party(json!({}));
+    let (mut net, games) = party_in_json();
     net.sent = Some(Vec::new());
     for tick in 0..200 {
         let extra = json!({"tick": tick, "cargo": "x".repeat(300)});

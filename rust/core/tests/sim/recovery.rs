@@ -2,6 +2,7 @@
 
 use deltaplan_core::flight::PilotEvent;
 use deltaplan_core::zone::ZoneSettings;
+use deltaplan_protocol::FrameRef;
 use deltaplan_protocol::v1::{HostClaim, HostRank, HostRole, PilotPhase, Probe};
 use glam::Vec3;
 use serde_json::{Value, json};
@@ -136,7 +137,7 @@ fn a_wrong_token_changes_nothing() {
     let hello = json!({"hello": {"gameVersion": "1", "resume": {"zoneKey": key, "token": hash}}});
     net.with_relay(relay, |relay, now| {
         let id = relay.handle_connect(now, deltaplan_core::relay::Origin::PlugIn);
-        relay.handle_text(now, id, &hello.to_string());
+        relay.handle_frame(now, id, FrameRef::Text(&hello.to_string()));
     });
     assert_eq!(
         net.with_relay(relay, |relay, _| relay.stored().zones[0].snapshot.seats.clone()).unwrap(),
@@ -249,7 +250,7 @@ fn a_stranger_who_claims_to_host_is_shown_no_token_and_unseats_nobody() {
         net.with_relay(victim, |relay, now| {
             let id =
                 relay.handle_connect(now, deltaplan_core::relay::Origin::WebSocket([10, 0, 0, 200].into()));
-            relay.handle_text(now, id, text.as_str());
+            relay.handle_frame(now, id, FrameRef::Text(text.as_str()));
         });
     }
     net.run(5.0);

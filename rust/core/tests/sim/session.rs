@@ -11,7 +11,7 @@ fn online(net: &mut Net, relay: usize) -> usize {
     let game = net.add_game();
     net.machines[game].inbox = Some(Vec::new());
     net.connect(game, net.address_of(relay), None);
-    net.run_until(|net| net.machines[game].link > 0);
+    net.run_until(|net| net.machines[game].link.0 > 0);
     game
 }
 

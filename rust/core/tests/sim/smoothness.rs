@@ -16,12 +16,12 @@ const SPEED: f64 = 30.0 / 3.6;
 const SEEDS: u64 = 20;
 const FRAMES: usize = 10 * 60 * 60;
 
-fn position(t: f64) -> DVec3 {
+pub fn position(t: f64) -> DVec3 {
     let angle = t * SPEED / RADIUS_M;
     DVec3::new(1200.0 + RADIUS_M * angle.cos(), 900.0, -700.0 + RADIUS_M * angle.sin())
 }
 
-fn circling(t: f64) -> PilotState {
+pub fn circling(t: f64) -> PilotState {
     let angle = t * SPEED / RADIUS_M;
     let vel = DVec3::new(-angle.sin(), 0.0, angle.cos()) * SPEED;
     let mut state = state(position(t).as_vec3(), vel.as_vec3(), PilotPhase::Fly);

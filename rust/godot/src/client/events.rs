@@ -40,10 +40,11 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
     match event {
         Event::Dialing => this.bind_mut().enter(State::Connecting),
         Event::Greeting => this.bind_mut().enter(State::Handshake),
-        Event::Connected { link, reconnect, id, server_version } => {
+        Event::Connected { link, encoding, reconnect, id, server_version } => {
             let mut node = this.bind_mut();
             node.enter(State::Online);
-            (node.link, node.my_id, node.server_version) = (Some(link), text(&id), text(&server_version));
+            (node.link, node.my_id, node.server_version) =
+                (Some((link, encoding)), text(&id), text(&server_version));
             drop(node);
             this.signals().connected().emit(reconnect);
         }

@@ -11,6 +11,7 @@ use std::rc::Rc;
 use deltaplan_core::address::{Address, for_transport};
 use deltaplan_core::client::{Client, Identity, LinkId, Settings, ZoneRequest};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
+use deltaplan_protocol::Encoding;
 use deltaplan_transport::client::ExtraRoots;
 use deltaplan_transport::clock;
 use godot::classes::notify::NodeNotification;
@@ -90,11 +91,14 @@ pub struct NetClientNode {
     /// A PEM file of certificates that `wss` trusts besides the usual ones: authorities, or a server's own.
     #[var]
     extra_ca_file: GString,
+    /// Keeps new connections to JSON, which can be read in a capture and takes five times the bytes. Default false.
+    #[var]
+    prefer_json: bool,
 
     pub core: Rc<Core>,
     pub zone: Option<ZoneListener>,
     /// The connection that scripts believe to be online.
-    link: Option<LinkId>,
+    link: Option<(LinkId, Encoding)>,
     /// A `disconnected(false)` is still to come.
     is_active: bool,
     settings: Settings,
@@ -127,6 +131,7 @@ impl INode for NetClientNode {
             first_connect_budget_s: settings.first_connect_budget_s,
             smoothing: settings.smoothing,
             extra_ca_file: GString::new(),
+            prefer_json: settings.prefer_json,
             core: Rc::new(core),
             zone: None,
             link: None,
@@ -204,8 +209,8 @@ impl NetClientNode {
     #[func(gd_self)]
     fn send(this: Gd<Self>, kind: GString, #[opt(default = OrNull::default())] data: OrNull) -> bool {
         let node = this.bind();
-        let Some(link) = node.link else { return false };
-        let sent = node.core.send(link, &string_of(&kind), &data.0);
+        let Some((link, encoding)) = node.link else { return false };
+        let sent = node.core.send(link, encoding, &string_of(&kind), &data.0);
         drop(node);
         plug_in::flush(&this);
         or_report("NetClient.send", sent)
@@ -232,7 +237,8 @@ impl NetClientNode {
     }
 
     /// The figures of the debugger's monitors: `round_trip_ms`, `jitter_ms`, `clock_error_ms`,
-    /// `interpolation_delay_ms`, `backlog`, and the totals `bytes_in`, `bytes_out` and `dropped_states`.
+    /// `interpolation_delay_ms`, `backlog`, and the totals `bytes_in`, `bytes_out`, `dropped_states`,
+    /// `thinned_states_in` and `thinned_states_out`. `encoding` is `binary` or `json`, and empty while offline.
     #[func]
     fn get_stats(&self) -> VarDictionary {
         monitors::describe(&self.core.driver.read(|client, now| client.stats(now)))
@@ -359,6 +365,7 @@ impl NetClientNode {
             connect_timeout_s: self.connect_timeout_s,
             first_connect_budget_s: self.first_connect_budget_s,
             smoothing: self.smoothing,
+            prefer_json: self.prefer_json,
         };
         self.settings_read_at = clock::now();
         if settings != self.settings {

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use deltaplan_core::client::Stats;
+use deltaplan_protocol::Encoding;
 use godot::prelude::*;
 
 use super::Core;
@@ -15,15 +16,17 @@ struct Figure {
     read: fn(&Stats) -> Variant,
 }
 
-const FIGURES: [Figure; 8] = [
+const FIGURES: [Figure; 10] = [
     gauge("round_trip_ms", |stats| milliseconds(stats.round_trip_s.unwrap_or_default())),
     gauge("jitter_ms", |stats| milliseconds(stats.jitter_s)),
     gauge("clock_error_ms", |stats| milliseconds(stats.clock_error_s)),
     gauge("interpolation_delay_ms", |stats| milliseconds(stats.interpolation_delay_s)),
     gauge("backlog", |stats| (stats.backlog as i64).to_variant()),
-    total("bytes_in", |stats| (stats.bytes_in as i64).to_variant()),
-    total("bytes_out", |stats| (stats.bytes_out as i64).to_variant()),
-    total("dropped_states", |stats| (stats.dropped_states as i64).to_variant()),
+    total("bytes_in", |stats| (stats.traffic.bytes_in as i64).to_variant()),
+    total("bytes_out", |stats| (stats.traffic.bytes_out as i64).to_variant()),
+    total("dropped_states", |stats| (stats.traffic.dropped_states as i64).to_variant()),
+    total("thinned_states_in", |stats| (stats.traffic.thinned_in as i64).to_variant()),
+    total("thinned_states_out", |stats| (stats.traffic.thinned_out as i64).to_variant()),
 ];
 
 const fn gauge(name: &'static str, read: fn(&Stats) -> Variant) -> Figure {
@@ -41,6 +44,7 @@ fn milliseconds(seconds: f64) -> Variant {
 pub fn describe(stats: &Stats) -> VarDictionary {
     let mut dictionary = VarDictionary::new();
     FIGURES.iter().for_each(|figure| dictionary.set(figure.name, &(figure.read)(stats)));
+    dictionary.set("encoding", &stats.encoding.map_or("", Encoding::name).to_variant());
     dictionary
 }
 

@@ -152,7 +152,7 @@ impl Attempt {
         }
         let is_drained = self
             .peer
-            .read(|text| core.driver.with(|client, now| client.handle_text(now, self.link, text)))?;
+            .read(|frame| core.driver.with(|client, now| client.handle_frame(now, self.link, frame)))?;
         Ok(match state {
             PeerState::Closed(code) if is_drained => Some(Ending::closed(code)),
             _ => None,
@@ -164,7 +164,7 @@ impl Attempt {
         if !core.driver.read(|client, _| client.has_link(self.link)) {
             return false;
         }
-        match self.peer.write(|| core.driver.read(|client, _| client.poll_transmit(self.link))) {
+        match self.peer.write(|| core.driver.read(|client, now| client.poll_transmit(now, self.link))) {
             Ok(false) => return true,
             Ok(true) => self.end(core, Ending::closed(None)),
             Err(cause) => self.fail(core, cause),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use deltaplan_core::client::LinkId;
-use deltaplan_protocol::{Contract, Envelope, FrameError, Message, json};
+use deltaplan_protocol::{Contract, Encoding, Envelope, FrameError, Message, json};
 use deltaplan_transport::client::ClientDriver;
 use godot::prelude::*;
 
@@ -22,14 +22,21 @@ impl Core {
     }
 
     /// `Ok(false)` means that `link` is no longer online.
-    pub(super) fn send(&self, link: LinkId, kind: &str, data: &Variant) -> Result<bool, String> {
+    pub(super) fn send(
+        &self,
+        link: LinkId,
+        encoding: Encoding,
+        kind: &str,
+        data: &Variant,
+    ) -> Result<bool, String> {
         let state = (kind == Message::PILOT_STATE).then(|| state_of(&self.dictionaries, data)).flatten();
         let envelope = match state {
             Some(state) => state.into(),
             None => self.envelope(kind, &dictionary_of(data)?).map_err(|error| error.to_string())?,
         };
-        let text = json::encode(&self.dictionaries.contract, &envelope).map_err(|error| error.to_string())?;
-        Ok(self.driver.with(|client, now| client.send(now, link, &envelope, text)))
+        let encoded =
+            encoding.encode(&self.dictionaries.contract, &envelope).map_err(|error| error.to_string())?;
+        Ok(self.driver.with(|client, now| client.send(now, link, &envelope, encoded)))
     }
 
     /// `data` as a checked message of this type.

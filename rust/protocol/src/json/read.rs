@@ -12,7 +12,7 @@ use crate::state::{Floats, PilotState};
 use crate::v1::LanAnnounce;
 
 /// A frame as a relay needs it, to answer or forward it.
-pub struct Frame<'a> {
+pub struct Reading<'a> {
     /// It is known even if the message is faulty or too new.
     pub request_id: u32,
     /// `None` if the frame is empty, or holds a message newer than the contract.
@@ -26,26 +26,37 @@ pub fn decode(contract: &Contract, text: &str) -> Result<Option<Envelope>, Frame
     read(contract, text).envelope
 }
 
-pub fn read<'a>(contract: &Contract, text: &'a str) -> Frame<'a> {
+pub fn read<'a>(contract: &Contract, text: &'a str) -> Reading<'a> {
     // Nearly every frame is such a state, and it is read in one pass.
     if let Some((from_id, body)) = split_state(text)
         && let Some(state) = read_state::from_canonical_text(contract, body)
     {
         let envelope = Envelope { from_id: from_id.to_owned(), ..state.into() };
-        return Frame { request_id: 0, envelope: Ok(Some(envelope)), canonical_state: Some(body) };
+        return Reading { request_id: 0, envelope: Ok(Some(envelope)), canonical_state: Some(body) };
     }
     let entries = match serde_json::from_str(text) {
         Ok(Value::Object(entries)) => entries,
         other => {
             let error = other.map_or_else(FrameError::from, |_| FrameError::NotAnObject);
-            return Frame { request_id: 0, envelope: Err(error), canonical_state: None };
+            return Reading { request_id: 0, envelope: Err(error), canonical_state: None };
         }
     };
     // Version 0.1.0 ignores this key, so a value that is no id is not an error.
     let id = entries.get("addonRequestId").or(entries.get("addon_request_id"));
     let request_id = id.and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok())?.try_into().ok());
     let request_id = request_id.unwrap_or_default();
-    Frame { request_id, envelope: from_entries(contract, entries, request_id), canonical_state: None }
+    Reading { request_id, envelope: from_entries(contract, entries, request_id), canonical_state: None }
+}
+
+/// Reads the body of a pilot's state in any spelling.
+pub(crate) fn state(contract: &Contract, body: &str) -> Result<PilotState, FrameError> {
+    if let Some(state) = read_state::from_canonical_text(contract, body) {
+        return Ok(state);
+    }
+    match envelope(contract, Message::PILOT_STATE, serde_json::from_str(body)?)?.message {
+        Message::PilotState(state) => Ok(state),
+        _ => unreachable!("it was read as a pilot's state"),
+    }
 }
 
 /// The sender and the body of a frame that is laid out as we write a pilot's state.

@@ -15,6 +15,10 @@ impl Text {
         str::from_utf8(&self.0).expect("a Text is made from UTF-8")
     }
 
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// The size in bytes.
     pub fn size(&self) -> usize {
         self.0.len()

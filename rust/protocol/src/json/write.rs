@@ -33,10 +33,20 @@ pub fn forward(from_id: &str, body: &str) -> Result<Text, FrameError> {
     within_limit(json)
 }
 
+/// For a message whose size has been checked or is small by construction.
+pub(crate) fn unchecked(contract: &Contract, envelope: &Envelope) -> Text {
+    Text::from_json(write(contract, envelope))
+}
+
+/// A pilot's state with no envelope around it.
+pub(crate) fn state_body(contract: &Contract, state: &PilotState) -> String {
+    serde_json::to_string(&StateBody(contract, state)).expect("a state serialises")
+}
+
 impl From<&Envelope> for Text {
     /// For the addon's own messages, whose size has been checked or is small by construction.
     fn from(envelope: &Envelope) -> Self {
-        Self::from_json(write(Contract::built_in(), envelope))
+        unchecked(Contract::built_in(), envelope)
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use deltaplan_core::Time;
 use deltaplan_core::client::{Client, Ending, LinkId};
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Contract, Message, Text, json};
+use deltaplan_protocol::{Contract, Message, Text, decode, json};
 use futures_util::{SinkExt, StreamExt};
 use url::Url;
 
@@ -39,12 +39,12 @@ struct Link<'a, A> {
 impl<A: ClientAccess> Endpoint for Link<'_, A> {
     fn handle(&self, incoming: Incoming) {
         match incoming {
-            Incoming::Text(text) => {
+            Incoming::Frame(frame) => {
                 // Outside the lock, which the game's thread may be waiting for.
-                let decoded = json::decode(self.shared.contract(), text);
-                self.shared.with(|client, now| client.handle_decoded(now, self.id, decoded, text.len()));
+                let decoded = decode(self.shared.contract(), frame);
+                self.shared.with(|client, now| client.handle_decoded(now, self.id, decoded, frame.size()));
             }
-            Incoming::Binary(_) | Incoming::Alive => {
+            Incoming::Alive => {
                 self.shared.with(|client, now| client.handle_alive(now, self.id));
             }
             Incoming::Oversized => {

@@ -129,9 +129,11 @@ impl ClientAccess for Shared {
     }
 
     fn take(&self, link: LinkId, batch: &mut Batch, waker: &Waker) -> bool {
-        let State { client, wakers, .. } = &mut *lock(&self.state);
+        let State { client, wakers, alarm } = &mut *lock(&self.state);
         wakers.entry(link).or_insert_with(|| waker.clone());
-        batch.fill(|| client.poll_transmit(link));
+        let now = clock::now();
+        batch.fill(|| client.poll_transmit(now, link));
+        alarm.set(own_deadline(client), &self.timer);
         client.is_closing(link)
     }
 

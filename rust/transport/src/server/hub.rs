@@ -72,7 +72,7 @@ impl Hub {
         loop {
             self.fan_out.notified().await;
             // The lock is not held during writes, so that a game's main thread never waits for one.
-            while lock(&self.state).gather(&mut frames, &mut writes) {
+            while lock(&self.state).gather(&mut frames, &mut writes, &self.timer) {
                 for (id, wire, range) in writes.drain(..) {
                     if !wire.write_now(&frames[range])
                         && let Some(link) = lock(&self.state).links.get_mut(&id)
@@ -97,7 +97,12 @@ impl State {
 
     /// Prepares the next writes to idle connections, and returns whether there are any. Pings, closes
     /// and long queues are left to a connection's task.
-    fn gather(&mut self, frames: &mut Vec<u8>, writes: &mut Vec<(ConnId, Wire, Range<usize>)>) -> bool {
+    fn gather(
+        &mut self,
+        frames: &mut Vec<u8>,
+        writes: &mut Vec<(ConnId, Wire, Range<usize>)>,
+        timer: &Notify,
+    ) -> bool {
         frames.clear();
         let now = clock::now();
         while frames.len() < BATCH_BYTES
@@ -105,7 +110,8 @@ impl State {
         {
             let Some(link) = self.links.get_mut(&id) else { continue };
             let start = frames.len();
-            if !link.is_idle || self.relay.poll_texts(now, id, BATCH_BYTES, |text| append_frame(frames, text))
+            if !link.is_idle
+                || self.relay.poll_frames(now, id, BATCH_BYTES, |frame| append_frame(frames, frame))
             {
                 link.hand_back();
             }
@@ -113,6 +119,7 @@ impl State {
                 writes.push((id, link.wire.clone(), start..frames.len()));
             }
         }
+        self.alarm.set(self.relay.next_deadline(), timer);
         !writes.is_empty()
     }
 }
@@ -134,17 +141,17 @@ pub(super) struct Guest<'a> {
 impl Endpoint for Guest<'_> {
     fn handle(&self, incoming: Incoming) {
         self.hub.with(|relay, now| match incoming {
-            Incoming::Text(text) => relay.handle_text(now, self.id, text),
-            Incoming::Binary(size) => relay.handle_binary(now, self.id, size),
+            Incoming::Frame(frame) => relay.handle_frame(now, self.id, frame),
             Incoming::Alive => relay.handle_alive(now, self.id),
             Incoming::Oversized => relay.handle_oversized(now, self.id),
         });
     }
 
     fn take(&self, batch: &mut Batch, waker: &Waker) -> bool {
-        let State { relay, links, .. } = &mut *lock(&self.hub.state);
+        let State { relay, links, alarm, .. } = &mut *lock(&self.hub.state);
         let now = clock::now();
         batch.fill(|| relay.poll_transmit(now, self.id));
+        alarm.set(relay.next_deadline(), &self.hub.timer);
         let new_link = || Link { task: waker.clone(), wire: self.wire.clone(), is_idle: false };
         links.entry(self.id).or_insert_with(new_link).is_idle = batch.leaves_socket_idle();
         relay.is_closing(self.id)

@@ -8,8 +8,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
-use bytes::Bytes;
-use deltaplan_protocol::Text;
+use deltaplan_protocol::Frame;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{Data, OpCode};
@@ -26,10 +25,11 @@ struct Shared {
     rest: Vec<u8>,
 }
 
-pub(super) fn append_frame(frames: &mut Vec<u8>, text: Text) {
-    let header = FrameHeader { opcode: OpCode::Data(Data::Text), ..FrameHeader::default() };
-    header.format(text.size() as u64, frames).expect("a Vec takes any write");
-    frames.extend_from_slice(&Bytes::from(text));
+pub(super) fn append_frame(frames: &mut Vec<u8>, frame: Frame) {
+    let kind = if matches!(frame, Frame::Text(_)) { Data::Text } else { Data::Binary };
+    let header = FrameHeader { opcode: OpCode::Data(kind), ..FrameHeader::default() };
+    header.format(frame.size() as u64, frames).expect("a Vec takes any write");
+    frames.extend_from_slice(frame.bytes());
 }
 
 impl Wire {

@@ -1,5 +1,6 @@
 //! `deltaplan-loadtest`: flies made-up pilots against a server and reports what arrived.
 
+mod flight;
 mod pilot;
 mod tally;
 
@@ -9,14 +10,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, value_parser};
-use deltaplan_protocol::MAX_MEMBERS;
+use deltaplan_core::flight::MAX_BOTS;
+use deltaplan_protocol::{Encoding, MAX_MEMBERS};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::task::LocalSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use pilot::{Pilot, Schedule};
+use flight::Schedule;
+use pilot::Pilot;
 use tally::{Report, Tally};
 
 /// Zones that are set up at the same time.
@@ -41,7 +45,13 @@ struct Options {
     /// Pilots in each zone
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..=MAX_MEMBERS as i64))]
     pilots: u32,
-    /// States a second from each pilot; 0 keeps them silent
+    /// Bots that each zone's leader flies
+    #[arg(long, default_value_t = 0, value_parser = value_parser!(u32).range(..=MAX_BOTS as i64))]
+    bots: u32,
+    /// The encoding to ask for; a server without binary frames gets JSON
+    #[arg(long, default_value = "binary", ignore_case = true, value_parser = encodings())]
+    encoding: Encoding,
+    /// States a second from each pilot and bot; 0 keeps them silent
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(..=100_000))]
     rate: u32,
     /// Seconds to fly
@@ -56,6 +66,13 @@ struct Options {
     /// For the benchmarks: add a field to each state that the contract doesn't know
     #[arg(long, hide = true)]
     own_field: bool,
+}
+
+fn encodings() -> impl TypedValueParser<Value = Encoding> {
+    let names = PossibleValuesParser::new([Encoding::Binary, Encoding::Json].map(Encoding::name));
+    names.map(|name| {
+        if name.eq_ignore_ascii_case(Encoding::Json.name()) { Encoding::Json } else { Encoding::Binary }
+    })
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -78,22 +95,24 @@ async fn main() -> ExitCode {
 }
 
 async fn run(options: &Options) -> Result<Report> {
-    let &Options { zones, pilots, rate, duration, own_field, .. } = options;
+    let &Options { zones, pilots, bots, rate, duration, own_field, .. } = options;
     rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
     let boarding = stream::iter(0..zones).map(|_| board(options)).buffer_unordered(BOARDING_ZONES);
     let fleet: Vec<Pilot> = boarding.try_concat().await?;
     eprintln!("Flying {zones} zones of {pilots} pilots at {rate} Hz for {duration} s");
 
     let start = Instant::now();
-    let states = u64::from(rate) * u64::from(duration);
-    let tally = Rc::new(RefCell::new(Tally::new(u64::from(pilots) - 1)));
+    let ticks = u64::from(rate) * u64::from(duration);
+    let tally =
+        Rc::new(RefCell::new(Tally::new(u64::from(pilots) - 1, Encoding::agreed_by(fleet[0].features))));
     let total = fleet.len();
     for (index, pilot) in (0..).zip(fleet) {
         // Real pilots are not in step, and a server that got a zone's states together could
         // write them together.
         let slot = index % pilots * zones + index / pilots;
-        let schedule = Schedule { start, rate, phase: f64::from(slot) / total as f64, states, own_field };
-        tokio::task::spawn_local(pilot.fly(schedule, tally.clone()));
+        let (phase, bots) = (f64::from(slot) / total as f64, if index % pilots == 0 { bots } else { 0 });
+        let schedule = Schedule { start, rate, phase, ticks, bots, own_field };
+        tokio::task::spawn_local(flight::fly(pilot, schedule, tally.clone()));
     }
 
     let end = start + Duration::from_secs(duration.into());
@@ -104,7 +123,7 @@ async fn run(options: &Options) -> Result<Report> {
         progress.set_message(tally.borrow().delivered.to_string());
         sleep_until(end.min(Instant::now() + PROGRESS_INTERVAL)).await;
     }
-    let planned = states * total as u64;
+    let planned = ticks * u64::from(zones) * u64::from(pilots + bots);
     let deadline = Instant::now() + STRAGGLERS;
     while !tally.borrow().is_complete(planned) && Instant::now() < deadline {
         sleep(Duration::from_millis(5)).await;
@@ -118,7 +137,7 @@ async fn board(options: &Options) -> Result<Vec<Pilot>> {
     let mut pilots = Vec::new();
     let mut code = None;
     for _ in 0..options.pilots {
-        let mut pilot = Pilot::connect(&options.server, &options.game_version).await?;
+        let mut pilot = Pilot::connect(&options.server, &options.game_version, options.encoding).await?;
         code = Some(pilot.enter(code).await?);
         pilots.push(pilot);
     }

@@ -1,8 +1,8 @@
 //! What all pilots have sent and heard, and the report made from it.
 
 use std::fmt;
-use std::time::Duration;
 
+use deltaplan_protocol::Encoding;
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
@@ -12,7 +12,10 @@ const LATE_MS: f64 = 20.0;
 pub struct Tally {
     /// How many pilots should get each state.
     receivers: u64,
+    encoding: Encoding,
     sent: u64,
+    thinned: u64,
+    bytes: u64,
     pub delivered: u64,
     pub disconnected: usize,
     first_failure: Option<String>,
@@ -22,12 +25,18 @@ pub struct Tally {
 
 #[derive(Serialize)]
 pub struct Report {
+    /// What the server agreed to.
+    encoding: &'static str,
     sent: u64,
     /// States that were due, but whose connection was gone or blocked.
     unsent: u64,
     /// Each state counts once for each receiver, here and in `lost`.
     delivered: u64,
     pub lost: u64,
+    /// Those of the lost that the server says it has thinned out.
+    thinned: u64,
+    /// Of all frames that the pilots read.
+    bytes_received: u64,
     pub disconnected: usize,
     first_failure: Option<String>,
     delay_p50_ms: f64,
@@ -37,11 +46,14 @@ pub struct Report {
 }
 
 impl Tally {
-    pub fn new(receivers: u64) -> Self {
+    pub fn new(receivers: u64, encoding: Encoding) -> Self {
         let histogram = || Histogram::new_with_max(3_600_000_000, 3).expect("the bounds are valid");
         Self {
             receivers,
+            encoding,
             sent: 0,
+            thinned: 0,
+            bytes: 0,
             delivered: 0,
             disconnected: 0,
             first_failure: None,
@@ -50,9 +62,20 @@ impl Tally {
         }
     }
 
-    pub fn count_sent(&mut self, lag: Duration) {
+    pub fn count_send_lag(&mut self, lag_s: f64) {
+        self.send_lags_us.saturating_record((lag_s * 1e6) as u64);
+    }
+
+    pub fn count_sent(&mut self) {
         self.sent += 1;
-        self.send_lags_us.saturating_record(lag.as_micros() as u64);
+    }
+
+    pub fn count_thinned(&mut self, states: u32) {
+        self.thinned += u64::from(states);
+    }
+
+    pub fn count_bytes(&mut self, size: usize) {
+        self.bytes += size as u64;
     }
 
     pub fn count_delivered(&mut self, delay_s: f64) {
@@ -73,10 +96,13 @@ impl Tally {
         let milliseconds =
             |histogram: &Histogram<u64>, quantile| histogram.value_at_quantile(quantile) as f64 / 1e3;
         Report {
+            encoding: self.encoding.name(),
             sent: self.sent,
             unsent: planned - self.sent,
             delivered: self.delivered,
             lost: (planned * self.receivers).saturating_sub(self.delivered),
+            thinned: self.thinned,
+            bytes_received: self.bytes,
             disconnected: self.disconnected,
             first_failure: self.first_failure.clone(),
             delay_p50_ms: milliseconds(&self.delays_us, 0.5),
@@ -93,6 +119,15 @@ impl fmt::Display for Report {
         let Self { delay_p50_ms: p50, delay_p99_ms: p99, delay_max_ms: max, .. } = self;
         writeln!(out, "sent       {sent}\ndelivered  {delivered}\nlost       {lost}")?;
         writeln!(out, "delay      p50 {p50:.2} ms, p99 {p99:.2} ms, max {max:.2} ms")?;
+        let each = self.bytes_received as f64 / (*delivered).max(1) as f64;
+        writeln!(out, "encoding   {}, {each:.0} bytes a state", self.encoding)?;
+        if self.thinned > 0 {
+            writeln!(
+                out,
+                "The server thinned out {} states: its link or this machine's is too thin.",
+                self.thinned
+            )?;
+        }
         if let Some(cause) = &self.first_failure {
             writeln!(
                 out,

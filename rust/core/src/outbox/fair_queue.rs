@@ -1,0 +1,196 @@
+//! Shares a link among streams, such as each pilot's states, and keeps only the newest of each.
+//!
+//! This is self-clocked fair queueing. A stream's turn comes when a virtual clock has advanced by the cost of its
+//! next message, so one with large messages gets few turns and takes no more of the link than the others.
+
+use std::collections::{HashMap, VecDeque};
+
+use deltaplan_protocol::v1::AddonFragment;
+use deltaplan_protocol::{Class, Encoded, Frame, fragment};
+
+use crate::backlog::{Entry, WINDOW_S};
+
+/// Past either limit, the stream whose turn is furthest off is dropped.
+const MAX_STREAMS: usize = 256;
+const MAX_BYTES: usize = 512 * 1024;
+/// The least cost of a packed state and of any other message. Ordinary states, full or not, then cost the same,
+/// and so take turns evenly.
+const LEAST_COST: (usize, usize) = (80, 320);
+/// A stream that isn't a pilot's gets as much of the link as this many pilots.
+const CONTROL_SHARES: f64 = 16.0;
+/// All bots together get as much as this many pilots at most, however many their leader makes up.
+const BOT_SHARES: usize = 20;
+
+pub(super) enum Next {
+    Whole(Entry<Encoded>),
+    /// The last fragment comes with its message.
+    Fragment(AddonFragment, Option<Entry<Encoded>>),
+}
+
+struct Stream {
+    /// Never empty.
+    waiting: VecDeque<Entry<Encoded>>,
+    /// The virtual time from which its turn is counted.
+    since: f64,
+    /// The number of the last message that it sent, which decides between equal turns.
+    last_sent: u64,
+    has_had_turn: bool,
+    /// The first message as a frame and how much of it has gone, while it goes in fragments. A reader puts
+    /// together one frame at a time, so at most one stream has this.
+    split: Option<(Frame, usize)>,
+}
+
+impl Stream {
+    fn class(&self) -> Class {
+        self.waiting[0].class
+    }
+
+    fn is_of_states(&self) -> bool {
+        matches!(self.class(), Class::State { .. })
+    }
+
+    fn is_a_bots(&self) -> bool {
+        matches!(self.class(), Class::State { is_bot: true, .. })
+    }
+
+    /// The virtual time of its turn.
+    fn turn(&self, fragment_bytes: usize, bots: usize) -> f64 {
+        let next = &self.waiting[0].item;
+        let least = if matches!(next, Encoded::State(_)) { LEAST_COST.0 } else { LEAST_COST.1 };
+        let shares = match self.class() {
+            Class::State { is_bot: true, .. } => BOT_SHARES as f64 / bots.max(BOT_SHARES) as f64,
+            Class::State { .. } => 1.0,
+            _ => CONTROL_SHARES,
+        };
+        self.since + next.size().min(fragment_bytes).max(least) as f64 / shares
+    }
+}
+
+#[derive(Default)]
+pub(super) struct FairQueue {
+    streams: Vec<Stream>,
+    clock: f64,
+    sent: u64,
+    /// By stream, also of those that have nothing waiting. It is emptied past twice `MAX_STREAMS`.
+    last_sent: HashMap<Option<u64>, u64>,
+    dropped_states: u64,
+}
+
+impl FairQueue {
+    pub fn is_empty(&self) -> bool {
+        self.streams.is_empty()
+    }
+
+    /// An ordered message is only ever here alone, to be sent in fragments.
+    pub fn holds_ordered(&self) -> bool {
+        self.streams.first().is_some_and(|stream| stream.class().is_ordered())
+    }
+
+    pub fn take_dropped_states(&mut self) -> u64 {
+        std::mem::take(&mut self.dropped_states)
+    }
+
+    pub fn push(&mut self, entry: Entry<Encoded>) {
+        let Some(stream) = self.streams.iter_mut().find(|it| it.class().stream() == entry.class.stream())
+        else {
+            let last_sent = self.last_sent.get(&entry.class.stream()).copied().unwrap_or_default();
+            let waiting = VecDeque::from([entry]);
+            self.streams.push(Stream {
+                waiting,
+                since: self.clock,
+                last_sent,
+                has_had_turn: false,
+                split: None,
+            });
+            return self.shed();
+        };
+        let (before, mut is_going) = (stream.waiting.len(), stream.split.is_some());
+        stream.waiting.retain(|old| std::mem::take(&mut is_going) || !is_superseded(old, &entry));
+        if matches!(entry.class, Class::State { .. }) {
+            self.dropped_states += (before - stream.waiting.len()) as u64;
+        }
+        stream.waiting.push_back(entry);
+        self.shed();
+    }
+
+    pub fn drop_states(&mut self) {
+        let dropped = self.streams.extract_if(.., |stream| stream.is_of_states());
+        self.dropped_states += dropped.map(|stream| stream.waiting.len() as u64).sum::<u64>();
+    }
+
+    pub fn pop(&mut self, fragment_bytes: usize) -> Option<Next> {
+        let is_large =
+            |stream: &Stream| stream.split.is_some() || stream.waiting[0].item.size() > fragment_bytes;
+        let (bots, splitter) = (self.bots(), self.streams.iter().position(|stream| stream.split.is_some()));
+        // A state in fragments gives way to a large message that can't be dropped. Its sender will have a newer one.
+        let may_go = |(index, stream): &(usize, &Stream)| {
+            let may_split =
+                |other: usize| other == *index || self.streams[other].is_of_states() > stream.is_of_states();
+            !is_large(stream) || splitter.is_none_or(may_split)
+        };
+        let turns = self.streams.iter().enumerate().filter(may_go);
+        let turns = turns.map(|(index, stream)| (stream.turn(fragment_bytes, bots), stream.last_sent, index));
+        let (turn, _, index) = turns.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
+        (self.clock, self.sent) = (self.clock.max(turn), self.sent + 1);
+
+        let stream = &mut self.streams[index];
+        if self.last_sent.len() > 2 * MAX_STREAMS {
+            self.last_sent.clear();
+        }
+        self.last_sent.insert(stream.class().stream(), self.sent);
+        let next = if is_large(stream) {
+            stream.since = self.clock;
+            next_fragment(stream, fragment_bytes)
+        } else {
+            // The newest state follows a full one in the same turn.
+            if !stream.is_of_states() || std::mem::replace(&mut stream.has_had_turn, true) {
+                stream.since = self.clock;
+            }
+            Next::Whole(stream.waiting.pop_front()?)
+        };
+        if let (Next::Fragment(..), Some(other)) = (&next, splitter.filter(|other| *other != index)) {
+            self.streams[other].split = None;
+            self.streams[other].waiting.pop_front();
+            self.dropped_states += 1;
+        }
+        self.streams.retain(|stream| !stream.waiting.is_empty());
+        Some(next)
+    }
+
+    fn bots(&self) -> usize {
+        self.streams.iter().filter(|stream| stream.is_a_bots()).count()
+    }
+
+    fn shed(&mut self) {
+        let bytes = |streams: &[Stream]| {
+            streams.iter().flat_map(|it| &it.waiting).map(|it| it.item.size()).sum::<usize>()
+        };
+        while self.streams.len() > MAX_STREAMS || bytes(&self.streams) > MAX_BYTES {
+            let bots = self.bots();
+            let turns = self.streams.iter().map(|stream| stream.turn(usize::MAX, bots)).enumerate();
+            let Some((index, _)) = turns.max_by(|a, b| a.1.total_cmp(&b.1)) else { return };
+            let stream = &mut self.streams[index];
+            self.dropped_states += u64::from(stream.is_of_states());
+            stream.split = None;
+            stream.waiting.pop_front();
+            self.streams.retain(|stream| !stream.waiting.is_empty());
+        }
+    }
+}
+
+/// A full state stays until a newer one is full too. Other messages follow the rule of every backlog.
+fn is_superseded(old: &Entry<Encoded>, new: &Entry<Encoded>) -> bool {
+    match (old.class, new.class) {
+        (Class::State { full: was_full, .. }, Class::State { full, .. }) => full || !was_full,
+        _ => new.queued_at - old.queued_at > WINDOW_S,
+    }
+}
+
+fn next_fragment(stream: &mut Stream, size: usize) -> Next {
+    let (frame, offset) =
+        stream.split.get_or_insert_with(|| (stream.waiting[0].item.clone().into_frame(), 0));
+    let fragment = fragment::cut(frame, *offset, size);
+    *offset += fragment.data.len();
+    let finished = stream.split.take_if(|(frame, offset)| *offset == frame.size());
+    Next::Fragment(fragment, finished.and_then(|_| stream.waiting.pop_front()))
+}

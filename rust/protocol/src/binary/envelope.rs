@@ -1,0 +1,77 @@
+//! A binary frame to and from its messages.
+
+use bytes::Bytes;
+use prost::Message as _;
+use serde_json::Value;
+
+use super::unpack;
+use crate::contract::Contract;
+use crate::error::{FieldError, FrameError};
+use crate::json;
+use crate::message::{Envelope, Message};
+use crate::raw::Object;
+use crate::v1::envelope::Msg;
+use crate::v1::{self, ErrorCode};
+
+/// `None` for a message that has no generated type.
+pub(crate) fn write(envelope: &Envelope) -> Option<Bytes> {
+    let Envelope { from_id, request_id, message, extra } = envelope;
+    let addon_json = if extra.is_empty() { String::new() } else { serde_json::to_string(extra).ok()? };
+    let msg = Some(message.to_generated()?);
+    Some(
+        v1::Envelope { from_id: from_id.clone(), addon_request_id: *request_id, addon_json, msg }
+            .encode_to_vec()
+            .into(),
+    )
+}
+
+/// Returns the frame's request id, which is known even if its message is faulty or too new, and its messages.
+pub fn read(contract: &Contract, frame: &[u8]) -> (u32, Result<Vec<Envelope>, FrameError>) {
+    let v1::Envelope { from_id, addon_request_id: request_id, addon_json, msg } =
+        match v1::Envelope::decode(frame) {
+            Ok(envelope) => envelope,
+            Err(error) => return (0, Err(error.into())),
+        };
+    let envelope = match msg {
+        None => return (request_id, Ok(Vec::new())),
+        Some(Msg::AddonStates(states)) => return (request_id, unpack::states(contract, states)),
+        // These two are frequent, and any value of their fields is valid.
+        Some(Msg::AddonReceipt(receipt)) => Ok(Message::AddonReceipt(receipt).into()),
+        Some(Msg::AddonFragment(fragment)) => Ok(Message::AddonFragment(fragment).into()),
+        Some(other) => checked(contract, other, &addon_json),
+    };
+    (request_id, envelope.map(|envelope| vec![Envelope { from_id, request_id, ..envelope }]))
+}
+
+/// Puts a message through the contract's check of JSON, so that both encodings have the same rules.
+fn checked(contract: &Contract, mut generated: Msg, extra: &str) -> Result<Envelope, FrameError> {
+    let mut body = Object::new();
+    // A newer server may send a code that the generated type can't spell.
+    if let Msg::Error(error) = &mut generated
+        && ErrorCode::try_from(error.code).is_err()
+    {
+        body.insert("code".to_owned(), std::mem::take(&mut error.code).into());
+    }
+    let (kind, fields) = Message::describe(&generated);
+    let fields = fields.map_err(|error| FieldError::new(error.to_string()).inside(kind))?;
+    check_finite(&fields).map_err(|error| error.inside(kind))?;
+    if let Value::Object(mut fields) = fields {
+        body.append(&mut fields);
+    }
+    if !extra.is_empty() {
+        body.append(&mut serde_json::from_str(extra)?);
+    }
+    json::envelope(contract, kind, body)
+}
+
+/// A generated type writes null for a number that isn't finite, and for nothing else.
+fn check_finite(value: &Value) -> Result<(), FieldError> {
+    match value {
+        Value::Null => Err(FieldError::new("must be a finite number")),
+        Value::Array(items) => items.iter().try_for_each(check_finite),
+        Value::Object(fields) => {
+            fields.iter().try_for_each(|(key, value)| check_finite(value).map_err(|error| error.inside(key)))
+        }
+        _ => Ok(()),
+    }
+}

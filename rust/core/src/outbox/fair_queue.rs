@@ -124,9 +124,8 @@ impl FairQueue {
         let (bots, splitter) = (self.bots(), self.streams.iter().position(|stream| stream.split.is_some()));
         // A state in fragments gives way to a large message that can't be dropped. Its sender will have a newer one.
         let may_go = |(index, stream): &(usize, &Stream)| {
-            let may_split =
-                |other: usize| other == *index || self.streams[other].is_of_states() > stream.is_of_states();
-            !is_large(stream) || splitter.is_none_or(may_split)
+            let gives_way = |other: usize| self.streams[other].is_of_states() && !stream.is_of_states();
+            !is_large(stream) || splitter.is_none_or(|other| other == *index || gives_way(other))
         };
         let turns = self.streams.iter().enumerate().filter(may_go);
         let turns = turns.map(|(index, stream)| (stream.turn(fragment_bytes, bots), stream.last_sent, index));

@@ -62,8 +62,9 @@ impl Peer {
 
     /// Leaves a mark unconfirmed, so that only a trickle goes out from 1 s on.
     fn fall_behind(&mut self) {
-        self.send(0.0, state("1", 0.0, 500));
-        self.read(0.0);
+        self.send(0.1, state("1", 0.0, 500));
+        self.read(0.1);
+        assert_eq!(self.last_mark, 1);
     }
 }
 

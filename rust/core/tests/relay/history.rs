@@ -152,6 +152,10 @@ impl World {
             for frame in self.rig.read(conn) {
                 if frame.is_number() {
                     self.hang_up(who);
+                } else if let Some(mark) = frame["addonReceipt"].get("mark") {
+                    let arrived_ms = (self.rig.now * 1000.0) as u32;
+                    self.rig
+                        .send(conn, json!({"addonReceipt": {"confirmed": mark, "arrivedMs": arrived_ms}}));
                 } else {
                     self.players[who].hear(&frame);
                 }

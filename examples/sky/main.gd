@@ -12,6 +12,8 @@ var _stage := Node.new()
 
 func _ready() -> void:
 	TranslationServer.set_locale(_settings.language)
+	# With `-- --json` on the command line, a packet capture shows the messages as text.
+	NetClient.prefer_json = "--json" in OS.get_cmdline_user_args()
 	add_child(_landscape)
 	add_child(_stage)
 	add_child(_notices)

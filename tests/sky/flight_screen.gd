@@ -25,6 +25,18 @@ func test_the_menu_shows_the_zone_while_the_world_goes_on():
 	expect(not NetZone.in_zone, "still in the zone")
 
 
+func test_a_link_that_keeps_leaving_states_out_is_mentioned():
+	await _create()
+	var friend = await friend_joins("Коля")
+	friend.plays = false
+	var flood = Timer.new()
+	flood.timeout.connect(friend.client.send.bind("pilotState", {"ballast": "x".repeat(5000)}))
+	adopt(flood).start(0.1)
+	NetClient.simulate_link({"stall_every_s": 2.0, "stall_s": 1.7})
+	await see(tr("The connection is slow. Wings may move less smoothly."))
+	NetClient.simulate_link("off")
+
+
 func test_the_menu_holds_a_full_zone():
 	await _create()
 	for number in 15:

@@ -20,6 +20,7 @@ case_files!(
     client,
     client_retries,
     dictionaries,
+    encodings,
     freeing,
     freeing_in_handlers,
     game_contract,

@@ -18,4 +18,5 @@ mod recovery;
 mod sky;
 mod standalone;
 mod survival;
+mod thin_links;
 mod tls;

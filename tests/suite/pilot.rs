@@ -32,6 +32,9 @@ pub struct View {
     /// `NetClient.server_time()` less the machine's time.
     #[serde(default)]
     pub server_offset_s: f64,
+    /// States that the server has left out for this game.
+    #[serde(default)]
+    pub thinned: u64,
     /// The other pilots and the bots, by id.
     pub shown: BTreeMap<String, Shown>,
     /// The LAN list, as `CODE ADDRESS`.
@@ -48,6 +51,9 @@ pub struct Shown {
     pub is_fresh: bool,
     /// The longest wait between two states since the order `forget`.
     pub gap_s: f64,
+    /// Of the last state, when it arrived.
+    #[serde(default)]
+    pub age_s: f64,
 }
 
 impl View {

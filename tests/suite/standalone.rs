@@ -7,14 +7,13 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use deltaplan_testkit::nginx::{self, DOMAIN};
 use deltaplan_testkit::{Host, Network, Process, isolated, root, scratch, skip, stdout_of, target_dir};
 
 use crate::harness::{PATIENCE, SLACK, Stage};
 use crate::pilot::{Pilot, together};
 use crate::tls::{authority, certify};
 
-/// The name in the proxies' files, which the test's client machine resolves to its server machine.
-const DOMAIN: &str = "relay.example.org";
 /// As in the systemd unit.
 const RESTART_DELAY: Duration = Duration::from_secs(1);
 
@@ -36,7 +35,7 @@ fn serve(command: Command) -> Result<Process> {
 fn the_clients_cases_hold_against_the_server() -> Result<()> {
     isolated(|| {
         let (stage, _server) = (Stage::new()?, serve(Command::new(program("deltaplan-server")))?);
-        ["any_server", "slow_reader"]
+        ["any_server", "encodings", "slow_reader"]
             .iter()
             .try_for_each(|file| stage.run_cases(file, &["server=127.0.0.1:8080"]))
     })
@@ -138,25 +137,14 @@ fn pilots_fly_through_nginx() -> Result<()> {
     behind("nginx", |vps, folder| {
         let club = authority("The club's own")?;
         let (certificate, key) = certify(&club, DOMAIN, 2999)?;
-        let site = deploy_file("nginx.conf")?.replace(&format!("/etc/letsencrypt/live/{DOMAIN}/"), "");
-        let buffers = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-            .map(|kind| format!("{kind}_temp_path {kind};"));
-        let main = format!(
-            "daemon off; master_process off; user root; pid nginx.pid; error_log stderr; events {{}}\n\
-             http {{ access_log off; {} {site} }}",
-            buffers.concat()
-        );
         for (name, content) in [
             ("authority.pem", club.pem()),
             ("fullchain.pem", certificate.pem()),
             ("privkey.pem", key.serialize_pem()),
-            ("nginx.conf", main),
         ] {
             fs::write(folder.join(name), content)?;
         }
-        let mut command = vps.command("nginx");
-        command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder);
-        Ok((Process::spawn("nginx", command)?, folder.join("authority.pem")))
+        Ok((nginx::start(vps, folder)?, folder.join("authority.pem")))
     })
 }
 

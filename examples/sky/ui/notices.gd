@@ -4,11 +4,17 @@ extends CanvasLayer
 
 const SHOWN_S := 5.0
 const MAX_SHOWN := 5
+## A stall leaves out states once, and a thin link goes on doing so.
+const THIN_CHECKS := 4
+const CHECK_S := 2.0
 
 var _stack: VBoxContainer
 var _reconnecting: PanelContainer
 ## A pilot who has left is no longer in `NetZone.peers`.
 var _names: Dictionary[String, String] = {}
+var _thinned := 0
+## The checks in a row that have found states left out.
+var _thin_checks := 0
 
 
 func _init() -> void:
@@ -24,6 +30,11 @@ func _init() -> void:
 	NetZone.host_changed.connect(_on_host_changed)
 	NetZone.isolation_changed.connect(_on_isolation_changed)
 	NetZone.announce_failed.connect(_on_announce_failed)
+	var timer := Timer.new()
+	timer.wait_time = CHECK_S
+	timer.autostart = true
+	timer.timeout.connect(_check_link)
+	add_child(timer)
 
 
 func _process(_delta: float) -> void:
@@ -47,6 +58,15 @@ func _add_line(text: String) -> PanelContainer:
 	Look.label(Look.card(line, 0.62, 11.0), text, 16)
 	_stack.add_child(line)
 	return line
+
+
+func _check_link() -> void:
+	var stats: Dictionary = NetClient.get_stats()
+	var thinned: int = stats.thinned_states_in + stats.thinned_states_out
+	_thin_checks = _thin_checks + 1 if thinned > _thinned else 0
+	_thinned = thinned
+	if _thin_checks == THIN_CHECKS:
+		post(tr("The connection is slow. Wings may move less smoothly."))
 
 
 func _about(id: String, sentence: String) -> void:

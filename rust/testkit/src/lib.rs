@@ -9,6 +9,7 @@ mod folders;
 mod game;
 mod log;
 mod network;
+pub mod nginx;
 mod process;
 mod project;
 mod skip;

@@ -192,6 +192,24 @@ impl Cable {
         self.set(&format!("up master {}", self.bridge))
     }
 
+    /// Lets only `kbit` a second through to the host, behind a queue of 100 ms as in a home router.
+    pub fn limit_downlink(&self, kbit: u32) -> Result<()> {
+        let filter = format!("tbf rate {kbit}kbit burst 4000 latency 100ms");
+        self.closet.shell(&format!("tc qdisc replace dev {} root {filter}", self.port)).map(drop)
+    }
+
+    /// Makes the cable's `host` cut its data into packets itself. Otherwise up to 64 KB cross as one, under
+    /// one header.
+    pub fn send_single_packets(&self, host: &Host) -> Result<()> {
+        host.ip(&format!("link set {} gso_max_segs 1", self.interface)).map(drop)
+    }
+
+    /// All bytes that the switch has passed to the host, with every header.
+    pub fn bytes_delivered(&self) -> Result<u64> {
+        let script = format!("awk '$1 == \"{}:\" {{ print $10 }}' /proc/net/dev", self.port);
+        Ok(self.closet.shell(&script)?.trim().parse()?)
+    }
+
     fn set(&self, change: &str) -> Result<()> {
         self.closet.ip(&format!("link set {} {change}", self.port)).map(drop)
     }

@@ -8,6 +8,7 @@ mod e2e;
 mod imports;
 mod lint;
 mod package;
+mod slow_link;
 mod test;
 mod tools;
 mod verify;
@@ -31,6 +32,8 @@ enum Task {
     Lint,
     /// Build the addon's zip and the servers into dist/
     Package(package::Options),
+    #[command(hide = true)]
+    SlowLink(slow_link::Options),
     /// Lint, then run every test, in Rust and in real Godot
     Test(test::Options),
     /// Try out a release: play against earlier ones, export a game, install the server, run the Windows build under Wine
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Task::E2e(options) => e2e::run(&options),
         Task::Lint => lint::run(),
         Task::Package(options) => package::run(&options),
+        Task::SlowLink(options) => slow_link::run(&options),
         Task::Test(options) => test::run(&options),
         Task::Verify(options) => verify::run(&options),
     };

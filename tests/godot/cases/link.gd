@@ -7,9 +7,12 @@ const STATS = [
 	"bytes_out",
 	"clock_error_ms",
 	"dropped_states",
+	"encoding",
 	"interpolation_delay_ms",
 	"jitter_ms",
 	"round_trip_ms",
+	"thinned_states_in",
+	"thinned_states_out",
 ]
 
 var near

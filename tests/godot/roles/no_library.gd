@@ -17,7 +17,7 @@ func play():
 	await pilot.zone.zone_error
 	expect_eq(pilot.trace, ["zone_error(CONNECT_FAILED)"])
 	expect_eq([server.start(), LanDiscovery.start_listening()], [ERR_UNAVAILABLE, false])
-	expect_eq(NetClient.get_stats().size(), 8)
+	expect_eq(NetClient.get_stats().size(), 11)
 	for frame in 30:
 		await get_tree().process_frame
 		expect_outside(NetZone)

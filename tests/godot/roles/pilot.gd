@@ -6,8 +6,9 @@ const SECRET = "(?i)token|[0-9a-f]{32}"
 var pilot = new_pilot()
 var secret = RegEx.create_from_string(SECRET)
 var last_zone_time = 0.0
-## By pilot id: when their last state arrived, and the longest wait for one.
+## By pilot id: when their last state arrived, how old it was, and the longest wait for one.
 var heard_at = {}
+var ages = {}
 var gaps = {}
 ## A state from before this says nothing about the current connection.
 var connected_at = 0.0
@@ -20,10 +21,11 @@ func _process(_delta):
 	last_zone_time = zone_time
 
 
-## Options: `name`; `code` to join, or else it creates; `address`, `bots` and `grace` if wanted.
+## Options: `name`; `code` to join, or else it creates; `address`, `bots`, `grace` and `encoding`.
 func play():
 	pilot.client.message.connect(hear)
 	pilot.client.connected.connect(func(_reconnect): connected_at = clock())
+	pilot.client.prefer_json = options.get("encoding") == "json"
 	pilot.bots_launch = true
 	pilot.zone.resume_grace_s = float(options.get("grace", pilot.zone.resume_grace_s))
 	LanDiscovery.start_listening()
@@ -70,6 +72,7 @@ func hear(type, data, from_id):
 		var id = data.pilotId if data.isBot else from_id
 		gaps[id] = maxf(gaps.get(id, 0.0), clock() - heard_at.get(id, clock()))
 		heard_at[id] = clock()
+		ages[id] = pilot.zone.zone_time() - data.t
 
 
 func report():
@@ -82,6 +85,7 @@ func report():
 			"away": sample.away,
 			"is_fresh": heard_at.get(id, -INF) > maxf(connected_at, clock() - 0.5),
 			"gap_s": gaps.get(id, 0.0),
+			"age_s": ages.get(id, 0.0),
 		}
 	return {
 		"id": zone.my_id,
@@ -95,6 +99,7 @@ func report():
 		"queue": zone.queue,
 		"clock_offset_s": clock_offset(pilot),
 		"server_offset_s": pilot.client.server_time() - Time.get_unix_time_from_system(),
+		"thinned": pilot.client.get_stats().thinned_states_in,
 		"shown": shown,
 		"nearby": LanDiscovery.zones.map(func(entry): return entry.code + " " + entry.address),
 		"trace": pilot.trace,

@@ -15,14 +15,23 @@ fn loadtest(server: &Server, args: &str) -> Command {
 }
 
 #[test]
-fn its_counts_agree_with_the_servers() -> Result<()> {
+fn its_counts_agree_with_the_servers_in_both_encodings() -> Result<()> {
+    let mut bytes = Vec::new();
+    for encoding in ["binary", "json"] {
+        let server = Server::start(&[])?;
+        let args =
+            format!("--zones 2 --pilots 4 --bots 6 --rate 5 --duration 2 --encoding {encoding} --json");
+        let report: Value = serde_json::from_str(&stdout_of(&mut loadtest(&server, &args))?)?;
+        assert_eq!(["sent", "delivered", "lost", "disconnected"].map(|key| &report[key]), [200, 600, 0, 0]);
+        assert_eq!(report["encoding"], encoding);
+        assert_eq!(server.metric("deltaplan_relay_delay_seconds_count")?, 600.0);
+        let delays =
+            ["delay_p50_ms", "delay_p99_ms", "delay_max_ms"].map(|key| report[key].as_f64().unwrap());
+        assert!(delays[2] > 0.0 && delays.is_sorted());
+        bytes.extend(report["bytes_received"].as_u64());
+    }
+    assert!(bytes[0] * 3 < bytes[1], "{bytes:?}");
     let server = Server::start(&[])?;
-    let printed = stdout_of(&mut loadtest(&server, "--zones 2 --pilots 4 --rate 5 --duration 2 --json"))?;
-    let report: Value = serde_json::from_str(&printed)?;
-    assert_eq!(["sent", "delivered", "lost", "disconnected"].map(|key| &report[key]), [80, 240, 0, 0]);
-    assert_eq!(server.metric("deltaplan_relay_delay_seconds_count")?, 240.0);
-    let delays = ["delay_p50_ms", "delay_p99_ms", "delay_max_ms"].map(|key| report[key].as_f64().unwrap());
-    assert!(delays[0] > 0.0 && delays.is_sorted());
     assert!(
         stdout_of(&mut loadtest(&server, "--pilots 2 --duration 1"))?.contains("delivered  60\nlost       0")
     );

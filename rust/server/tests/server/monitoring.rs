@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use deltaplan_testkit::{isolated, run, scratch, skip, stdout_of};
 use serde_json::{Value, json};
 
-use crate::harness::{HOME, Server};
+use crate::harness::{HOME, Server, eventually};
 
 #[test]
 fn status_has_the_fields_that_existing_scripts_read() -> Result<()> {
@@ -96,6 +96,27 @@ fn metrics_count_what_happened() -> Result<()> {
     ] {
         assert_eq!(server.metric(series)?, value, "{series}");
     }
+    Ok(())
+}
+
+#[test]
+fn metrics_show_the_encoding_and_the_states_thinned_for_a_peer_that_confirms_nothing() -> Result<()> {
+    let server = Server::start(&[])?;
+    let mut host = server.pilot(HOME)?;
+    let code = host.create()?;
+    let offering = |feature| json!({"gameVersion": "1.0", "name": "Pilot", "addonFeatures": [feature]});
+    let mut guest = server.connect(HOME)?.greet(offering("receipts"))?;
+    guest.join(&code)?;
+    let mut outsider = server.connect(HOME)?;
+    outsider.send("hello", offering("binary"))?;
+
+    eventually(|| {
+        host.send("pilotState", json!({"ballast": "x".repeat(5000)}))?;
+        ensure!(server.metric("deltaplan_thinned_states_total")? > 0.0, "nothing is thinned");
+        Ok(())
+    })?;
+    assert_eq!(server.metric("deltaplan_connections")?, 3.0);
+    assert_eq!(server.metric("deltaplan_binary_connections")?, 1.0);
     Ok(())
 }
 

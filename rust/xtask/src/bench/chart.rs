@@ -6,7 +6,8 @@ use anyhow::Result;
 use plotters::prelude::*;
 
 /// Told apart with any kind of colour vision.
-const COLOURS: [RGBColor; 3] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115)];
+const COLOURS: [RGBColor; 4] =
+    [RGBColor(0, 114, 178), RGBColor(86, 180, 233), RGBColor(213, 94, 0), RGBColor(0, 158, 115)];
 const FONT: (&str, u32) = ("sans-serif", 17);
 
 pub struct Curve {
@@ -30,7 +31,7 @@ pub fn delay_against_load(file: &Path, curves: &[Curve], behind_ms: f64) -> Resu
         .build_cartesian_2d(0.0..widest, (shortest..longest).log_scale())?;
     chart
         .configure_mesh()
-        .x_desc("Full zones (2,400 frames a second each)")
+        .x_desc("Full zones (2,400 deliveries a second each)")
         .y_desc("Delay p99, ms")
         .x_label_formatter(&|zones| format!("{zones}"))
         .y_label_formatter(&|delay| format!("{delay}"))

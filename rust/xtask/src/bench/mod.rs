@@ -1,7 +1,9 @@
 //! `cargo xtask bench`: ours and each baseline side by side in one run, on release builds.
 
+mod capacity;
 mod chart;
 mod client;
+mod links;
 mod measure;
 mod relay;
 mod servers;
@@ -21,8 +23,12 @@ pub struct Options {
 enum Part {
     /// A game's main thread, beside a GDScript client and Godot's JSON (6 minutes)
     Client,
-    /// The relay's CPU, delay, capacity and idle cost, beside Node's `ws` and the floor (7 minutes)
+    /// Bytes and the age of states on thin and long links, binary beside JSON (8 minutes)
+    Links,
+    /// The relay's CPU, delay and idle cost, beside Node's `ws` and the floor (7 minutes)
     Relay,
+    /// How many zones one core carries, beside the same two (8 minutes)
+    Capacity,
     /// Loss and memory over a long flight (11 minutes)
     Soak,
 }
@@ -30,10 +36,16 @@ enum Part {
 pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks read CPU time from Linux's /proc");
     println!("{}", hardware()?);
-    let parts = if options.parts.is_empty() { &[Part::Client, Part::Relay][..] } else { &options.parts };
+    let parts = if options.parts.is_empty() {
+        &[Part::Client, Part::Links, Part::Relay, Part::Capacity][..]
+    } else {
+        &options.parts
+    };
     parts.iter().try_for_each(|part| match part {
         Part::Client => client::run(),
+        Part::Links => links::run(),
         Part::Relay => relay::run(),
+        Part::Capacity => capacity::run(),
         Part::Soak => soak::run(),
     })
 }

@@ -39,10 +39,19 @@ impl Kind {
 pub struct Load {
     pub zones: u32,
     pub pilots: u32,
+    pub bots: u32,
+    pub encoding: &'static str,
     pub rate: u32,
     pub seconds: u32,
     /// Each state has a field of the game's own.
     pub own_field: bool,
+}
+
+impl Load {
+    /// In JSON, which every baseline speaks.
+    pub const fn full_zones(zones: u32, seconds: u32) -> Self {
+        Self { zones, pilots: 16, bots: 0, encoding: "json", rate: 10, seconds, own_field: false }
+    }
 }
 
 /// What `deltaplan-loadtest` reports.
@@ -113,6 +122,13 @@ impl Server {
         Ok(Self { process, address })
     }
 
+    /// A server that has flown a little, which lets Node compile its hot code.
+    pub fn warm(kind: Kind) -> Result<Self> {
+        let server = Self::start(kind)?;
+        server.measure(Load::full_zones(6, 3))?;
+        Ok(server)
+    }
+
     pub fn cpu_s(&self) -> Result<f64> {
         cpu_seconds(self.process.id())
     }
@@ -122,9 +138,11 @@ impl Server {
     }
 
     /// Counts from when every pilot is in a zone until the last state is due.
-    pub fn measure(&self, Load { zones, pilots, rate, seconds, own_field }: Load) -> Result<Measurement> {
+    pub fn measure(&self, load: Load) -> Result<Measurement> {
+        let Load { zones, pilots, bots, encoding, rate, seconds, own_field } = load;
         let args = format!(
-            "{} --zones {zones} --pilots {pilots} --rate {rate} --duration {seconds} --json{}",
+            "{} --zones {zones} --pilots {pilots} --bots {bots} --encoding {encoding} --rate {rate} \
+             --duration {seconds} --json{}",
             self.address,
             if own_field { " --own-field" } else { "" }
         );
@@ -153,7 +171,7 @@ impl Server {
     }
 }
 
-fn built(name: &str) -> PathBuf {
+pub fn built(name: &str) -> PathBuf {
     testkit::target_dir().join("release").join(name)
 }
 

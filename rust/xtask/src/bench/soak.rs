@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::measure::verdict;
 use super::servers::{self, Kind, Load, Server};
 
-const USUAL: Load = Load { zones: 3, pilots: 10, rate: 10, seconds: 600, own_field: false };
+const USUAL: Load = Load { pilots: 10, encoding: "binary", ..Load::full_zones(3, 600) };
 const TENFOLD: Load = Load { zones: 30, seconds: 60, ..USUAL };
 
 pub fn run() -> Result<()> {

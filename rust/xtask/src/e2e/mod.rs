@@ -12,10 +12,8 @@ use anyhow::{Context, Result, ensure};
 use deltaplan_testkit::{self as testkit, Project};
 
 use crate::build;
-use scenario::Server;
+use scenario::{DELAY, JITTER, Server};
 
-const DELAY: Duration = Duration::from_millis(75);
-const JITTER: Duration = Duration::from_millis(50);
 const NEEDS: &str = "the end-to-end run needs Linux user namespaces, iproute2 and nftables";
 
 #[derive(clap::Args)]
@@ -23,16 +21,9 @@ pub struct Options {
     /// How long to fly. Without it the run ends once every step has been flown, in about 2 minutes
     #[arg(long, default_value_t = 0, hide_default_value = true)]
     minutes: u32,
-    /// Be the proxy of one test host
-    #[arg(long, hide = true)]
-    slow_link: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    if options.slow_link {
-        #[cfg(target_os = "linux")]
-        return testkit::slow_link::serve(DELAY, JITTER);
-    }
     ensure!(can_run(), NEEDS);
     build::everything()?;
     fly(Duration::from_mins(options.minutes.into()))

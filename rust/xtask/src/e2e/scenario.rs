@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{env, fmt, fs, thread};
+use std::{fmt, fs, thread};
 
 use anyhow::{Result, ensure};
 use deltaplan_testkit::{self as testkit, Host, Network, Process, Project};
 
 use super::pilot::{PATIENCE, Pilot};
+use crate::slow_link;
 
+pub const DELAY: Duration = Duration::from_millis(75);
+pub const JITTER: Duration = Duration::from_millis(50);
 const BOTS: usize = 4;
 const LAUNCH_ORDER: [&str; 7] = ["Anna", "Boris", "Vera", "bot-1", "bot-2", "bot-3", "bot-4"];
 /// While cruising, memory is read and one pilot catches up this often.
@@ -52,6 +55,7 @@ pub fn play(server: Server, project: &Project, records: &Path, length: Duration)
     fs::create_dir_all(&records)?;
     let network = Network::new()?;
     let [(first, _), (second, _), (third, _), (relay_host, relay_cable)] = network.lan()?;
+    let slow_down = |host| slow_link::start(host, DELAY, JITTER);
     let _proxies = [slow_down(&first)?, slow_down(&second)?, slow_down(&third)?];
     let relay = (server == Server::Standalone).then(|| start_relay(&relay_host)).transpose()?;
     let address = if relay.is_some() { relay_cable.address.as_str() } else { "" };
@@ -67,14 +71,6 @@ pub fn play(server: Server, project: &Project, records: &Path, length: Duration)
     flight.join_late(board("Gleb", &first)?, &code, address)?;
     flight.cruise_until(length)?;
     flight.leave(&code, address)
-}
-
-fn slow_down(host: &Host) -> Result<Process> {
-    let mut command = host.command(env::current_exe()?);
-    command.args(["e2e", "--slow-link"]);
-    let mut proxy = Process::spawn("the proxy", command)?;
-    proxy.wait_for("the link is slow", PATIENCE)?;
-    Ok(proxy)
 }
 
 fn start_relay(host: &Host) -> Result<Process> {

@@ -1,0 +1,164 @@
+//! `cargo xtask bench links`: a full zone of real games, across one link that is thin or long.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use deltaplan_testkit::nginx::{self, DOMAIN};
+use deltaplan_testkit::{self as testkit, Game, Host, Network, Process, Project, scratch};
+use serde::Deserialize;
+
+use super::measure::verdict;
+use super::servers::{self, built};
+use crate::slow_link;
+use crate::tools::tool;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+const LONG_ROUND_TRIP: Duration = Duration::from_millis(300);
+/// The games send 10 a second. A count over a few seconds can be off by one.
+const FULL_RATE: f64 = 9.9;
+
+/// What lies on the near side of the link. The viewer is on the far side.
+#[derive(Clone, Copy, PartialEq)]
+enum Near {
+    /// `deltaplan-server` and all other pilots.
+    Relay,
+    /// The same behind the shipped nginx file, with TLS.
+    Nginx,
+    /// Only the hosting game, so that the link is its uplink.
+    Host,
+}
+
+#[derive(Clone, Copy)]
+enum Link {
+    Clean,
+    Kbit(u32),
+    Long,
+}
+
+/// What the viewer saw of the 35 others.
+#[derive(Deserialize)]
+struct View {
+    age_p50_s: f64,
+    age_p99_s: f64,
+    /// States a second of the pilot who was heard least.
+    lowest_rate: f64,
+    /// Of the frames' contents.
+    bytes_per_s: f64,
+    /// These two count from when the link was shaped.
+    thinned: u64,
+    lost_or_away: u32,
+    /// All that crossed the link towards the viewer, with Ethernet, IP and TCP headers.
+    #[serde(skip)]
+    wire_bytes_per_s: f64,
+}
+
+pub fn run() -> Result<()> {
+    crate::build::library(true)?;
+    servers::build()?;
+    let project = Project::copy_of("tests/bench/godot")?;
+    println!("\n16 pilots and 20 bots, as one of them sees the others\n");
+    println!(
+        "| Link | Encoding | Age p50 | Age p99 | Lowest rate | Payload | On the wire | Thinned | Lost or away |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|");
+    let both = |name, near, link| -> Result<[View; 2]> {
+        Ok([row(&project, name, near, link, "binary")?, row(&project, name, near, link, "json")?])
+    };
+    let clean = both("Clean", Near::Relay, Link::Clean)?;
+    let long = both("Clean, 300 ms round trip", Near::Relay, Link::Long)?;
+    let [_, json_512] = both("512 kbit/s", Near::Relay, Link::Kbit(512))?;
+    let [binary_256, _] = both("256 kbit/s", Near::Relay, Link::Kbit(256))?;
+    let [binary_64, _] = both("64 kbit/s", Near::Relay, Link::Kbit(64))?;
+    let [nginx_64, _] = both("64 kbit/s behind nginx", Near::Nginx, Link::Kbit(64))?;
+    let uplink = both("A host's clean uplink", Near::Host, Link::Clean)?;
+    let [thin_uplink, _] = both("A host's 2 Mbit/s uplink", Near::Host, Link::Kbit(2000))?;
+
+    println!();
+    compare("Bytes down for one pilot", clean.map(|view| view.bytes_per_s), 0.2);
+    compare("A hosting game's uplink, on the wire", uplink.map(|view| view.wire_bytes_per_s), 0.3);
+    let View { lowest_rate, thinned, .. } = binary_256;
+    let result = format!("{lowest_rate:.1} a second, {thinned} thinned");
+    verdict("The rate on 256 kbit/s", &result, "all 10", lowest_rate >= FULL_RATE && thinned == 0);
+    for (what, view, target_s) in [
+        ("256 kbit/s", binary_256, 0.15),
+        ("64 kbit/s", binary_64, 0.6),
+        ("64 kbit/s behind nginx", nginx_64, 0.6),
+        ("JSON on 512 kbit/s", json_512, 0.6),
+        ("A host on 2 Mbit/s", thin_uplink, 0.5),
+    ] {
+        let result = format!("median age {:.2} s, {} lost or away", view.age_p50_s, view.lost_or_away);
+        let is_met = view.age_p50_s < target_s && view.lost_or_away == 0;
+        verdict(what, &result, &format!("under {target_s} s, and nobody"), is_met);
+    }
+    let thinned: u64 = long.iter().map(|view| view.thinned).sum();
+    verdict("A 300 ms round trip", &format!("{thinned} states thinned"), "none", thinned == 0);
+    Ok(())
+}
+
+fn compare(what: &str, [binary, json]: [f64; 2], target: f64) {
+    let result = format!("{:.1} KB/s against {:.1} KB/s, {:.3}×", binary / 1e3, json / 1e3, binary / json);
+    verdict(what, &result, &format!("at most {target}× JSON's"), binary / json <= target);
+}
+
+fn row(project: &Project, name: &str, near: Near, link: Link, encoding: &str) -> Result<View> {
+    let view = fly(project, near, link, encoding)?;
+    let View { age_p50_s, age_p99_s, lowest_rate, thinned, lost_or_away, .. } = view;
+    let [payload, wire] = [view.bytes_per_s, view.wire_bytes_per_s].map(|bytes| bytes / 1e3);
+    println!(
+        "| {name} | {encoding} | {age_p50_s:.2} s | {age_p99_s:.2} s | {lowest_rate:.1} Hz \
+         | {payload:.1} KB/s | {wire:.1} KB/s | {thinned} | {lost_or_away} |"
+    );
+    Ok(view)
+}
+
+fn fly(project: &Project, near: Near, link: Link, encoding: &str) -> Result<View> {
+    let [(near_host, near_cable), (far_host, far_cable)] = Network::new()?.lan()?;
+    near_cable.send_single_packets(&near_host)?;
+    let folder = scratch()?;
+    let certificate = folder.path().join("fullchain.pem");
+    let start = |role: &str, host: &Host, address: &str, code: &str| -> Result<Game> {
+        let trusted = if near == Near::Nginx { certificate.as_path() } else { Path::new("") };
+        let launch = project.launch(role).on(host).engine_args(["res://links.tscn"]);
+        launch.args([role, encoding, address, code]).args([trusted]).start()
+    };
+
+    let _relay = (near != Near::Host).then(|| start_relay(&near_host)).transpose()?;
+    let _nginx = (near == Near::Nginx).then(|| start_nginx(&near_host, folder.path())).transpose()?;
+    let _proxy = matches!(link, Link::Long)
+        .then(|| slow_link::start(&far_host, LONG_ROUND_TRIP / 2, Duration::ZERO))
+        .transpose()?;
+    far_host.replace_file("/etc/hosts", &format!("{} {DOMAIN}\n", near_cable.address))?;
+    let address = if near == Near::Nginx { format!("wss://{DOMAIN}") } else { near_cable.address.clone() };
+
+    let mut leader = start("lead", &near_host, if near == Near::Host { "-" } else { "127.0.0.1" }, "-")?;
+    let code = leader.wait_for("zone:", PATIENCE)?;
+    let guests_host = if near == Near::Host { &far_host } else { &near_host };
+    let _guests = start("fill", guests_host, &near_cable.address, &code)?;
+    let mut viewer = start("view", &far_host, &address, &code)?;
+    viewer.wait_for("ready", PATIENCE)?;
+    if let Link::Kbit(rate) = link {
+        far_cable.limit_downlink(rate)?;
+    }
+    viewer.wait_for("measuring", PATIENCE)?;
+    let (began, before) = (Instant::now(), far_cable.bytes_delivered()?);
+    let view: View = serde_json::from_str(&viewer.wait_for("view:", PATIENCE)?)?;
+    let wire_bytes_per_s = (far_cable.bytes_delivered()? - before) as f64 / began.elapsed().as_secs_f64();
+    viewer.check_log()?;
+    Ok(View { wire_bytes_per_s, ..view })
+}
+
+fn start_relay(host: &Host) -> Result<Process> {
+    let mut relay = Process::spawn("deltaplan-server", host.command(built("deltaplan-server")))?;
+    relay.wait_for("listening", PATIENCE)?;
+    Ok(relay)
+}
+
+fn start_nginx(host: &Host, folder: &Path) -> Result<Process> {
+    let request = format!(
+        "req -x509 -newkey rsa:2048 -noenc -keyout privkey.pem -out fullchain.pem \
+         -subj /CN={DOMAIN} -addext subjectAltName=DNS:{DOMAIN}"
+    );
+    testkit::stdout_of(tool("openssl").current_dir(folder).args(request.split(' ')))?;
+    nginx::start(host, folder)
+}

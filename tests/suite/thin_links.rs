@@ -1,0 +1,50 @@
+//! A guest on a link that is too thin for its zone. The promised figures are proved by the simulation, and
+//! measured by `cargo xtask bench links`.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use deltaplan_testkit::{Network, isolated};
+
+use crate::harness::{SLACK, Stage};
+use crate::pilot::Pilot;
+
+/// Unthinned, the states would be more than 10 s old by then.
+const FLIGHT: Duration = Duration::from_secs(20);
+const PROMISED_AGE_S: f64 = 0.6;
+
+fn stays_current(encoding: &str, kbit: u32) -> Result<()> {
+    isolated(|| {
+        let stage = Stage::new()?;
+        let [(first, uplink), (second, downlink)] = Network::new()?.lan()?;
+        uplink.send_single_packets(&first)?;
+        let mut host = Pilot::start(&stage, &first, &["name=Host", "bots=32"])?;
+        let options = [format!("code={}", host.code), format!("encoding={encoding}")];
+        let mut guest = Pilot::start(&stage, &second, &["name=Guest", &options[0], &options[1]])?;
+        guest.wait_until("the bots", |view| view.shown.len() == 33)?;
+        guest.order("forget")?;
+        host.order("forget")?;
+
+        downlink.limit_downlink(kbit)?;
+        sleep(FLIGHT);
+        let view = guest.view()?;
+        let age_s = view.shown.values().map(|shown| shown.age_s).fold(0.0, f64::max);
+        println!("{encoding} on {kbit} kbit/s: {} states thinned, the oldest {age_s:.2} s old", view.thinned);
+        ensure!(view.thinned > 0 && age_s < PROMISED_AGE_S + SLACK.as_secs_f64(), "{view:#?}");
+        for view in [view, host.view()?] {
+            ensure!(view.is_connected && view.trace.is_empty(), "{view:#?}");
+        }
+        guest.quit().and(host.quit())
+    })
+}
+
+#[test]
+fn a_binary_guest_stays_current() -> Result<()> {
+    stays_current("binary", 32)
+}
+
+#[test]
+fn a_json_guest_stays_current() -> Result<()> {
+    stays_current("json", 160)
+}

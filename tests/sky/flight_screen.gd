@@ -26,15 +26,13 @@ func test_the_menu_shows_the_zone_while_the_world_goes_on():
 
 
 func test_a_link_that_keeps_leaving_states_out_is_mentioned():
-	await _create()
-	var friend = await friend_joins("Коля")
-	friend.plays = false
-	var flood = Timer.new()
-	flood.timeout.connect(friend.client.send.bind("pilotState", {"ballast": "x".repeat(5000)}))
-	adopt(flood).start(0.1)
-	NetClient.simulate_link({"stall_every_s": 2.0, "stall_s": 1.7})
+	var tap = new_tap(address_of(new_server()))
+	NetZone.create(Air.new_zone(0), "Аня", address_of(tap))
+	await NetZone.zone_entered
+	var reports = adopt(Timer.new())
+	reports.timeout.connect(tap.sockets[0].say.bind("addonReceipt", {"thinned": 3}))
+	reports.start(0.1)
 	await see(tr("The connection is slow. Wings may move less smoothly."))
-	NetClient.simulate_link("off")
 
 
 func test_the_menu_holds_a_full_zone():

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use deltaplan_protocol::{Contract, Kind, json, v1};
+use deltaplan_protocol::{Contract, Encoding, Frame, Kind, json, v1};
+use prost::Message as _;
 use serde_json::Value;
 
 fn examples() -> Vec<&'static str> {
@@ -15,8 +16,8 @@ fn every_message_has_an_example_in_canonical_spelling_with_no_unknown_key() {
     let contract = Contract::built_in();
     let (announcements, frames): (Vec<_>, Vec<_>) =
         examples().into_iter().partition(|example| example.starts_with(r#"{"code""#));
-    let mut shown = BTreeSet::new();
-    for example in frames {
+    let mut shown = BTreeSet::from(["addonStates".to_owned()]);
+    for example in frames.into_iter().filter(|example| !example.contains("addonStates")) {
         let frame =
             json::decode(contract, example).unwrap().unwrap_or_else(|| panic!("no message in {example}"));
         let written: Value = serde_json::from_str(json::encode(contract, &frame).unwrap().as_str()).unwrap();
@@ -33,6 +34,14 @@ fn every_message_has_an_example_in_canonical_spelling_with_no_unknown_key() {
     let [example] = announcements[..] else { panic!("one announcement is expected") };
     let announcement = json::decode_announcement(contract, example.as_bytes()).unwrap();
     assert_eq!(serde_json::to_string(&announcement).unwrap(), example);
+}
+
+#[test]
+fn the_binary_state_is_the_first_json_state() {
+    let first = |word| examples().into_iter().find(|example| example.contains(word)).unwrap();
+    let state = json::decode(Contract::built_in(), first("pilotState")).unwrap().unwrap();
+    let Frame::Binary(bytes) = Encoding::Binary.encode_own(&state).into_frame() else { panic!("it is text") };
+    assert_eq!(serde_json::to_string(&v1::Envelope::decode(bytes).unwrap()).unwrap(), first("addonStates"));
 }
 
 fn paths(value: &Value) -> Vec<String> {

@@ -1,7 +1,7 @@
 extends "res://support/case.gd"
 ## Binary and JSON connections in one zone.
 
-const STATES = [
+var states = [
 	{},
 	{"t": 61.234, "pos": Vector3(1234.56, 910.5, -80.25), "rot": Quaternion(0, 0.707, 0, 0.707)},
 	{"t": 1.0 / 3.0, "pos": {"x": PI, "y": 1e-9, "z": -1e300}, "vel": Vector3(0.1, 1e7, -0.005)},
@@ -48,15 +48,15 @@ func test_every_way_through_the_relay_gives_the_same_dictionaries():
 	var heard = {"binary": [], "json": []}
 	for encoding in heard:
 		var pilots = await mixed_zone(encoding)
-		for state in STATES:
+		for state in states:
 			expect(pilots[0].send("pilotState", state), "send accepts it")
 			heard[encoding].append(await heard_alike(pilots, "pilotState"))
 		pilots[0].send("zoneState", {"clock": 1.0 / 7.0, "queue": ["bot-1"], "tide": [0.5]})
 		heard[encoding].append(await heard_alike(pilots, "zoneState"))
 	expect_eq(heard.binary, heard.json)
-	expect_eq([heard.binary[2].t, heard.binary[2].pos], [STATES[2].t, STATES[2].pos])
+	expect_eq([heard.binary[2].t, heard.binary[2].pos], [states[2].t, states[2].pos])
 	expect_eq([heard.binary[5].pilotId, heard.binary[5].pos.w], ["bot-007", 1.5])
-	expect_eq([heard.binary[6].note, heard.binary[7].tide], [STATES[6].note, [0.5]])
+	expect_eq([heard.binary[6].note, heard.binary[7].tide], [states[6].note, [0.5]])
 
 
 func test_a_zones_parameters_keep_their_digits_and_unknown_keys():
@@ -84,7 +84,7 @@ func test_binary_takes_fewer_bytes():
 	var before = pilots.map(func(pilot): return pilot.get_stats().bytes_in)
 	for number in 200:
 		pilots[0].send(
-			"pilotState", STATES[1].merged({"isBot": true, "pilotId": "bot-%d" % number})
+			"pilotState", states[1].merged({"isBot": true, "pilotId": "bot-%d" % number})
 		)
 	for guest in pilots.slice(1):
 		await wait_until(func(): return letters_of(guest, "pilotState").size() == 200, "the states")

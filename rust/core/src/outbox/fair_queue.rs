@@ -53,16 +53,20 @@ impl Stream {
         matches!(self.class(), Class::State { is_bot: true, .. })
     }
 
-    /// The virtual time of its turn.
-    fn turn(&self, fragment_bytes: usize, bots: usize) -> f64 {
+    fn cost(&self, fragment_bytes: usize) -> f64 {
         let next = &self.waiting[0].item;
         let least = if matches!(next, Encoded::State(_)) { LEAST_COST.0 } else { LEAST_COST.1 };
+        next.size().min(fragment_bytes).max(least) as f64
+    }
+
+    /// The virtual time of its turn.
+    fn turn(&self, fragment_bytes: usize, bots: usize) -> f64 {
         let shares = match self.class() {
             Class::State { is_bot: true, .. } => BOT_SHARES as f64 / bots.max(BOT_SHARES) as f64,
             Class::State { .. } => 1.0,
             _ => CONTROL_SHARES,
         };
-        self.since + next.size().min(fragment_bytes).max(least) as f64 / shares
+        self.since + self.cost(fragment_bytes) / shares
     }
 }
 
@@ -70,6 +74,9 @@ impl Stream {
 pub(super) struct FairQueue {
     streams: Vec<Stream>,
     clock: f64,
+    /// No bot has a turn before this. Bots come all at once, and many or large ones would otherwise have
+    /// all their turns in a row.
+    bots_open_at: f64,
     sent: u64,
     /// By stream, also of those that have nothing waiting. It is emptied past twice `MAX_STREAMS`.
     last_sent: HashMap<Option<u64>, u64>,
@@ -128,11 +135,19 @@ impl FairQueue {
             !is_large(stream) || splitter.is_none_or(|other| other == *index || gives_way(other))
         };
         let turns = self.streams.iter().enumerate().filter(may_go);
-        let turns = turns.map(|(index, stream)| (stream.turn(fragment_bytes, bots), stream.last_sent, index));
+        let turns = turns.map(|(index, stream)| {
+            let open_at = if stream.is_a_bots() { self.bots_open_at } else { 0.0 };
+            (stream.turn(fragment_bytes, bots).max(open_at), stream.last_sent, index)
+        });
         let (turn, _, index) = turns.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
         (self.clock, self.sent) = (self.clock.max(turn), self.sent + 1);
 
         let stream = &mut self.streams[index];
+        if stream.is_a_bots() {
+            // The credit is one round of ordinary bots, which may so go together.
+            let since = self.bots_open_at.max(self.clock - LEAST_COST.0 as f64);
+            self.bots_open_at = since + stream.cost(fragment_bytes) / BOT_SHARES as f64;
+        }
         if self.last_sent.len() > 2 * MAX_STREAMS {
             self.last_sent.clear();
         }

@@ -153,6 +153,23 @@ fn a_leader_who_makes_up_bots_takes_no_more_than_twenty_shares() {
 }
 
 #[test]
+fn a_leaders_large_bots_do_not_hold_a_pilot_up_for_all_their_turns() {
+    let (mut peer, mut got) = (Peer::new(Features::ALL), Vec::new());
+    peer.fall_behind();
+    for tick in 10..1200 {
+        let now = f64::from(tick) / 10.0;
+        for bot in 0..20 {
+            let state = json!({"isBot": true, "pilotId": format!("bot-{bot}"), "name": "x".repeat(1900)});
+            peer.send(now, json!({"fromId": "1", "pilotState": state}));
+        }
+        peer.send(now, state("2", now, 0));
+        got.extend(peer.read(now));
+    }
+    let runs = got.split(|it| it.from_id == "2").map(<[Envelope]>::len);
+    assert!(got.len() > 100 && runs.max() <= Some(3));
+}
+
+#[test]
 fn ordered_messages_all_arrive_in_order_and_no_state_comes_after_its_pilots_leaving() {
     let (mut peer, mut got) = (Peer::new(Features::ALL), Vec::new());
     peer.fall_behind();

@@ -65,6 +65,11 @@ fn new_rig() -> Rig {
 impl World {
     fn step(&mut self, command: u8, who: usize, argument: u8, rest: &[u8]) {
         let other = usize::from(argument) % PLAYERS;
+        // States that wait for a shared write would otherwise reach a pilot who has left.
+        if matches!(command % 32, 17 | 18 | 28 | 31) {
+            self.rig.wait(0.03);
+            self.deliver();
+        }
         let Some(conn) = self.players[who].conn else { return self.connect(who, command, other) };
         match command % 32 {
             0..=2 => self.rig.send(conn, json!({"createZone": {"zone": {"seed": argument}}})),

@@ -36,8 +36,12 @@ pub fn read(contract: &Contract, frame: &[u8]) -> (u32, Result<Vec<Envelope>, Fr
         None => return (request_id, Ok(Vec::new())),
         Some(Msg::AddonStates(states)) => return (request_id, unpack::states(contract, states)),
         // These two are frequent, and any value of their fields is valid.
-        Some(Msg::AddonReceipt(receipt)) => Ok(Message::AddonReceipt(receipt).into()),
-        Some(Msg::AddonFragment(fragment)) => Ok(Message::AddonFragment(fragment).into()),
+        Some(Msg::AddonReceipt(receipt)) if addon_json.is_empty() => {
+            Ok(Message::AddonReceipt(receipt).into())
+        }
+        Some(Msg::AddonFragment(fragment)) if addon_json.is_empty() => {
+            Ok(Message::AddonFragment(fragment).into())
+        }
         Some(other) => checked(contract, other, &addon_json),
     };
     (request_id, envelope.map(|envelope| vec![Envelope { from_id, request_id, ..envelope }]))

@@ -53,20 +53,16 @@ impl Stream {
         matches!(self.class(), Class::State { is_bot: true, .. })
     }
 
-    fn cost(&self, fragment_bytes: usize) -> f64 {
-        let next = &self.waiting[0].item;
-        let least = if matches!(next, Encoded::State(_)) { LEAST_COST.0 } else { LEAST_COST.1 };
-        next.size().min(fragment_bytes).max(least) as f64
-    }
-
     /// The virtual time of its turn.
     fn turn(&self, fragment_bytes: usize, bots: usize) -> f64 {
+        let next = &self.waiting[0].item;
+        let least = if matches!(next, Encoded::State(_)) { LEAST_COST.0 } else { LEAST_COST.1 };
         let shares = match self.class() {
             Class::State { is_bot: true, .. } => BOT_SHARES as f64 / bots.max(BOT_SHARES) as f64,
             Class::State { .. } => 1.0,
             _ => CONTROL_SHARES,
         };
-        self.since + self.cost(fragment_bytes) / shares
+        self.since + next.size().min(fragment_bytes).max(least) as f64 / shares
     }
 }
 
@@ -146,7 +142,8 @@ impl FairQueue {
         if stream.is_a_bots() {
             // The credit is one round of ordinary bots, which may so go together.
             let since = self.bots_open_at.max(self.clock - LEAST_COST.0 as f64);
-            self.bots_open_at = since + stream.cost(fragment_bytes) / BOT_SHARES as f64;
+            let size = stream.waiting[0].item.size().min(fragment_bytes);
+            self.bots_open_at = since + size as f64 / BOT_SHARES as f64;
         }
         if self.last_sent.len() > 2 * MAX_STREAMS {
             self.last_sent.clear();

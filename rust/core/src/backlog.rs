@@ -78,6 +78,8 @@ impl<T> Backlog<T> {
         self.bytes -= entry.bytes;
         if self.entries.is_empty() {
             self.shed_at_bytes = SOFT_LIMIT_BYTES;
+            // This puts the ring back at its start, so that a queue which keeps up stays in a few cache lines.
+            self.entries.clear();
             self.entries.shrink_to(64);
         }
         Some(entry)

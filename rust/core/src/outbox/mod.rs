@@ -36,7 +36,8 @@ pub struct Outbox {
     /// `None` unless the peer confirms what it reads. Only its socket holds such a peer's states back.
     window: Option<Window>,
     receipts: Receipts,
-    /// After a write of binary states, the next ones wait this long, so that several share a frame and a packet.
+    /// A binary state that comes this soon after a write of states waits this long, so that
+    /// several share a frame and a packet.
     hold_s: f64,
     held_until: Time,
     /// Something other than a state waits, and doesn't wait for the hold.
@@ -87,9 +88,18 @@ impl Outbox {
         self.window.as_ref().is_some_and(Window::is_thin)
     }
 
+    /// Whether no message waits.
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
     /// Always takes the message. Check [`overflowed`](Self::overflowed) afterwards.
     pub fn push(&mut self, now: Time, message: Encoded, class: Class) {
-        self.is_urgent |= !matches!(class, Class::State { .. });
+        if !matches!(class, Class::State { .. }) {
+            self.is_urgent = true;
+        } else if self.queue.is_empty() && now < self.held_until {
+            self.held_until = self.held_until.max(now + self.usual_hold_s());
+        }
         self.queue.push(now, message, class);
         self.count_dropped_states();
     }
@@ -224,10 +234,13 @@ impl Outbox {
         self.window.as_ref().map(|window| Pace { is_thin: window.is_thin(), fragment_bytes })
     }
 
+    fn usual_hold_s(&self) -> f64 {
+        if self.encoding == Encoding::Binary { self.hold_s } else { 0.0 }
+    }
+
     fn hold_s(&self, now: Time) -> f64 {
-        let usual = if self.encoding == Encoding::Binary { self.hold_s } else { 0.0 };
         let thin = self.rate(now).filter(|_| self.is_limited()).map_or(0.0, |rate| THIN_WRITE_BYTES / rate);
-        usual.max(thin.min(MAX_HOLD_S))
+        self.usual_hold_s().max(thin.min(MAX_HOLD_S))
     }
 
     fn hold_ends_at(&self) -> Time {

@@ -85,12 +85,12 @@ fn binary_states_wait_briefly_after_a_write_and_share_a_frame_but_other_messages
     peer.send(1.0, state("1", 1.0, 0));
     assert_eq!(times(&peer.read(1.0)), [1.0]);
     [2.0, 3.0].into_iter().for_each(|t| peer.send(1.01, state("2", t, 0)));
-    assert_eq!((peer.read(1.01), peer.outbox.due_at(1.01)), (vec![], Some(1.0 + HOLD_S)));
-    assert_eq!((times(&peer.read(1.0 + HOLD_S)), peer.frames), (vec![2.0, 3.0], 2));
+    assert_eq!((peer.read(1.01), peer.outbox.due_at(1.01)), (vec![], Some(1.01 + HOLD_S)));
+    assert_eq!((times(&peer.read(1.01 + HOLD_S)), peer.frames), (vec![2.0, 3.0], 2));
 
-    peer.send(1.03, state("1", 4.0, 0));
-    peer.send(1.03, json!({"pong": {}}));
-    assert_eq!((peer.read(1.03).len(), peer.outbox.due_at(1.03)), (2, None));
+    peer.send(1.04, state("1", 4.0, 0));
+    peer.send(1.04, json!({"pong": {}}));
+    assert_eq!((peer.read(1.04).len(), peer.outbox.due_at(1.04)), (2, None));
 }
 
 #[test]

@@ -25,9 +25,9 @@ const KEEPALIVE_SILENCE_S: f64 = 7.0;
 const PATIENT_SILENCE_S: f64 = 120.0;
 /// Well below the 60 s after which proxies close an idle connection.
 const MAX_PING_INTERVAL_S: f64 = 15.0;
-/// A binary connection gets a write of states at most this often. A write costs the relay far more than a state
+/// A busy binary connection's states wait this long for company. A write costs the relay far more than a state
 /// does, and a packet's headers are twice a state's size.
-const HOLD_S: f64 = 0.025;
+const HOLD_S: f64 = 0.03;
 
 /// How soon a peer is expected to show signs of life.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,16 +78,21 @@ impl Connection {
 
     /// Call it after anything that may have changed the outbox.
     fn plan(&mut self, now: Time, id: ConnId, schedule: &mut Schedule, stats: &mut Stats) {
+        self.count_dropped_states(stats);
+        schedule.plan(now, id, &mut self.turn, self.outbox.due_at(now));
+    }
+
+    fn count_dropped_states(&mut self, stats: &mut Stats) {
         let dropped = self.outbox.take_dropped_states();
         stats.dropped_states += dropped;
         stats.thinned_states += if self.outbox.uses_receipts() { dropped } else { 0 };
-        schedule.plan(now, id, &mut self.turn, self.outbox.due_at(now));
     }
 }
 
 #[derive(Default)]
 pub(super) struct Connections {
-    by_id: BTreeMap<ConnId, Connection>,
+    /// Boxed, so that the tree is small enough to stay in the cache: each delivery searches it.
+    by_id: BTreeMap<ConnId, Box<Connection>>,
     last_id: ConnId,
     schedule: Schedule,
     overflowed: Vec<ConnId>,
@@ -109,7 +114,7 @@ impl Connections {
             messages: Bucket::default(),
             bytes: Bucket::default(),
         };
-        self.by_id.insert(self.last_id, connection);
+        self.by_id.insert(self.last_id, Box::new(connection));
         self.last_id
     }
 
@@ -218,7 +223,7 @@ impl Connections {
     /// The games on this machine have slept as long as the relay has.
     pub fn forgive_local_silence(&mut self, now: Time) {
         let is_local =
-            |connection: &&mut Connection| connection.origin.ip().is_some_and(|ip| ip.is_loopback());
+            |connection: &&mut Box<Connection>| connection.origin.ip().is_some_and(|ip| ip.is_loopback());
         self.by_id.values_mut().filter(is_local).for_each(|connection| connection.heard_at = now);
     }
 
@@ -261,11 +266,17 @@ impl Connections {
     }
 
     pub fn send(&mut self, now: Time, id: ConnId, payload: &mut Payload, class: Class) {
-        let push = |outbox: &mut Outbox| {
-            outbox.push(now, payload.encoded(outbox.encoding()), class);
-            outbox.overflowed()
-        };
-        if self.change(now, id, push) == Some(true) {
+        let Some(connection) = self.by_id.get_mut(&id).filter(|it| !it.outbox.is_closing()) else { return };
+        let outbox = &mut connection.outbox;
+        // A state that joins waiting messages leaves no sooner than they do, and most states do that.
+        let is_planned = !outbox.is_empty() && matches!(class, Class::State { .. });
+        outbox.push(now, payload.encoded(outbox.encoding()), class);
+        if is_planned {
+            connection.count_dropped_states(&mut self.stats);
+        } else {
+            connection.plan(now, id, &mut self.schedule, &mut self.stats);
+        }
+        if connection.outbox.overflowed() {
             self.overflowed.push(id);
         }
     }

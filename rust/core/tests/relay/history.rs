@@ -67,7 +67,7 @@ impl World {
         let other = usize::from(argument) % PLAYERS;
         // States that wait for a shared write would otherwise reach a pilot who has left.
         if matches!(command % 32, 17 | 18 | 28 | 31) {
-            self.rig.wait(0.03);
+            self.rig.wait(0.04);
             self.deliver();
         }
         let Some(conn) = self.players[who].conn else { return self.connect(who, command, other) };

@@ -12,12 +12,19 @@ use crate::json;
 use crate::state::{Floats, PilotState, StateField};
 use crate::v1::{AddonStates, ControlMode, PilotPhase};
 
-/// One state, ready to join a [`Batch`](super::Batch). Clones share the bytes.
+/// Room for a state that isn't full.
+const INLINE_BYTES: usize = 38;
+
+/// One state, ready to join a [`Batch`](super::Batch). A relay clones it for each receiver.
 #[derive(Clone, Debug, PartialEq)]
-pub struct PackedState {
+pub struct PackedState(Storage);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Storage {
+    /// Only integers. A copy costs less than a shared buffer, which has left the cache when its receivers' turns come.
+    Inline { bytes: [u8; INLINE_BYTES], size: u8 },
     /// The state's integers as varints, and then its doubles and texts as protobuf fields.
-    bytes: Bytes,
-    integers_size: usize,
+    Shared { bytes: Bytes, integers_size: u32 },
 }
 
 /// A `pilotRel` with no field of the game's own.
@@ -73,11 +80,15 @@ impl PackedState {
 
     /// The size in bytes.
     pub fn size(&self) -> usize {
-        self.bytes.len()
+        let (integers, other_fields) = self.parts();
+        integers.len() + other_fields.len()
     }
 
     pub(super) fn parts(&self) -> (&[u8], &[u8]) {
-        self.bytes.split_at(self.integers_size)
+        match &self.0 {
+            Storage::Inline { bytes, size } => (&bytes[..usize::from(*size)], &[]),
+            Storage::Shared { bytes, integers_size } => bytes.split_at(*integers_size as usize),
+        }
     }
 }
 
@@ -153,6 +164,11 @@ impl Packer {
         [self.flags].iter().chain(&integers).for_each(|integer| encode_varint(*integer, &mut bytes));
         let integers_size = bytes.len();
         self.lists.encode(&mut bytes).expect("a Vec takes any message");
-        PackedState { bytes: bytes.into(), integers_size }
+        if bytes.len() > integers_size.min(INLINE_BYTES) {
+            return PackedState(Storage::Shared { bytes: bytes.into(), integers_size: integers_size as u32 });
+        }
+        let mut inline = [0; INLINE_BYTES];
+        inline[..integers_size].copy_from_slice(&bytes);
+        PackedState(Storage::Inline { bytes: inline, size: integers_size as u8 })
     }
 }

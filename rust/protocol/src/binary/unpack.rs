@@ -97,7 +97,7 @@ impl Unpacker<'_> {
     fn id(&mut self, prefix: &str, is_number: bool, is_text: bool) -> Result<String, FrameError> {
         match (is_number, is_text) {
             (true, true) => Err(malformed("gives an id twice")),
-            (true, false) => Ok(format!("{prefix}{}", self.integer()?)),
+            (true, false) => Ok([prefix, itoa::Buffer::new().format(self.integer()?)].concat()),
             (false, true) => self.text(),
             (false, false) => Ok(String::new()),
         }

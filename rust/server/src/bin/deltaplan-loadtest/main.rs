@@ -108,8 +108,9 @@ async fn run(options: &Options) -> Result<Report> {
     let total = fleet.len();
     for (index, pilot) in (0..).zip(fleet) {
         // Real pilots are not in step, and a server that got a zone's states together could
-        // write them together.
-        let slot = index % pilots * zones + index / pilots;
+        // write them together. Nor are the zones' leaders, whose bots would all come in one burst.
+        let zone = index / pilots;
+        let slot = (index + zone) % pilots * zones + zone;
         let (phase, bots) = (f64::from(slot) / total as f64, if index % pilots == 0 { bots } else { 0 });
         let schedule = Schedule { start, rate, phase, ticks, bots, own_field };
         tokio::task::spawn_local(flight::fly(pilot, schedule, tally.clone()));

@@ -26,6 +26,7 @@ func test_the_menu_shows_the_zone_while_the_world_goes_on():
 
 
 func test_a_link_that_keeps_leaving_states_out_is_mentioned():
+	await start_game()
 	var tap = new_tap(address_of(new_server()))
 	NetZone.create(Air.new_zone(0), "Аня", address_of(tap))
 	await NetZone.zone_entered

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use deltaplan_protocol::v1::Probe;
 use deltaplan_protocol::{
-    Contract, Decoded, Encoded, Envelope, FrameRef, Message, Object, PilotState, decode,
+    Contract, Decoded, Encoded, Envelope, FrameRef, Message, Object, PilotState, decode_each,
 };
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -212,7 +212,7 @@ impl Client {
     }
 
     pub fn handle_frame(&mut self, now: Time, link: LinkId, frame: FrameRef) {
-        self.handle_decoded(now, link, decode(&self.contract, frame), frame.size());
+        self.handle_decoded(now, link, decode_each(&self.contract, frame), frame.size());
     }
 
     /// The same for a frame of `size` bytes that the driver has decoded, which needs no lock on the client.
@@ -375,7 +375,7 @@ impl Client {
                 self.recovery.handle_snapshot(now, snapshot);
             }
             ClockJumped(seconds) => self.flight.handle_clock_jump(seconds),
-            LeaderReported { bots } => self.prune_bots(now, bots.as_deref()),
+            LeaderReported { bots, clock } => self.prune_bots(now, bots.as_deref().map(|bots| (bots, clock))),
             Ended => {
                 self.flight.handle_zone_end();
                 self.recovery.handle_zone_end(self.session.address());
@@ -420,7 +420,7 @@ impl Client {
         self.route(now);
     }
 
-    fn prune_bots(&mut self, now: Time, listed: Option<&[String]>) {
+    fn prune_bots(&mut self, now: Time, listed: Option<(&[String], f64)>) {
         for id in self.flight.prune_bots(self.zone.time(now), self.zone.view(), listed) {
             self.zone.forget_bot(&id);
         }

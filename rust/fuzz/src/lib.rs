@@ -12,7 +12,7 @@ use deltaplan_core::lan::{Directory, MAX_ZONES, Reach};
 use deltaplan_protocol::v1::{self, ErrorCode};
 use deltaplan_protocol::{
     Contract, Encoding, Envelope, FrameError, FrameRef, MAX_READ_BYTES, MAX_SEND_BYTES, Message, Text,
-    decode, json,
+    decode, decode_each, json,
 };
 use serde_json::Value;
 
@@ -41,9 +41,12 @@ pub fn frame(bytes: &[u8]) {
 
 /// A binary frame is refused in words that fit a frame, or holds what both encodings can pass on.
 pub fn binary(bytes: &[u8]) {
-    match decode(Contract::built_in(), FrameRef::Binary(&bytes[..bytes.len().min(MAX_READ_BYTES)])) {
-        Ok(envelopes) => envelopes.iter().for_each(check_encodings_agree),
-        Err(error) => check_refusal(&error),
+    let frame = FrameRef::Binary(&bytes[..bytes.len().min(MAX_READ_BYTES)]);
+    for message in decode_each(Contract::built_in(), frame) {
+        match message {
+            Ok(envelope) => check_encodings_agree(&envelope),
+            Err(error) => check_refusal(&error),
+        }
     }
 }
 

@@ -42,12 +42,12 @@ impl Class {
         self.stream().is_none()
     }
 
-    /// Names the messages that supersede this one, if any do.
+    /// Names the messages among which this one keeps its order, and some of which supersede it.
     pub fn stream(self) -> Option<u64> {
         match self {
-            Self::Latest { stream }
-            | Self::ZoneState { fields: stream }
-            | Self::State { pilot: stream, .. } => Some(stream),
+            Self::Latest { stream } | Self::State { pilot: stream, .. } => Some(stream),
+            // Two with different sets of fields may have some in common.
+            Self::ZoneState { .. } => Some(0),
             Self::Control | Self::Roster { .. } | Self::Notice { .. } => None,
         }
     }

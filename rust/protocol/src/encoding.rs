@@ -8,7 +8,7 @@ use crate::feature::{Feature, Features};
 use crate::frame::{Frame, FrameRef};
 use crate::json::{self, Text};
 use crate::limits::MAX_SEND_BYTES;
-use crate::message::{Envelope, Message};
+use crate::message::{Decoded, Envelope, Message};
 
 /// A state of up to this weight fits a text frame, even if each of its bytes needs a six-byte escape.
 const SURELY_FITS: usize = MAX_SEND_BYTES / 7;
@@ -30,15 +30,16 @@ pub enum Encoded {
     State(PackedState),
 }
 
-/// What a frame holds. Only a binary frame of states has more than one message. A frame has none if it is empty,
-/// or holds a message newer than the contract.
-pub type Decoded = Result<Vec<Envelope>, FrameError>;
-
-pub fn decode(contract: &Contract, frame: FrameRef) -> Decoded {
+pub fn decode_each(contract: &Contract, frame: FrameRef) -> Decoded {
     match frame {
-        FrameRef::Text(text) => json::decode(contract, text).map(Vec::from_iter),
+        FrameRef::Text(text) => json::decode(contract, text).transpose().into_iter().collect(),
         FrameRef::Binary(bytes) => binary::read(contract, bytes).1,
     }
+}
+
+/// For a reader to which any faulty message is a failure.
+pub fn decode(contract: &Contract, frame: FrameRef) -> Result<Vec<Envelope>, FrameError> {
+    decode_each(contract, frame).into_iter().collect()
 }
 
 impl Encoding {

@@ -21,12 +21,12 @@ pub mod v1;
 
 pub use class::{Class, Step};
 pub use contract::{Contract, EnumDef, Field, Kind, MessageDef, Shape};
-pub use encoding::{Decoded, Encoded, Encoding, Payload, decode};
+pub use encoding::{Encoded, Encoding, Payload, decode, decode_each};
 pub use error::{FieldError, FrameError, ProtoError};
 pub use feature::{Feature, Features};
 pub use frame::{Frame, FrameRef};
 pub use json::Text;
 pub use limits::*;
-pub use message::{Envelope, Message};
+pub use message::{Decoded, Envelope, Message};
 pub use raw::{Extra, Object, RawJson, extra_of, object_of};
 pub use state::{Floats, PilotState, Pose, StateField};

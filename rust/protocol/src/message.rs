@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::class::{Class, Step, hash};
 use crate::contract::Contract;
+use crate::error::FrameError;
 use crate::raw::{Extra, Object, RawJson, object_of};
 use crate::state::PilotState;
 use crate::v1::{self, envelope::Msg};
@@ -26,6 +27,10 @@ pub struct Envelope {
     /// keeps its own.
     pub extra: Extra,
 }
+
+/// Each message of a frame, or why it can't be read. Only a binary frame of states has more than one. A frame has none
+/// if it is empty, or holds a message newer than the contract.
+pub type Decoded = Vec<Result<Envelope, FrameError>>;
 
 macro_rules! messages {
     ($($kind:literal => $name:ident,)*) => {

@@ -8,6 +8,7 @@ use deltaplan_protocol::v1::envelope::Msg;
 use deltaplan_protocol::v1::{self, AddonStates};
 use deltaplan_protocol::{
     Contract, Encoded, Encoding, Envelope, Frame, FrameRef, Kind, MAX_SEND_BYTES, Payload, decode,
+    decode_each,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -150,6 +151,19 @@ fn a_refusal_names_its_cause() {
     }
     let error = decode(Contract::built_in(), FrameRef::Binary(&[0x0a, 9])).unwrap_err();
     assert!(error.to_string().starts_with("not valid protobuf"), "{error}");
+}
+
+#[test]
+fn a_state_that_the_readers_contract_refuses_costs_no_other_its_place() {
+    let (contract, mut batch) = (Contract::built_in(), Batch::default());
+    for body in [json!({"t": 1}), json!({"extra": "up"}), json!({"t": 3})] {
+        let state = read(contract, &json!({"pilotState": body})).unwrap();
+        let Encoded::State(packed) = Encoding::Binary.encode_own(&state) else { panic!("{state:?}") };
+        batch.push(&packed);
+    }
+    let decoded = decode_each(&contract.extended(GAME_PROTO.as_bytes()).unwrap(), batch.finish().as_ref());
+    let [Ok(_), Err(error), Ok(_)] = &decoded[..] else { panic!("{decoded:?}") };
+    assert!(error.to_string().contains("pilotState.extra"), "{error}");
 }
 
 fn any_state() -> impl Strategy<Value = Value> {

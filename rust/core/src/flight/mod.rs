@@ -8,6 +8,7 @@ mod timing;
 mod track;
 mod tracks;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use deltaplan_protocol::{Contract, Encoded, Encoding, Envelope, Object, PilotState, cut, extra_of};
@@ -26,6 +27,8 @@ use sender::Sender;
 pub const MAX_EXTRA_BYTES: usize = 1000;
 /// After this long without a word from the zone, it is our link that is silent and not a pilot.
 const QUIET_LINK_S: f64 = 1.5;
+/// On a thin link, word of a bot's removal can overtake its states of this many seconds.
+const OVERTAKEN_S: f64 = 5.0;
 
 /// An argument named `time` is on the zone's clock, and `now` is on the machine's.
 pub(crate) struct Flight {
@@ -33,11 +36,18 @@ pub(crate) struct Flight {
     tracks: Tracks,
     /// This game leads and flies its bots through the addon, which therefore knows them all.
     knows_all_bots: bool,
+    /// The last `MAX_BOTS` that the leader has removed, each with the leader's time of that.
+    removed_bots: VecDeque<(String, f64)>,
 }
 
 impl Flight {
     pub fn new(contract: Arc<Contract>) -> Self {
-        Self { sender: Sender::new(contract), tracks: Tracks::default(), knows_all_bots: false }
+        Self {
+            sender: Sender::new(contract),
+            tracks: Tracks::default(),
+            knows_all_bots: false,
+            removed_bots: VecDeque::new(),
+        }
     }
 
     pub fn tracks(&self) -> &Tracks {
@@ -108,12 +118,21 @@ impl Flight {
     }
 
     /// Drops the bots that the leader no longer lists and the silent ones beyond the zone's number, and
-    /// returns their ids.
-    pub fn prune_bots(&mut self, time: f64, zone: &ZoneView, listed: Option<&[String]>) -> Vec<String> {
+    /// returns their ids. The list comes with the leader's time.
+    pub fn prune_bots(
+        &mut self,
+        time: f64,
+        zone: &ZoneView,
+        listed: Option<(&[String], f64)>,
+    ) -> Vec<String> {
         let bots_count = zone.parameters.get("botsCount").and_then(|count| count.as_u64());
         let mut gone = self.tracks.surplus_bots(time, bots_count.unwrap_or(0) as usize);
-        if let Some(listed) = listed {
-            gone.extend(self.tracks.bots().map(|bot| bot.id.clone()).filter(|id| !listed.contains(id)));
+        if let Some((listed, clock)) = listed {
+            for id in self.tracks.bots().map(|bot| &bot.id).filter(|id| !listed.contains(id)) {
+                self.removed_bots.truncate(MAX_BOTS - 1);
+                self.removed_bots.push_front((id.clone(), clock));
+                gone.push(id.clone());
+            }
         }
         gone.iter().for_each(|id| self.forget_bot(id));
         gone
@@ -121,6 +140,12 @@ impl Flight {
 
     /// A state has come from the member `from_id` of the zone.
     pub fn handle_state(&mut self, time: f64, zone: &ZoneView, from_id: &str, state: &PilotState) {
+        let was_overtaken = |(id, clock): &(String, f64)| {
+            *id == state.pilot_id && (0.0..OVERTAKEN_S).contains(&(clock - state.t))
+        };
+        if state.is_bot && self.removed_bots.iter().any(was_overtaken) {
+            return;
+        }
         // The name in the roster serves until a full state comes.
         let member = zone.member(from_id).filter(|_| !state.is_bot);
         let name = member.map_or("", |member| &member.peer.name);
@@ -159,6 +184,7 @@ impl Flight {
 
     pub fn handle_zone_end(&mut self) {
         self.tracks.remove(|_| true);
+        self.removed_bots.clear();
         self.sender.local().clear();
         self.stop_flying_bots();
     }

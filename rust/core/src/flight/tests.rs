@@ -98,5 +98,18 @@ fn only_the_leader_flies_bots_and_stops_when_the_lead_moves() {
 
     flight.handle_change(0.0, &ZoneChange::Leader);
     assert_eq!((flight.own_bots(), flight.next_deadline(Some(0.0))), (None, None));
-    assert_eq!(flight.prune_bots(0.0, &zone("1"), Some(&[])), ["bot"]);
+    assert_eq!(flight.prune_bots(0.0, &zone("1"), Some((&[], 0.0))), ["bot"]);
+}
+
+#[test]
+fn a_state_that_its_bots_removal_has_overtaken_does_not_bring_the_bot_back() {
+    let (mut flight, zone) = (flight(), zone("2"));
+    let bot = |t| PilotState { is_bot: true, pilot_id: "bot-1".to_owned(), t, ..state_at(0.0) };
+    flight.handle_state(10.0, &zone, "1", &bot(10.0));
+    assert_eq!(flight.prune_bots(10.3, &zone, Some((&[], 10.2))), ["bot-1"]);
+    let shown = [10.1, 10.3].map(|t| {
+        flight.handle_state(10.4, &zone, "1", &bot(t));
+        flight.tracks().bots().count()
+    });
+    assert_eq!(shown, [0, 1]);
 }

@@ -13,9 +13,13 @@ use crate::backlog::{Entry, WINDOW_S};
 /// Past either limit, the stream whose turn is furthest off is dropped.
 const MAX_STREAMS: usize = 256;
 const MAX_BYTES: usize = 512 * 1024;
+/// Past this many messages in one stream, only the newest of each kind stays, and then the oldest go.
+const MAX_WAITING: usize = 64;
 /// The least cost of a packed state and of any other message. Ordinary states, full or not, then cost the same,
 /// and so take turns evenly.
 const LEAST_COST: (usize, usize) = (80, 320);
+/// The most virtual time that is saved up by not sending: one round of ordinary states.
+const CREDIT: f64 = LEAST_COST.0 as f64;
 /// A stream that isn't a pilot's gets as much of the link as this many pilots.
 const CONTROL_SHARES: f64 = 16.0;
 /// All bots together get as much as this many pilots at most, however many their leader makes up.
@@ -53,6 +57,13 @@ impl Stream {
         matches!(self.class(), Class::State { is_bot: true, .. })
     }
 
+    /// A state in fragments is abandoned for a large message of another kind, or for a state that would be through
+    /// sooner. Otherwise one huge state would hold up every large one for as long as it takes.
+    fn gives_way_to(&self, other: &Self) -> bool {
+        let unsent = self.split.as_ref().map_or(0, |(frame, sent)| frame.size() - sent);
+        self.is_of_states() && (!other.is_of_states() || other.waiting[0].item.size() < unsent)
+    }
+
     /// The virtual time of its turn.
     fn turn(&self, fragment_bytes: usize, bots: usize) -> f64 {
         let next = &self.waiting[0].item;
@@ -74,8 +85,9 @@ pub(super) struct FairQueue {
     /// all their turns in a row.
     bots_open_at: f64,
     sent: u64,
-    /// By stream, also of those that have nothing waiting. It is emptied past twice `MAX_STREAMS`.
-    last_sent: HashMap<Option<u64>, u64>,
+    /// The last message's number and virtual time, also of streams that have nothing waiting. It is emptied past
+    /// twice `MAX_STREAMS`.
+    last_turns: HashMap<Option<u64>, (u64, f64)>,
     dropped_states: u64,
 }
 
@@ -96,19 +108,19 @@ impl FairQueue {
     pub fn push(&mut self, entry: Entry<Encoded>) {
         let Some(stream) = self.streams.iter_mut().find(|it| it.class().stream() == entry.class.stream())
         else {
-            let last_sent = self.last_sent.get(&entry.class.stream()).copied().unwrap_or_default();
-            let waiting = VecDeque::from([entry]);
-            self.streams.push(Stream {
-                waiting,
-                since: self.clock,
-                last_sent,
-                has_had_turn: false,
-                split: None,
-            });
+            // A pilot has nothing to send between a turn and their next state, and keeps their place meanwhile.
+            let (last_sent, since) =
+                self.last_turns.get(&entry.class.stream()).copied().unwrap_or((0, self.clock));
+            let (waiting, since) = (VecDeque::from([entry]), since.max(self.clock - CREDIT));
+            self.streams.push(Stream { waiting, since, last_sent, has_had_turn: false, split: None });
             return self.shed();
         };
         let (before, mut is_going) = (stream.waiting.len(), stream.split.is_some());
-        stream.waiting.retain(|old| std::mem::take(&mut is_going) || !is_superseded(old, &entry));
+        let window_s = if before < MAX_WAITING { WINDOW_S } else { -1.0 };
+        stream.waiting.retain(|old| std::mem::take(&mut is_going) || !is_superseded(old, &entry, window_s));
+        if stream.waiting.len() == MAX_WAITING {
+            stream.waiting.remove(usize::from(stream.split.is_some()));
+        }
         if matches!(entry.class, Class::State { .. }) {
             self.dropped_states += (before - stream.waiting.len()) as u64;
         }
@@ -125,10 +137,9 @@ impl FairQueue {
         let is_large =
             |stream: &Stream| stream.split.is_some() || stream.waiting[0].item.size() > fragment_bytes;
         let (bots, splitter) = (self.bots(), self.streams.iter().position(|stream| stream.split.is_some()));
-        // A state in fragments gives way to a large message that can't be dropped. Its sender will have a newer one.
         let may_go = |(index, stream): &(usize, &Stream)| {
-            let gives_way = |other: usize| self.streams[other].is_of_states() && !stream.is_of_states();
-            !is_large(stream) || splitter.is_none_or(|other| other == *index || gives_way(other))
+            !is_large(stream)
+                || splitter.is_none_or(|other| other == *index || self.streams[other].gives_way_to(stream))
         };
         let turns = self.streams.iter().enumerate().filter(may_go);
         let turns = turns.map(|(index, stream)| {
@@ -140,15 +151,14 @@ impl FairQueue {
 
         let stream = &mut self.streams[index];
         if stream.is_a_bots() {
-            // The credit is one round of ordinary bots, which may so go together.
-            let since = self.bots_open_at.max(self.clock - LEAST_COST.0 as f64);
+            let since = self.bots_open_at.max(self.clock - CREDIT);
             let size = stream.waiting[0].item.size().min(fragment_bytes);
             self.bots_open_at = since + size as f64 / BOT_SHARES as f64;
         }
-        if self.last_sent.len() > 2 * MAX_STREAMS {
-            self.last_sent.clear();
+        if self.last_turns.len() > 2 * MAX_STREAMS {
+            self.last_turns.clear();
         }
-        self.last_sent.insert(stream.class().stream(), self.sent);
+        self.last_turns.insert(stream.class().stream(), (self.sent, self.clock));
         let next = if is_large(stream) {
             stream.since = self.clock;
             next_fragment(stream, fragment_bytes)
@@ -190,10 +200,10 @@ impl FairQueue {
 }
 
 /// A full state stays until a newer one is full too. Other messages follow the rule of every backlog.
-fn is_superseded(old: &Entry<Encoded>, new: &Entry<Encoded>) -> bool {
+fn is_superseded(old: &Entry<Encoded>, new: &Entry<Encoded>, window_s: f64) -> bool {
     match (old.class, new.class) {
         (Class::State { full: was_full, .. }, Class::State { full, .. }) => full || !was_full,
-        _ => new.queued_at - old.queued_at > WINDOW_S,
+        _ => old.class == new.class && new.queued_at - old.queued_at > window_s,
     }
 }
 

@@ -212,6 +212,60 @@ fn a_large_zone_state_does_not_wait_for_a_huge_pilot_state() {
 }
 
 #[test]
+fn a_huge_state_holds_up_no_other_pilot_whose_full_states_need_fragments_too() {
+    let (mut peer, mut got) = (Peer::new(Features::ALL), Vec::new());
+    peer.fall_behind();
+    peer.send(1.0, state("2", 1.0, 60_000));
+    peer.read(1.0);
+    peer.send(1.0, json!({"fromId": "3", "pilotState": {"t": 2, "wing": "x".repeat(3000)}}));
+    peer.send(1.0, state("3", 3.0, 0));
+    (2..12).for_each(|now| got.extend(peer.read(now.into())));
+    assert_eq!(times(&got), [2.0, 3.0]);
+}
+
+#[test]
+fn zone_states_keep_their_order_whatever_their_fields_and_a_flood_of_them_is_bounded() {
+    let clocks = |frames: Vec<Value>| -> Vec<f64> {
+        let mut peer = Peer::new(Features::ALL);
+        peer.fall_behind();
+        frames.into_iter().for_each(|body| peer.send(1.0, json!({"zoneState": body})));
+        let got = (2..30).flat_map(|now| peer.read(now.into()));
+        got.map(|it| it.fields()["clock"].as_f64().unwrap()).collect()
+    };
+    let map = json!({"clock": 1, "map": "x".repeat(1000)});
+    assert_eq!(clocks(vec![map.clone(), json!({"clock": 2})]), [1.0, 2.0]);
+
+    let alike = clocks([map].into_iter().chain((2..=1000).map(|clock| json!({"clock": clock}))).collect());
+    assert!(alike.len() <= 64 && alike.is_sorted() && (alike[0], alike[alike.len() - 1]) == (1.0, 1000.0));
+    let distinct =
+        clocks((1..=1000).map(|clock| json!({"clock": clock, format!("key{clock}"): 1})).collect());
+    assert_eq!(distinct, (937..=1000).map(f64::from).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_trickle_follows_a_high_limit_without_a_pause() {
+    let mut peer = Peer::new(Features::ALL);
+    // The link carries 50 KB a second of the 80 that are offered.
+    let mut arrived_at = 0.0;
+    for tick in 1..30 {
+        let (now, before) = (f64::from(tick) / 10.0, peer.bytes);
+        (0..8).for_each(|pilot| peer.send(now, state(&pilot.to_string(), now, 1000)));
+        peer.read(now);
+        arrived_at = now.max(arrived_at) + (peer.bytes - before) as f64 / 50_000.0;
+        if tick < 20 {
+            let arrived_ms = (arrived_at * 1000.0) as u32;
+            peer.outbox.handle_receipt(
+                now,
+                &AddonReceipt { confirmed: peer.last_mark, arrived_ms, ..Default::default() },
+            );
+        }
+    }
+    assert!(peer.outbox.is_limited());
+    peer.send(2.9, json!({"leaveZone": {}}));
+    assert!(peer.outbox.due_at(2.9) < Some(4.0), "{:?}", peer.outbox.due_at(2.9));
+}
+
+#[test]
 fn what_waits_at_a_close_goes_out_at_once() {
     let mut peer = Peer::new(Features::ALL);
     peer.fall_behind();

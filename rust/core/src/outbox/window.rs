@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 use deltaplan_protocol::v1::AddonReceipt;
 
 use super::bandwidth::{Arrival, Bandwidth, MIN_RATE, RecentLeast};
-use crate::bucket::Bucket;
 use crate::time::Time;
 
 /// A write ends with a mark if this many bytes and this much time have passed since the last one.
@@ -42,7 +41,8 @@ pub(super) struct Window {
     unconfirmed: VecDeque<Mark>,
     round_trip: RecentLeast,
     bandwidth: Bandwidth,
-    spent: Bucket,
+    /// When all that was sent under a limit has been paid for.
+    paid_at: Time,
 }
 
 impl Window {
@@ -61,17 +61,12 @@ impl Window {
 
     /// When the next message may go, unless a receipt comes first.
     pub fn open_at(&self, now: Time) -> Time {
-        let Some(rate) = self.rate(now) else { return now };
-        let excess = self.spent.spent(now, rate) - rate * BURST_S;
-        if excess < 1.0 { now } else { now + excess / rate }
+        if self.rate(now).is_some() { now.max(self.paid_at - BURST_S) } else { now }
     }
 
     /// A message has been chosen for the next frame.
     pub fn spend(&mut self, now: Time, size: usize) {
-        match self.rate(now) {
-            Some(rate) => _ = self.spent.spend(now, rate, size as f64),
-            None => self.spent = Bucket::default(),
-        }
+        self.paid_at = self.rate(now).map_or(now, |rate| self.paid_at.max(now) + size as f64 / rate);
     }
 
     pub fn handle_written(&mut self, size: usize) {
@@ -99,11 +94,15 @@ impl Window {
         let Some(index) = self.unconfirmed.iter().position(|mark| mark.number == receipt.confirmed) else {
             return;
         };
-        let Mark { sent_at, bytes, .. } = self.unconfirmed[index];
+        let (Mark { sent_at, bytes, .. }, old_rate) = (self.unconfirmed[index], self.rate(now));
         self.unconfirmed.drain(..=index);
         self.confirmed = bytes;
         self.round_trip.add(now, now - sent_at);
         let arrived_at = f64::from(receipt.arrived_ms) / 1000.0;
         self.bandwidth.handle_arrival(now, Arrival { sent_at, arrived_at, bytes });
+        // A higher rate pays off the debt sooner. A lower one never lengthens it, or a trickle would start late.
+        if let Some((old, new)) = old_rate.zip(self.rate(now)).filter(|(old, new)| new > old) {
+            self.paid_at = now + (self.paid_at - now).max(0.0) * old / new;
+        }
     }
 }

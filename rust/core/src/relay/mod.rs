@@ -301,7 +301,7 @@ impl Relay {
     /// Acts on a frame's messages. Returns the frame that a fragment completes.
     fn read(&mut self, now: Time, id: ConnId, frame: FrameRef, may_be_fragment: bool) -> Option<Frame> {
         let contract = Contract::built_in();
-        let (request_id, decoded) = match frame {
+        let (request_id, mut decoded) = match frame {
             FrameRef::Text(text) => return self.act_on(now, id, json::read(contract, text), may_be_fragment),
             FrameRef::Binary(bytes) if self.connections.encoding(id) == Encoding::Binary => {
                 binary::read(contract, bytes)
@@ -312,16 +312,12 @@ impl Relay {
             }
         };
         let reading = |envelope| Reading { request_id, envelope, canonical_state: None };
-        match decoded {
-            Ok(states) if states.len() > 1 => {
-                self.count_input(now, id, states.len() - 1, 0)?;
-                states
-                    .into_iter()
-                    .for_each(|state| _ = self.act_on(now, id, reading(Ok(Some(state))), false));
-                None
-            }
-            other => self.act_on(now, id, reading(other.map(|mut one| one.pop())), may_be_fragment),
+        if decoded.len() <= 1 {
+            return self.act_on(now, id, reading(decoded.pop().transpose()), may_be_fragment);
         }
+        self.count_input(now, id, decoded.len() - 1, 0)?;
+        decoded.into_iter().for_each(|state| _ = self.act_on(now, id, reading(state.map(Some)), false));
+        None
     }
 
     /// Receipts and fragments belong to the connection, and all else to the lobby.

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use deltaplan_protocol::fragment::Reassembly;
-use deltaplan_protocol::{Class, Contract, Decoded, Encoded, Encoding, Envelope, Features, Message, decode};
+use deltaplan_protocol::{
+    Class, Contract, Decoded, Encoded, Encoding, Envelope, Features, Message, decode_each,
+};
 
 use crate::event::Traffic;
 use crate::link::{LinkId, Transmit};
@@ -101,16 +103,17 @@ impl Links {
         let Some(link) = self.by_id.get_mut(&id) else { return (decoded, size) };
         self.traffic.bytes_in += size as u64;
         link.outbox.handle_frame(size);
-        match decoded.as_deref() {
-            Ok([Envelope { message: Message::AddonReceipt(receipt), .. }]) => {
+        match &decoded[..] {
+            [Ok(Envelope { message: Message::AddonReceipt(receipt), .. })] => {
                 self.traffic.thinned_in += u64::from(receipt.thinned);
                 self.change(now, id, |outbox| outbox.handle_receipt(now, receipt));
-                (Ok(Vec::new()), size)
+                (Vec::new(), size)
             }
-            Ok([Envelope { message: Message::AddonFragment(fragment), .. }]) => {
+            [Ok(Envelope { message: Message::AddonFragment(fragment), .. })] => {
                 match link.fragments.push(fragment) {
-                    Ok(Some(whole)) => (decode(contract, whole.as_ref()), whole.size()),
-                    unfinished => (unfinished.map(|_| Vec::new()), size),
+                    Ok(Some(whole)) => (decode_each(contract, whole.as_ref()), whole.size()),
+                    Ok(None) => (Vec::new(), size),
+                    Err(error) => (vec![Err(error)], size),
                 }
             }
             _ => (decoded, size),

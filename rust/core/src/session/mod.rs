@@ -223,21 +223,21 @@ impl Session {
         if !self.handle_alive(now, link) {
             return;
         }
-        match self.links.handle_frame(now, link, &self.contract, decoded, size) {
-            (Ok(envelopes), size) => {
-                for envelope in envelopes {
-                    let size = if let Message::PilotState(state) = &envelope.message {
-                        state.weight()
-                    } else {
-                        size
+        let (decoded, frame_size) = self.links.handle_frame(now, link, &self.contract, decoded, size);
+        for message in decoded {
+            match message {
+                Ok(envelope) => {
+                    let size = match &envelope.message {
+                        Message::PilotState(state) => state.weight(),
+                        _ => frame_size,
                     };
                     self.transfer(now, InTransit::Incoming(Box::new(envelope), size));
                 }
+                Err(error) if self.connection.as_mut().is_some_and(Connection::handle_unreadable) => {
+                    self.emit(Event::Unreadable(error.to_string()));
+                }
+                Err(_) => {}
             }
-            (Err(error), _) if self.connection.as_mut().is_some_and(Connection::handle_unreadable) => {
-                self.emit(Event::Unreadable(error.to_string()));
-            }
-            _ => {}
         }
     }
 

@@ -1,6 +1,6 @@
 //! The session alone, against a server that the test plays.
 
-use deltaplan_protocol::{Frame, FrameRef, decode};
+use deltaplan_protocol::{Frame, FrameRef, decode_each};
 use serde_json::{Value, json};
 
 use super::*;
@@ -27,7 +27,7 @@ fn online() -> Session {
 
 /// Returns every output up to now.
 fn hear(session: &mut Session, now: Time, frame: Value) -> Vec<Output> {
-    session.handle_frame(now, 1, decode(Contract::built_in(), FrameRef::Text(&frame.to_string())), 0);
+    session.handle_frame(now, 1, decode_each(Contract::built_in(), FrameRef::Text(&frame.to_string())), 0);
     outputs(session)
 }
 

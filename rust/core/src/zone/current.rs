@@ -289,7 +289,10 @@ impl CurrentZone {
         self.server_record = None;
         let (has_new_queue, had_clock) = (self.queue.replace(now, &state.queue), self.clock.is_set());
         self.adjust_clock(now, |clock| clock.handle_state(now, state, server));
-        self.outputs.push_back(Output::LeaderReported { bots: state.bot_list.clone().map(|list| list.ids) });
+        self.outputs.push_back(Output::LeaderReported {
+            bots: state.bot_list.clone().map(|list| list.ids),
+            clock: state.clock,
+        });
         if has_new_queue || had_clock != self.clock.is_set() {
             self.report(ZoneChange::State);
         }

@@ -21,6 +21,7 @@ pub(crate) enum Output {
     /// The leader has sent its state, perhaps with the ids of all its bots.
     LeaderReported {
         bots: Option<Vec<String>>,
+        clock: f64,
     },
     /// We were in a zone, and no longer are.
     Ended,

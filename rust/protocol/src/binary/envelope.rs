@@ -8,7 +8,7 @@ use super::unpack;
 use crate::contract::Contract;
 use crate::error::{FieldError, FrameError};
 use crate::json;
-use crate::message::{Envelope, Message};
+use crate::message::{Decoded, Envelope, Message};
 use crate::raw::Object;
 use crate::v1::envelope::Msg;
 use crate::v1::{self, ErrorCode};
@@ -26,15 +26,17 @@ pub(crate) fn write(envelope: &Envelope) -> Option<Bytes> {
 }
 
 /// Returns the frame's request id, which is known even if its message is faulty or too new, and its messages.
-pub fn read(contract: &Contract, frame: &[u8]) -> (u32, Result<Vec<Envelope>, FrameError>) {
+pub fn read(contract: &Contract, frame: &[u8]) -> (u32, Decoded) {
     let v1::Envelope { from_id, addon_request_id: request_id, addon_json, msg } =
         match v1::Envelope::decode(frame) {
             Ok(envelope) => envelope,
-            Err(error) => return (0, Err(error.into())),
+            Err(error) => return (0, vec![Err(error.into())]),
         };
     let envelope = match msg {
-        None => return (request_id, Ok(Vec::new())),
-        Some(Msg::AddonStates(states)) => return (request_id, unpack::states(contract, states)),
+        None => return (request_id, Vec::new()),
+        Some(Msg::AddonStates(states)) => {
+            return (request_id, unpack::states(contract, states).unwrap_or_else(|error| vec![Err(error)]));
+        }
         // These two are frequent, and any value of their fields is valid.
         Some(Msg::AddonReceipt(receipt)) if addon_json.is_empty() => {
             Ok(Message::AddonReceipt(receipt).into())
@@ -44,7 +46,7 @@ pub fn read(contract: &Contract, frame: &[u8]) -> (u32, Result<Vec<Envelope>, Fr
         }
         Some(other) => checked(contract, other, &addon_json),
     };
-    (request_id, envelope.map(|envelope| vec![Envelope { from_id, request_id, ..envelope }]))
+    (request_id, vec![envelope.map(|envelope| Envelope { from_id, request_id, ..envelope })])
 }
 
 /// Puts a message through the contract's check of JSON, so that both encodings have the same rules.

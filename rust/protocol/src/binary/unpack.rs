@@ -8,11 +8,13 @@ use super::layout::{BOT_PREFIX, COARSE, CONTROL_MODE_KEY, FINE, MAX_STATES, PILO
 use crate::contract::{Contract, canonicalize_field};
 use crate::error::{FieldError, FrameError};
 use crate::json;
-use crate::message::{Envelope, Message};
+use crate::message::{Decoded, Envelope, Message};
 use crate::state::{Floats, PilotState, StateField};
 use crate::v1::{AddonStates, PilotPhase};
 
-pub(super) fn states(contract: &Contract, lists: AddonStates) -> Result<Vec<Envelope>, FrameError> {
+/// Fails as a whole only if the lists are out of step. A state that this reader's contract refuses, as another game's
+/// might not, costs no other pilot theirs.
+pub(super) fn states(contract: &Contract, lists: AddonStates) -> Result<Decoded, FrameError> {
     let AddonStates { integers, doubles, texts } = lists;
     // A state with a pose takes at least 12 integers.
     let mut states = Vec::with_capacity((integers.len() / 12).min(MAX_STATES));
@@ -52,7 +54,7 @@ struct Unpacker<'a> {
 }
 
 impl Unpacker<'_> {
-    fn state(&mut self, flags: u64) -> Result<Envelope, FrameError> {
+    fn state(&mut self, flags: u64) -> Result<Result<Envelope, FrameError>, FrameError> {
         let has = |flag: u64| flags & flag != 0;
         let is_bot = has(flag::BOT);
         let from_id = self.id("", has(flag::SENDER_NUMBER), has(flag::SENDER_TEXT))?;
@@ -67,23 +69,26 @@ impl Unpacker<'_> {
         let colors = self.floats(has(flag::COLORS), FINE, StateField::Colors.key())?;
         let control_mode = has(flag::CONTROL_MODE).then(|| self.integer()).transpose()?;
         let pilot_rel = self.floats::<3>(has(flag::PILOT_REL), FINE, PILOT_REL_KEY)?;
+        let rest = has(flag::JSON).then(|| self.text()).transpose()?;
 
-        let rest =
-            if has(flag::JSON) { json::state(self.contract, &self.text()?)? } else { PilotState::default() };
-        let (name, wing) = looks.unwrap_or((rest.name, rest.wing));
-        let (pos, rot, vel, colors) =
-            (pos.or(rest.pos), rot.or(rest.rot), vel.or(rest.vel), colors.or(rest.colors));
-        let mut state = PilotState { pilot_id, is_bot, name, t, pos, rot, vel, wing, colors, ..rest };
-        if let Some(phase) = phase {
-            self.set_phase(&mut state, phase)?;
-        }
-        if let Some(mode) = control_mode {
-            self.set_extra(&mut state, CONTROL_MODE_KEY, mode.into())?;
-        }
-        if let Some(Floats { values: [x, y, z], .. }) = pilot_rel {
-            self.set_extra(&mut state, PILOT_REL_KEY, serde_json::json!({"x": x, "y": y, "z": z}))?;
-        }
-        Ok(Envelope { from_id, ..state.into() })
+        let assemble = || {
+            let rest = rest.map(|text| json::state(self.contract, &text)).transpose()?.unwrap_or_default();
+            let (name, wing) = looks.unwrap_or((rest.name, rest.wing));
+            let (pos, rot, vel, colors) =
+                (pos.or(rest.pos), rot.or(rest.rot), vel.or(rest.vel), colors.or(rest.colors));
+            let mut state = PilotState { pilot_id, is_bot, name, t, pos, rot, vel, wing, colors, ..rest };
+            if let Some(phase) = phase {
+                self.set_phase(&mut state, phase)?;
+            }
+            if let Some(mode) = control_mode {
+                self.set_extra(&mut state, CONTROL_MODE_KEY, mode.into())?;
+            }
+            if let Some(Floats { values: [x, y, z], .. }) = pilot_rel {
+                self.set_extra(&mut state, PILOT_REL_KEY, serde_json::json!({"x": x, "y": y, "z": z}))?;
+            }
+            Ok(Envelope { from_id, ..state.into() })
+        };
+        Ok(assemble())
     }
 
     fn integer(&mut self) -> Result<u64, FrameError> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use deltaplan_core::Time;
 use deltaplan_core::client::{Client, Ending, LinkId};
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Contract, Message, Text, decode, json};
+use deltaplan_protocol::{Contract, Message, Text, decode_each, json};
 use futures_util::{SinkExt, StreamExt};
 use url::Url;
 
@@ -41,7 +41,7 @@ impl<A: ClientAccess> Endpoint for Link<'_, A> {
         match incoming {
             Incoming::Frame(frame) => {
                 // Outside the lock, which the game's thread may be waiting for.
-                let decoded = decode(self.shared.contract(), frame);
+                let decoded = decode_each(self.shared.contract(), frame);
                 self.shared.with(|client, now| client.handle_decoded(now, self.id, decoded, frame.size()));
             }
             Incoming::Alive => {

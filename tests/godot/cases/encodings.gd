@@ -4,7 +4,11 @@ extends "res://support/case.gd"
 var states = [
 	{},
 	{"t": 61.234, "pos": Vector3(1234.56, 910.5, -80.25), "rot": Quaternion(0, 0.707, 0, 0.707)},
-	{"t": 1.0 / 3.0, "pos": {"x": PI, "y": 1e-9, "z": -1e30}, "vel": Vector3(0.1, 1e7, -0.005)},
+	{
+		"t": 1.0 / 3.0,
+		"pos": {"x": 1.0 / 128, "y": 1e-9, "z": -1e30},
+		"vel": Vector3(0.1, 1e7, -0.005)
+	},
 	{"name": 'Аня "\\\n', "wing": "sport", "phase": 4, "colors": {"hueDeg": 20, "sat": 0.123456}},
 	{"isBot": true, "pilotId": "bot-7", "controlMode": 1, "pilotRel": Vector3.ZERO},
 	{"isBot": true, "pilotId": "bot-007", "pos": {"x": 1, "w": 1.5}},

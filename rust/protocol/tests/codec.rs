@@ -97,3 +97,25 @@ proptest! {
         prop_assert!(refusal.len() < 1000);
     }
 }
+
+#[test]
+fn a_receipt_reads_the_same_with_and_without_its_short_cut() {
+    let bodies = [
+        (r#"{"mark":7,"confirmed":18,"arrivedMs":4294967295,"thinned":12}"#, true),
+        (r#"{}"#, true),
+        (r#"{"mark":"7","arrived_ms":5.0,"confirmed":null}"#, true),
+        (r#"{"mark":7,"newer":true}"#, true),
+        (r#"{"mark":7},"addonRequestId":3,"other":{}"#, true),
+        (r#"{"mark":4294967296}"#, false),
+        (r#"{"mark":-1}"#, false),
+        (r#"[7,18,5,12]"#, false),
+    ];
+    for (body, is_valid) in bodies {
+        // The short cut is for a frame without spaces.
+        let [short, long] = ["", " "].map(|space| {
+            codec::decode(Contract::built_in(), &format!(r#"{{{space}"addonReceipt":{body}}}"#)).ok()
+        });
+        assert_eq!(short, long, "{body}");
+        assert_eq!(short.is_some(), is_valid, "{body}");
+    }
+}

@@ -9,7 +9,7 @@ use crate::error::{FieldError, FrameError};
 use crate::message::{Envelope, Message, PARAMETERS};
 use crate::raw::{Extra, Object};
 use crate::state::{Floats, PilotState};
-use crate::v1::LanAnnounce;
+use crate::v1::{AddonReceipt, LanAnnounce};
 
 /// A frame as a relay needs it, to answer or forward it.
 pub struct Reading<'a> {
@@ -33,6 +33,10 @@ pub fn read<'a>(contract: &Contract, text: &'a str) -> Reading<'a> {
     {
         let envelope = Envelope { from_id: from_id.to_owned(), ..state.into() };
         return Reading { request_id: 0, envelope: Ok(Some(envelope)), canonical_state: Some(body) };
+    }
+    if let Some(receipt) = plain_receipt(text) {
+        let envelope = Message::AddonReceipt(receipt).into();
+        return Reading { request_id: 0, envelope: Ok(Some(envelope)), canonical_state: None };
     }
     let entries = match serde_json::from_str(text) {
         Ok(Value::Object(entries)) => entries,
@@ -68,6 +72,23 @@ fn split_state(text: &str) -> Option<(&str, &str)> {
     };
     let body = rest.strip_prefix(r#""pilotState":"#)?;
     from_id.bytes().all(|byte| byte.is_ascii_digit()).then_some((from_id, body))
+}
+
+/// A receipt that is laid out as we write one. Receipts are as frequent as a pilot's own states.
+fn plain_receipt(text: &str) -> Option<AddonReceipt> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+    struct Plain {
+        mark: u32,
+        confirmed: u32,
+        arrived_ms: u32,
+        thinned: u32,
+    }
+    // Serde would take an array for a struct too.
+    let body = text.strip_prefix(r#"{"addonReceipt":"#).filter(|body| body.starts_with('{'))?;
+    let Plain { mark, confirmed, arrived_ms, thinned } =
+        serde_json::from_str(body.strip_suffix('}')?).ok()?;
+    Some(AddonReceipt { mark, confirmed, arrived_ms, thinned })
 }
 
 fn from_entries(

@@ -56,7 +56,7 @@ fn sweep(name: &'static str, kind: Kind, load: Load) -> Result<Sweep> {
     let mut sweep = Sweep { curve: Curve { name, points: Vec::new() }, zones: 0 };
     for zones in SWEEP_ZONES {
         let seconds = if zones == TARGET_ZONES { 15 } else { 4 };
-        let one = server.measure(Load { zones, seconds, ..load })?;
+        let one = measure(&server, Load { zones, seconds, ..load })?;
         print_row(name, zones, &one);
         sweep.curve.points.push((zones.into(), one.report.delay_p99_ms));
         if one.report.lost > 0 || one.report.delay_p99_ms > BEHIND_MS {
@@ -65,6 +65,21 @@ fn sweep(name: &'static str, kind: Kind, load: Load) -> Result<Sweep> {
         sweep.zones = zones;
     }
     Ok(sweep)
+}
+
+/// One pause of the machine spoils a flight's p99, and would end the sweep early for whichever server it hit. So a
+/// late flight is flown twice more, and the median counts. A flight that loses a state always counts.
+fn measure(server: &Server, load: Load) -> Result<Measurement> {
+    let mut flights = Vec::new();
+    while flights.len() < 3 {
+        let one = server.measure(load)?;
+        if one.report.lost > 0 || (flights.is_empty() && one.report.delay_p99_ms <= BEHIND_MS) {
+            return Ok(one);
+        }
+        flights.push(one);
+    }
+    flights.sort_by(|a, b| a.report.delay_p99_ms.total_cmp(&b.report.delay_p99_ms));
+    Ok(flights.swap_remove(1))
 }
 
 fn print_row(name: &str, zones: u32, one: &Measurement) {

@@ -27,7 +27,7 @@ enum Part {
     Links,
     /// The relay's CPU, delay and idle cost, beside Node's `ws` and the floor (7 minutes)
     Relay,
-    /// How many zones one core carries, beside the same two (8 minutes)
+    /// How many zones one core carries, beside the same two (12 minutes)
     Capacity,
     /// Loss and memory over a long flight (11 minutes)
     Soak,

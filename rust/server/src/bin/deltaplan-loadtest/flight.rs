@@ -27,6 +27,8 @@ pub struct Schedule {
     /// The part of a period by which this pilot is behind the first.
     pub phase: f64,
     pub ticks: u64,
+    /// One state a second is a full one. This shifts which, so that all pilots' don't come together.
+    pub full_shift: u64,
     /// Bots whose states go with each of the pilot's.
     pub bots: u32,
     /// Each state has a field of the game's own.
@@ -106,7 +108,8 @@ impl Flight {
         let outbox = &mut *self.outbox.borrow_mut();
         // The compact form holds milliseconds. JSON has room for more, and its delays can be shorter than one.
         let steps = if outbox.encoding() == Encoding::Binary { 1e3 } else { 1e6 };
-        let state = self.state((now * steps).round() / steps, tick.is_multiple_of(self.schedule.rate.into()));
+        let is_full = (tick + self.schedule.full_shift).is_multiple_of(self.schedule.rate.into());
+        let state = self.state((now * steps).round() / steps, is_full);
         let bot = |number| PilotState { pilot_id: format!("bot-{number}"), is_bot: true, ..state.clone() };
         for envelope in
             [state.clone()].into_iter().chain((0..self.schedule.bots).map(bot)).map(Envelope::from)

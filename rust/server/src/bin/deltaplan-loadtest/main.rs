@@ -112,7 +112,8 @@ async fn run(options: &Options) -> Result<Report> {
         let zone = index / pilots;
         let slot = (index + zone) % pilots * zones + zone;
         let (phase, bots) = (f64::from(slot) / total as f64, if index % pilots == 0 { bots } else { 0 });
-        let schedule = Schedule { start, rate, phase, ticks, bots, own_field };
+        let full_shift = u64::from(zone + index % pilots);
+        let schedule = Schedule { start, rate, phase, ticks, full_shift, bots, own_field };
         tokio::task::spawn_local(flight::fly(pilot, schedule, tally.clone()));
     }
 

@@ -1,2 +1,41 @@
 extends NetZoneNode
-## The autoload NetZone. See [NetZoneNode].
+## The autoload NetZone. It holds the error codes; [NetZoneNode] has the rest.
+
+## The address is malformed.
+const ERROR_BAD_ADDRESS: String = "BAD_ADDRESS"
+## The server can't be reached, or has stayed out of reach.
+const ERROR_CONNECT_FAILED: String = "CONNECT_FAILED"
+## No open zone has the code.
+const ERROR_ZONE_NOT_FOUND: String = "ZONE_NOT_FOUND"
+## The game's version differs from the zone's or the server's.
+const ERROR_VERSION_MISMATCH: String = "VERSION_MISMATCH"
+## The zone has as many pilots as it takes.
+const ERROR_ZONE_FULL: String = "ZONE_FULL"
+## The zone's leader has locked it.
+const ERROR_ZONE_LOCKED: String = "ZONE_LOCKED"
+## The zone's leader has sent this pilot away.
+const ERROR_KICKED: String = "KICKED"
+## A message or a parameter is malformed or out of place.
+const ERROR_BAD_MESSAGE: String = "BAD_MESSAGE"
+## A limit, which the text names.
+const ERROR_LIMIT_REACHED: String = "LIMIT_REACHED"
+## The server is about to stop, and opens no new zone.
+const ERROR_SERVER_DRAINING: String = "SERVER_DRAINING"
+## The server is too old for the request.
+const ERROR_UNSUPPORTED_REQUEST: String = "UNSUPPORTED_REQUEST"
+## What was typed is no zone's code.
+const ERROR_BAD_CODE: String = "BAD_CODE"
+## This game can't start a server.
+const ERROR_HOST_FAILED: String = "HOST_FAILED"
+## What was awaited has been called off.
+const ERROR_CANCELLED: String = "CANCELLED"
+## The call needs a zone.
+const ERROR_NOT_IN_ZONE: String = "NOT_IN_ZONE"
+## Only the zone's leader may make the call.
+const ERROR_NOT_LEADER: String = "NOT_LEADER"
+## No other pilot in the zone has the id.
+const ERROR_UNKNOWN_PILOT: String = "UNKNOWN_PILOT"
+## The name or the value can't be sent. The text says why.
+const ERROR_BAD_VALUE: String = "BAD_VALUE"
+## The game sends more than it may. Try again later.
+const ERROR_TOO_FAST: String = "TOO_FAST"

@@ -211,7 +211,7 @@ impl<T> Backlog<T> {
         while let Some(entry) = self.entries.pop_back() {
             let newer = Newer { newest: entry.queued_at, has_full: false };
             let keep = match entry.class {
-                Class::Control | Class::Roster { .. } | Class::Notice { .. } => true,
+                Class::Control | Class::Reliable | Class::Roster { .. } | Class::Notice { .. } => true,
                 Class::ZoneState { fields } => {
                     streams.insert(fields, newer).is_none() && spend(&mut zone_budget, entry.bytes)
                 }

@@ -1,23 +1,28 @@
-//! One game's side. [`Client`] routes between four parts, none of which knows another.
+//! One game's side. [`Client`] routes between five parts, none of which knows another.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use deltaplan_protocol::v1::Probe;
+use deltaplan_protocol::v1::{AddonEntry, AddonListZones, Probe};
 use deltaplan_protocol::{
-    Contract, Decoded, Encoded, Envelope, FrameRef, Message, Object, PilotState, decode_each,
+    Contract, Decoded, Encoded, Envelope, Feature, FrameRef, Message, Object, PilotState, decode_each,
 };
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use url::Url;
 
 use crate::address::{Address, AddressError};
+use crate::channel::Channel;
+pub use crate::channel::Request;
 pub use crate::event::{Command, Event, Stats};
 use crate::flight::{Flight, PilotEvent, Tracks};
 use crate::inbox::Inbox;
 pub use crate::link::{Ending, LinkId};
 use crate::link::{Failure, Transmit};
+pub use crate::notice::{Notice, Owner, Refusal, TableUpdate};
 use crate::recovery::{self, Recovery, Situation};
+pub use crate::reliable::{Key, LobbySettings, Table};
+use crate::seat_token::secret;
 use crate::session::{self, Session};
 pub use crate::session::{Identity, LinkQuality, Settings};
 use crate::time::{Time, earliest};
@@ -38,7 +43,9 @@ pub struct Client {
     zone: Membership,
     recovery: Recovery,
     flight: Flight,
+    channel: Channel,
     inbox: Inbox,
+    rng: StdRng,
 }
 
 /// What the game calls.
@@ -50,7 +57,9 @@ impl Client {
             zone: Membership::default(),
             recovery: Recovery::new(rng.random()),
             flight: Flight::new(contract.clone()),
+            channel: Channel::default(),
             inbox: Inbox::default(),
+            rng,
             contract,
         }
     }
@@ -92,25 +101,52 @@ impl Client {
     pub fn send(&mut self, now: Time, link: LinkId, envelope: &Envelope, encoded: Encoded) -> bool {
         let is_open = self.session.accepts_messages_on(link);
         if is_open {
-            self.send_encoded(now, envelope, encoded);
+            if let Message::LeaveZone(_) = envelope.message {
+                self.flush_channel(now);
+            }
+            match self.completed(now, envelope) {
+                Some((envelope, encoded)) => self.send_encoded(now, &envelope, encoded),
+                None => self.send_encoded(now, envelope, encoded),
+            }
         }
         is_open
     }
 
     /// Asks for a zone once the client is online. A game that is in another zone leaves it, and gets no
-    /// `Left`.
-    pub fn enter_zone(&mut self, now: Time, request: ZoneRequest) {
+    /// `Left`. `token` is the [`seat_token`](Self::seat_token) from before a restart.
+    pub fn enter_zone(&mut self, now: Time, request: ZoneRequest, token: Option<String>) {
         self.leave_zone(now);
         self.inbox.forget_zone_changes();
-        self.zone.ask(now, request);
+        let entry = AddonEntry { stream_secret: secret(&mut self.rng), token: token.unwrap_or_default() };
+        self.channel = Channel::new(entry.stream_secret.clone());
+        self.zone.ask(now, request, entry);
         self.route(now);
     }
 
     /// Also calls off a request. The connection stays, and `Left` replaces every unread zone change.
     pub fn leave_zone(&mut self, now: Time) {
+        self.flush_channel(now);
         self.inbox.forget_zone_changes();
         self.zone.leave(None);
         self.route(now);
+    }
+
+    /// The secret that proves this game's seat, if that is kept.
+    pub fn seat_token(&self) -> Option<&str> {
+        self.recovery.token()
+    }
+
+    /// Sends an event, sets a property or kicks a pilot. Gives the table that has changed, of which no event tells.
+    pub fn request(&mut self, now: Time, request: Request) -> Result<Option<TableUpdate>, Refusal> {
+        let outcome = self.channel.request(now, self.zone.view(), request);
+        self.route_notices();
+        outcome
+    }
+
+    /// Asks the server that the client is online with for its public zones. `Event::ZoneList` follows.
+    pub fn list_zones(&mut self, now: Time) -> Result<(), Refusal> {
+        let ask = || self.session.send(now, &Message::AddonListZones(AddonListZones {}).into());
+        self.zone.features().has(Feature::Channel).then(ask).ok_or_else(Refusal::unsupported)
     }
 
     /// Seconds since the zone opened. It means nothing unless the zone's view says `has_clock`.
@@ -238,13 +274,13 @@ impl Client {
 
     /// A probe's answer from the machine at `sender`. A refused connection is the default `Probe`.
     pub fn handle_answer(&mut self, now: Time, url: &Url, answer: Probe, sender: IpAddr) {
-        self.recovery.handle_answer(now, &situation(now, &self.session, &self.zone), url, answer, sender);
+        self.recover(now, |recovery, situation| recovery.handle_answer(now, situation, url, answer, sender));
         self.route(now);
     }
 
     /// Another pilot's game has probed this game's relay.
     pub fn handle_visit(&mut self, now: Time, probe: &Probe, sender: IpAddr) {
-        self.recovery.handle_visit(now, &situation(now, &self.session, &self.zone), probe, sender);
+        self.recover(now, |recovery, situation| recovery.handle_visit(now, situation, probe, sender));
         self.route(now);
     }
 
@@ -255,7 +291,7 @@ impl Client {
         self.session.handle_timeout(now);
         self.route(now);
 
-        self.recovery.handle_timeout(now, &situation(now, &self.session, &self.zone));
+        self.recover(now, |recovery, situation| recovery.handle_timeout(now, situation));
         self.route(now);
 
         if self.zone.next_deadline().is_some_and(|deadline| deadline <= now) {
@@ -267,6 +303,7 @@ impl Client {
         let (open_at, encoding) = (self.zone.open_to_states_at(), self.session.encoding());
         let states = self.flight.poll_states(now, open_at, encoding, |at| self.zone.time(at));
         states.into_iter().for_each(|(envelope, encoded)| self.send_encoded(now, &envelope, encoded));
+        self.send_channel_messages(now, false);
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
@@ -275,6 +312,7 @@ impl Client {
             self.recovery.next_deadline(self.session.link().is_some()),
             self.zone.next_deadline(),
             self.flight.next_deadline(self.zone.open_to_states_at()),
+            self.channel.next_deadline(self.zone.view()),
         ])
     }
 
@@ -348,8 +386,9 @@ impl Client {
             PingAnswered { sent_at } => self.zone.handle_ping_answered(now, sent_at),
             Lost { loss, cause } => {
                 self.zone.handle_link_lost();
-                let situation = situation(now, &self.session, &self.zone);
-                let retry = self.recovery.handle_link_lost(now, &situation, loss, &cause);
+                self.channel.forget_link();
+                let retry =
+                    self.recover(now, |it, situation| it.handle_link_lost(now, situation, loss, &cause));
                 self.session.retry(now, retry, &cause);
             }
             Interrupted => self.zone.report(ZoneChange::Connection),
@@ -363,9 +402,13 @@ impl Client {
             Send(envelope) => self.session.send(now, &envelope),
             Changed(change, view) => {
                 self.flight.handle_change(self.zone.time(now), &change);
+                self.channel.handle_change(&view, &change);
+                self.route_notices();
                 self.inbox.push_event(now, Event::Zone(change, view));
             }
+            Reseated(id) => self.inbox.push_event(now, Event::Reseated(id)),
             Seated { resumed } => {
+                self.channel.handle_seated(resumed, self.zone.features().has(Feature::Channel));
                 self.session.start_clock_sync(now);
                 self.flight.handle_seated(self.zone.time(now));
                 self.recovery.handle_seated(self.zone.view(), self.session.server(), resumed);
@@ -378,6 +421,7 @@ impl Client {
             LeaderReported { bots, clock } => self.prune_bots(now, bots.as_deref().map(|bots| (bots, clock))),
             Ended => {
                 self.flight.handle_zone_end();
+                self.channel = Channel::default();
                 self.recovery.handle_zone_end(self.session.address());
                 self.session.return_to_usual(now);
             }
@@ -395,6 +439,15 @@ impl Client {
         }
     }
 
+    fn route_notices(&mut self) {
+        while let Some(notice) = self.channel.poll_notice() {
+            self.inbox.push_notice(notice);
+            if self.inbox.take_has_dropped_tables() {
+                self.channel.repeat_tables();
+            }
+        }
+    }
+
     fn receive(&mut self, now: Time, envelope: Box<Envelope>, size: usize) {
         if let Message::PilotState(state) = &envelope.message {
             if self.zone.handle_pilot_state(now, &envelope) {
@@ -402,9 +455,17 @@ impl Client {
                 self.route(now);
             }
             self.inbox.push_message(now, envelope, size, self.zone.view().is_inside());
+        } else if let Message::AddonChannel(message) = envelope.message {
+            self.channel.handle_message(now, self.zone.view(), message);
+            self.route_notices();
+        } else if let Message::AddonZoneList(list) = envelope.message {
+            self.inbox.push_event(now, Event::ZoneList(list.zones));
         } else if !self.zone.handle_marker(&envelope.message) {
             let is_own_server = self.recovery.is_own_server(self.session.peer());
             self.zone.handle_message(now, &envelope, self.session.server_time(), is_own_server);
+            if matches!(envelope.message, Message::ZoneJoined(_)) && !self.zone.view().is_inside() {
+                self.channel.forget_link();
+            }
             if self.contract.is_public(envelope.message.kind()) {
                 self.inbox.push_message(now, envelope, size, false);
             }
@@ -420,6 +481,53 @@ impl Client {
         self.route(now);
     }
 
+    /// A message of the game's own with what it lacks and the addon keeps, if there is any such thing.
+    fn completed(&mut self, now: Time, envelope: &Envelope) -> Option<(Envelope, Encoded)> {
+        let message = match &envelope.message {
+            _ if !self.zone.view().is_inside() => return None,
+            Message::PilotState(it) => {
+                Message::PilotState(self.flight.complete(now, it, |at| self.zone.time(at))?)
+            }
+            Message::ZoneState(it) => {
+                Message::ZoneState(self.zone.complete(now, self.session.server_time(), it)?)
+            }
+            _ => return None,
+        };
+        let envelope = Envelope { message, ..envelope.clone() };
+        let encoded = self.session.encoding().encode(&self.contract, &envelope).ok()?;
+        Some((envelope, encoded))
+    }
+
+    fn send_channel_messages(&mut self, now: Time, is_leaving: bool) {
+        for message in self.channel.poll_messages(now, self.zone.view(), is_leaving) {
+            self.session.send(now, &Message::AddonChannel(message).into());
+        }
+    }
+
+    /// Sends all that the game has handed over, ahead of a `leaveZone`.
+    fn flush_channel(&mut self, now: Time) {
+        if let Some((stream_secret, message)) =
+            self.zone.view().is_hosting.then(|| self.channel.last_message()).flatten()
+        {
+            self.recovery.hand_over(stream_secret, message);
+        }
+        self.send_channel_messages(now, true);
+    }
+
+    fn recover<T>(&mut self, now: Time, action: impl FnOnce(&mut Recovery, &Situation) -> T) -> T {
+        let Self { session, zone, channel, recovery, .. } = self;
+        let situation = Situation {
+            view: zone.view(),
+            zone_time: zone.time(now),
+            server_time: session.server_time(),
+            is_dialing: session.link().is_some(),
+            failed_attempts: session.failed_attempts(),
+            usual_retries_s: session.usual_retries_s(),
+            tables: &|| channel.tables(zone.view()),
+        };
+        action(recovery, &situation)
+    }
+
     fn prune_bots(&mut self, now: Time, listed: Option<(&[String], f64)>) {
         for id in self.flight.prune_bots(self.zone.time(now), self.zone.view(), listed) {
             self.zone.forget_bot(&id);
@@ -427,23 +535,13 @@ impl Client {
     }
 
     fn end_session(&mut self, now: Time, failure: Option<Failure>) {
-        // The server must get `leaveZone` before the link closes.
+        // The server must get the last events and `leaveZone` before the link closes.
+        self.flush_channel(now);
         self.zone.leave(failure);
         self.zone.handle_link_lost();
         self.route(now);
         self.recovery.stand_down();
         self.session.close(now);
         self.route(now);
-    }
-}
-
-fn situation<'a>(now: Time, session: &Session, zone: &'a Membership) -> Situation<'a> {
-    Situation {
-        view: zone.view(),
-        zone_time: zone.time(now),
-        server_time: session.server_time(),
-        is_dialing: session.link().is_some(),
-        failed_attempts: session.failed_attempts(),
-        usual_retries_s: session.usual_retries_s(),
     }
 }

@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 
-use deltaplan_protocol::v1::Probe;
+use deltaplan_protocol::v1::{AddonChannel, AddonPublicZone, Probe};
 use deltaplan_protocol::{Encoding, Envelope, Text};
 use url::Url;
 
 use crate::link::LinkId;
+use crate::notice::Notice;
 use crate::stored::StoredZone;
 use crate::view::{ZoneChange, ZoneView};
 
@@ -50,6 +51,11 @@ pub enum Event {
     /// The server sent something that can't be read. It comes once for each connection.
     Unreadable(String),
     Zone(ZoneChange, Box<ZoneView>),
+    Notice(Notice),
+    /// A restarted game has its old seat, and this id replaces the one of `Connected`.
+    Reseated(String),
+    /// The answer to `Client::list_zones`.
+    ZoneList(Vec<AddonPublicZone>),
 }
 
 /// Figures for a debugger.
@@ -98,4 +104,6 @@ pub enum Command {
     Rival { probe: Probe, from: IpAddr },
     /// Call `Relay::take_over` on this game's relay.
     TakeOver(Box<StoredZone>),
+    /// Call `Relay::handle_last_message` on this game's relay.
+    LastMessage { stream_secret: String, message: Box<AddonChannel> },
 }

@@ -1,7 +1,7 @@
 //! Zones as they pass from one relay to another: through a state file, or in a takeover.
 
 use deltaplan_protocol::RawJson;
-use deltaplan_protocol::v1::ZoneSnapshot;
+use deltaplan_protocol::v1::{AddonTable, ZoneSnapshot};
 use serde::{Deserialize, Serialize};
 
 /// What a relay needs after a restart. It holds hashes of tokens, and no token.
@@ -20,4 +20,7 @@ pub struct StoredZone {
     /// The Unix time at which the zone's clock read 0.
     pub clock_origin: f64,
     pub queue: Vec<String>,
+    /// The properties of the zone and its pilots, each table whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<AddonTable>,
 }

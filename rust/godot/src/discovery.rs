@@ -31,13 +31,13 @@ pub struct LanDiscoveryNode {
     #[var]
     zones: VarArray,
     /// The UDP port. Write it before starting.
-    #[var]
+    #[export(range = (0.0, 65535.0, 1.0))]
     port: i64,
     /// Where announcements go. The default, 255.255.255.255, means every local network and this machine.
-    #[var]
+    #[export]
     broadcast_address: GString,
     /// This game's version, from the project settings. `same_version` compares with it.
-    #[var]
+    #[export]
     game_version: GString,
     announcing: Option<Announcing>,
     listener: Option<Listener>,

@@ -13,6 +13,7 @@ mod client;
 mod convert;
 mod discovery;
 mod engine;
+mod outcome;
 mod peer;
 mod pilots;
 mod server;

@@ -32,6 +32,7 @@ pub struct LocalServer {
     #[var]
     port: i64,
     /// The only game version that is let in. Empty lets in any.
+    #[export]
     #[var(set)]
     game_version: GString,
     /// Always true: the server has its own thread.

@@ -7,6 +7,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 pub enum Class {
     /// It is never dropped.
     Control,
+    /// It is never dropped, and on a thin link it takes turns with the states.
+    Reliable,
     /// It is superseded by a newer message of the same stream.
     Latest { stream: u64 },
     /// It is superseded by a newer `zoneState` with the same fields.
@@ -48,6 +50,7 @@ impl Class {
             Self::Latest { stream } | Self::State { pilot: stream, .. } => Some(stream),
             // Two with different sets of fields may have some in common.
             Self::ZoneState { .. } => Some(0),
+            Self::Reliable => Some(1),
             Self::Control | Self::Roster { .. } | Self::Notice { .. } => None,
         }
     }

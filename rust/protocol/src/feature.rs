@@ -9,16 +9,19 @@ pub enum Feature {
     Binary,
     /// Each side confirms what it has read, and takes large frames in fragments.
     Receipts,
+    /// The server carries events and properties, and has lobby control.
+    Channel,
 }
 
 impl Feature {
-    const ALL: [Self; 3] = [Self::RequestIds, Self::Binary, Self::Receipts];
+    const ALL: [Self; 4] = [Self::RequestIds, Self::Binary, Self::Receipts, Self::Channel];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::RequestIds => "request-ids",
             Self::Binary => "binary",
             Self::Receipts => "receipts",
+            Self::Channel => "channel",
         }
     }
 }

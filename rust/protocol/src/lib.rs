@@ -18,6 +18,7 @@ mod message;
 mod raw;
 mod state;
 pub mod v1;
+pub mod value;
 
 pub use class::{Class, Step};
 pub use contract::{Contract, EnumDef, Field, Kind, MessageDef, Shape};

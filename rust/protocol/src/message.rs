@@ -108,6 +108,9 @@ messages! {
     "probe" => Probe,
     "addonReceipt" => AddonReceipt,
     "addonFragment" => AddonFragment,
+    "addonChannel" => AddonChannel,
+    "addonListZones" => AddonListZones,
+    "addonZoneList" => AddonZoneList,
 }
 
 impl Message {
@@ -159,6 +162,12 @@ impl Envelope {
         number.and_then(|number| codes.name_of(number)).unwrap_or(codes.default_name())
     }
 
+    /// Whether this is a `zoneState` that holds only the game's own fields, and so says nothing of clock and queue.
+    pub fn is_bare_zone_state(&self) -> bool {
+        !self.extra.is_empty()
+            && matches!(&self.message, Message::ZoneState(state) if *state == v1::ZoneState::default())
+    }
+
     pub fn class(&self) -> Class {
         let pilot = |id: &str, bot_id: Option<&str>| hash((id, bot_id));
         match &self.message {
@@ -182,6 +191,7 @@ impl Envelope {
             }
             Message::PeerLeft(left) => Class::Roster { pilot: pilot(&left.id, None), step: Step::Left },
             Message::LeaderChanged(_) => Class::notice("leaderChanged"),
+            Message::AddonChannel(_) => Class::Reliable,
             _ => Class::Control,
         }
     }

@@ -121,6 +121,11 @@ impl PilotState {
         Pose { pos, rot: Quat::from_array(narrow(&self.rot)), vel }.clamped()
     }
 
+    /// A state that a game sends by hand may hold only fields of its own.
+    pub fn has_pose(&self) -> bool {
+        self.pos.is_some() || self.rot.is_some() || self.vel.is_some()
+    }
+
     /// A full state also carries the name, the colours, the phase and every extra field.
     pub fn is_full(&self) -> bool {
         !self.wing.is_empty()

@@ -9,6 +9,7 @@ pub mod clock;
 pub mod embedded;
 pub mod lan;
 pub mod pump;
+pub mod saved_seat;
 pub mod server;
 mod socket;
 pub mod threads;

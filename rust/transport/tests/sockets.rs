@@ -136,7 +136,7 @@ fn a_host_whose_port_is_taken_uses_another_and_is_found_there() -> Result<()> {
         assert_ne!(address.port(), PORT);
         connect(&host, &address.to_string());
         let create = (&deltaplan_protocol::Object::new()).into();
-        host.with(|client, now| client.enter_zone(now, ZoneRequest::Create(create)));
+        host.with(|client, now| client.enter_zone(now, ZoneRequest::Create(create), None));
         let found = wait_for("the zone", || listener.read(|heard| heard.zones().first().cloned()))?;
         online(&format!("{}:{}", found.address, found.announcement.port)).map(drop)
     })

@@ -7,10 +7,11 @@ signal announce_failed(text: String)
 const PORT: int = 8081
 const MAX_ZONES: int = 64
 
+@export var port: int = PORT
+@export var broadcast_address: String = "255.255.255.255"
+@export var game_version: String = ""
+
 var zones: Array = []
-var port: int = PORT
-var broadcast_address: String = "255.255.255.255"
-var game_version: String = ""
 
 
 func start_announcing(_provider: Callable) -> void:

@@ -8,8 +8,9 @@ const DEFAULT_PORT: int = 8080
 const CLOSE_BAD_PATH: int = 4404
 const MAX_MEMBERS: int = 16
 
+@export var game_version: String = ""
+
 var port: int = 0
-var game_version: String = ""
 var threaded: bool = true
 
 

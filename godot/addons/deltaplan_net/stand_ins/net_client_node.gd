@@ -7,6 +7,13 @@ signal reconnecting(attempt: int)
 signal error(code: String, text: String)
 signal message(kind: String, data: Dictionary, from_id: String)
 
+@export var ping_interval_s: float = 2.0
+@export var connect_timeout_s: float = 15.0
+@export var first_connect_budget_s: float = 30.0
+@export var smoothing: float = 0.3
+@export var extra_ca_file: String = ""
+@export var prefer_json: bool = false
+
 var state: int = 0
 var is_online: bool = false
 var my_id: String = ""
@@ -16,13 +23,7 @@ var server_version: String = ""
 var latency_ms: float = -1.0
 var has_server_time: bool = false
 var server_time_offset_s: float = 0.0
-var ping_interval_s: float = 2.0
 var reconnect_delays_s: Variant = [1.0, 2.0, 4.0]
-var connect_timeout_s: float = 15.0
-var first_connect_budget_s: float = 30.0
-var smoothing: float = 0.3
-var extra_ca_file: String = ""
-var prefer_json: bool = false
 
 
 func connect_to_server(_address: String, _pilot_name: String) -> bool:

@@ -6,6 +6,8 @@ signal pilot_changed(id: String)
 signal pilot_lost(id: String)
 signal bots_inherited(bots: Array)
 
+@export var zone_node: NetZoneNode
+
 
 func setup(_zone: NetZoneNode) -> void:
 	pass

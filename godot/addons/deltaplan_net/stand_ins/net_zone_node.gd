@@ -14,6 +14,23 @@ signal isolation_changed(is_isolated: bool)
 signal zone_state_changed
 signal world_mismatch(zone_hash: String, own_hash: String)
 signal announce_failed(text: String)
+signal event_received(name: String, data: Variant, from_id: String)
+signal events_missed(from_id: String)
+signal property_changed(key: String, value: Variant)
+signal peer_property_changed(id: String, key: String, value: Variant)
+signal lobby_changed
+signal call_refused(code: String, text: String)
+
+@export var client_node: NetClientNode
+@export var remember_seat: bool = true
+@export var resume_grace_s: float = 90.0
+@export var host_migration: bool = true
+@export var auto_queue: bool = true
+@export var world_hash: String = ""
+@export var host_port: int = 8080
+@export var bind_address: String = "*"
+@export var lan_port: int = 8081
+@export var broadcast_address: String = "255.255.255.255"
 
 var in_zone: bool = false
 var code: String = ""
@@ -25,14 +42,10 @@ var queue: Array = []
 var has_clock: bool = false
 var is_reconnecting: bool = false
 var is_isolated: bool = false
-var resume_grace_s: float = 90.0
-var host_migration: bool = true
-var auto_queue: bool = true
-var world_hash: String = ""
-var host_port: int = 8080
-var bind_address: String = "*"
-var lan_port: int = 8081
-var broadcast_address: String = "255.255.255.255"
+var properties: Dictionary = {}
+var player_limit: int = 16
+var is_locked: bool = false
+var is_public: bool = false
 
 
 func setup(_client: NetClientNode) -> void:
@@ -53,6 +66,46 @@ func create_zone(_zone: Dictionary) -> bool:
 
 func join_zone(_code: String) -> bool:
 	return _refuse()
+
+
+func wait_for_entry() -> Variant:
+	return _in_next_frame({"ok": false, "error": "CONNECT_FAILED", "text": problem})
+
+
+func list_zones(_address: String) -> Variant:
+	return _in_next_frame({"ok": false, "error": "CONNECT_FAILED", "text": problem, "zones": []})
+
+
+func send_event(_name: String, _data: Variant = null, _to_id: String = "") -> bool:
+	return _refuse_call()
+
+
+func set_property(_key: String, _value: Variant) -> bool:
+	return _refuse_call()
+
+
+func set_my_property(_key: String, _value: Variant) -> bool:
+	return _refuse_call()
+
+
+func peer_properties(_id: String) -> Dictionary:
+	return {}
+
+
+func set_player_limit(_limit: int) -> bool:
+	return _refuse_call()
+
+
+func set_locked(_is_locked: bool) -> bool:
+	return _refuse_call()
+
+
+func set_public(_is_public: bool, _title: String = "") -> bool:
+	return _refuse_call()
+
+
+func kick(_id: String, _reason: String = "") -> bool:
+	return _refuse_call()
 
 
 func leave_zone() -> void:
@@ -102,3 +155,17 @@ func get_server() -> LocalServer:
 func _refuse() -> bool:
 	zone_error.emit("CONNECT_FAILED", problem)
 	return false
+
+
+func _refuse_call() -> bool:
+	call_refused.emit("NOT_IN_ZONE", problem)
+	return false
+
+
+## A script that retries in a loop must let frames pass.
+func _in_next_frame(result: Dictionary) -> Signal:
+	var emitter := RefCounted.new()
+	emitter.add_user_signal("finished")
+	var finish := func() -> void: emitter.emit_signal("finished", result)
+	(Engine.get_main_loop() as SceneTree).process_frame.connect(finish, CONNECT_ONE_SHOT)
+	return Signal(emitter, "finished")

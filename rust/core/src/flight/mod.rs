@@ -93,6 +93,23 @@ impl Flight {
         Ok(Some(self.sender.set_bot(now, id, state)))
     }
 
+    /// A state that the game sends by hand with no pose, with the pose that the game has last given us. An old
+    /// client would take it for a move to the origin.
+    pub fn complete(
+        &mut self,
+        now: Time,
+        state: &PilotState,
+        zone_time: impl Fn(Time) -> f64,
+    ) -> Option<PilotState> {
+        let stream = match state.bot_id() {
+            _ if state.has_pose() => return None,
+            Some(id) => self.sender.bot(id)?,
+            None => self.sender.local(),
+        };
+        let PilotState { t, pos, rot, vel, .. } = stream.pose(now, zone_time)?;
+        Some(PilotState { t, pos, rot, vel, ..state.clone() })
+    }
+
     /// Returns whether this game flies that bot.
     pub fn set_bot_extra(&mut self, id: &str, extra: Object) -> bool {
         let Some(stream) = self.sender.bot(id) else { return false };
@@ -149,7 +166,12 @@ impl Flight {
         // The name in the roster serves until a full state comes.
         let member = zone.member(from_id).filter(|_| !state.is_bot);
         let name = member.map_or("", |member| &member.peer.name);
-        if let Some(track) = self.tracks.entry(pilot_id(state, from_id), state.is_bot, name) {
+        let id = pilot_id(state, from_id);
+        if let Some(track) = self.tracks.find(id, state.is_bot).filter(|_| !state.has_pose()) {
+            track.handle_details(time, state);
+        } else if (state.has_pose() || state.is_full())
+            && let Some(track) = self.tracks.entry(id, state.is_bot, name)
+        {
             track.handle_state(time, state, from_id);
         }
     }

@@ -64,25 +64,42 @@ impl Stream {
         self.state = None;
     }
 
+    /// The newest pose and its time, as they are sent.
+    pub fn pose(&self, now: Time, zone_time: impl Fn(Time) -> f64) -> Option<PilotState> {
+        let (newest, _) = self.state.as_ref()?;
+        Some(PilotState {
+            t: rounded(zone_time(self.moment(now)?).max(0.0), 1000.0),
+            pos: round(&newest.pos, 100.0),
+            rot: round(&newest.rot, 1000.0),
+            vel: round(&newest.vel, 100.0),
+            ..PilotState::default()
+        })
+    }
+
+    /// The moment that the newest state is said to show.
+    fn moment(&self, now: Time) -> Option<Time> {
+        self.state.as_ref().map(|(_, set_at)| if now - set_at > STALE_S { now } else { *set_at })
+    }
+
     fn poll(
         &mut self,
         now: Time,
         encode: impl Fn(&Envelope) -> Option<Encoded>,
         zone_time: impl Fn(Time) -> f64,
     ) -> Option<(Envelope, Encoded)> {
-        let (newest, set_at) = self.state.as_ref()?;
-        let at = if now - set_at > STALE_S { now } else { *set_at };
+        let ((newest, _), at) = (self.state.as_ref()?, self.moment(now)?);
         if self.sent_at.is_some_and(|sent| at <= sent) {
             return None;
         }
         let (is_full, is_bot) = (self.next_full.is_none_or(|next| next <= now), newest.is_bot);
+        let PilotState { t, pos, rot, vel, .. } = self.pose(now, zone_time)?;
         let envelope = Envelope::from(PilotState {
             pilot_id: newest.pilot_id.clone(),
             is_bot,
-            t: rounded(zone_time(at).max(0.0), 1000.0),
-            pos: round(&newest.pos, 100.0),
-            rot: round(&newest.rot, 1000.0),
-            vel: round(&newest.vel, 100.0),
+            t,
+            pos,
+            rot,
+            vel,
             phase: if is_full || self.phase_repeats > 0 { newest.phase } else { 0 },
             extra: if is_full || self.extra_repeats > 0 { self.extra.clone() } else { Extra::new() },
             ..if is_full { newest.clone() } else { PilotState::default() }

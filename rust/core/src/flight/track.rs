@@ -129,6 +129,15 @@ impl Track {
         self.read_details(state);
     }
 
+    /// Takes a state that has no pose. The wing flies on as it did.
+    pub(super) fn handle_details(&mut self, time: f64, state: &PilotState) {
+        if let Some(newest) = self.path.newest().copied().filter(|_| state.phase != 0) {
+            self.path.push(newest.t, newest.pose, state.phase);
+        }
+        self.heard_at = time;
+        self.read_details(state);
+    }
+
     fn correct(&mut self, time: f64, shown: Pose, has_teleported: bool) {
         let Some((now, ..)) = self.path.at(time - self.timing.delay(time)) else { return };
         let (pos, rot) = (shown.pos - now.pos, (shown.rot * now.rot.inverse()).normalize());

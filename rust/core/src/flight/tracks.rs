@@ -47,6 +47,10 @@ impl Tracks {
         Some(&mut self.0[index]).filter(|track| track.is_bot == is_bot)
     }
 
+    pub(super) fn find(&mut self, id: &str, is_bot: bool) -> Option<&mut Track> {
+        self.0.iter_mut().find(|track| !track.is_gone && track.id == id && track.is_bot == is_bot)
+    }
+
     pub(super) fn bots(&self) -> impl Iterator<Item = &Track> {
         self.0.iter().filter(|track| track.is_bot && !track.is_gone)
     }

@@ -15,6 +15,8 @@ const MAX_STREAMS: usize = 256;
 const MAX_BYTES: usize = 512 * 1024;
 /// Past this many messages in one stream, only the newest of each kind stays, and then the oldest go.
 const MAX_WAITING: usize = 64;
+/// Reliable messages are never dropped here, so past this many bytes of them no more are taken.
+const MAX_RELIABLE_BYTES: usize = 256 * 1024;
 /// The least cost of a packed state and of any other message. Ordinary states, full or not, then cost the same,
 /// and so take turns evenly.
 const LEAST_COST: (usize, usize) = (80, 320);
@@ -51,6 +53,10 @@ impl Stream {
 
     fn is_of_states(&self) -> bool {
         matches!(self.class(), Class::State { .. })
+    }
+
+    fn is_reliable(&self) -> bool {
+        self.class() == Class::Reliable
     }
 
     fn is_a_bots(&self) -> bool {
@@ -101,6 +107,12 @@ impl FairQueue {
         self.streams.first().is_some_and(|stream| stream.class().is_ordered())
     }
 
+    pub fn has_room_for(&self, class: Class) -> bool {
+        let reliable = || self.streams.iter().filter(|it| it.is_reliable()).flat_map(|it| &it.waiting);
+        class != Class::Reliable
+            || reliable().map(|it| it.item.size().max(LEAST_COST.1)).sum::<usize>() < MAX_RELIABLE_BYTES
+    }
+
     pub fn take_dropped_states(&mut self) -> u64 {
         std::mem::take(&mut self.dropped_states)
     }
@@ -115,8 +127,11 @@ impl FairQueue {
             self.streams.push(Stream { waiting, since, last_sent, has_had_turn: false, split: None });
             return self.shed();
         };
+        if stream.is_reliable() {
+            return stream.waiting.push_back(entry);
+        }
         let (before, mut is_going) = (stream.waiting.len(), stream.split.is_some());
-        let window_s = if before < MAX_WAITING { WINDOW_S } else { -1.0 };
+        let window_s = (before < MAX_WAITING).then_some(WINDOW_S);
         stream.waiting.retain(|old| std::mem::take(&mut is_going) || !is_superseded(old, &entry, window_s));
         if stream.waiting.len() == MAX_WAITING {
             stream.waiting.remove(usize::from(stream.split.is_some()));
@@ -184,11 +199,17 @@ impl FairQueue {
 
     fn shed(&mut self) {
         let bytes = |streams: &[Stream]| {
-            streams.iter().flat_map(|it| &it.waiting).map(|it| it.item.size()).sum::<usize>()
+            streams
+                .iter()
+                .filter(|it| !it.is_reliable())
+                .flat_map(|it| &it.waiting)
+                .map(|it| it.item.size())
+                .sum::<usize>()
         };
         while self.streams.len() > MAX_STREAMS || bytes(&self.streams) > MAX_BYTES {
             let bots = self.bots();
-            let turns = self.streams.iter().map(|stream| stream.turn(usize::MAX, bots)).enumerate();
+            let droppable = self.streams.iter().enumerate().filter(|(_, stream)| !stream.is_reliable());
+            let turns = droppable.map(|(index, stream)| (index, stream.turn(usize::MAX, bots)));
             let Some((index, _)) = turns.max_by(|a, b| a.1.total_cmp(&b.1)) else { return };
             let stream = &mut self.streams[index];
             self.dropped_states += u64::from(stream.is_of_states());
@@ -200,10 +221,10 @@ impl FairQueue {
 }
 
 /// A full state stays until a newer one is full too. Other messages follow the rule of every backlog.
-fn is_superseded(old: &Entry<Encoded>, new: &Entry<Encoded>, window_s: f64) -> bool {
+fn is_superseded(old: &Entry<Encoded>, new: &Entry<Encoded>, window_s: Option<f64>) -> bool {
     match (old.class, new.class) {
         (Class::State { full: was_full, .. }, Class::State { full, .. }) => full || !was_full,
-        _ => old.class == new.class && new.queued_at - old.queued_at > window_s,
+        _ => old.class == new.class && window_s.is_none_or(|span| new.queued_at - old.queued_at > span),
     }
 }
 

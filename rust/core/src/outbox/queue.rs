@@ -76,7 +76,10 @@ impl Queue {
         let is_late = self.backlog.front().is_some_and(|oldest| now - oldest.queued_at > LATE_S);
         self.is_thinning = pace.is_thin || is_late || (self.is_thinning && !self.turns.is_empty());
         while self.is_thinning
-            && self.backlog.front().is_some_and(|entry| !entry.class.is_ordered())
+            && self
+                .backlog
+                .front()
+                .is_some_and(|it| !it.class.is_ordered() && self.turns.has_room_for(it.class))
             && !self.turns.holds_ordered()
             && let Some(entry) = self.backlog.pop()
         {

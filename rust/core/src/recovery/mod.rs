@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::Message;
-use deltaplan_protocol::v1::{HostRole, KeepSeat, Probe, Resume, ZoneSnapshot};
+use deltaplan_protocol::v1::{AddonChannel, AddonTable, HostRole, KeepSeat, Probe, Resume, ZoneSnapshot};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use url::Url;
@@ -63,6 +63,8 @@ pub(crate) struct Situation<'a> {
     pub failed_attempts: u32,
     /// For how many seconds the game's own settings would keep retrying.
     pub usual_retries_s: f64,
+    /// Gives the properties of the zone and its pilots.
+    pub tables: &'a dyn Fn() -> Vec<AddonTable>,
 }
 
 pub(crate) struct Recovery {
@@ -126,6 +128,16 @@ impl Recovery {
     pub fn resume(&self) -> Option<Resume> {
         let Seat { token, snapshot, .. } = self.seat.as_ref()?;
         Some(Resume { zone_key: snapshot.as_ref()?.zone_key.clone(), token: token.clone() })
+    }
+
+    /// The token with which a restarted game could get the seat back.
+    pub fn token(&self) -> Option<&str> {
+        self.seat.as_ref().filter(|_| self.grace_s > 0.0).map(|seat| seat.token.as_str())
+    }
+
+    /// A host's relay stops with its pilot's leaving, perhaps before it has read the pilot's connection.
+    pub fn hand_over(&mut self, stream_secret: String, message: AddonChannel) {
+        self.own_relay.tell(Command::LastMessage { stream_secret, message: Box::new(message) });
     }
 
     pub fn is_own_server(&self, peer: Option<SocketAddr>) -> bool {
@@ -354,6 +366,7 @@ impl Recovery {
             parameters: (&*situation.view.parameters).into(),
             clock_origin: now - situation.zone_time,
             queue: situation.view.queue.clone(),
+            tables: (situation.tables)(),
         };
         if let Some(predecessor) = search.lost_host().cloned() {
             seat.rivals.add_predecessor(now, predecessor);

@@ -19,6 +19,7 @@ fn view() -> ZoneView {
 fn situation(view: &ZoneView) -> Situation<'_> {
     let server_time = ServerTime::default();
     Situation {
+        tables: &Vec::new,
         view,
         zone_time: 50.0,
         server_time,

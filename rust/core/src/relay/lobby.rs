@@ -4,21 +4,21 @@ use std::collections::{BTreeMap, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::json::{self, Reading};
-use deltaplan_protocol::v1::{self, ErrorCode, Hello, KeepSeat, Probe};
-use deltaplan_protocol::{
-    Envelope, Feature, Features, MAX_MEMBERS, Message, NAME_MAX_LEN, Payload, RawJson, close, cut,
-};
+use deltaplan_protocol::v1::{self, AddonChannel, AddonEntry, ErrorCode, Hello, JoinZone, KeepSeat, Probe};
+use deltaplan_protocol::{Envelope, Feature, Features, Message, NAME_MAX_LEN, Payload, RawJson, close, cut};
 
+use super::arrival::{Arrival, Pilot};
 use super::config::RelayConfig;
 use super::connections::Responsiveness;
 use super::limits::Limit;
+use super::listing;
 use super::origin::{ConnId, Origin};
 use super::output::Output;
 use super::refusal::Refusal;
 use super::report::RelayEvent;
 use super::seat::Kept;
 use super::wrong_codes::WrongCodes;
-use super::zone::{Arrival, Pilot};
+use super::zone::HostedZone;
 use super::zones::Zones;
 use crate::address::parse_code;
 use crate::bucket::Bucket;
@@ -29,7 +29,8 @@ use crate::time::Time;
 const MAX_ZONE_BYTES: usize = 62_000;
 /// Code points of a game version, which every snapshot and status repeats.
 const MAX_VERSION_LEN: usize = 128;
-/// Each join is told to a whole zone, so one connection gets this many a second, after a first burst.
+/// Each join is told to a whole zone, and each list looks at every zone. So one connection gets this many of them
+/// a second, after a first burst.
 const JOINS_PER_S: f64 = 5.0;
 const JOIN_BURST: f64 = 200.0;
 
@@ -49,6 +50,17 @@ pub(super) struct Request<'a> {
 struct Visitor {
     pilot: Pilot,
     joins: Bucket,
+}
+
+impl Visitor {
+    fn count_join(&mut self, now: Time) -> Answer {
+        if self.joins.spent(now, JOINS_PER_S) + 1.0 > JOIN_BURST {
+            let text = format!("too-many-joins: the server allows a connection {JOINS_PER_S} joins a second");
+            return Err(Refusal { code: ErrorCode::LimitReached, reason: "too-many-joins", text });
+        }
+        self.joins.spend(now, JOINS_PER_S, 1.0);
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -113,6 +125,11 @@ impl Lobby {
 
     fn answer(&mut self, request: &mut Request, envelope: Envelope, canonical_state: Option<&str>) -> Answer {
         let (id, has_greeted) = (request.id, self.visitors.contains_key(&request.id));
+        if let Some(Visitor { pilot, .. }) = self.visitors.get(&id)
+            && let Message::AddonChannel(message) = envelope.message
+        {
+            return pass_to_channel(request, pilot, message);
+        }
         match &envelope.message {
             Message::Hello(hello) if !has_greeted => {
                 return self.hello(request, hello.clone(), envelope.request_id);
@@ -125,10 +142,21 @@ impl Lobby {
             Message::PilotState(_) | Message::ZoneState(_) => {
                 return self.forward(request, envelope, canonical_state);
             }
-            Message::CreateZone(_) => {
-                return self.create_zone(request, envelope.parameters(), envelope.request_id);
+            Message::CreateZone(create) => {
+                let entry = create.addon_entry.as_ref();
+                return self.create_zone(request, envelope.parameters(), entry, envelope.request_id);
             }
-            Message::JoinZone(join) => return self.join_zone(request, join.code.trim(), envelope.request_id),
+            Message::JoinZone(join) => return self.join_zone(request, join, envelope.request_id),
+            Message::AddonListZones(_) => {
+                let visitor = self.visitors.get_mut(&id).expect("hello has come");
+                visitor.count_join(request.now)?;
+                let list =
+                    Message::AddonZoneList(listing::list(request.zones.iter(), &visitor.pilot.game_version));
+                self.outputs.push_back(Output::send(
+                    [id],
+                    Envelope { request_id: envelope.request_id, ..list.into() },
+                ));
+            }
             Message::KeepSeat(keep) => return self.keep_seat(request, keep.clone()),
             Message::LeaveZone(_) => {
                 self.outputs
@@ -160,14 +188,16 @@ impl Lobby {
             .of(id)
             .ok_or_else(|| Refusal::bad_message(format!("{kind} came outside a zone")))?;
         let envelope = Envelope { from_id: self.visitors[&id].pilot.id.clone(), request_id: 0, ..envelope };
-        if !envelope.message.may_come_from(&envelope.from_id, zone.leader_id()) {
+        if !envelope.message.may_come_from(&envelope.from_id, zone.seats().leader_id()) {
             return Ok(());
         }
-        let zone_state =
-            if let Message::ZoneState(state) = &envelope.message { Some(state.clone()) } else { None };
+        let zone_state = match &envelope.message {
+            Message::ZoneState(state) if !envelope.is_bare_zone_state() => Some(state.clone()),
+            _ => None,
+        };
         let text = canonical_state.map(|body| json::forward(&envelope.from_id, body)).transpose();
         let payload = text.and_then(|text| Payload::checked(envelope, text)).map_err(Refusal::bad_message)?;
-        let to = zone.connections().filter(|other| *other != id).collect();
+        let to = zone.seats().connections().filter(|other| *other != id).collect();
         self.outputs.push_back(Output::Send { to, payload: Box::new(payload) });
         if let Some(state) = zone_state {
             let unix_time = request.zones.unix_time(request.now);
@@ -194,17 +224,23 @@ impl Lobby {
             self.outputs.push_back(Output::Close(id, close::TRY_LATER));
             return Ok(());
         }
-        let kept_seat = resume.and_then(|resume| {
+        let claim = resume.and_then(|resume| {
             let zone = zones.by_key(&resume.zone_key).filter(|zone| zone.game_version() == game_version)?;
-            Some((zone.code(), zone.owner_of(&token_hash(&resume.token))?.to_owned()))
+            Some((zone, token_hash(&resume.token)))
         });
+        if claim.as_ref().is_some_and(|(zone, token)| zone.kicked().has_token(token)) {
+            return Err(Refusal::kicked(""));
+        }
+        // Nothing changes until the token is found, so a wrong one can't disturb anyone.
+        let kept_seat = claim
+            .and_then(|(zone, token)| Some((zone.code(), zone.seats().with_token(&token)?.peer.id.clone())));
         let (code, pilot_id) = kept_seat.unzip();
         let your_id = pilot_id.unwrap_or_else(|| zones.new_pilot_id());
-        let pilot =
-            Pilot { id: your_id.clone(), name: cut(&name, NAME_MAX_LEN).to_owned(), game_version, keepalive };
         // A plug-in transport carries only text.
         let features =
             Features::shared_with(&addon_features).keep_if(Feature::Binary, request.origin != Origin::PlugIn);
+        let (name, has_channel) = (cut(&name, NAME_MAX_LEN).to_owned(), features.has(Feature::Channel));
+        let pilot = Pilot { id: your_id.clone(), name, game_version, keepalive, has_channel };
         let welcome = v1::Welcome {
             your_id,
             server_version: request.config.server_version.clone(),
@@ -218,12 +254,7 @@ impl Lobby {
             Output::SetResponsiveness(id, responsiveness),
         ]);
         if let Some(code) = code {
-            zones.resume(
-                request.now,
-                code,
-                &Arrival { connection: id, pilot: &pilot, request_id },
-                standby_ip,
-            );
+            zones.resume(request.now, code, &arrival(id, &pilot, request_id, None), standby_ip);
         }
         self.visitors.insert(id, Visitor { pilot, joins: Bucket::default() });
         Ok(())
@@ -242,7 +273,13 @@ impl Lobby {
         ]);
     }
 
-    fn create_zone(&mut self, request: &mut Request, parameters: RawJson, request_id: u32) -> Answer {
+    fn create_zone(
+        &mut self,
+        request: &mut Request,
+        parameters: RawJson,
+        entry: Option<&AddonEntry>,
+        request_id: u32,
+    ) -> Answer {
         request.expect_outside()?;
         if self.is_draining || self.is_standby {
             return Err(Refusal::new(ErrorCode::ServerDraining, "the server opens no new zones"));
@@ -262,12 +299,13 @@ impl Lobby {
         let code = code.ok_or_else(|| Refusal::new(ErrorCode::ZoneFull, "every code is in use"))?;
         self.outputs
             .push_back(Output::send([id], Message::ZoneCreated(v1::ZoneCreated { code: code.to_string() })));
-        request.zones.seat_newcomer(now, code, &Arrival { connection: id, pilot, request_id });
+        request.zones.seat_newcomer(now, code, &arrival(id, pilot, request_id, entry));
         Ok(())
     }
 
-    fn join_zone(&mut self, request: &mut Request, code: &str, request_id: u32) -> Answer {
+    fn join_zone(&mut self, request: &mut Request, join: &JoinZone, request_id: u32) -> Answer {
         request.expect_outside()?;
+        let (code, entry) = (join.code.trim(), join.addon_entry.as_ref());
         let (now, limits, ip) = (request.now, &request.config.limits, request.origin.counted_as());
         if !self.wrong_codes.may_join(now, limits, ip) {
             return Err(Refusal::limit(limits, Limit::FailedJoins));
@@ -279,21 +317,22 @@ impl Lobby {
                 format!("no zone has the code {:?}", cut(code, 20)),
             ));
         };
-        let Visitor { pilot, joins } = self.visitors.get_mut(&request.id).expect("hello has come");
+        let visitor = self.visitors.get_mut(&request.id).expect("hello has come");
+        let pilot = &visitor.pilot;
         if zone.game_version() != pilot.game_version {
             let text =
                 format!("the zone has game version {:?}, not {:?}", zone.game_version(), pilot.game_version);
             return Err(Refusal::new(ErrorCode::VersionMismatch, text));
         }
-        if zone.is_full() {
-            return Err(Refusal::new(ErrorCode::ZoneFull, format!("the zone has {MAX_MEMBERS} pilots")));
+        let (code, old_id) = (zone.code(), admit(zone, pilot, entry.filter(|_| pilot.has_channel))?);
+        visitor.count_join(now)?;
+        let is_restarted = old_id.map(|id| visitor.pilot.id = id).is_some();
+        let arrival = Arrival { is_restarted, ..arrival(request.id, &visitor.pilot, request_id, entry) };
+        if is_restarted {
+            request.zones.resume(now, code, &arrival, None);
+        } else {
+            request.zones.seat_newcomer(now, code, &arrival);
         }
-        if joins.spent(now, JOINS_PER_S) + 1.0 > JOIN_BURST {
-            let text = format!("too-many-joins: the server allows a connection {JOINS_PER_S} joins a second");
-            return Err(Refusal { code: ErrorCode::LimitReached, reason: "too-many-joins", text });
-        }
-        joins.spend(now, JOINS_PER_S, 1.0);
-        request.zones.seat_newcomer(now, zone.code(), &Arrival { connection: request.id, pilot, request_id });
         Ok(())
     }
 
@@ -307,7 +346,9 @@ impl Lobby {
         let port = u16::try_from(standby_port).ok().filter(|port| *port != 0);
         let standby = request.standby_ip().zip(port).map(SocketAddr::from);
         let kept = Kept { token_sha256, grace_s: grace_s.clamp(0.0, MAX_GRACE_S), standby };
-        request.zones.change(zone.code(), |zone, host| zone.keep_seat(host, id, kept))?;
+        request
+            .zones
+            .change(zone.code(), |zone, host| zone.keep_seat(host, &self.visitors[&id].pilot.id, kept))?;
         self.outputs.push_back(Output::SetResponsiveness(id, Responsiveness::KeptSeat));
         Ok(())
     }
@@ -330,6 +371,43 @@ impl Request<'_> {
             ip => Some(ip),
         }
     }
+}
+
+fn arrival<'a>(
+    connection: ConnId,
+    pilot: &'a Pilot,
+    request_id: u32,
+    entry: Option<&'a AddonEntry>,
+) -> Arrival<'a> {
+    let stream_secret = entry.filter(|_| pilot.has_channel).map(|entry| entry.stream_secret.as_str());
+    Arrival { connection, pilot, request_id, stream_secret, is_restarted: false }
+}
+
+/// Decides whether a pilot may join. Returns the id of the seat that their game had before it was restarted.
+fn admit(zone: &HostedZone, pilot: &Pilot, entry: Option<&AddonEntry>) -> Result<Option<String>, Refusal> {
+    let token = entry.filter(|entry| !entry.token.is_empty()).map(|entry| token_hash(&entry.token));
+    let old_seat = token.as_ref().and_then(|token| zone.seats().with_token(token));
+    if let Some(seat) = old_seat.filter(|seat| seat.peer.name == pilot.name) {
+        return Ok(Some(seat.peer.id.clone()));
+    }
+    let (settings, kicked) = (zone.channel().settings(), zone.kicked());
+    if token.is_some_and(|token| kicked.has_token(&token))
+        || (entry.is_none() && kicked.has_name(&pilot.name))
+    {
+        Err(Refusal::kicked(""))
+    } else if settings.is_locked {
+        Err(Refusal::new(ErrorCode::ZoneLocked, "the zone's leader has locked it"))
+    } else if zone.seats().len() >= settings.player_limit {
+        Err(Refusal::new(ErrorCode::ZoneFull, format!("the zone takes {} pilots", settings.player_limit)))
+    } else {
+        Ok(None)
+    }
+}
+
+fn pass_to_channel(request: &mut Request, pilot: &Pilot, message: AddonChannel) -> Answer {
+    // A kick may have overtaken the message.
+    let Some(code) = request.zones.of(request.id).map(HostedZone::code) else { return Ok(()) };
+    request.zones.handle_channel(code, &pilot.id, message, false).map_err(Refusal::bad_message)
 }
 
 /// What to expect of a pilot whose seat isn't kept.

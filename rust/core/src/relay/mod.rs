@@ -1,11 +1,16 @@
 //! The server: zones, their pilots, and the messages between them. [`Relay`] routes between the gate
 //! that counts sockets, the connections, the lobby that answers messages, and the zones.
 
+mod arrival;
+mod channel;
 mod claim;
 mod config;
 mod connections;
 mod gate;
+mod kicked;
+mod last_state;
 mod limits;
+mod listing;
 mod lobby;
 mod origin;
 mod output;
@@ -13,6 +18,7 @@ mod refusal;
 mod report;
 mod schedule;
 mod seat;
+mod seats;
 mod wrong_codes;
 mod zone;
 mod zones;
@@ -21,7 +27,7 @@ use std::collections::VecDeque;
 use std::net::IpAddr;
 
 use deltaplan_protocol::json::{self, Reading};
-use deltaplan_protocol::v1::Probe;
+use deltaplan_protocol::v1::{AddonChannel, Probe};
 use deltaplan_protocol::{
     Contract, Encoding, Envelope, Frame, FrameRef, MAX_READ_BYTES, Message, binary, close,
 };
@@ -42,7 +48,7 @@ use lobby::{Lobby, Request};
 use output::Output;
 use refusal::Refusal;
 use zone::{Host, HostedZone};
-use zones::Zones;
+use zones::{MAILBOX_BYTES, Zones};
 
 /// Timers are checked for all connections at once, and no more often than this.
 const SWEEP_INTERVAL_S: f64 = 0.1;
@@ -70,12 +76,14 @@ impl Relay {
     /// from that, so that they never step with the wall clock.
     pub fn new(config: RelayConfig, port: u16, unix_origin: f64, seed: [u8; 32]) -> Self {
         let RelayConfig { migrates, survives_restart, .. } = config;
+        let host =
+            Host { port, unix_origin, migrates, survives_restart, next_id: 1, mailbox_bytes: MAILBOX_BYTES };
         Self {
             config,
             gate: Gate::default(),
             connections: Connections::default(),
             lobby: Lobby::default(),
-            zones: Zones::new(Host { port, unix_origin, migrates, survives_restart, next_id: 1 }, seed),
+            zones: Zones::new(host, seed),
             is_stopped: false,
             next_sweep: None,
             events: VecDeque::new(),
@@ -168,6 +176,12 @@ impl Relay {
         self.route(now);
     }
 
+    /// Takes the last events of this game's own pilot, whose connection may not be read before the relay stops.
+    pub fn handle_last_message(&mut self, now: Time, stream_secret: &str, message: AddonChannel) {
+        self.zones.handle_last_message(stream_secret, message);
+        self.route(now);
+    }
+
     pub fn handle_timeout(&mut self, now: Time) {
         self.notice_sleep(now);
         self.connections.release_writes(now);
@@ -247,7 +261,7 @@ impl Relay {
     }
 
     pub fn totals(&self) -> Totals {
-        let pilots = self.zones.iter().map(HostedZone::pilots).sum();
+        let pilots = self.zones.iter().map(|zone| zone.seats().len()).sum();
         Totals {
             connections: self.connections.len(),
             binary_connections: self.connections.count(|outbox| outbox.encoding() == Encoding::Binary),

@@ -1,9 +1,10 @@
 //! Why a relay turns a message down.
 
 use deltaplan_protocol::v1::{self, ErrorCode};
-use deltaplan_protocol::{Envelope, Message};
+use deltaplan_protocol::{Envelope, Message, cut};
 
 use super::limits::{Limit, Limits};
+use crate::reliable::MAX_REASON_LEN;
 
 pub(super) struct Refusal {
     pub code: ErrorCode,
@@ -18,6 +19,8 @@ impl Refusal {
             ErrorCode::ZoneNotFound => "zone-not-found",
             ErrorCode::VersionMismatch => "version-mismatch",
             ErrorCode::ZoneFull => "zone-full",
+            ErrorCode::ZoneLocked => "zone-locked",
+            ErrorCode::Kicked => "kicked",
             ErrorCode::ServerDraining => "draining",
             ErrorCode::UnsupportedRequest => "unsupported-request",
             _ => "bad-message",
@@ -27,6 +30,12 @@ impl Refusal {
 
     pub fn bad_message(text: impl ToString) -> Self {
         Self::new(ErrorCode::BadMessage, text)
+    }
+
+    /// The text is the leader's reason, if there is one.
+    pub fn kicked(reason: &str) -> Self {
+        let text = if reason.is_empty() { "the zone's leader has sent this pilot away" } else { reason };
+        Self::new(ErrorCode::Kicked, cut(text, MAX_REASON_LEN))
     }
 
     pub fn limit(limits: &Limits, limit: Limit) -> Self {

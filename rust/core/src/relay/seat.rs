@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use deltaplan_protocol::v1::{self, Peer};
 
 use super::origin::ConnId;
+use super::report::MemberInfo;
 use crate::seat_token::MAX_GRACE_S;
 use crate::time::Time;
 
@@ -78,6 +79,10 @@ impl Seat {
 
     pub fn has_token(&self, token_sha256: &str) -> bool {
         self.kept.as_ref().is_some_and(|kept| kept.token_sha256 == token_sha256)
+    }
+
+    pub fn info(&self) -> MemberInfo {
+        MemberInfo { peer: self.peer.clone(), joined_at: self.joined_at, away: self.is_away() }
     }
 
     /// `unix_origin` is the Unix time at which the relay's clock read 0.

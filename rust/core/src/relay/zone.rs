@@ -3,21 +3,23 @@
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
-use deltaplan_protocol::v1::{self, HostRank, HostRole, Peer, Probe, ZoneSnapshot, ZoneState};
-use deltaplan_protocol::{Envelope, MAX_MEMBERS, Message, Payload, RawJson};
+use deltaplan_protocol::v1::{self, AddonChannel, HostRank, HostRole, Peer, Probe, ZoneSnapshot, ZoneState};
+use deltaplan_protocol::{Message, RawJson, close};
 
+use super::arrival::{Arrival, Pilot};
+use super::channel::{Channel, Sender};
 use super::claim::Claim;
+use super::kicked::Kicked;
+use super::last_state::LastState;
 use super::origin::ConnId;
 use super::output::Output;
 use super::refusal::Refusal;
-use super::report::{MemberInfo, RelayEvent, SeatChange, ZoneInfo};
+use super::report::{RelayEvent, SeatChange, ZoneInfo};
 use super::seat::{Kept, Presence, Seat};
+use super::seats::Seats;
 use crate::probe::{host_probe, must_yield};
 use crate::stored::StoredZone;
-use crate::time::{MAX_ZONE_TIME_S, Time, earliest};
-
-/// Bytes of ids in the longest queue that is remembered for a later leader.
-const MAX_QUEUE_BYTES: usize = 1024;
+use crate::time::{Time, earliest};
 
 pub(super) type Code = u16;
 
@@ -31,22 +33,8 @@ pub(super) struct Host {
     pub survives_restart: bool,
     /// The id that the next pilot gets.
     pub next_id: u32,
-}
-
-/// A pilot who has said `hello`.
-pub(super) struct Pilot {
-    pub id: String,
-    pub name: String,
-    pub game_version: String,
-    pub keepalive: bool,
-}
-
-/// A pilot who is about to get a seat.
-pub(super) struct Arrival<'a> {
-    pub connection: ConnId,
-    pub pilot: &'a Pilot,
-    /// The id of the request that `zoneJoined` will answer.
-    pub request_id: u32,
+    /// The weight of events that may wait for one pilot.
+    pub mailbox_bytes: usize,
 }
 
 pub(super) struct HostedZone {
@@ -58,17 +46,13 @@ pub(super) struct HostedZone {
     creator: Option<IpAddr>,
     /// Unix seconds.
     created_at: f64,
-    /// By join order.
-    seats: Vec<Seat>,
-    leader_id: String,
+    seats: Seats,
     host_id: String,
-    next_join_order: u32,
     rank: HostRank,
     claim: Claim,
-    /// The Unix time at which the zone's clock read 0, by the last `zoneState`.
-    clock_origin: f64,
-    /// The queue of the last `zoneState`.
-    queue: Vec<String>,
+    last_state: LastState,
+    channel: Channel,
+    kicked: Kicked,
     outputs: VecDeque<Output>,
 }
 
@@ -89,44 +73,40 @@ impl HostedZone {
             game_version: pilot.game_version.clone(),
             creator,
             created_at: unix_time,
-            seats: Vec::new(),
-            leader_id: pilot.id.clone(),
+            seats: Seats::new(Vec::new(), pilot.id.clone(), 1),
             host_id: String::new(),
-            next_join_order: 1,
             rank: HostRank::default(),
             claim: Claim::of_creator(),
-            clock_origin: unix_time,
-            queue: Vec::new(),
+            last_state: LastState { clock_origin: unix_time, queue: Vec::new() },
+            channel: Channel::default(),
+            kicked: Kicked::default(),
             outputs: VecDeque::new(),
         }
     }
 
-    /// `None` if no pilot could come back to it.
-    pub fn restore(now: Time, host: Host, code: Code, stored: StoredZone) -> Option<Self> {
-        let StoredZone { snapshot, parameters, clock_origin, queue } = stored;
-        let mut zone = Self {
+    /// The zone is empty if no pilot could come back to it. The error says what is wrong with its properties.
+    pub fn restore(now: Time, host: Host, code: Code, stored: StoredZone) -> Result<Self, String> {
+        let StoredZone { snapshot, parameters, clock_origin, queue, tables } = stored;
+        let seats = snapshot.seats.into_iter().filter_map(|seat| Seat::restore(now, host.unix_origin, seat));
+        let mut seats = Seats::new(seats.collect(), snapshot.leader_id, snapshot.next_join_order);
+        seats.elect_leader();
+        let peers: Vec<_> = seats.iter().map(|seat| &seat.peer).collect();
+        Ok(Self {
+            channel: Channel::restore(&peers, &tables, &snapshot.addon_orphans)?,
             code,
             key: snapshot.zone_key,
             parameters,
             game_version: snapshot.game_version,
             creator: None,
             created_at: clock_origin,
-            seats: snapshot
-                .seats
-                .into_iter()
-                .filter_map(|seat| Seat::restore(now, host.unix_origin, seat))
-                .collect(),
-            leader_id: snapshot.leader_id,
+            seats,
             host_id: snapshot.host_id,
-            next_join_order: snapshot.next_join_order,
             rank: snapshot.rank.unwrap_or_default(),
             claim: Claim::default(),
-            clock_origin,
-            queue,
+            last_state: LastState { clock_origin, queue },
+            kicked: Kicked::restore(snapshot.addon_kicked),
             outputs: VecDeque::new(),
-        };
-        zone.elect_leader();
-        (!zone.is_empty()).then_some(zone)
+        })
     }
 
     pub fn code(&self) -> Code {
@@ -145,44 +125,28 @@ impl HostedZone {
         self.creator
     }
 
-    pub fn leader_id(&self) -> &str {
-        &self.leader_id
+    pub fn seats(&self) -> &Seats {
+        &self.seats
     }
 
-    pub fn pilots(&self) -> usize {
-        self.seats.len()
+    pub fn channel(&self) -> &Channel {
+        &self.channel
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.seats.is_empty()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.seats.len() >= MAX_MEMBERS
-    }
-
-    pub fn connections(&self) -> impl Iterator<Item = ConnId> {
-        self.seats.iter().filter_map(Seat::connection)
+    pub fn kicked(&self) -> &Kicked {
+        &self.kicked
     }
 
     /// The connection of the pilot whose game runs this relay.
     pub fn host_connection(&self) -> Option<ConnId> {
-        self.seat(&self.host_id)?.connection()
-    }
-
-    /// The id of the pilot who holds this token. Nothing changes, so a wrong token can't disturb anyone.
-    pub fn owner_of(&self, token_sha256: &str) -> Option<&str> {
-        self.seats.iter().find(|seat| seat.has_token(token_sha256)).map(|seat| seat.peer.id.as_str())
+        self.seats.get(&self.host_id)?.connection()
     }
 
     pub fn seat_newcomer(&mut self, now: Time, host: Host, arrival: &Arrival) {
         let Arrival { connection, pilot, .. } = *arrival;
-        let peer = Peer { id: pilot.id.clone(), name: pilot.name.clone(), join_order: self.next_join_order };
-        self.next_join_order = self.next_join_order.saturating_add(1);
-        self.broadcast(Message::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }), None);
-        let (joined_at, presence) = (host.unix_origin + now, Presence::Connected(connection));
-        self.seats.push(Seat { peer: peer.clone(), joined_at, presence, kept: None });
-        self.introduce(now, host, arrival);
+        let peer = self.seats.add(&pilot.id, &pilot.name, connection, host.unix_origin + now);
+        self.broadcast(Message::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }), Some(connection));
+        self.introduce(now, host, arrival, &peer);
         self.report(peer, SeatChange::Joined, Some(connection));
     }
 
@@ -195,66 +159,105 @@ impl HostedZone {
         arrival: &Arrival,
         standby_ip: Option<IpAddr>,
     ) -> Option<ConnId> {
-        let seat = self.seats.iter_mut().find(|seat| seat.peer.id == arrival.pilot.id)?;
+        let seat = self.seats.get_mut(&arrival.pilot.id)?;
         let (peer, replaced) = (seat.peer.clone(), seat.connection());
         seat.presence = Presence::Connected(arrival.connection);
+        // A restarted game asks for its seat to be kept anew, with another token and port.
+        seat.kept.take_if(|_| arrival.is_restarted);
         if let Some(kept) = &mut seat.kept {
             kept.standby = standby_ip.zip(kept.standby).map(|(ip, old)| SocketAddr::new(ip, old.port()));
         }
-        self.introduce(now, host, arrival);
+        self.channel.handle_disconnect(&peer.id);
+        if !arrival.pilot.has_channel {
+            self.channel.remove(&peer.id);
+        }
+        self.introduce(now, host, arrival, &peer);
         self.report(peer, SeatChange::Returned, Some(arrival.connection));
         replaced
     }
 
-    pub fn keep_seat(&mut self, host: Host, id: ConnId, kept: Kept) -> Result<(), Refusal> {
-        let index = self.position(id);
-        if self.seats[index].kept.is_some() || self.owner_of(&kept.token_sha256).is_some() {
+    pub fn keep_seat(&mut self, host: Host, id: &str, kept: Kept) -> Result<(), Refusal> {
+        let is_taken = self.seats.with_token(&kept.token_sha256).is_some();
+        let Some(seat) = self.seats.get_mut(id).filter(|seat| seat.kept.is_none() && !is_taken) else {
             return Err(Refusal::bad_message("a seat has one token, and a token one seat"));
-        }
+        };
         if kept.standby.is_some_and(|address| address.ip().is_loopback() && address.port() == host.port) {
-            self.host_id = self.seats[index].peer.id.clone();
+            self.host_id = id.to_owned();
         }
-        self.seats[index].kept = Some(kept);
+        seat.kept = Some(kept);
         self.send_snapshot(host);
         Ok(())
     }
 
     /// The pilot leaves on purpose.
     pub fn leave(&mut self, host: Host, id: ConnId) {
-        self.remove_seat(host, self.position(id));
+        self.remove_seat(host, &self.seats.of(id).peer.id.clone());
     }
 
     pub fn handle_disconnect(&mut self, now: Time, host: Host, id: ConnId) {
-        let index = self.position(id);
-        match &self.seats[index].kept {
-            Some(kept) if kept.grace_s > 0.0 => self.mark_away(host, index, now + kept.grace_s),
-            _ => self.remove_seat(host, index),
-        }
+        let seat = self.seats.of(id);
+        let (id, grace_s) = (seat.peer.id.clone(), seat.kept.as_ref().map_or(0.0, |kept| kept.grace_s));
+        self.channel.handle_disconnect(&id);
+        if grace_s > 0.0 { self.mark_away(host, &id, now + grace_s) } else { self.remove_seat(host, &id) }
     }
 
-    /// Remembers the leader's clock and queue, for a pilot who must lead before hearing a leader.
     pub fn handle_zone_state(&mut self, unix_time: f64, state: ZoneState) {
-        self.clock_origin = unix_time - state.clock.clamp(0.0, MAX_ZONE_TIME_S);
-        if self.queue != state.queue
-            && state.queue.iter().map(|id| id.len() + 1).sum::<usize>() <= MAX_QUEUE_BYTES
-        {
-            self.queue = state.queue;
+        if self.last_state.handle_state(unix_time, state) {
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
         }
     }
 
+    /// `is_last` marks what the host's own game hands over as it leaves, beside its connection.
+    pub fn handle_channel(
+        &mut self,
+        host: Host,
+        id: &str,
+        mut message: AddonChannel,
+        is_last: bool,
+    ) -> Result<(), String> {
+        let (is_leader, kicks) = (self.seats.leader_id() == id, std::mem::take(&mut message.kicks));
+        let sender = Sender { id, is_leader, audience: self.audience(), mailbox_bytes: host.mailbox_bytes };
+        if is_last {
+            self.channel.handle_disconnect(id);
+            self.channel.apply(sender, message)?;
+        } else {
+            self.channel.handle_message(sender, message)?;
+        }
+        for kick in kicks.iter().filter(|kick| is_leader && kick.id != id) {
+            self.kick(host, &kick.id, &kick.reason);
+        }
+        Ok(())
+    }
+
     pub fn handle_timeout(&mut self, now: Time, host: Host) {
-        let is_due = |seat: &Seat| seat.deadline().is_some_and(|deadline| deadline <= now);
-        while let Some(index) = self.seats.iter().position(is_due) {
-            match self.seats[index].presence {
-                Presence::Expected { expires, .. } => self.mark_away(host, index, expires),
-                _ => self.remove_seat(host, index),
+        let is_due = |seat: &&Seat| seat.deadline().is_some_and(|deadline| deadline <= now);
+        while let Some((id, presence)) =
+            self.seats.iter().find(is_due).map(|it| (it.peer.id.clone(), it.presence))
+        {
+            match presence {
+                Presence::Expected { expires, .. } => self.mark_away(host, &id, expires),
+                _ => self.remove_seat(host, &id),
             }
         }
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
         earliest(self.seats.iter().map(Seat::deadline))
+    }
+
+    /// Sends each pilot the events and properties that may go now. `is_closing` lets more go than usual.
+    pub fn deliver(&mut self, is_closing: bool) {
+        let (seats, audience) = (&self.seats, self.audience());
+        let leader = seats.get(seats.leader_id()).filter(|seat| seat.connection().is_some());
+        self.channel.review(leader.map(|seat| &*seat.peer.id), |id| seats.get(id).is_none_or(Seat::is_away));
+        for (seat, connection) in seats.iter().filter_map(|seat| Some((seat, seat.connection()?))) {
+            while let Some(message) = self.channel.poll_message(&seat.peer.id, audience, is_closing) {
+                self.outputs.push_back(Output::send([connection], Message::AddonChannel(message)));
+            }
+        }
+        if self.channel.take_has_stored_changed() {
+            self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
+        }
     }
 
     pub fn take_outputs(&mut self) -> VecDeque<Output> {
@@ -288,7 +291,7 @@ impl HostedZone {
     }
 
     pub fn probe_answer(&self, host: Host, is_lively: impl Fn(ConnId) -> bool) -> Probe {
-        let pilots = self.claim.counted_pilots(self.connections().filter(|id| is_lively(*id)).count());
+        let pilots = self.claim.counted_pilots(self.seats.connections().filter(|id| is_lively(*id)).count());
         host_probe(&self.key, self.rank, pilots, self.seats.len(), host.port)
     }
 
@@ -297,61 +300,65 @@ impl HostedZone {
         Some(StoredZone {
             snapshot: self.snapshot(host)?,
             parameters: self.parameters.clone(),
-            clock_origin: self.clock_origin,
-            queue: self.queue.clone(),
+            clock_origin: self.last_state.clock_origin,
+            queue: self.last_state.queue.clone(),
+            tables: self.channel.tables(),
         })
     }
 
     pub fn info(&self) -> ZoneInfo {
-        let host = self.seat(&self.host_id).or_else(|| self.seat(&self.leader_id));
-        let member = |seat: &Seat| MemberInfo {
-            peer: seat.peer.clone(),
-            joined_at: seat.joined_at,
-            away: seat.is_away(),
-        };
+        let host = self.seats.get(&self.host_id).or_else(|| self.seats.get(self.seats.leader_id()));
         ZoneInfo {
             code: self.code.to_string(),
             game_version: self.game_version.clone(),
             created_at: self.created_at,
-            leader_id: self.leader_id.clone(),
+            leader_id: self.seats.leader_id().to_owned(),
             host_name: host.map(|seat| seat.peer.name.clone()).unwrap_or_default(),
-            members: self.seats.iter().map(member).collect(),
+            members: self.seats.iter().map(Seat::info).collect(),
         }
     }
 
     /// Tells a pilot who has just got a seat about the zone, and the zone about them.
-    fn introduce(&mut self, now: Time, host: Host, arrival: &Arrival) {
-        let Arrival { connection: id, pilot, request_id } = *arrival;
-        let has_new_leader = self.elect_leader();
-        if pilot.id != self.host_id {
+    fn introduce(&mut self, now: Time, host: Host, arrival: &Arrival, peer: &Peer) {
+        let (id, has_new_leader) = (arrival.connection, self.seats.elect_leader());
+        if peer.id != self.host_id {
             self.claim.handle_guest();
         }
-        let encode = |last_state| {
-            let (code, leader_id) = (self.code.to_string(), self.leader_id.clone());
-            let peers = self.seats.iter().map(|seat| seat.peer.clone()).collect();
-            let joined =
-                Message::ZoneJoined(v1::ZoneJoined { code, zone: None, peers, leader_id, last_state });
-            let envelope =
-                Envelope { request_id, ..Envelope::with_parameters(joined, self.parameters.clone()) };
-            Payload::checked(envelope, None).map(Box::new)
+        let tables = arrival.stream_secret.map(|secret| self.channel.introduce(peer, secret));
+        self.outputs
+            .extend(tables.into_iter().flatten().map(|it| Output::send([id], Message::AddonChannel(it))));
+        let joined = v1::ZoneJoined {
+            code: self.code.to_string(),
+            peers: self.seats.iter().map(|seat| seat.peer.clone()).collect(),
+            leader_id: self.seats.leader_id().to_owned(),
+            last_state: Some(self.last_state.at(host.unix_origin + now)),
+            ..Default::default()
         };
-        let clock = (host.unix_origin + now - self.clock_origin).max(0.0);
-        let last_state = ZoneState { clock, queue: self.queue.clone(), ..Default::default() };
-        self.outputs.push_back(
-            match encode(pilot.keepalive.then_some(last_state)).or_else(|_| encode(None)) {
-                Ok(payload) => Output::Send { to: vec![id], payload },
-                // Only a zone restored from a hand-made snapshot can be this large.
-                Err(error) => Output::Refuse { id, request_id, refusal: Refusal::bad_message(error) },
-            },
-        );
+        self.outputs.push_back(arrival.answer(joined, &self.parameters));
         if has_new_leader {
             self.announce_leader(Some(id));
         }
         self.send_snapshot(host);
     }
 
-    fn mark_away(&mut self, host: Host, index: usize, expires: Time) {
-        let seat = &mut self.seats[index];
+    fn kick(&mut self, host: Host, id: &str, reason: &str) {
+        let Some(seat) = self.seats.get(id) else { return };
+        let (connection, is_member) = (seat.connection(), self.channel.has_member(id));
+        match &seat.kept {
+            Some(kept) => self.kicked.add_token(kept.token_sha256.clone()),
+            None if !is_member => self.kicked.add_name(&seat.peer.name),
+            None => {}
+        }
+        self.remove_seat(host, id);
+        if let Some(id) = connection {
+            self.outputs.push_back(Output::Refuse { id, request_id: 0, refusal: Refusal::kicked(reason) });
+            // Any other client would go on as if it were in the zone.
+            self.outputs.extend((!is_member).then_some(Output::Close(id, close::POLICY)));
+        }
+    }
+
+    fn mark_away(&mut self, host: Host, id: &str, expires: Time) {
+        let Some(seat) = self.seats.get_mut(id) else { return };
         let (peer, connection) = (seat.peer.clone(), seat.connection());
         seat.presence = Presence::Away { expires };
         self.outputs.push_back(Output::WakeAt(expires));
@@ -359,9 +366,11 @@ impl HostedZone {
         self.handle_departure(host);
     }
 
-    fn remove_seat(&mut self, host: Host, index: usize) {
-        let seat = self.seats.remove(index);
-        self.broadcast(Message::PeerLeft(v1::PeerLeft { id: seat.peer.id.clone() }), None);
+    fn remove_seat(&mut self, host: Host, id: &str) {
+        self.deliver(false);
+        let Some(seat) = self.seats.remove(id) else { return };
+        self.channel.remove(id);
+        self.broadcast(Message::PeerLeft(v1::PeerLeft { id: id.to_owned() }), None);
         self.report(seat.peer.clone(), SeatChange::Left, seat.connection());
         if seat.kept.is_some() {
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
@@ -370,31 +379,19 @@ impl HostedZone {
     }
 
     fn handle_departure(&mut self, host: Host) {
-        if self.elect_leader() {
+        if self.seats.elect_leader() {
             self.announce_leader(None);
         }
         self.send_snapshot(host);
     }
 
-    /// Replaces a leader who is gone or away, and returns whether it did.
-    fn elect_leader(&mut self) -> bool {
-        if self.seat(&self.leader_id).is_some_and(|leader| !leader.is_away()) {
-            return false;
-        }
-        let successor = self.seats.iter().find(|seat| !seat.is_away()).or(self.seats.first());
-        let successor = successor.map(|seat| seat.peer.id.clone()).unwrap_or_default();
-        std::mem::replace(&mut self.leader_id, successor) != self.leader_id
-    }
-
     fn announce_leader(&mut self, except: Option<ConnId>) {
-        self.broadcast(
-            Message::LeaderChanged(v1::LeaderChanged { leader_id: self.leader_id.clone() }),
-            except,
-        );
+        let leader_id = self.seats.leader_id().to_owned();
+        self.broadcast(Message::LeaderChanged(v1::LeaderChanged { leader_id }), except);
     }
 
     fn broadcast(&mut self, message: Message, except: Option<ConnId>) {
-        let output = Output::send(self.connections().filter(|id| Some(*id) != except), message);
+        let output = Output::send(self.seats.connections().filter(|id| Some(*id) != except), message);
         self.outputs.push_back(output);
     }
 
@@ -413,13 +410,15 @@ impl HostedZone {
             code: self.code.to_string(),
             game_version: self.game_version.clone(),
             seats: self.seats.iter().map(|seat| seat.describe(host.unix_origin)).collect(),
-            leader_id: self.leader_id.clone(),
-            next_join_order: self.next_join_order,
+            leader_id: self.seats.leader_id().to_owned(),
+            next_join_order: self.seats.next_join_order(),
             next_id: host.next_id,
             rank: Some(self.rank),
             host_id: self.host_id.clone(),
             migrates: host.migrates,
             survives_restart: host.survives_restart,
+            addon_kicked: self.kicked.describe(),
+            addon_orphans: self.channel.orphans(),
         })
     }
 
@@ -427,12 +426,8 @@ impl HostedZone {
         self.outputs.push_back(Output::Seat { code: self.code.to_string(), peer, change, connection });
     }
 
-    fn seat(&self, id: &str) -> Option<&Seat> {
-        self.seats.iter().find(|seat| seat.peer.id == id)
-    }
-
-    fn position(&self, connection: ConnId) -> usize {
-        let found = self.seats.iter().position(|seat| seat.connection() == Some(connection));
-        found.expect("a connection in a zone has a seat there")
+    /// The highest join order so far.
+    fn audience(&self) -> u32 {
+        self.seats.next_join_order().saturating_sub(1)
     }
 }

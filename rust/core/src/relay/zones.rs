@@ -4,21 +4,26 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use deltaplan_protocol::v1::{HostRole, Probe, ZoneSnapshot};
+use deltaplan_protocol::v1::{AddonChannel, HostRole, Probe, ZoneSnapshot};
 use deltaplan_protocol::{MAX_MEMBERS, RawJson, close};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::arrival::{Arrival, Pilot};
 use super::origin::ConnId;
 use super::output::Output;
 use super::report::RelayEvent;
-use super::zone::{Arrival, Code, Host, HostedZone, Pilot};
+use super::zone::{Code, Host, HostedZone};
 use crate::probe::localize;
 use crate::seat_token::secret;
 use crate::stored::{Stored, StoredZone};
 use crate::time::Time;
 
 const CODES: RangeInclusive<Code> = 1000..=9999;
+/// The weight of events that may wait for one pilot.
+pub(super) const MAILBOX_BYTES: usize = 2 << 20;
+/// While all mailboxes together hold more than the first figure, one that gets an event is cut to the second.
+const CROWDED_BYTES: (usize, usize) = (256 << 20, 128 << 10);
 
 pub(super) struct Zones {
     host: Host,
@@ -27,6 +32,8 @@ pub(super) struct Zones {
     by_connection: BTreeMap<ConnId, Code>,
     /// The answer to probes about a zone that is hosted elsewhere.
     probe_answer: Option<Probe>,
+    /// The weight of all mailboxes.
+    mail_bytes: usize,
     outputs: VecDeque<Output>,
 }
 
@@ -38,6 +45,7 @@ impl Zones {
             by_code: BTreeMap::new(),
             by_connection: BTreeMap::new(),
             probe_answer: None,
+            mail_bytes: 0,
             outputs: VecDeque::new(),
         }
     }
@@ -114,6 +122,31 @@ impl Zones {
         }
     }
 
+    /// See [`HostedZone::handle_channel`].
+    pub fn handle_channel(
+        &mut self,
+        code: Code,
+        id: &str,
+        message: AddonChannel,
+        is_last: bool,
+    ) -> Result<(), String> {
+        let has_kicks = !message.kicks.is_empty();
+        let outcome = self.change(code, |zone, host| zone.handle_channel(host, id, message, is_last));
+        if let Some(zone) = self.by_code.get(&code).filter(|_| has_kicks) {
+            self.by_connection
+                .retain(|id, own| *own != code || zone.seats().connections().any(|it| it == *id));
+        }
+        outcome
+    }
+
+    pub fn handle_last_message(&mut self, stream_secret: &str, message: AddonChannel) {
+        let seat =
+            |zone: &HostedZone| Some((zone.code(), zone.channel().owner_of(stream_secret)?.to_owned()));
+        let Some((code, id)) = self.iter().find_map(seat) else { return };
+        // The game's own client has checked the message.
+        let _ = self.handle_channel(code, &id, message, true);
+    }
+
     pub fn handle_timeout(&mut self, now: Time) {
         for code in self.codes() {
             self.change(code, |zone, host| zone.handle_timeout(now, host));
@@ -127,9 +160,14 @@ impl Zones {
     /// Runs `action` on an open zone, which closes if that leaves it empty.
     pub fn change<T>(&mut self, code: Code, action: impl FnOnce(&mut HostedZone, Host) -> T) -> T {
         let zone = self.by_code.get_mut(&code).expect("a zone stays open while it has a seat");
+        self.mail_bytes -= zone.channel().bytes();
         let result = action(zone, self.host);
+        zone.deliver(false);
+        self.mail_bytes += zone.channel().bytes();
+        self.host.mailbox_bytes =
+            if self.mail_bytes > CROWDED_BYTES.0 { CROWDED_BYTES.1 } else { MAILBOX_BYTES };
         self.outputs.extend(zone.take_outputs());
-        if zone.is_empty() {
+        if zone.seats().is_empty() {
             self.close(code, close::NORMAL);
         }
         result
@@ -137,6 +175,7 @@ impl Zones {
 
     /// Closes every zone. The hosts' own seats are freed first, so that no successor waits for them.
     pub fn close_all(&mut self) {
+        self.codes().into_iter().for_each(|code| self.change(code, |zone, _| zone.deliver(true)));
         let hosts: Vec<ConnId> = self.iter().filter_map(HostedZone::host_connection).collect();
         hosts.into_iter().for_each(|id| self.leave(id));
         self.codes().into_iter().for_each(|code| self.close(code, close::GOING_AWAY));
@@ -151,16 +190,18 @@ impl Zones {
 
     /// Reopens stored zones, all or none. The error says what is wrong with them.
     pub fn restore(&mut self, now: Time, stored: Stored) -> Result<(), String> {
-        let codes = stored.zones.iter().map(checked_code).collect::<Result<Vec<_>, _>>()?;
+        let restore = |stored: StoredZone| {
+            let (code, next_id) = (checked_code(&stored)?, stored.snapshot.next_id);
+            let zone = HostedZone::restore(now, self.host, code, stored);
+            zone.map(|zone| (zone, next_id)).map_err(|cause| format!("zone {code}: {cause}"))
+        };
+        let zones = stored.zones.into_iter().map(restore).collect::<Result<Vec<_>, String>>()?;
         self.host.next_id = self.host.next_id.max(stored.next_id);
-        for (code, stored) in codes.into_iter().zip(stored.zones) {
-            let next_id = stored.snapshot.next_id;
-            if let Some(zone) = HostedZone::restore(now, self.host, code, stored) {
-                self.close(code, close::TRY_LATER);
-                self.host.next_id = self.host.next_id.max(next_id);
-                self.outputs.extend(zone.next_deadline().map(Output::WakeAt));
-                self.insert(zone);
-            }
+        for (zone, next_id) in zones.into_iter().filter(|(zone, _)| !zone.seats().is_empty()) {
+            self.close(zone.code(), close::TRY_LATER);
+            self.host.next_id = self.host.next_id.max(next_id);
+            self.outputs.extend(zone.next_deadline().map(Output::WakeAt));
+            self.insert(zone);
         }
         Ok(())
     }
@@ -227,13 +268,15 @@ impl Zones {
 
     fn insert(&mut self, zone: HostedZone) {
         self.outputs.push_back(Output::Event(RelayEvent::ZoneOpened { code: zone.code().to_string() }));
+        self.mail_bytes += zone.channel().bytes();
         self.by_code.insert(zone.code(), zone);
     }
 
     /// Drops a zone without a `peerLeft`: its pilots may meet again on another server.
     fn close(&mut self, code: Code, close_code: u16) {
         let Some(zone) = self.by_code.remove(&code) else { return };
-        for id in zone.connections() {
+        self.mail_bytes -= zone.channel().bytes();
+        for id in zone.seats().connections() {
             self.by_connection.remove(&id);
             self.outputs.push_back(Output::Close(id, close_code));
         }

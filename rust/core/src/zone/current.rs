@@ -162,6 +162,7 @@ impl CurrentZone {
             Message::PeerLeft(left) => self.update_roster(now, others(&left.id)),
             Message::LeaderChanged(changed) => self.update_leader(now, &changed.leader_id),
             Message::ZoneSnapshot(snapshot) => self.handle_snapshot(now, snapshot.clone()),
+            Message::ZoneState(_) if envelope.is_bare_zone_state() => {}
             Message::ZoneState(state) if !self.view.is_leader() => self.follow_leader(now, state, server),
             Message::Pong(_) => self.adjust_clock(now, |clock| clock.handle_server_time(now, server)),
             _ => {}
@@ -221,13 +222,22 @@ impl CurrentZone {
     pub fn send_state(&mut self, now: Time, server: ServerTime, bots: Option<Vec<String>>) {
         self.review_queue(now);
         self.next_state_at = now + STATE_INTERVAL_S;
-        let state = ZoneState {
-            clock: rounded(self.clock.time(now), 1e6),
-            queue: self.queue.ids().to_vec(),
-            clock_server_time: self.clock.timestamp(now, server).map(|time| rounded(time, 1e6)),
-            bot_list: bots.map(|ids| BotList { ids }),
-        };
+        let state = ZoneState { bot_list: bots.map(|ids| BotList { ids }), ..ZoneState::default() };
+        let state = self.complete(now, server, &state);
         self.outputs.push_back(Output::Send(Box::new(Message::ZoneState(state).into())));
+    }
+
+    /// `state` with our clock and our queue, unless it has its own.
+    pub fn complete(&mut self, now: Time, server: ServerTime, state: &ZoneState) -> ZoneState {
+        let mut state = state.clone();
+        if state.clock == 0.0 {
+            state.clock = rounded(self.clock.time(now), 1e6);
+            state.clock_server_time = self.clock.timestamp(now, server).map(|time| rounded(time, 1e6));
+        }
+        if state.queue.is_empty() {
+            state.queue = self.queue.ids().to_vec();
+        }
+        state
     }
 
     pub fn report(&mut self, change: ZoneChange) {

@@ -12,7 +12,7 @@ mod tests;
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 
-use deltaplan_protocol::v1::{LeaveZone, ZoneJoined};
+use deltaplan_protocol::v1::{AddonEntry, LeaveZone, ZoneJoined, ZoneState};
 use deltaplan_protocol::{Envelope, Features, Message, Object, PilotState};
 
 pub(crate) use output::Output;
@@ -44,6 +44,7 @@ pub(crate) struct Membership {
     welcome: Option<Welcome>,
     /// What the game has asked for, until it is inside. It is sent again on each new link.
     wanted: Option<ZoneRequest>,
+    entry: AddonEntry,
     pending: PendingRequest,
     zone: Option<CurrentZone>,
     /// The last zone's clock runs on, because its pilots are shown until the game has heard that they are gone.
@@ -58,8 +59,8 @@ impl Membership {
     }
 
     /// Asks for a zone now, or after the next `welcome`. Any other must have been left.
-    pub fn ask(&mut self, now: Time, request: ZoneRequest) {
-        self.wanted = Some(request.clone());
+    pub fn ask(&mut self, now: Time, request: ZoneRequest, entry: AddonEntry) {
+        (self.wanted, self.entry) = (Some(request.clone()), entry);
         self.send_request(now, request, true);
     }
 
@@ -91,7 +92,7 @@ impl Membership {
     }
 
     pub fn handle_refusal(&mut self, request_id: u32, failure: Failure) {
-        if self.pending.take_answer(request_id) {
+        if self.pending.take_answer(request_id) || (self.zone.is_some() && failure.code == "KICKED") {
             self.end(Some(failure));
         }
     }
@@ -117,7 +118,14 @@ impl Membership {
         server: ServerTime,
         is_own_server: bool,
     ) {
-        let Some(welcome) = &self.welcome else { return };
+        let Some(welcome) = &mut self.welcome else { return };
+        // The server goes by the old seat's id from now on, even if we have called that request off.
+        if let Message::ZoneJoined(joined) = &envelope.message
+            && !joined.addon_your_id.is_empty()
+        {
+            welcome.my_id.clone_from(&joined.addon_your_id);
+            self.outputs.push_back(Output::Reseated(welcome.my_id.clone()));
+        }
         match (&envelope.message, &mut self.zone) {
             (Message::ZoneJoined(joined), _) if self.pending.take_answer(envelope.request_id) => {
                 let seating = Seating {
@@ -200,6 +208,19 @@ impl Membership {
         self.zone.as_ref().map_or(&OUTSIDE, CurrentZone::view)
     }
 
+    /// Those of the current connection.
+    pub fn features(&self) -> Features {
+        self.welcome.as_ref().map(|welcome| welcome.features).unwrap_or_default()
+    }
+
+    /// A `zoneState` that a leader's game sends by hand, with the clock and the queue that it has left out.
+    pub fn complete(&mut self, now: Time, server: ServerTime, state: &ZoneState) -> Option<ZoneState> {
+        self.zone
+            .as_mut()
+            .filter(|zone| zone.view().is_leader())
+            .map(|zone| zone.complete(now, server, state))
+    }
+
     pub fn time(&self, now: Time) -> f64 {
         self.zone
             .as_ref()
@@ -225,7 +246,7 @@ impl Membership {
     fn handle_joined(&mut self, now: Time, joined: &ZoneJoined, parameters: Object, seating: Seating) {
         match &mut self.zone {
             None => {
-                self.wanted = None;
+                (self.wanted, self.entry.token) = Default::default();
                 self.zone = Some(CurrentZone::enter(now, joined, parameters, seating, self.rules));
             }
             Some(zone) if seating.resumed || is_same_zone(&zone.view().parameters, &parameters) => {
@@ -240,7 +261,7 @@ impl Membership {
 
     fn send_request(&mut self, now: Time, request: ZoneRequest, may_be_preceded: bool) {
         let Some(welcome) = &self.welcome else { return };
-        for envelope in self.pending.begin(now, request, welcome.features, may_be_preceded) {
+        for envelope in self.pending.begin(now, request, &self.entry, welcome.features, may_be_preceded) {
             self.send(envelope);
         }
     }

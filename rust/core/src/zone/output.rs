@@ -14,6 +14,8 @@ pub(crate) enum Output {
     Seated {
         resumed: bool,
     },
+    /// The seat is the one that the game had before it was restarted, and has this id.
+    Reseated(String),
     /// The server keeps our seat, and this is all that another server would need.
     Snapshot(ZoneSnapshot),
     /// Zone time has jumped by this many seconds.

@@ -86,9 +86,6 @@ impl Queue {
     /// Notes a pilot's state, and returns whether the queue needs a review.
     pub fn observe(&mut self, id: &str, state: &PilotState, rules: &QueueRules) -> bool {
         let is_bot = state.is_bot;
-        let is_at_launch = rules
-            .launch_point
-            .is_none_or(|launch| state.pose().pos.distance(launch.position) <= launch.radius);
         // A phase that only the game's contract has counts as some way of being under way.
         let phase = (state.phase != 0).then(|| PilotPhase::try_from(state.phase).unwrap_or(PilotPhase::Fly));
         let old = self.activities.get(id).copied();
@@ -97,6 +94,11 @@ impl Queue {
             return false;
         }
         let phase = phase.or(old.map(|old| old.phase)).unwrap_or_default();
+        let is_at_launch = match rules.launch_point {
+            Some(launch) if state.has_pose() => state.pose().pos.distance(launch.position) <= launch.radius,
+            Some(_) => old.is_some_and(|old| old.is_at_launch),
+            None => true,
+        };
         let new = Activity { is_bot, phase, is_at_launch };
         if old == Some(new) {
             return false;

@@ -4,7 +4,7 @@
 //! doesn't, but it answers in order. So if something may have been sent before the request, a marker
 //! ping goes out just ahead of it, and the answer is the first after that pong.
 
-use deltaplan_protocol::v1::{CreateZone, JoinZone, Ping, Pong};
+use deltaplan_protocol::v1::{AddonEntry, CreateZone, JoinZone, Ping, Pong};
 use deltaplan_protocol::{Envelope, Feature, Features, Message, RawJson};
 
 use crate::time::Time;
@@ -24,12 +24,13 @@ pub enum ZoneRequest {
 }
 
 impl ZoneRequest {
-    pub fn envelope(self, request_id: u32) -> Envelope {
+    pub fn envelope(self, request_id: u32, addon_entry: Option<AddonEntry>) -> Envelope {
         let envelope = match self {
-            Self::Create(parameters) => {
-                Envelope::with_parameters(Message::CreateZone(CreateZone::default()), parameters)
-            }
-            Self::Join(code) => Message::JoinZone(JoinZone { code }).into(),
+            Self::Create(parameters) => Envelope::with_parameters(
+                Message::CreateZone(CreateZone { zone: None, addon_entry }),
+                parameters,
+            ),
+            Self::Join(code) => Message::JoinZone(JoinZone { code, addon_entry }).into(),
         };
         Envelope { request_id, ..envelope }
     }
@@ -60,19 +61,21 @@ impl PendingRequest {
         &mut self,
         now: Time,
         request: ZoneRequest,
+        entry: &AddonEntry,
         server: Features,
         may_be_preceded: bool,
     ) -> Vec<Envelope> {
+        let envelope = |id| request.envelope(id, server.has(Feature::Channel).then(|| entry.clone()));
         if server.has(Feature::RequestIds) {
             self.last_id = self.last_id.checked_add(1).unwrap_or(1);
             self.awaited = Awaited::AnswerWithId(self.last_id);
-            vec![request.envelope(self.last_id)]
+            vec![envelope(self.last_id)]
         } else if may_be_preceded {
             (self.awaited, self.markers) = (Awaited::Marker { sent_at: now }, self.markers.wrapping_add(1));
-            vec![Message::Ping(Ping { client_time: self.last_marker() }).into(), request.envelope(0)]
+            vec![Message::Ping(Ping { client_time: self.last_marker() }).into(), envelope(0)]
         } else {
             self.await_next_answer();
-            vec![request.envelope(0)]
+            vec![envelope(0)]
         }
     }
 

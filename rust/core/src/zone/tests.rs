@@ -36,7 +36,7 @@ fn joined(request_id: u32, ids: &[u32]) -> Value {
 fn asking(features: Features) -> Membership {
     let mut zone = Membership::default();
     zone.handle_welcome(0.0, "2".to_owned(), false, features);
-    zone.ask(0.0, ZoneRequest::Join("4721".to_owned()));
+    zone.ask(0.0, ZoneRequest::Join("4721".to_owned()), Default::default());
     zone
 }
 
@@ -54,7 +54,7 @@ fn refusal() -> Failure {
 #[test]
 fn only_an_answer_with_the_requests_id_counts() {
     let mut zone = asking(Features::ALL);
-    assert_eq!(outputs(&mut zone), [json!({"addonRequestId": 1, "joinZone": {"code": "4721"}})]);
+    assert_eq!(outputs(&mut zone), [json!({"addonRequestId": 1, "joinZone": {"code": "4721", "addonEntry": {}}})]);
     zone.handle_refusal(0, refusal());
     assert!(hear(&mut zone, joined(9, &[1, 2])).is_empty());
     zone.handle_refusal(1, refusal());

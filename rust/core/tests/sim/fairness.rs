@@ -39,7 +39,7 @@ fn a_loading_game_keeps_its_seat_however_many_come_and_go() {
     (net.machines[loader].is_blocked, net.machines[loader].inbox) = (true, Some(Vec::new()));
     let (visitor, code) = (net.join(leader, relay), net.machines[leader].view.code.clone());
     for round in 0..8000 {
-        net.with(visitor, |client, now| client.enter_zone(now, ZoneRequest::Join(code.clone())));
+        net.with(visitor, |client, now| client.enter_zone(now, ZoneRequest::Join(code.clone()), None));
         net.run(0.25);
         net.machines[flapper].side = u8::from(round % 40 < 20);
     }
@@ -125,8 +125,8 @@ fn switch_zones(net: &mut Net, stray: serde_json::Value) {
     let code = net.machines[host].view.code.clone();
     net.with(guest, |client, now| client.leave_zone(now));
     net.send(guest, stray.clone());
-    net.with(guest, |client, now| client.enter_zone(now, ZoneRequest::Join("0000".to_owned())));
-    net.with(guest, |client, now| client.enter_zone(now, ZoneRequest::Join(code.clone())));
+    net.with(guest, |client, now| client.enter_zone(now, ZoneRequest::Join("0000".to_owned()), None));
+    net.with(guest, |client, now| client.enter_zone(now, ZoneRequest::Join(code.clone()), None));
     net.run(5.0);
     assert_eq!(net.machines[guest].view.code, code, "after {stray}");
     assert!(net.machines[guest].signals(&["zone_error"]).is_empty());

@@ -1,5 +1,5 @@
 //! Random histories of joins, leaves, drops, kills, partitions, freezes, firewalls and restarts,
-//! and how each must end.
+//! with events and properties all the while, and how each must end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +8,7 @@ use deltaplan_core::relay::Stored;
 use rand::RngExt;
 use serde_json::json;
 
+use crate::chatter::Chatter;
 use crate::for_seeds;
 use crate::machine::Firewall;
 use crate::net::Net;
@@ -32,6 +33,7 @@ struct History {
     /// The game whose firewall lets no connection in.
     walled: Option<usize>,
     last_clocks: BTreeMap<usize, f64>,
+    chatter: Chatter,
     log: Vec<String>,
 }
 
@@ -53,6 +55,7 @@ impl History {
             games,
             walled: None,
             last_clocks: BTreeMap::new(),
+            chatter: Chatter::new(seed),
             log: Vec::new(),
         }
     }
@@ -168,6 +171,7 @@ impl History {
     fn wait(&mut self, seconds: f64) {
         let steps = (seconds / 0.1).ceil();
         for _ in 0..steps as usize {
+            self.chatter.act(&mut self.net, &self.games);
             self.net.run(seconds / steps);
             for game in self.games.iter().filter(|game| self.net.machines[**game].view.has_clock) {
                 let clock = self.net.zone_time(*game);
@@ -237,9 +241,17 @@ fn every_history_settles_to_one_host_one_leader_and_one_seat_each() {
         let is_host_walled = history.walled.is_some_and(|walled| history.hosts() == [walled]);
         history.wait(SETTLE_S + if is_host_walled { UNANSWERED_S } else { 0.0 });
         history.check_the_end();
-        history.net.machines.iter().map(|machine| machine.signals(&["host("]).len()).max().unwrap_or(0)
+        history.net.run(1.0);
+        let tally = history.chatter.check(&history.net, &history.games);
+        history.expect(tally.is_ok(), tally.as_ref().err().map_or("", String::as_str));
+        let moves = history.net.machines.iter().map(|machine| machine.signals(&["host("]).len()).max();
+        (moves.unwrap_or(0), tally.unwrap_or_default())
     });
-    let moved = |times: usize| moves.iter().filter(|moves| **moves >= times).count();
+    let (owed, excused) =
+        moves.iter().fold((0, 0), |sum, (_, tally)| (sum.0 + tally.owed, sum.1 + tally.excused));
+    println!("{owed} events were owed to a pilot, and {excused} of them ended with a lost seat");
+    assert!(owed > 100 * moves.len() && excused < owed / 50, "too few events were checked");
+    let moved = |times: usize| moves.iter().filter(|(moves, _)| *moves >= times).count();
     println!("of {count} zones, {} moved to another host, and {} more than once", moved(1), moved(2));
     assert!(moved(1) > moves.len() / 3 && moved(2) > moves.len() / 20, "the histories are too tame");
 }

@@ -1,8 +1,9 @@
 //! One computer: its own clock, perhaps a game, perhaps a relay.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use deltaplan_core::client::{Client, Event, LinkId};
+use deltaplan_core::client::{Client, Event, LinkId, Notice, Owner, TableUpdate};
 use deltaplan_core::relay::{Relay, RelayConfig};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_core::{EMBEDDED_SERVER, Time, earliest};
@@ -94,6 +95,9 @@ pub struct Machine {
     pub trace: Vec<(Time, String)>,
     /// Messages are kept only on request: a long flight has many.
     pub inbox: Option<Vec<Frame>>,
+    /// The events that the game has heard: the sender's id, the name and the value.
+    pub events: Vec<(String, String, Vec<u8>)>,
+    pub tables: BTreeMap<Owner, TableUpdate>,
     clock_offset: f64,
     clock_rate: f64,
     unix_origin: f64,
@@ -116,6 +120,8 @@ impl Machine {
             view: ZoneView::default(),
             trace: Vec::new(),
             inbox: None,
+            events: Vec::new(),
+            tables: BTreeMap::new(),
             clock_offset: rng.random_range(0.0..5000.0),
             // Ordinary crystals.
             clock_rate: 1.0 + rng.random_range(-30e-6..30e-6),
@@ -150,7 +156,7 @@ impl Machine {
         let local = self.local(now);
         let Some(client) = self.client.as_mut().filter(|_| !self.is_blocked) else { return };
         client.catch_up(local);
-        while let Some(event) = client.poll_event() {
+        while let Some(event) = self.client.as_mut().and_then(Client::poll_event) {
             let signal = match event {
                 Event::Connected { link, encoding, reconnect, .. } => {
                     self.link = (link, encoding);
@@ -165,7 +171,20 @@ impl Machine {
                     self.inbox.iter_mut().for_each(|inbox| inbox.push(Frame::from(&*envelope)));
                     continue;
                 }
+                Event::Notice(Notice::Event { from_id, name, data }) => {
+                    self.events.push((from_id.to_string(), name, data));
+                    continue;
+                }
+                Event::Notice(Notice::Table(update)) => {
+                    self.show(update);
+                    continue;
+                }
+                Event::Notice(Notice::Missed { from_id }) => format!("missed({from_id})"),
+                Event::Notice(Notice::Refused(refusal)) => format!("refused({})", refusal.code),
                 Event::Zone(change, view) => {
+                    if let ZoneChange::PeerLeft(id) = &change {
+                        self.tables.remove(&Owner::Peer(id.clone()));
+                    }
                     let was_inside = std::mem::replace(&mut self.view, *view).is_inside();
                     match change {
                         ZoneChange::Entered => "zone_entered".to_owned(),
@@ -184,6 +203,12 @@ impl Machine {
                 _ => continue,
             };
             self.trace.push((now, signal));
+        }
+    }
+
+    pub fn show(&mut self, update: TableUpdate) {
+        if self.tables.get(&update.owner).is_none_or(|known| known.revision < update.revision) {
+            self.tables.insert(update.owner.clone(), update);
         }
     }
 

@@ -1,12 +1,16 @@
 //! Clients and relays on a simulated network with a virtual clock.
 
+mod chatter;
 mod clock;
+mod events;
 mod fairness;
 mod histories;
+mod lobby;
 mod machine;
 mod net;
 mod party;
 mod pilots;
+mod properties;
 mod queue;
 mod recovery;
 mod session;

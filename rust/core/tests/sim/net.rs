@@ -426,6 +426,9 @@ impl Net {
             (Command::SetProbeAnswer(answer), Some(relay)) => relay.set_probe_answer(now, answer),
             (Command::Rival { probe, from }, Some(relay)) => relay.handle_rival(now, &probe, from),
             (Command::TakeOver(zone), Some(relay)) => relay.take_over(now, *zone),
+            (Command::LastMessage { stream_secret, message }, Some(relay)) => {
+                relay.handle_last_message(now, &stream_secret, *message)
+            }
             (_, None) => {}
         }
     }

@@ -1,12 +1,14 @@
-//! What games do on the network: connect, create, join and fly.
+//! What games do on the network: connect, create, join, fly, send events and set properties.
 
 use std::net::SocketAddr;
 
 use deltaplan_core::address::{Address, url_of};
-use deltaplan_core::client::{Identity, ZoneRequest};
+use deltaplan_core::client::{Identity, Key, Owner, Request, Table, ZoneRequest};
 use deltaplan_core::flight::{PilotEvent, Sample};
+use deltaplan_core::relay::Stored;
 use deltaplan_core::zone::ZoneSettings;
 use deltaplan_protocol::v1::PilotPhase;
+use deltaplan_protocol::value::{Kind, Reader, Token};
 use deltaplan_protocol::{Contract, PilotState, Pose};
 use glam::Vec3;
 use serde_json::Value;
@@ -23,7 +25,91 @@ pub fn state(pos: Vec3, vel: Vec3, phase: PilotPhase) -> PilotState {
     state
 }
 
+pub fn number(number: i64) -> Vec<u8> {
+    Token::Int(number).to_bytes()
+}
+
+/// A value of exactly this size, from 132 to 16,386 bytes or from 16,388.
+pub fn blob(size: usize) -> Vec<u8> {
+    Token::Numbers(Kind::PackedByteArray, &vec![7; size - if size < 16_387 { 3 } else { 4 }]).to_bytes()
+}
+
+pub fn number_in(value: &[u8]) -> Option<i64> {
+    if let Ok(Token::Int(number)) = Reader::new(value).token() { Some(number) } else { None }
+}
+
+pub fn event(data: Vec<u8>, to_id: &str) -> Request {
+    Request::Event { name: "e".to_owned(), data, to_id: to_id.to_owned() }
+}
+
+pub fn for_zone(key: &str, value: Vec<u8>) -> Request {
+    Request::SetForZone(Key::property(key).entry(&value))
+}
+
+pub fn for_me(key: &str, value: Vec<u8>) -> Request {
+    Request::SetForMe(Key::property(key).entry(&value))
+}
+
+impl Machine {
+    /// The values of the events that were numbers.
+    pub fn numbers(&self) -> Vec<i64> {
+        self.events.iter().filter_map(|(_, _, data)| number_in(data)).collect()
+    }
+
+    /// The table of the pilot with this id, or with none the zone's.
+    pub fn table(&self, id: &str) -> Table {
+        let owner = match id {
+            "" => Owner::Zone,
+            _ if id == self.view.my_id => Owner::Me,
+            _ => Owner::Peer(id.to_owned()),
+        };
+        self.tables.get(&owner).map(|update| Table::clone(&update.table)).unwrap_or_default()
+    }
+
+    pub fn property(&self, id: &str, name: &str) -> Option<i64> {
+        self.table(id).iter().find(|(key, _)| key.name == name).and_then(|(_, value)| number_in(value))
+    }
+}
+
 impl Net {
+    /// The error is the refusal's code.
+    pub fn ask(&mut self, game: usize, request: Request) -> Result<(), &'static str> {
+        let update =
+            self.with(game, |client, now| client.request(now, request)).map_err(|refusal| refusal.code)?;
+        update.into_iter().for_each(|update| self.machines[game].show(update));
+        Ok(())
+    }
+
+    /// Sends each of these numbers as an event.
+    pub fn say(&mut self, game: usize, numbers: impl IntoIterator<Item = i64>, to_id: &str) {
+        numbers.into_iter().for_each(|it| self.ask(game, event(number(it), to_id)).unwrap());
+    }
+
+    /// Takes the machine off the network, or puts it back.
+    pub fn set_cut(&mut self, game: usize, is_cut: bool) {
+        self.machines[game].side = if is_cut { 10 + game as u8 } else { 0 };
+    }
+
+    /// Breaks a pilot's link for good, without letting the pilot host a copy of the zone meanwhile.
+    pub fn put_to_sleep(&mut self, game: usize, sleeps: bool) {
+        self.set_cut(game, sleeps);
+        self.machines[game].is_frozen = sleeps;
+    }
+
+    /// Kills a standalone relay, and starts it again with what it has saved.
+    pub fn restart_relay(&mut self, relay: usize, stored: Stored) {
+        self.kill(relay);
+        self.start_relay(relay);
+        let file = serde_json::to_string(&stored).unwrap();
+        self.with_relay(relay, |relay, now| {
+            relay.restore(now, serde_json::from_str(&file).unwrap()).unwrap()
+        });
+    }
+
+    pub fn stored(&mut self, relay: usize) -> Stored {
+        self.with_relay(relay, |relay, _| relay.stored()).expect("the relay runs")
+    }
+
     /// Where others reach the relay of that machine.
     pub fn address_of(&self, server: usize) -> SocketAddr {
         let machine = &self.machines[server];
@@ -32,7 +118,7 @@ impl Net {
 
     pub fn connect(&mut self, game: usize, address: SocketAddr, request: Option<ZoneRequest>) {
         self.with(game, |client, now| {
-            request.into_iter().for_each(|request| client.enter_zone(now, request));
+            request.into_iter().for_each(|request| client.enter_zone(now, request, None));
             let identity = Identity::new(&format!("Pilot {game}"), "1");
             client.connect(now, Ok(Address::WebSocket(url_of(address))), identity);
         });

@@ -296,7 +296,7 @@ fn reliable_messages_pass_a_thin_link_in_order_and_in_time() {
         let waited_s = zone.net.run_until(|net| net.machines[viewer].ids().len() == 15);
         assert!(waited_s < 1.5, "{waited_s} s");
         zone.net.with(visitor, |client, now| {
-            client.enter_zone(now, deltaplan_core::client::ZoneRequest::Join(code.clone()))
+            client.enter_zone(now, deltaplan_core::client::ZoneRequest::Join(code.clone()), None)
         });
         zone.net.run(2.0);
         zone.net.fly(visitor, circling(0.0));

@@ -4,7 +4,7 @@ use deltaplan_core::client::Event;
 use deltaplan_protocol::{Envelope, Message};
 use godot::prelude::*;
 
-use super::{Core, NetClientNode};
+use super::{Core, NetClientNode, listing};
 use crate::convert::text;
 use crate::engine;
 
@@ -37,6 +37,9 @@ pub fn deliver(this: &Gd<NetClientNode>) {
 }
 
 fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: bool) {
+    if this.bind().listing.is_some() {
+        return listing::handle(&this, &event);
+    }
     match event {
         Event::Dialing => this.bind_mut().enter(State::Connecting),
         Event::Greeting => this.bind_mut().enter(State::Handshake),
@@ -82,6 +85,14 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
                 (listener.handle_change)(listener.id, change, *view);
             }
         }
+        Event::Notice(notice) => {
+            let listener = this.bind().zone;
+            if let Some(listener) = listener {
+                (listener.handle_notice)(listener.id, notice);
+            }
+        }
+        Event::Reseated(id) => this.bind_mut().my_id = text(&id),
+        Event::ZoneList(_) => {}
     }
 }
 

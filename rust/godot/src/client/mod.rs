@@ -1,6 +1,7 @@
 //! `NetClientNode`.
 
 mod events;
+mod listing;
 mod monitors;
 mod plug_in;
 mod shared;
@@ -9,7 +10,7 @@ mod simulation;
 use std::rc::Rc;
 
 use deltaplan_core::address::{Address, for_transport};
-use deltaplan_core::client::{Client, Identity, LinkId, Settings, ZoneRequest};
+use deltaplan_core::client::{Client, Identity, LinkId, Notice, Settings, ZoneRequest};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_protocol::Encoding;
 use deltaplan_transport::client::ExtraRoots;
@@ -18,11 +19,13 @@ use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
 
 pub use events::deliver;
+pub use listing::list_zones;
 pub use plug_in::forget_transports;
 pub use shared::Core;
 
 use crate::convert::{as_list, as_number, string_of, text};
 use crate::engine::{self, OrNull, or_report};
+use crate::outcome::Outcome;
 use crate::ticker::Ticker;
 use events::State;
 use monitors::Monitors;
@@ -36,6 +39,7 @@ const SETTINGS_INTERVAL_S: f64 = 0.1;
 pub struct ZoneListener {
     pub id: InstanceId,
     pub handle_change: fn(InstanceId, ZoneChange, ZoneView),
+    pub handle_notice: fn(InstanceId, Notice),
 }
 
 /// One connection to a server. The autoload `NetClient` extends it.
@@ -60,7 +64,7 @@ pub struct NetClientNode {
     address: GString,
     /// The pilot's name, trimmed and cut to 20 characters.
     #[var]
-    pilot_name: GString,
+    pub pilot_name: GString,
     /// The relay's version, or `embedded`.
     #[var]
     server_version: GString,
@@ -74,25 +78,25 @@ pub struct NetClientNode {
     #[var]
     server_time_offset_s: f64,
     /// Seconds between pings. Default 2.
-    #[var]
+    #[export(range = (0.01, 60.0, or_greater, suffix = "s"))]
     ping_interval_s: f64,
     /// An Array of the waits before each further attempt, in seconds. Default 1, 2 and 4. Empty means no retries.
-    #[var(set)]
+    #[var(set, usage_flags = [STORAGE, EDITOR, NIL_IS_VARIANT])]
     reconnect_delays_s: Variant,
     /// Seconds for one attempt, from the name lookup to `welcome`. Default 15.
-    #[var]
+    #[export(range = (0.01, 120.0, or_greater, suffix = "s"))]
     connect_timeout_s: f64,
     /// Seconds after which a first connection starts no further attempt. Default 30.
-    #[var]
+    #[export(range = (0.01, 120.0, or_greater, suffix = "s"))]
     first_connect_budget_s: f64,
     /// The weight of a new round trip in `latency_ms`, from 0 to 1. Default 0.3.
-    #[var]
+    #[export(range = (0.0, 1.0))]
     smoothing: f64,
     /// A PEM file of certificates that `wss` trusts besides the usual ones: authorities, or a server's own.
-    #[var]
+    #[export(file = "*.pem,*.crt")]
     extra_ca_file: GString,
     /// Keeps new connections to JSON, which can be read in a capture and takes five times the bytes. Default false.
-    #[var]
+    #[export]
     prefer_json: bool,
 
     pub core: Rc<Core>,
@@ -104,6 +108,8 @@ pub struct NetClientNode {
     settings: Settings,
     settings_read_at: f64,
     plug_in: Option<PlugIn>,
+    /// Only a hidden client that lists a server's zones has it.
+    listing: Option<Outcome>,
     monitors: Option<Monitors>,
     ticker: Ticker,
 }
@@ -139,6 +145,7 @@ impl INode for NetClientNode {
             settings,
             settings_read_at: 0.0,
             plug_in: None,
+            listing: None,
             monitors: None,
             ticker,
         }
@@ -278,12 +285,26 @@ impl NetClientNode {
         }
     }
 
-    /// Connects an idle client, which then asks for the zone of `request`.
+    /// Connects an idle client, which then asks for the zone of `request`, with the token of an earlier seat.
+    /// An unusable address is reported before this returns.
     pub fn open(
         this: &Gd<Self>,
         address: &GString,
         pilot_name: &GString,
-        request: Option<ZoneRequest>,
+        request: Option<(ZoneRequest, Option<String>)>,
+    ) -> bool {
+        let is_usable = Self::dial(this, address, pilot_name, request);
+        if !is_usable {
+            deliver(this);
+        }
+        is_usable
+    }
+
+    fn dial(
+        this: &Gd<Self>,
+        address: &GString,
+        pilot_name: &GString,
+        request: Option<(ZoneRequest, Option<String>)>,
     ) -> bool {
         let typed = string_of(address);
         let parsed = Address::parse(&typed, |scheme| plug_in::factory(scheme).is_some());
@@ -305,17 +326,15 @@ impl NetClientNode {
             || ExtraRoots { label: format!("extra_ca_file \"{path}\""), pem: engine::read_file(path.trim()) };
         node.core.driver.set_extra_roots((!path.trim().is_empty()).then(roots));
         node.core.driver.with(|client, now| {
-            if let Some(request) = request {
-                client.enter_zone(now, request);
+            if let Some((request, token)) = request {
+                client.enter_zone(now, request, token);
             }
             client.connect(now, parsed, identity);
         });
         node.ticker.set_running(true);
         drop(node);
         if is_usable {
-            plug_in::dial(&this)
-        } else {
-            deliver(&this)
+            plug_in::dial(&this);
         }
         is_usable
     }

@@ -7,7 +7,7 @@ use deltaplan_protocol::{Contract, Field, FieldError, Kind, MAX_SEND_BYTES, Mess
 use godot::prelude::*;
 use serde_json::Value;
 
-use super::values::{as_list, as_string, type_name};
+use super::basics::{as_list, as_string, type_name};
 
 const AXES: [&str; 4] = ["x", "y", "z", "w"];
 

@@ -1,11 +1,13 @@
-//! Between Godot's values and messages, by walking the contract.
+//! Between Godot's values and what travels: messages by walking the contract, and any other value by its type.
 
+mod basics;
 mod from_variant;
 mod state;
 mod to_variant;
-mod values;
+mod value;
 
+pub use basics::{as_list, as_number, as_string, string_of, text, texts, type_name};
 pub use from_variant::message_of;
 pub use state::{colors_of, state_of};
 pub use to_variant::Dictionaries;
-pub use values::{as_list, as_number, as_string, string_of, text, texts, type_name};
+pub use value::{bytes_of, exact_text, variant_of};

@@ -7,9 +7,9 @@ use deltaplan_protocol::{Extra, Field, Floats, Kind, PilotState, StateField};
 use godot::prelude::*;
 use serde_json::Value;
 
+use super::basics::as_string;
 use super::from_variant::{Walk, single};
 use super::to_variant::Dictionaries;
-use super::values::as_string;
 
 /// `None` unless `data` is a valid `pilotState` whose keys are spelled as on the wire.
 pub fn state_of(dictionaries: &Dictionaries, data: &Variant) -> Option<PilotState> {

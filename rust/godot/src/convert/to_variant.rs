@@ -11,7 +11,7 @@ use godot::prelude::*;
 use godot::sys::{GodotFfi, interface_fn};
 use serde_json::Value;
 
-use super::values::text;
+use super::basics::text;
 
 /// A contract, and its keys as Godot strings, which are too costly to make for each message.
 pub struct Dictionaries {

@@ -22,6 +22,10 @@ use followers::Followers;
 #[class(base=Node)]
 pub struct NetPilotsNode {
     base: Base<Node>,
+    /// The zone to use instead of the autoload `NetZone`.
+    #[export]
+    #[var(get, set)]
+    zone_node: PhantomVar<Option<Gd<NetZoneNode>>>,
     zone: Option<Gd<NetZoneNode>>,
     /// The client whose pilots scripts have been told of, until the last of them is lost.
     shown: Option<Rc<Core>>,
@@ -36,7 +40,15 @@ impl INode for NetPilotsNode {
     fn init(base: Base<Node>) -> Self {
         let ticker = engine::prepare(&base, engine::PILOTS_PRIORITY, Self::show);
         ticker.set_running(true);
-        Self { base, zone: None, shown: None, term: 0, followers: Followers::default(), ticker }
+        Self {
+            base,
+            zone_node: PhantomVar::default(),
+            zone: None,
+            shown: None,
+            term: 0,
+            followers: Followers::default(),
+            ticker,
+        }
     }
 
     fn on_notification(&mut self, what: NodeNotification) {
@@ -68,7 +80,7 @@ impl NetPilotsNode {
     }
 
     /// Call it every frame. The newest state goes out 10 times a second. `phase` is a name such as
-    /// `FLY`, and `colors` is null or a Dictionary of `hueDeg`, `sat` and `value`.
+    /// `FLY`, and `colors` is null, a Color, or a Dictionary of `hueDeg`, `sat` and `value`.
     #[func]
     fn set_local_state(
         &mut self,
@@ -186,6 +198,16 @@ impl NetPilotsNode {
     #[func]
     fn unfollow(&mut self, id: GString) {
         self.followers.remove(&string_of(&id));
+    }
+
+    #[func]
+    fn get_zone_node(&self) -> Option<Gd<NetZoneNode>> {
+        engine::alive(&self.zone)
+    }
+
+    #[func]
+    fn set_zone_node(&mut self, zone: Option<Gd<NetZoneNode>>) {
+        self.setup(zone);
     }
 }
 

@@ -1,5 +1,8 @@
 //! States and samples as scripts give and get them.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
 use deltaplan_core::flight::{MAX_EXTRA_BYTES, MAX_ID_LEN, Mode, Track};
 use deltaplan_protocol::contract::canonicalize;
 use deltaplan_protocol::{Floats, Object, PilotState, Pose, StateField, cut, json};
@@ -10,6 +13,8 @@ use crate::convert::{self, Dictionaries, as_string, message_of, string_of, text,
 const PHASE_PREFIX: &str = "PILOT_PHASE_";
 /// A state without a wing isn't a full one, so an empty wing needs a name.
 const UNNAMED_WING: &str = "default";
+/// Unknown keys of colours that are warned of.
+const MAX_WARNINGS: usize = 16;
 
 pub fn pose_of(pos: Vector3, rot: Quaternion, vel: Vector3) -> Result<Pose, String> {
     let finite = [("pos", pos.is_finite()), ("rot", rot.is_finite()), ("vel", vel.is_finite())];
@@ -40,12 +45,40 @@ pub fn state_of(
 }
 
 fn colors_of(dictionaries: &Dictionaries, colors: &Variant) -> Result<Floats<3>, String> {
+    if let Ok(color) = colors.try_to::<Color>() {
+        return hue_saturation_value(color);
+    }
     // Colours with extra fields or a fault take the slow way, which checks their size and names the fault.
     if let Some(colors) = convert::colors_of(dictionaries, colors).filter(|colors| colors.extra.is_empty()) {
         return Ok(colors);
     }
     let (contract, colors) = (&dictionaries.contract, checked(dictionaries, "WingColors", "colors", colors)?);
-    json::floats(contract, contract.index_of("WingColors"), &colors).map_err(|error| error.to_string())
+    let message = contract.index_of("WingColors");
+    colors
+        .keys()
+        .filter(|key| contract.message(message).field(key).is_none())
+        .for_each(|key| warn_of_color_key(key));
+    json::floats(contract, message, &colors).map_err(|error| error.to_string())
+}
+
+/// The alpha is dropped. The steps are those in which a binary state is smallest.
+fn hue_saturation_value(color: Color) -> Result<Floats<3>, String> {
+    if ![color.r, color.g, color.b].iter().all(|part| part.is_finite()) {
+        return Err("colors must be finite".to_owned());
+    }
+    let ColorHsv { h, s, v, .. } = Color { a: 1.0, ..color }.clamp(Color::BLACK, Color::WHITE).to_hsv();
+    Ok([h * 360.0, s, v].map(|part| (f64::from(part) * 1000.0).round() / 1000.0).into())
+}
+
+/// The call comes in every frame, so each key is warned of once.
+fn warn_of_color_key(key: &str) {
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if WARNED.lock().is_ok_and(|mut warned| warned.len() < MAX_WARNINGS && warned.insert(key.to_owned())) {
+        godot_warn!(
+            "NetPilots: colors has the unknown key {:?}. Use hueDeg, sat and value, or a Color.",
+            cut(key, 40)
+        );
+    }
 }
 
 fn phase_of(dictionaries: &Dictionaries, phase: &Variant) -> Result<i32, String> {

@@ -9,8 +9,8 @@ use godot::prelude::*;
 
 use super::NetZoneNode;
 use crate::convert::{string_of, text};
-use crate::engine;
 use crate::server::LocalServer;
+use crate::{engine, outcome};
 
 pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneView) {
     let Some(core) = this.bind().active_core() else { return };
@@ -21,6 +21,14 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
     node.terms_as_leader += u32::from(view.is_leader() && !node.view.is_leader());
     let old = std::mem::replace(&mut node.view, view.clone());
     let watchers = node.watchers.clone();
+    let resume = (change == ZoneChange::Entered).then(|| node.entry.end(outcome::success()));
+    if change == ZoneChange::Entered
+        && node.remember_seat
+        && let Some(token) = core.driver.read(|client, _| client.seat_token().map(str::to_owned))
+        && let Some(me) = view.member(&view.my_id)
+    {
+        node.seat_memory.save(&view.code, &me.peer.name, &token);
+    }
     drop(node);
     if view.is_hosting && !old.is_hosting {
         core.driver.own_server().iter().for_each(|server| show_server(&this, server));
@@ -42,11 +50,18 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
             if this.is_instance_valid() && this.bind().world_hash == own_hash {
                 compare_worlds(&this);
             }
+            resume.into_iter().for_each(|resume| resume());
         }
         ZoneChange::PeerJoined(id) => {
             signals.peer_joined().emit(&view.member(&id).map(describe).unwrap_or_default())
         }
-        ZoneChange::PeerLeft(id) => signals.peer_left().emit(&text(&id)),
+        ZoneChange::PeerLeft(id) => {
+            signals.peer_left().emit(&text(&id));
+            // A handler could still read the pilot's properties.
+            if this.is_instance_valid() {
+                this.bind_mut().tables.forget(&id);
+            }
+        }
         ZoneChange::PeerAway(id) => signals.peer_away().emit(&text(&id)),
         ZoneChange::PeerReturned(id) => signals.peer_returned().emit(&text(&id)),
         ZoneChange::Leader => signals.leader_changed().emit(&text(&view.leader_id), view.is_leader()),
@@ -63,7 +78,17 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
 /// The node is outside before any handler runs, so one may enter another zone at once.
 fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
     let mut node = this.bind_mut();
-    let was_inside = std::mem::take(&mut node.view).is_inside();
+    let (old, _) = (std::mem::take(&mut node.view), std::mem::take(&mut node.tables));
+    let was_inside = old.is_inside();
+    let is_kicked = matches!(&change, ZoneChange::Failed { code, .. } if code == "KICKED");
+    node.seat_memory.end(is_kicked || (was_inside && !old.is_reconnecting));
+    let resume = match &change {
+        ZoneChange::Failed { code, text } => Some(node.entry.end(outcome::failure(code, text))),
+        _ => {
+            node.entry.cancel();
+            None
+        }
+    };
     let core = node.core.take().filter(|_| node.owns_connection);
     let server = engine::alive(&node.server);
     drop(node);
@@ -83,6 +108,7 @@ fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
     if was_inside && this.is_instance_valid() {
         this.signals().zone_left().emit();
     }
+    resume.into_iter().for_each(|resume| resume());
 }
 
 /// An entry of `peers`.

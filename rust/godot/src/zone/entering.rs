@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use deltaplan_core::Time;
 use deltaplan_core::address::parse_code;
-use deltaplan_core::client::{Client, ZoneRequest};
+use deltaplan_core::client::{Client, Identity, ZoneRequest};
 use deltaplan_core::lan::EXPIRY_S;
 use deltaplan_core::user_input;
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_protocol::contract::canonicalize;
+use deltaplan_protocol::v1::AddonEntry;
 use deltaplan_protocol::{Contract, FrameError, Object, json};
 use deltaplan_transport::client::HostConfig;
 use deltaplan_transport::clock;
@@ -18,9 +19,10 @@ use godot::prelude::*;
 
 use super::NetZoneNode;
 use super::changes::{self, handle_change};
+use super::channel::handle_notice;
 use crate::client::{self, Core, NetClientNode, ZoneListener};
 use crate::convert::{message_of, string_of, text};
-use crate::{discovery, engine};
+use crate::{discovery, engine, outcome};
 
 /// The code and text of a `zone_error`.
 type Refusal = (&'static str, String);
@@ -37,7 +39,13 @@ pub struct LanSearch {
 pub fn report_refusal(this: &Gd<NetZoneNode>, outcome: Result<bool, Refusal>) -> bool {
     outcome.unwrap_or_else(|(code, cause)| {
         if this.is_instance_valid() {
+            let (mut this, result) = (this.clone(), outcome::failure(code, &cause));
+            let mut node = this.bind_mut();
+            node.entry.refuse(result.clone());
+            let resume = (node.core.is_none() && node.lan_search.is_none()).then(|| node.entry.end(result));
+            drop(node);
             this.signals().zone_error().emit(code, &text(&cause));
+            resume.into_iter().for_each(|resume| resume());
         }
         false
     })
@@ -63,8 +71,9 @@ fn create_request(
         parameters["worldHash"] = own_hash.into();
     }
     let request = ZoneRequest::Create((&*parameters).into());
-    // The frame must fit whichever id it gets.
-    json::encode(contract, &request.clone().envelope(u32::MAX)).map(|_| request)
+    // The frame must fit whichever id and secret it gets.
+    let entry = AddonEntry { stream_secret: "0".repeat(32), ..AddonEntry::default() };
+    json::encode(contract, &request.clone().envelope(u32::MAX, Some(entry))).map(|_| request)
 }
 
 pub fn request_to_join(code: &GString) -> Result<ZoneRequest, Refusal> {
@@ -110,6 +119,7 @@ pub fn join(
         pilot_name: pilot_name.clone(),
         gives_up_at: clock::now() + EXPIRY_S,
     });
+    this.bind_mut().entry.begin();
     this.bind().ticker.set_running(true);
     Ok(true)
 }
@@ -140,7 +150,8 @@ fn connect(
         }
     };
     attach(this, &client, core, true)?;
-    Ok(NetClientNode::open(&client, &address, pilot_name, Some(request)))
+    let token = recall_seat(this, &request, pilot_name);
+    Ok(NetClientNode::open(&client, &address, pilot_name, Some((request, token))))
 }
 
 /// Asks for a zone on the current connection.
@@ -155,8 +166,15 @@ pub fn ask(this: &Gd<NetZoneNode>, request: ZoneRequest) -> Result<bool, Refusal
     }
     core.driver.configure_hosting(config);
     attach(this, &client, core.clone(), owned_connection)?;
-    core.driver.with(|client, now| client.enter_zone(now, request));
+    let token = recall_seat(this, &request, &client.bind().pilot_name);
+    core.driver.with(|client, now| client.enter_zone(now, request, token));
     Ok(true)
+}
+
+/// The token of the seat that this game had in that zone before it was restarted.
+fn recall_seat(this: &Gd<NetZoneNode>, request: &ZoneRequest, typed_name: &GString) -> Option<String> {
+    let (ZoneRequest::Join(code), true) = (request, this.bind().remember_seat) else { return None };
+    this.clone().bind_mut().seat_memory.recall(code, &Identity::new(&string_of(typed_name), "").name)
 }
 
 fn attach(
@@ -175,10 +193,14 @@ fn attach(
     }
     let handle_change =
         |id, change, view| Gd::try_from_instance_id(id).map_or((), |node| handle_change(node, change, view));
-    client.clone().bind_mut().zone = Some(ZoneListener { id: this.instance_id(), handle_change });
+    let handle_notice =
+        |id, notice| Gd::try_from_instance_id(id).map_or((), |node| handle_notice(node, notice));
+    client.clone().bind_mut().zone =
+        Some(ZoneListener { id: this.instance_id(), handle_change, handle_notice });
     let mut this = this.clone();
     let mut node = this.bind_mut();
     (node.core, node.owns_connection, node.lan_search) = (Some(core), owns_connection, None);
+    node.entry.begin();
     node.apply_settings();
     Ok(())
 }
@@ -190,7 +212,9 @@ fn survivors(this: &Gd<NetZoneNode>, client: &Gd<NetClientNode>) -> Result<(), R
 }
 
 pub fn leave(this: &Gd<NetZoneNode>) {
-    this.clone().bind_mut().lan_search = None;
+    if this.clone().bind_mut().lan_search.take().is_some() {
+        this.clone().bind_mut().entry.cancel();
+    }
     let node = this.bind();
     let (Some(core), client, owns_connection) =
         (node.active_core(), node.live_client(), node.owns_connection)

@@ -1,11 +1,17 @@
 //! `NetZoneNode`: what scripts see of it.
 
 mod changes;
+mod channel;
 mod entering;
+mod entry;
+mod properties;
+mod seat_memory;
 
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
+use deltaplan_core::Time;
+use deltaplan_core::client::{LobbySettings, Owner, Request};
 use deltaplan_core::zone::{LaunchPoint, MAX_QUEUE_LEN, ZoneSettings, ZoneView};
 use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
 use godot::classes::notify::NodeNotification;
@@ -13,13 +19,16 @@ use godot::prelude::*;
 
 use crate::client::{self, Core, NetClientNode};
 use crate::convert::{as_list, as_string, string_of, text, texts};
-use crate::engine::{self, or_report};
+use crate::engine::{self, OrNull, or_report};
 use crate::server::LocalServer;
 use crate::ticker::Ticker;
 use changes::describe;
 use entering::LanSearch;
+use entry::Entry;
+use properties::Properties;
+use seat_memory::SeatMemory;
 
-/// One zone: its pilots, its clock and its launch queue. The autoload `NetZone` extends it.
+/// One zone: its pilots, their events and properties, its clock and its launch queue. The autoload `NetZone` extends it.
 ///
 /// It keeps the pilot's seat through a broken connection, and the zone through the loss of its host.
 #[derive(GodotClass)]
@@ -57,29 +66,52 @@ pub struct NetZoneNode {
     /// pilot, and looks for them. They may have crashed, or be flying on without it.
     #[var(get, no_set)]
     is_isolated: PhantomVar<bool>,
+    /// A copy of the zone's properties, which the leader sets with `set_property`.
+    #[var(get, no_set)]
+    properties: PhantomVar<VarDictionary>,
+    /// How many pilots the zone takes. Default 16.
+    #[var(get, no_set)]
+    player_limit: PhantomVar<i64>,
+    /// Whether the zone lets no newcomer in.
+    #[var(get, no_set)]
+    is_locked: PhantomVar<bool>,
+    /// Whether `list_zones` shows the zone.
+    #[var(get, no_set)]
+    is_public: PhantomVar<bool>,
+    /// The client to use instead of the autoload `NetClient`.
+    #[export]
+    #[var(get, set)]
+    client_node: PhantomVar<Option<Gd<NetClientNode>>>,
+    /// Whether the seat is saved under `user://`, so that a restarted game gets it back by joining under the same name.
+    #[export]
+    remember_seat: bool,
     /// Seconds for which the seat is kept without a connection. Default 90, at most 600. Write it before entering.
+    #[export(range = (0.0, 600.0, suffix = "s"))]
     #[var(set)]
     resume_grace_s: f64,
     /// Whether a zone created here may move to a guest, and whether this game takes one over. Write it before entering.
+    #[export]
     #[var(set)]
     host_migration: bool,
     /// Whether the leader keeps the queue by the rules. Switch it off to use `set_queue`.
+    #[export]
     #[var(set)]
     auto_queue: bool,
     /// The game's own hash of its world. A zone with another one gives `world_mismatch`.
+    #[export]
     #[var(set)]
     world_hash: GString,
     /// The TCP port of a zone that is created here or moves here. If it is taken, any free one serves.
-    #[var]
+    #[export(range = (0.0, 65535.0, 1.0))]
     host_port: i64,
     /// The address that this game's server listens on. The default, `*`, is all of them.
-    #[var]
+    #[export]
     bind_address: GString,
     /// The UDP port of announcements.
-    #[var]
+    #[export(range = (0.0, 65535.0, 1.0))]
     lan_port: i64,
     /// Where announcements go, as in `LanDiscovery`.
-    #[var]
+    #[export]
     broadcast_address: GString,
 
     client: Option<Gd<NetClientNode>>,
@@ -90,6 +122,12 @@ pub struct NetZoneNode {
     pub terms_as_leader: u32,
     /// The pilots nodes that show this zone, to be woken when it is entered.
     pub watchers: Vec<Ticker>,
+    tables: Properties,
+    entry: Entry,
+    seat_memory: SeatMemory,
+    event_signal: StringName,
+    /// When the log last heard that the game sends too fast.
+    warned_at: Time,
     launch_point: Option<LaunchPoint>,
     /// `create` or `join` made the connection, so leaving ends it.
     owns_connection: bool,
@@ -116,6 +154,12 @@ impl INode for NetZoneNode {
             has_clock: PhantomVar::default(),
             is_reconnecting: PhantomVar::default(),
             is_isolated: PhantomVar::default(),
+            properties: PhantomVar::default(),
+            player_limit: PhantomVar::default(),
+            is_locked: PhantomVar::default(),
+            is_public: PhantomVar::default(),
+            client_node: PhantomVar::default(),
+            remember_seat: true,
             resume_grace_s,
             host_migration,
             auto_queue,
@@ -129,6 +173,11 @@ impl INode for NetZoneNode {
             view: ZoneView::default(),
             terms_as_leader: 0,
             watchers: Vec::new(),
+            tables: Properties::default(),
+            entry: Entry::default(),
+            seat_memory: SeatMemory::default(),
+            event_signal: "event_received".into(),
+            warned_at: f64::NEG_INFINITY,
             launch_point,
             owns_connection: false,
             lan_search: None,
@@ -150,6 +199,7 @@ impl INode for NetZoneNode {
 
 impl Drop for NetZoneNode {
     fn drop(&mut self) {
+        self.seat_memory.end(self.view.is_inside() && !self.view.is_reconnecting);
         if let Some(core) = &self.core {
             let owns_connection = self.owns_connection;
             core.driver.with(
@@ -200,6 +250,24 @@ impl NetZoneNode {
     /// The zone that this game hosts can't be announced on the LAN.
     #[signal]
     fn announce_failed(text: GString);
+    /// A pilot's `send_event`. Each comes once, and in its sender's order.
+    #[signal]
+    fn event_received(name: GString, data: Variant, from_id: GString);
+    /// This game was so far behind that some of that pilot's events are lost. An empty id means anyone's.
+    #[signal]
+    fn events_missed(from_id: GString);
+    /// A property of the zone has a new value, or is removed if that is null.
+    #[signal]
+    fn property_changed(key: GString, value: Variant);
+    /// The same for a pilot's property, this pilot's included.
+    #[signal]
+    fn peer_property_changed(id: GString, key: GString, value: Variant);
+    /// `player_limit`, `is_locked` or `is_public` has changed.
+    #[signal]
+    fn lobby_changed();
+    /// An event, a property or a lobby call was turned down, with a code such as `TOO_FAST`. The text is for logs.
+    #[signal]
+    fn call_refused(code: GString, text: GString);
 
     /// Uses `client` instead of the autoload `NetClient`.
     #[func(gd_self)]
@@ -248,6 +316,76 @@ impl NetZoneNode {
             &this,
             entering::request_to_join(&code).and_then(|request| entering::ask(&this, request)),
         )
+    }
+
+    /// Await it after `create` or `join`. It always gives a Dictionary of `ok`, `error` and `text`. `error` is empty,
+    /// the code of `zone_error`, or `CANCELLED`.
+    #[func]
+    fn wait_for_entry(&mut self) -> Variant {
+        self.entry.awaitable()
+    }
+
+    /// Await it for the public zones of the relay at `address`: a Dictionary of `ok`, `error`, `text` and `zones`.
+    /// Each zone has `code`, `address`, `title`, `leader_name`, `pilots_count`, `player_limit` and `is_locked`.
+    #[func(gd_self)]
+    fn list_zones(this: Gd<Self>, address: GString) -> Variant {
+        let model = this.bind().live_client();
+        client::list_zones(this.upcast(), model, &address)
+    }
+
+    /// Sends `data` to the pilot `to_id`, or with none to everyone else. False comes after `call_refused`.
+    #[func(gd_self)]
+    fn send_event(
+        this: Gd<Self>,
+        name: GString,
+        #[opt(default = OrNull::default())] data: OrNull,
+        #[opt(default = "")] to_id: GString,
+    ) -> bool {
+        channel::request(&this, "send_event", channel::event(&name, &data.0, &to_id))
+    }
+
+    /// Sets a property of the zone, for its leader. Null removes it.
+    #[func(gd_self)]
+    fn set_property(this: Gd<Self>, key: GString, value: Variant) -> bool {
+        channel::request(&this, "set_property", channel::property(&key, &value).map(Request::SetForZone))
+    }
+
+    /// Sets a property of this pilot. Null removes it.
+    #[func(gd_self)]
+    fn set_my_property(this: Gd<Self>, key: GString, value: Variant) -> bool {
+        channel::request(&this, "set_my_property", channel::property(&key, &value).map(Request::SetForMe))
+    }
+
+    /// A copy of that pilot's properties. Empty for an unknown id.
+    #[func]
+    fn peer_properties(&self, id: GString) -> VarDictionary {
+        let id = string_of(&id);
+        self.tables.dictionary(&if id == self.view.my_id { Owner::Me } else { Owner::Peer(id) })
+    }
+
+    /// Lets the zone take 1 to 16 pilots, for its leader. A further one gets `ZONE_FULL`, and nobody is sent away.
+    #[func(gd_self)]
+    fn set_player_limit(this: Gd<Self>, limit: i64) -> bool {
+        channel::request(&this, "set_player_limit", Ok(Request::SetForZone(LobbySettings::limit(limit))))
+    }
+
+    /// Locks or unlocks the zone, for its leader. A newcomer gets `ZONE_LOCKED`, and whoever has a seat can return.
+    #[func(gd_self)]
+    fn set_locked(this: Gd<Self>, is_locked: bool) -> bool {
+        channel::request(&this, "set_locked", Ok(Request::SetForZone(LobbySettings::lock(is_locked))))
+    }
+
+    /// Shows the zone in `list_zones` under this title, or hides it again, for its leader.
+    #[func(gd_self)]
+    fn set_public(this: Gd<Self>, is_public: bool, #[opt(default = "")] title: GString) -> bool {
+        let setting = LobbySettings::publish(is_public.then_some(&string_of(&title)));
+        channel::request(&this, "set_public", Ok(Request::SetForZone(setting)))
+    }
+
+    /// Ends that pilot's seat, for the leader. They get `zone_error` with `KICKED` and the reason.
+    #[func(gd_self)]
+    fn kick(this: Gd<Self>, id: GString, #[opt(default = "")] reason: GString) -> bool {
+        channel::request(&this, "kick", Ok(Request::Kick { id: string_of(&id), reason: string_of(&reason) }))
     }
 
     /// Gives up the seat, or calls off entering. It ends a connection that `create` or `join` made.
@@ -406,6 +544,38 @@ impl NetZoneNode {
     #[func]
     fn get_is_isolated(&self) -> bool {
         self.view.is_isolated
+    }
+
+    #[func]
+    fn get_properties(&self) -> VarDictionary {
+        self.tables.dictionary(&Owner::Zone)
+    }
+
+    #[func]
+    fn get_player_limit(&self) -> i64 {
+        self.tables.settings().player_limit as i64
+    }
+
+    #[func]
+    fn get_is_locked(&self) -> bool {
+        self.tables.settings().is_locked
+    }
+
+    #[func]
+    fn get_is_public(&self) -> bool {
+        self.tables.settings().title.is_some()
+    }
+
+    #[func]
+    fn get_client_node(&self) -> Option<Gd<NetClientNode>> {
+        engine::alive(&self.client)
+    }
+
+    #[func]
+    fn set_client_node(&mut self, client: Option<Gd<NetClientNode>>) {
+        let this = self.to_gd();
+        let _reentrant = self.base_mut();
+        Self::setup(this, client);
     }
 
     #[func]

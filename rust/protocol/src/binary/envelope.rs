@@ -37,12 +37,15 @@ pub fn read(contract: &Contract, frame: &[u8]) -> (u32, Decoded) {
         Some(Msg::AddonStates(states)) => {
             return (request_id, unpack::states(contract, states).unwrap_or_else(|error| vec![Err(error)]));
         }
-        // These two are frequent, and any value of their fields is valid.
+        // These are frequent, and the contract takes any value of their fields.
         Some(Msg::AddonReceipt(receipt)) if addon_json.is_empty() => {
             Ok(Message::AddonReceipt(receipt).into())
         }
         Some(Msg::AddonFragment(fragment)) if addon_json.is_empty() => {
             Ok(Message::AddonFragment(fragment).into())
+        }
+        Some(Msg::AddonChannel(channel)) if addon_json.is_empty() => {
+            Ok(Message::AddonChannel(channel).into())
         }
         Some(other) => checked(contract, other, &addon_json),
     };

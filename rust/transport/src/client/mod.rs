@@ -198,6 +198,9 @@ impl Shared {
                 Command::Rival { probe, from } => {
                     tell_relay(&|relay, now| relay.handle_rival(now, &probe, from))
                 }
+                Command::LastMessage { stream_secret, message } => tell_relay(&|relay, now| {
+                    relay.handle_last_message(now, &stream_secret, (*message).clone())
+                }),
                 Command::TakeOver(zone) => {
                     tell_relay(&|relay, now| relay.take_over(now, (*zone).clone()));
                     hosting.open_usual_port();

@@ -1,14 +1,20 @@
 //! What waits for the game's main thread.
 
+mod notices;
+
 use deltaplan_protocol::{Class, Envelope, Step};
 
 use crate::backlog::Backlog;
 use crate::event::Event;
+use crate::notice::Notice;
 use crate::time::Time;
 use crate::view::ZoneChange;
+use notices::Notices;
 
 struct Unread {
     event: Event,
+    /// How many notices came before it.
+    place: u64,
     /// It is a state that came while no script listened. It waits all the same, because a script may
     /// begin to listen before the next frame.
     is_unwanted: bool,
@@ -16,6 +22,8 @@ struct Unread {
 
 pub(crate) struct Inbox {
     backlog: Backlog<Unread>,
+    notices: Notices,
+    notices_pushed: u64,
     /// The unwanted states of the last frame. The next message frees them, on the network's thread,
     /// because freeing them would be a large part of the game's first frame after a stall. It holds one
     /// backlog at most.
@@ -27,7 +35,14 @@ pub(crate) struct Inbox {
 
 impl Default for Inbox {
     fn default() -> Self {
-        Self { backlog: Backlog::default(), discarded: Vec::new(), has_listener: true, dropped_states: 0 }
+        Self {
+            backlog: Backlog::default(),
+            notices: Notices::default(),
+            notices_pushed: 0,
+            discarded: Vec::new(),
+            has_listener: true,
+            dropped_states: 0,
+        }
     }
 }
 
@@ -43,7 +58,7 @@ impl Inbox {
             Event::Zone(change, view) => (class_of(change), 64 * (view.members.len() + view.queue.len())),
             _ => (Class::Control, 0),
         };
-        self.backlog.push(now, Unread { event, is_unwanted: false }, class, size);
+        self.backlog.push(now, Unread { event, place: self.notices_pushed, is_unwanted: false }, class, size);
         self.count_dropped_states();
     }
 
@@ -51,8 +66,14 @@ impl Inbox {
     pub fn push_message(&mut self, now: Time, envelope: Box<Envelope>, size: usize, is_tracked: bool) {
         self.discarded.clear();
         let (class, is_unwanted) = (envelope.class(), is_tracked && !self.has_listener);
-        self.backlog.push(now, Unread { event: Event::Message(envelope), is_unwanted }, class, size);
+        let unread = Unread { event: Event::Message(envelope), place: self.notices_pushed, is_unwanted };
+        self.backlog.push(now, unread, class, size);
         self.count_dropped_states();
+    }
+
+    pub fn push_notice(&mut self, notice: Notice) {
+        self.notices.push(self.notices_pushed, notice);
+        self.notices_pushed += 1;
     }
 
     /// Drops what a game that was blocked no longer needs.
@@ -65,6 +86,13 @@ impl Inbox {
     }
 
     pub fn pop(&mut self) -> Option<Event> {
+        if self
+            .notices
+            .first_place()
+            .is_some_and(|place| self.backlog.front().is_none_or(|it| place < it.item.place))
+        {
+            return self.notices.pop().map(Event::Notice);
+        }
         self.backlog.pop().map(|entry| entry.item.event)
     }
 
@@ -74,6 +102,12 @@ impl Inbox {
 
     pub fn forget_zone_changes(&mut self) {
         self.backlog.retain(|unread| !is_zone_change(unread));
+        self.notices = Notices::default();
+    }
+
+    /// Whether updates of properties have been dropped, so that the game needs every table again.
+    pub fn take_has_dropped_tables(&mut self) -> bool {
+        self.notices.take_has_dropped_tables()
     }
 
     /// Whether the last zone change may have been dropped, so that the game needs the current view again.
@@ -83,11 +117,11 @@ impl Inbox {
 
     pub fn clear(&mut self) {
         self.backlog.clear();
-        self.discarded = Vec::new();
+        (self.notices, self.discarded) = Default::default();
     }
 
     pub fn len(&self) -> usize {
-        self.backlog.len()
+        self.backlog.len() + self.notices.len()
     }
 
     /// The dropped states that a script would have heard.

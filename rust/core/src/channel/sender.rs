@@ -1,0 +1,92 @@
+//! This game's events, from the call until they have reached everyone.
+
+use std::sync::Arc;
+
+use deltaplan_protocol::v1::{AddonChannel, AddonEvent, AddonEvents};
+
+use crate::reliable::{EventLog, MESSAGE_BYTES, Posted, event_weight, weight};
+
+/// The weight of events that may wait for a server to take them. No more are accepted past it.
+pub(super) const MAX_WAITING_BYTES: usize = 512 * 1024;
+/// The weight of events that are kept to be repeated after a takeover or a restart, the waiting ones included.
+const MAX_KEPT_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Sender {
+    log: EventLog,
+    last_number: u64,
+    /// The last number that any server has taken, and the weight of the events after it.
+    confirmed: u64,
+    waiting_bytes: usize,
+    /// The last number that went out on the current connection, and the last that its server has taken.
+    sent: u64,
+    taken: u64,
+}
+
+impl Sender {
+    pub fn has_room_for(&self, event: &AddonEvent) -> bool {
+        self.waiting_bytes + event_weight(event) <= MAX_WAITING_BYTES
+    }
+
+    pub fn push(&mut self, event: AddonEvent) {
+        self.last_number += 1;
+        self.waiting_bytes += event_weight(&event);
+        self.log.push(Arc::new(Posted {
+            event: AddonEvent { number: self.last_number, ..event },
+            ..Posted::default()
+        }));
+        self.log.shed_to(MAX_KEPT_BYTES);
+    }
+
+    /// A new connection may lead to a server that has none of them.
+    pub fn rewind(&mut self) {
+        (self.sent, self.taken) = (0, 0);
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        self.log.after(self.sent).next().is_some()
+    }
+
+    /// The pilot has left, and their id may go to another when two copies of the zone merge.
+    pub fn forget_receiver(&mut self, id: &str) {
+        self.log.forget_receiver(id);
+        self.waiting_bytes = self.weight_between(self.confirmed, u64::MAX);
+    }
+
+    pub fn handle_message(&mut self, message: &AddonChannel) {
+        let taken = message.taken.min(self.last_number);
+        (self.sent, self.taken) = (self.sent.max(taken), self.taken.max(taken));
+        if taken > self.confirmed {
+            self.waiting_bytes =
+                self.waiting_bytes.saturating_sub(self.weight_between(self.confirmed, taken));
+            self.log.set_audience(self.confirmed, taken, message.audience);
+            self.confirmed = taken;
+        }
+        self.log.release(message.delivered.min(taken));
+    }
+
+    /// Adds the unsent events that fit to the message.
+    pub fn fill(&mut self, message: &mut AddonChannel) {
+        let (mut bytes, mut events) = (weight(message), Vec::new());
+        for posted in self.log.after(self.sent) {
+            let added = event_weight(&posted.event);
+            if bytes > 0 && bytes + added > MESSAGE_BYTES {
+                break;
+            }
+            (bytes, self.sent) = (bytes + added, posted.event.number);
+            events.push(posted.event.clone());
+        }
+        message.events.extend((!events.is_empty()).then(|| AddonEvents { events, ..AddonEvents::default() }));
+    }
+
+    /// All that the current server may not have yet.
+    pub fn untaken(&self) -> AddonEvents {
+        let events = self.log.after(self.taken).map(|posted| posted.event.clone());
+        AddonEvents { events: events.collect(), ..AddonEvents::default() }
+    }
+
+    fn weight_between(&self, after: u64, through: u64) -> usize {
+        let events = self.log.after(after).take_while(|posted| posted.event.number <= through);
+        events.map(|posted| event_weight(&posted.event)).sum()
+    }
+}

@@ -1,0 +1,51 @@
+//! A pilot on the way from the lobby to a seat.
+
+use deltaplan_protocol::v1::ZoneJoined;
+use deltaplan_protocol::{Envelope, Message, Payload, RawJson};
+
+use super::origin::ConnId;
+use super::output::Output;
+use super::refusal::Refusal;
+
+/// A pilot who has said `hello`.
+pub(super) struct Pilot {
+    pub id: String,
+    pub name: String,
+    pub game_version: String,
+    pub keepalive: bool,
+    /// The client has the feature `channel`.
+    pub has_channel: bool,
+}
+
+/// A pilot who is about to get a seat.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival<'a> {
+    pub connection: ConnId,
+    pub pilot: &'a Pilot,
+    /// The id of the request that `zoneJoined` will answer.
+    pub request_id: u32,
+    /// From the request's `addonEntry`.
+    pub stream_secret: Option<&'a str>,
+    /// The seat is the one that the game had before it was restarted, and the pilot's id is now that seat's.
+    pub is_restarted: bool,
+}
+
+impl Arrival<'_> {
+    /// Sends `joined`, with only what this pilot can use.
+    pub fn answer(&self, mut joined: ZoneJoined, parameters: &RawJson) -> Output {
+        let Self { connection: id, pilot, request_id, .. } = *self;
+        joined.last_state.take_if(|_| !pilot.keepalive);
+        if self.is_restarted {
+            joined.addon_your_id.clone_from(&pilot.id);
+        }
+        let encode = |joined| {
+            let envelope = Envelope::with_parameters(Message::ZoneJoined(joined), parameters.clone());
+            Payload::checked(Envelope { request_id, ..envelope }, None).map(Box::new)
+        };
+        match encode(joined.clone()).or_else(|_| encode(ZoneJoined { last_state: None, ..joined })) {
+            Ok(payload) => Output::Send { to: vec![id], payload },
+            // Only a zone restored from a hand-made snapshot can be this large.
+            Err(error) => Output::Refuse { id, request_id, refusal: Refusal::bad_message(error) },
+        }
+    }
+}

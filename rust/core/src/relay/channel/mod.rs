@@ -1,0 +1,279 @@
+//! One zone's events and properties at its relay. It knows pilots by their ids, and no connections.
+
+mod mailbox;
+mod orphans;
+mod tables;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use deltaplan_protocol::v1::{AddonChannel, AddonEvent, AddonEvents, AddonPosition, AddonTable, Peer};
+use deltaplan_protocol::value;
+
+use crate::reliable::{EventLog, Flow, LobbySettings, Posted, Table, check_name, has_content, stream_of};
+use mailbox::Mailbox;
+use orphans::Orphans;
+use tables::{Known, Tables, ZONE};
+
+/// What a message's sender is to the zone at this moment.
+#[derive(Clone, Copy)]
+pub(super) struct Sender<'a> {
+    pub id: &'a str,
+    pub is_leader: bool,
+    /// The highest join order that the zone has given.
+    pub audience: u32,
+    /// The weight that each mailbox may hold.
+    pub mailbox_bytes: usize,
+}
+
+/// A pilot who takes part, present or away.
+#[derive(Default)]
+struct Member {
+    join_order: u32,
+    /// `None` on a restored seat, until its pilot has resumed.
+    stream: Option<u64>,
+    /// The last number in that stream.
+    taken: u64,
+    mailbox: Mailbox,
+    link: Option<Link>,
+}
+
+/// A member's current connection, once it has said where it stands.
+struct Link {
+    flow: Flow<Vec<AddonPosition>>,
+    known: Known,
+    /// It got its tables from this relay, and so has none to offer.
+    is_introduced: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Channel {
+    members: BTreeMap<String, Member>,
+    tables: Tables,
+    orphans: Orphans,
+    arrivals: u64,
+    has_stored_changed: bool,
+}
+
+impl Channel {
+    /// Each pilot is taken to be a member until they resume without the feature.
+    pub fn restore(peers: &[&Peer], tables: &[AddonTable], orphans: &[AddonEvents]) -> Result<Self, String> {
+        let member =
+            |peer: &&Peer| (peer.id.clone(), Member { join_order: peer.join_order, ..Member::default() });
+        let mut channel = Self {
+            members: peers.iter().map(member).collect(),
+            tables: Tables::restore(tables, peers.iter().map(|peer| peer.id.as_str()))?,
+            ..Self::default()
+        };
+        for run in orphans {
+            run.events.iter().try_for_each(check_event)?;
+            channel.post(run.stream, &run.from_id, run.events.iter().cloned(), u32::MAX);
+            channel.orphan(run.stream);
+        }
+        Ok(channel)
+    }
+
+    pub fn has_member(&self, id: &str) -> bool {
+        self.members.contains_key(id)
+    }
+
+    /// The pilot who holds this secret.
+    pub fn owner_of(&self, stream_secret: &str) -> Option<&str> {
+        let stream = Some(stream_of(stream_secret));
+        self.members.iter().find(|(_, member)| member.stream == stream).map(|(id, _)| id.as_str())
+    }
+
+    pub fn settings(&self) -> LobbySettings {
+        self.tables.zone().unwrap_or(&Table::default()).settings()
+    }
+
+    /// The weight of all mailboxes. An event counts once for each of its receivers.
+    pub fn bytes(&self) -> usize {
+        self.members.values().map(|member| member.mailbox.bytes()).sum()
+    }
+
+    pub fn tables(&self) -> Vec<AddonTable> {
+        self.tables.describe()
+    }
+
+    pub fn orphans(&self) -> Vec<AddonEvents> {
+        self.orphans.describe(|stream| self.logs(stream).next().is_some())
+    }
+
+    /// Whether [`tables`](Self::tables) has changed since the last call.
+    pub fn take_has_stored_changed(&mut self) -> bool {
+        std::mem::take(&mut self.has_stored_changed)
+    }
+
+    /// A game has entered with nothing in memory, on a new seat or its old one. Returns what must reach it before
+    /// `zoneJoined`.
+    pub fn introduce(&mut self, peer: &Peer, stream_secret: &str) -> Vec<AddonChannel> {
+        let member = self.members.entry(peer.id.clone()).or_default();
+        let link =
+            Link { flow: Flow::default(), known: self.tables.known_by_newcomer(), is_introduced: true };
+        (member.join_order, member.link) = (peer.join_order, Some(link));
+        member.mailbox.rewind(&[]);
+        self.set_stream(&peer.id, stream_secret);
+        let message =
+            |table| AddonChannel { tables: vec![table], is_introduction: true, ..AddonChannel::default() };
+        self.tables.describe().into_iter().map(message).collect()
+    }
+
+    /// The pilot's connection is lost or replaced.
+    pub fn handle_disconnect(&mut self, id: &str) {
+        self.members.entry(id.to_owned()).and_modify(|member| member.link = None);
+    }
+
+    /// The pilot has left, or takes no part after all.
+    pub fn remove(&mut self, id: &str) {
+        let Some(member) = self.members.remove(id) else { return };
+        self.tables.remove(id);
+        self.members
+            .values_mut()
+            .filter_map(|other| other.link.as_mut())
+            .for_each(|link| link.known.forget(id));
+        member.stream.into_iter().for_each(|stream| self.orphan(stream));
+    }
+
+    /// Call it after any change, with the leader if they have a connection. A restored table stands once nobody is
+    /// about to replace it.
+    pub fn review(&mut self, present_leader: Option<&str>, is_away: impl Fn(&str) -> bool) {
+        let link = |id: &str| self.members.get(id).map(|member| member.link.as_ref());
+        let has_no_offer = |id| link(id).is_none_or(|link| link.is_some_and(|link| link.is_introduced));
+        self.tables.settle(|owner| match owner {
+            ZONE => present_leader.is_some_and(has_no_offer),
+            id => is_away(id) || link(id).is_none_or(|link| link.is_some()),
+        });
+    }
+
+    /// The error says what is wrong with the message, which may have been applied in part.
+    pub fn handle_message(&mut self, sender: Sender, message: AddonChannel) -> Result<(), String> {
+        if let Some(resumption) = &message.resumption {
+            let known = Tables::known_by_returner(self.members.keys().map(String::as_str));
+            let Some(member) = self.members.get_mut(sender.id).filter(|member| member.link.is_none()) else {
+                return Err("addonChannel.resumption comes once, on a resumed seat".to_owned());
+            };
+            member.link = Some(Link { flow: Flow::default(), known, is_introduced: false });
+            member.mailbox.rewind(&resumption.positions);
+            self.set_stream(sender.id, &resumption.stream_secret);
+        }
+        let Some(Member { link: Some(link), mailbox, .. }) = self.members.get_mut(sender.id) else {
+            return Ok(());
+        };
+        link.flow.receive(&message).iter().flatten().for_each(|position| mailbox.release(position));
+        self.apply(sender, message)
+    }
+
+    /// Takes a message's tables and events.
+    pub fn apply(&mut self, sender: Sender, message: AddonChannel) -> Result<(), String> {
+        message.tables.iter().try_for_each(|update| self.write(sender, update))?;
+        let events: Vec<AddonEvent> = message.events.into_iter().flat_map(|run| run.events).collect();
+        events.iter().try_for_each(check_event)?;
+        let Some(Member { stream: Some(stream), taken, .. }) = self.members.get_mut(sender.id) else {
+            return Ok(());
+        };
+        let is_new = |event: &AddonEvent| std::mem::replace(taken, event.number.max(*taken)) < event.number;
+        let (stream, events) = (*stream, events.into_iter().filter(is_new).collect::<Vec<_>>());
+        if !events.is_empty() {
+            self.post(stream, sender.id, events, sender.audience);
+            self.members.values_mut().for_each(|member| member.mailbox.shed_to(sender.mailbox_bytes));
+        }
+        Ok(())
+    }
+
+    /// The next message for this pilot. `is_closing` widens the window, for the last ones before the relay stops.
+    pub fn poll_message(&mut self, id: &str, audience: u32, is_closing: bool) -> Option<AddonChannel> {
+        let Member { link: Some(Link { flow, known, .. }), mailbox, stream, taken, .. } =
+            self.members.get_mut(id)?
+        else {
+            return None;
+        };
+        let mut message = AddonChannel::default();
+        // Tables go first, so that an event never arrives before a property that was set before it.
+        let takes_events = flow.is_open(is_closing) && self.tables.fill(&mut message, id, known, flow.read());
+        let ends = if takes_events { mailbox.fill(&mut message) } else { Vec::new() };
+        if !has_content(&message) && !flow.owes_acknowledgement() {
+            return None;
+        }
+        flow.send(&mut message, ends);
+        if let (Some(stream), taken @ 1.., 1..) = (*stream, *taken, message.acknowledged) {
+            let owed = self.logs(stream).filter_map(EventLog::first_number).min();
+            let delivered = owed.map_or(taken, |first| first.saturating_sub(1));
+            (message.taken, message.delivered, message.audience) = (taken, delivered, audience);
+        }
+        Some(message)
+    }
+
+    fn write(&mut self, sender: Sender, update: &AddonTable) -> Result<(), String> {
+        let outcome = match (update.owner_id.as_str(), update.is_whole) {
+            (ZONE, true) if sender.is_leader => self.tables.handle_offer(update),
+            (ZONE, true) => Ok(false),
+            (ZONE, false) => {
+                // The lead may have moved, or the table grown, while an honest change was on its way.
+                let written = sender.is_leader.then(|| self.tables.write(ZONE, update).ok()).flatten();
+                let link = self.members.get_mut(sender.id).and_then(|member| member.link.as_mut());
+                link.into_iter().for_each(|link| link.known.handle_write(written.is_none()));
+                Ok(written == Some(true))
+            }
+            _ if update.entries.iter().any(|entry| entry.is_setting) => {
+                Err("a pilot has no settings".to_owned())
+            }
+            _ => self.tables.write(sender.id, update),
+        };
+        outcome.map(|has_changed| self.has_stored_changed |= has_changed)
+    }
+
+    /// `audience` is for the events that have none yet.
+    fn post(
+        &mut self,
+        stream: u64,
+        from_id: &str,
+        events: impl IntoIterator<Item = AddonEvent>,
+        audience: u32,
+    ) {
+        let from_id = Arc::<str>::from(from_id);
+        for mut event in events {
+            event.audience = if event.audience == 0 { audience } else { event.audience };
+            self.arrivals += 1;
+            let posted = Arc::new(Posted { arrival: self.arrivals, from_id: from_id.clone(), event });
+            let AddonEvent { to_id, audience, .. } = &posted.event;
+            for (id, member) in self.members.iter_mut().filter(|(_, member)| member.stream != Some(stream)) {
+                if *to_id == *id || (to_id.is_empty() && member.join_order <= *audience) {
+                    member.mailbox.push(stream, &posted);
+                }
+            }
+        }
+    }
+
+    fn set_stream(&mut self, id: &str, secret: &str) {
+        let (Some(member), stream) = (self.members.get_mut(id), stream_of(secret)) else { return };
+        // A restarted game has a new stream, and nobody left to repeat the old one.
+        if let Some(old) = member.stream.replace(stream).filter(|old| *old != stream) {
+            member.taken = 0;
+            self.orphan(old);
+        }
+    }
+
+    fn orphan(&mut self, stream: u64) {
+        let mut orphans = std::mem::take(&mut self.orphans);
+        orphans.retain(|other| self.logs(other).next().is_some());
+        orphans.add(stream, self.logs(stream));
+        self.orphans = orphans;
+    }
+
+    /// What each receiver has yet to acknowledge of a stream.
+    fn logs(&self, stream: u64) -> impl Iterator<Item = &EventLog> {
+        self.members.values().filter_map(move |member| member.mailbox.log(stream))
+    }
+}
+
+fn check_event(event: &AddonEvent) -> Result<(), String> {
+    if event.number == 0 {
+        return Err("an event's number is 1 or more".to_owned());
+    }
+    if event.name.is_empty() && event.data.is_empty() {
+        return Ok(());
+    }
+    check_name("an event's name", &event.name)?;
+    value::check(&event.data).map_err(|error| format!("{:?}: {error}", event.name))
+}

@@ -1,0 +1,79 @@
+//! Asking a server for its public zones. A hidden client does it, so the game's own connection isn't disturbed.
+
+use deltaplan_core::client::{Client, Event, Refusal};
+use deltaplan_protocol::v1::AddonPublicZone;
+use godot::classes::node::InternalMode;
+use godot::prelude::*;
+
+use super::NetClientNode;
+use crate::convert::text;
+use crate::outcome::{self, Outcome};
+
+/// Lists that one node may wait for at once. Each has a socket and a thread.
+const MAX_LISTINGS: usize = 8;
+
+/// What a script awaits. The hidden client is a child of `parent`, and takes its settings from `model`.
+pub fn list_zones(mut parent: Gd<Node>, model: Option<Gd<NetClientNode>>, address: &GString) -> Variant {
+    let children = parent.get_children_ex().include_internal(true).done();
+    let clients = children.iter_shared().filter_map(|child| child.try_cast::<NetClientNode>().ok());
+    if clients.filter(|client| client.bind().listing.is_some()).count() == MAX_LISTINGS {
+        return failure(Refusal::LIMIT_REACHED, &format!("{MAX_LISTINGS} lists are under way already"))
+            .to_variant();
+    }
+    let mut client = NetClientNode::new_alloc();
+    parent.add_child_ex(&client).internal(InternalMode::BACK).done();
+    let (mut node, outcome) =
+        (client.bind_mut(), Outcome::new(failure("CANCELLED", "the node has been freed")));
+    if let Some(model) = model.as_ref().map(Gd::bind) {
+        (node.extra_ca_file, node.connect_timeout_s) = (model.extra_ca_file.clone(), model.connect_timeout_s);
+    }
+    node.reconnect_delays_s = VarArray::new().to_variant();
+    drop(node);
+    let signal = outcome.signal();
+    client.bind_mut().listing = Some(outcome);
+    NetClientNode::dial(&client, address, &GString::new(), None);
+    signal
+}
+
+/// Takes each event of a hidden client.
+pub fn handle(this: &Gd<NetClientNode>, event: &Event) {
+    let (core, address) = (this.bind().core.clone(), this.bind().address.clone());
+    let result = match event {
+        Event::Connected { .. } => match core.driver.with(Client::list_zones) {
+            Ok(()) => return,
+            Err(refusal) => failure(refusal.code, &refusal.text),
+        },
+        Event::Failed { code, text } => failure(code, text),
+        Event::Refused { code, text } => failure(code, text),
+        Event::ZoneList(zones) => with_zones(
+            outcome::success(),
+            zones.iter().map(|zone| describe(zone, &address).to_variant()).collect(),
+        ),
+        _ => return,
+    };
+    let mut this = this.clone();
+    let outcome = this.bind_mut().listing.take();
+    this.queue_free();
+    outcome.into_iter().for_each(|outcome| outcome.finish(&result));
+}
+
+fn describe(zone: &AddonPublicZone, address: &GString) -> VarDictionary {
+    vdict! {
+        "code" => &text(&zone.code),
+        "address" => address,
+        "title" => &text(&zone.title),
+        "leader_name" => &text(&zone.leader_name),
+        "pilots_count" => zone.pilots_count,
+        "player_limit" => zone.player_limit,
+        "is_locked" => zone.is_locked,
+    }
+}
+
+fn failure(code: &str, cause: &str) -> VarDictionary {
+    with_zones(outcome::failure(code, cause), VarArray::new())
+}
+
+fn with_zones(mut result: VarDictionary, zones: VarArray) -> VarDictionary {
+    result.set("zones", &zones);
+    result
+}

@@ -1,0 +1,43 @@
+//! The file by which a restarted game gets its seat back.
+
+use std::path::PathBuf;
+
+use deltaplan_transport::saved_seat::SavedSeat;
+use godot::prelude::*;
+
+use crate::convert::string_of;
+use crate::engine;
+
+const FOLDER: &str = "user://deltaplan_net/seats";
+
+/// Holds the file of the seat that is being asked for or sat in.
+#[derive(Default)]
+pub struct SeatMemory(Option<SavedSeat>);
+
+impl SeatMemory {
+    /// The token of a seat that an earlier run had under this code and name.
+    pub fn recall(&mut self, code: &str, name: &str) -> Option<String> {
+        self.0 = SavedSeat::find(&folder(), code, name);
+        self.0.as_ref().map(|seat| seat.token().to_owned())
+    }
+
+    pub fn save(&mut self, code: &str, name: &str, token: &str) {
+        self.end(true);
+        let warn = |error: &_| {
+            godot_warn!("NetZone: the seat can't be saved in {FOLDER}, so a restart would lose it: {error}")
+        };
+        self.0 = SavedSeat::save(&folder(), code, name, token).inspect_err(warn).ok();
+    }
+
+    /// Unless the server has freed the seat, the file stays for the next `join`.
+    pub fn end(&mut self, is_freed: bool) {
+        self.0.take().filter(|_| is_freed).into_iter().for_each(SavedSeat::discard);
+    }
+}
+
+fn folder() -> PathBuf {
+    string_of(
+        &engine::singleton("ProjectSettings").call("globalize_path", &[FOLDER.to_variant()]).stringify(),
+    )
+    .into()
+}

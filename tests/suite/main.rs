@@ -2,6 +2,7 @@
 
 mod blocked_game;
 mod cases;
+mod channel;
 mod dead_links;
 mod editor;
 mod example;

@@ -41,6 +41,19 @@ pub struct View {
     pub nearby: Vec<String>,
     /// The signals since the order `forget`, such as `peer_away(2)`.
     pub trace: Vec<String>,
+    /// The events that the order `talk` has sent, and those that have come, by sender.
+    #[serde(default)]
+    pub said: u64,
+    #[serde(default)]
+    pub heard: BTreeMap<String, Heard>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Heard {
+    pub count: u64,
+    /// The sender's own count, as its property gives it.
+    pub property: u64,
+    pub has_said_goodbye: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -103,7 +116,7 @@ impl Pilot {
         Ok(pilot)
     }
 
-    /// `forget`, `take off`, `leave`, or `block`, which lasts until the next order.
+    /// `forget`, `take off`, `talk`, `hush`, `say goodbye`, `leave`, or `block`, which lasts until the next order.
     pub fn order(&mut self, order: &str) -> Result<()> {
         self.orders += 1;
         self.game.cue(&self.orders.to_string(), order)

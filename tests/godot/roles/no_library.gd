@@ -16,6 +16,9 @@ func play():
 	expect_eq([pilot.zone.create({}, "Ann"), pilot.trace], [true, []])
 	await pilot.zone.zone_error
 	expect_eq(pilot.trace, ["zone_error(CONNECT_FAILED)"])
+	expect_eq((await pilot.zone.wait_for_entry()).error, "CONNECT_FAILED")
+	expect_eq((await pilot.zone.list_zones(HERE)).zones, [])
+	expect_eq([pilot.zone.send_event("hi"), pilot.refusals[0][0]], [false, "NOT_IN_ZONE"])
 	expect_eq([server.start(), LanDiscovery.start_listening()], [ERR_UNAVAILABLE, false])
 	expect_eq(NetClient.get_stats().size(), 11)
 	for frame in 30:

@@ -12,6 +12,9 @@ var ages = {}
 var gaps = {}
 ## A state from before this says nothing about the current connection.
 var connected_at = 0.0
+## While true, each frame sends the next number as an event and as a property.
+var talks = false
+var said = 0
 
 
 func _process(_delta):
@@ -19,6 +22,10 @@ func _process(_delta):
 	if pilot.zone.in_zone:
 		expect(zone_time >= last_zone_time, "the clock ran backwards")
 	last_zone_time = zone_time
+	if talks:
+		said += 1
+		expect(pilot.zone.send_event("count", said), "the event is refused")
+		expect(pilot.zone.set_my_property("said", said), "the property is refused")
 
 
 ## Options: `name`; `code` to join, or else it creates; `address`, `bots`, `grace` and `encoding`.
@@ -51,6 +58,13 @@ func obey(order, number):
 			gaps.clear()
 		"take off":
 			pilot.body.phase = "FLY"
+		"talk":
+			talks = true
+		"hush":
+			talks = false
+		"say goodbye":
+			pilot.zone.send_event("goodbye", said)
+			return false
 		"leave":
 			pilot.zone.leave_zone()
 		"block":
@@ -103,4 +117,22 @@ func report():
 		"shown": shown,
 		"nearby": LanDiscovery.zones.map(func(entry): return entry.code + " " + entry.address),
 		"trace": pilot.trace,
+		"said": said,
+		"heard": heard(),
 	}
+
+
+## By sender: how many numbers have come, which must be 1, 2, 3 and so on, and what else is known.
+func heard():
+	var all = {}
+	for event in pilot.events:
+		var of_sender = all.get_or_add(event[2], {"count": 0, "has_said_goodbye": false})
+		if event[0] == "goodbye":
+			of_sender.has_said_goodbye = true
+		else:
+			of_sender.count += 1
+		expect_eq(event[1], of_sender.count, "the number from " + event[2])
+	for id in all:
+		all[id].property = pilot.zone.peer_properties(id).get("said", 0)
+	expect_eq(pilot.missed.filter(func(id): return id != ""), [], "events were missed")
+	return all

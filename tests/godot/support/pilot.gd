@@ -15,6 +15,12 @@ var pilots = Pilots.new()
 ## The signals of both nodes in order, such as `peer_left(2)`, without the frequent ones.
 var trace = []
 var error_texts = []
+## `[name, data, from_id]` of each event, and `[code, text]` of each refused call.
+var events = []
+var refusals = []
+var missed = []
+## `[id, key, value]` of each change to a property. The zone's have an empty id.
+var changes = []
 ## While false, the case sends the states itself.
 var plays = true
 var launches = false
@@ -44,6 +50,12 @@ func _init():
 	zone.host_changed.connect(func(id, is_me): _note("host_changed", [id, is_me]))
 	zone.isolation_changed.connect(func(is_isolated): _note("isolation_changed", [is_isolated]))
 	zone.world_mismatch.connect(func(theirs, ours): _note("world_mismatch", [theirs, ours]))
+	zone.event_received.connect(func(event, data, id): events.append([event, data, id]))
+	zone.events_missed.connect(func(id): missed.append(id))
+	zone.call_refused.connect(func(code, text): refusals.append([code, text]))
+	zone.property_changed.connect(func(key, value): changes.append(["", key, value]))
+	zone.peer_property_changed.connect(func(id, key, value): changes.append([id, key, value]))
+	zone.lobby_changed.connect(func(): _note("lobby_changed"))
 	pilots.pilot_appeared.connect(func(id, is_bot): _note("pilot_appeared", [id, is_bot]))
 	pilots.pilot_lost.connect(func(id): _note("pilot_lost", [id]))
 	pilots.bots_inherited.connect(_take_over_bots)

@@ -16,6 +16,10 @@ const OUTSIDE = {
 	"has_clock": false,
 	"is_reconnecting": false,
 	"is_isolated": false,
+	"properties": {},
+	"player_limit": 16,
+	"is_locked": false,
+	"is_public": false,
 }
 
 

@@ -163,7 +163,9 @@ impl HostedZone {
         let (peer, replaced) = (seat.peer.clone(), seat.connection());
         seat.presence = Presence::Connected(arrival.connection);
         // A restarted game asks for its seat to be kept anew, with another token and port.
-        seat.kept.take_if(|_| arrival.is_restarted);
+        if seat.kept.take_if(|_| arrival.is_restarted).is_some() {
+            self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
+        }
         if let Some(kept) = &mut seat.kept {
             kept.standby = standby_ip.zip(kept.standby).map(|(ip, old)| SocketAddr::new(ip, old.port()));
         }

@@ -54,7 +54,10 @@ fn refusal() -> Failure {
 #[test]
 fn only_an_answer_with_the_requests_id_counts() {
     let mut zone = asking(Features::ALL);
-    assert_eq!(outputs(&mut zone), [json!({"addonRequestId": 1, "joinZone": {"code": "4721", "addonEntry": {}}})]);
+    assert_eq!(
+        outputs(&mut zone),
+        [json!({"addonRequestId": 1, "joinZone": {"code": "4721", "addonEntry": {}}})]
+    );
     zone.handle_refusal(0, refusal());
     assert!(hear(&mut zone, joined(9, &[1, 2])).is_empty());
     zone.handle_refusal(1, refusal());

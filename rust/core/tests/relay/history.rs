@@ -66,16 +66,19 @@ impl World {
     fn step(&mut self, command: u8, who: usize, argument: u8, rest: &[u8]) {
         let other = usize::from(argument) % PLAYERS;
         // States that wait for a shared write would otherwise reach a pilot who has left.
-        if matches!(command % 32, 17 | 18 | 28 | 31) {
+        if matches!(command % 32, 17 | 18 | 22 | 23 | 28 | 31) {
             self.rig.wait(0.04);
             self.deliver();
         }
         let Some(conn) = self.players[who].conn else { return self.connect(who, command, other) };
+        let entry = json!({"streamSecret": format!("{who} {}", argument / 128), "token": (argument % 32).to_string()});
         match command % 32 {
-            0..=2 => self.rig.send(conn, json!({"createZone": {"zone": {"seed": argument}}})),
+            0..=2 => {
+                self.rig.send(conn, json!({"createZone": {"zone": {"seed": argument}, "addonEntry": entry}}))
+            }
             3..=11 => {
                 let code = self.open_zones.iter().nth(other % self.open_zones.len().max(1));
-                self.rig.send(conn, json!({"joinZone": {"code": code}}));
+                self.rig.send(conn, json!({"joinZone": {"code": code, "addonEntry": entry}}));
             }
             12..=16 => self.rig.send(conn, keep_seat(&who.to_string())),
             17 | 18 => {
@@ -83,6 +86,7 @@ impl World {
                 self.players[who].view = None;
             }
             19..=21 => self.hang_up(who),
+            22 | 23 if argument >= 64 => self.use_channel(who, conn, argument, rest),
             22 => self.rig.send(conn, json!({"pilotState": {"t": argument, "isBot": other == 0}})),
             23 => {
                 self.rig.send(conn, json!({"zoneState": {"clock": argument, "queue": [other.to_string()]}}))
@@ -109,8 +113,36 @@ impl World {
             5 | 6 => claim(other),
             _ => claim(who),
         };
-        hello["addonFeatures"] = json!(["binary", "receipts"][..who % 3].to_vec());
+        hello["addonFeatures"] = json!(["channel", "binary", "receipts"][..who % 4].to_vec());
         self.rig.send(conn, json!({"hello": hello}));
+    }
+
+    /// Each bit of `parts` adds a part to the message, and the bytes that follow give its numbers.
+    fn use_channel(&mut self, who: usize, conn: ConnId, parts: u8, rest: &[u8]) {
+        let byte = |index: usize| rest.get(index).copied().unwrap_or_default();
+        let id = |index: usize| {
+            if byte(index) % 2 == 0 { "" } else { &self.players[usize::from(byte(index) / 2) % PLAYERS].id }
+        };
+        let value = |index: usize| ["", "AgI=", "AgY=", "AQE=", "BAFh", "GA=="][usize::from(byte(index)) % 6];
+        let key = ["limit", "locked", "public", "own"][usize::from(byte(1)) % 4];
+        let entry = json!({"key": key, "value": value(2), "isSetting": byte(1) > 200});
+        let event = json!({"number": byte(4), "name": if value(5).is_empty() { "" } else { "e" }, "data": value(5), "toId": id(6)});
+        let all = [
+            (
+                "resumption",
+                json!({"streamSecret": format!("{who} 0"), "positions": [{"stream": byte(0), "number": 9}]}),
+            ),
+            ("acknowledged", json!(byte(0) % 8)),
+            (
+                "tables",
+                json!([{"ownerId": id(3), "isWhole": byte(3) > 200, "version": byte(0), "entries": [entry]}]),
+            ),
+            ("events", json!([{"events": [event]}])),
+            ("kicks", json!([{"id": id(7)}])),
+        ];
+        let chosen = all.into_iter().enumerate().filter(|(bit, _)| parts >> bit & 1 == 1);
+        let message: Value = chosen.map(|(_, part)| part).collect();
+        self.rig.send(conn, json!({"addonChannel": message}));
     }
 
     fn babble(&mut self, who: usize, conn: ConnId, bytes: &[u8]) {
@@ -196,7 +228,11 @@ impl World {
             }
         }
         let roster = |stored: &Stored| -> Vec<_> {
-            stored.zones.iter().map(|zone| (zone.snapshot.seats.clone(), zone.queue.clone())).collect()
+            stored
+                .zones
+                .iter()
+                .map(|zone| (zone.snapshot.seats.clone(), zone.queue.clone(), zone.tables.clone()))
+                .collect()
         };
         assert_eq!(roster(&self.saved), roster(&self.rig.relay.stored()), "a change asked for no save");
     }
@@ -217,7 +253,9 @@ impl Player {
         let text = |value: &Value| value.as_str().expect("a string").to_owned();
         match (kind.as_str(), &mut self.view) {
             ("welcome", None) => self.id = text(&body["yourId"]),
+            ("KICKED", view) => *view = None,
             ("zoneJoined", view) => {
+                self.id = body.get("addonYourId").map_or(self.id.clone(), text);
                 let ids = body["peers"].as_array().unwrap().iter().map(|peer| text(&peer["id"])).collect();
                 *view = Some(View { code: text(&body["code"]), ids, leader: text(&body["leaderId"]) });
             }

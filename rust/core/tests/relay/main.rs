@@ -1,6 +1,7 @@
 //! The relay on a virtual clock, with its peers played by the tests.
 
 mod backlog;
+mod channel;
 mod encodings;
 mod extensions;
 mod history;

@@ -228,7 +228,7 @@ fn a_leader_with_a_thin_uplink_thins_its_own_states() {
     let mut zone = Zone::new(false, false, NEARBY);
     zone.net.machines[zone.games[0]].up.kbit = Some(32.0);
     let seen = zone.watch(30.0);
-    assert!(seen.worst_age_s < 1.0 && seen.rates.0 > 3.0 && seen.rates.1 > 9.9);
+    assert!(seen.median_age_s < 0.35 && seen.worst_age_s < 1.25 && seen.rates.0 > 3.0 && seen.rates.1 > 9.9);
     assert_eq!(zone.stats(zone.games[0]).traffic.thinned_out, zone.thinned());
 }
 

@@ -150,7 +150,6 @@ fn read(reader: &mut Reader) -> Variant {
         }
         Token::Array { len, element } => {
             let mut array = VarArray::new();
-            let variant = array.to_variant();
             if element != Kind::Nil {
                 let (class, script) = (StringName::default(), Variant::nil());
                 // SAFETY: the array is new and empty, and every pointer outlives the call.
@@ -164,11 +163,10 @@ fn read(reader: &mut Reader) -> Variant {
                 }
             }
             (0..len).for_each(|_| array.push(&read(reader)));
-            variant
+            array.to_variant()
         }
         Token::Dictionary { len, key, value } => {
             let mut dictionary = VarDictionary::new();
-            let variant = dictionary.to_variant();
             if (key, value) != (Kind::Nil, Kind::Nil) {
                 let (class, script) = (StringName::default(), Variant::nil());
                 let (class, script, set_typed) =
@@ -179,7 +177,7 @@ fn read(reader: &mut Reader) -> Variant {
                 };
             }
             (0..len).for_each(|_| dictionary.set(&read(reader), &read(reader)));
-            variant
+            dictionary.to_variant()
         }
     }
 }

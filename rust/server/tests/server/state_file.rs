@@ -13,6 +13,8 @@ use crate::harness::{Client, HOME, PATIENCE, SERVER, Server, command, eventually
 
 /// As the first server wrote it. Every later server must open it.
 const FORMAT_1: &str = include_str!("state-format-1.json");
+/// The same format with properties, lobby settings and the last event of a pilot who has left.
+const FORMAT_1_WITH_TABLES: &str = include_str!("state-format-1-with-tables.json");
 
 fn start(file: &Path) -> Result<Server> {
     Server::start(&["--state-file", file.to_str().unwrap()])
@@ -91,6 +93,31 @@ fn a_file_of_format_1_opens() -> Result<()> {
     assert_eq!(joined["zone"], json!({"siteId": "north", "seed": 7, "tide": [1.5]}));
     assert_eq!(joined["lastState"]["queue"], json!(["2", "bot-1", "1"]));
     assert_eq!(server.pilot(HOME)?.id, "3");
+    Ok(())
+}
+
+#[test]
+fn a_file_with_properties_and_a_lock_opens() -> Result<()> {
+    let folder = scratch()?;
+    let file = folder.path().join("state.json");
+    fs::write(&file, FORMAT_1_WITH_TABLES)?;
+    let (server, saved) = (start(&file)?, &serde_json::from_str::<Value>(FORMAT_1_WITH_TABLES)?["zones"][0]);
+    let join = |name: &str| {
+        let mut client = server
+            .connect(HOME)?
+            .greet(json!({"gameVersion": "1.0", "name": name, "addonFeatures": ["channel"]}))?;
+        let entry = json!({"streamSecret": name, "token": format!("{name}'s token")});
+        client
+            .send("joinZone", json!({"code": saved["snapshot"]["code"], "addonEntry": entry}))
+            .map(|()| client)
+    };
+    assert_eq!(join("Bob")?.expect("error")?["code"], "ERROR_CODE_ZONE_LOCKED");
+    let mut ann = join("Ann")?;
+    for table in saved["tables"].as_array().unwrap() {
+        assert_eq!(ann.expect("addonChannel")?["tables"], json!([table]));
+    }
+    assert_eq!(ann.expect("zoneJoined")?["addonYourId"], "2");
+    assert_eq!(ann.skip_to("addonChannel")?["events"][0]["events"][0]["name"], "bye");
     Ok(())
 }
 

@@ -1,17 +1,16 @@
 //! `cargo xtask bench client`: what the addon costs a game's main thread.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use deltaplan_testkit::{Game, Host, Project};
 
-use super::measure::{median, thread_seconds, verdict};
+use super::measure::{PATIENCE, figures, median, thread_seconds, verdict};
 
 /// Each round measures both clients in turn, so that a drifting machine treats them alike.
 const ROUNDS: usize = 3;
 const STALL_S: &str = "45";
 const FRAMES_PER_S: f64 = 60.0;
-const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The benchmark's Godot project, on a machine with only loopback.
 struct Bench {
@@ -27,13 +26,6 @@ impl Bench {
     fn measure<const COUNT: usize>(&self, arguments: &[&str]) -> Result<[f64; COUNT]> {
         figures(&mut self.start(arguments)?)
     }
-}
-
-fn figures<const COUNT: usize>(game: &mut Game) -> Result<[f64; COUNT]> {
-    let line = game.wait_for("figures:", PATIENCE)?;
-    game.finish(PATIENCE)?;
-    let figures = line.split(' ').map(str::parse).collect::<Result<Vec<f64>, _>>()?;
-    figures.try_into().ok().with_context(|| format!("{COUNT} figures were expected, not {line:?}"))
 }
 
 pub fn run() -> Result<()> {

@@ -2,9 +2,12 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::Result;
-use deltaplan_testkit as testkit;
+use anyhow::{Context, Result};
+use deltaplan_testkit::{self as testkit, Game};
+
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Where benchmarks keep their tools and pictures.
 pub fn folder() -> Result<PathBuf> {
@@ -29,6 +32,14 @@ pub fn thread_seconds(process: u32, prefix: &str) -> Result<f64> {
         }
     }
     Ok(nanoseconds as f64 / 1e9)
+}
+
+/// The numbers that a script of `tests/bench/godot` prints before it quits.
+pub fn figures<const COUNT: usize>(game: &mut Game) -> Result<[f64; COUNT]> {
+    let line = game.wait_for("figures:", PATIENCE)?;
+    game.finish(PATIENCE)?;
+    let figures = line.split(' ').map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    figures.try_into().ok().with_context(|| format!("{COUNT} figures were expected, not {line:?}"))
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

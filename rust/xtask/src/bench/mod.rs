@@ -3,6 +3,7 @@
 mod capacity;
 mod chart;
 mod client;
+mod events;
 mod links;
 mod measure;
 mod relay;
@@ -23,6 +24,8 @@ pub struct Options {
 enum Part {
     /// A game's main thread, beside a GDScript client and Godot's JSON (6 minutes)
     Client,
+    /// Events in a full zone, and a game's main thread beside Godot's own RPC (6 minutes)
+    Events,
     /// Bytes and the age of states on thin and long links, binary beside JSON (8 minutes)
     Links,
     /// The relay's CPU, delay and idle cost, beside Node's `ws` and the floor (7 minutes)
@@ -37,12 +40,13 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks read CPU time from Linux's /proc");
     println!("{}", hardware()?);
     let parts = if options.parts.is_empty() {
-        &[Part::Client, Part::Links, Part::Relay, Part::Capacity][..]
+        &[Part::Client, Part::Events, Part::Links, Part::Relay, Part::Capacity][..]
     } else {
         &options.parts
     };
     parts.iter().try_for_each(|part| match part {
         Part::Client => client::run(),
+        Part::Events => events::run(),
         Part::Links => links::run(),
         Part::Relay => relay::run(),
         Part::Capacity => capacity::run(),

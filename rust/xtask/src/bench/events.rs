@@ -1,0 +1,58 @@
+//! `cargo xtask bench events`: a zone full of events, and what one costs a game beside Godot's own RPC.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::Result;
+use deltaplan_testkit::{Game, Host, Project};
+
+use super::measure::{PATIENCE, figures, median, verdict};
+
+/// Each round measures both ways in turn, so that a drifting machine treats them alike.
+const ROUNDS: usize = 3;
+const FLIGHT_S: u64 = 100;
+const WARM_UP_S: u64 = 10;
+
+pub fn run() -> Result<()> {
+    crate::build::library(true)?;
+    let (project, host) = (Project::copy_of("tests/bench/godot")?, Host::alone()?);
+    let start = |arguments: &[&str]| {
+        project.launch(arguments[0]).on(&host).engine_args(["res://events.tscn"]).args(arguments).start()
+    };
+    println!("\nPilots who each send 100 small events a second\n");
+    whole_zone(start(&["whole_zone", &FLIGHT_S.to_string()])?)?;
+    for others in [15, 1] {
+        let measure = |way| {
+            let mut crowd = start(&["crowd", way, &others.to_string()])?;
+            let measured = figures::<4>(&mut start(&["guest", way, &crowd.wait_for("zone:", PATIENCE)?])?)?;
+            crowd.kill().map(|()| measured)
+        };
+        let rounds = (0..ROUNDS)
+            .map(|_| Ok([measure("use_zone")?, measure("use_rpc")?]))
+            .collect::<Result<Vec<_>>>()?;
+        let both = |index: usize| [0, 1].map(|way| median(rounds.iter().map(|round| round[way][index])));
+        for (index, what) in ["Sending one", "Receiving one", "A frame"].into_iter().enumerate() {
+            let [ours, rpc] = both(index);
+            let result = format!("{ours:.1} µs against {rpc:.1} µs for @rpc, {:.2}×", ours / rpc);
+            verdict(&format!("{what}, among {} pilots", others + 1), &result, "1×", ours <= rpc);
+        }
+        println!("Events received in a round: {:.0} and {:.0}", both(3)[0], both(3)[1]);
+    }
+    Ok(())
+}
+
+/// One process holds the relay and all 16 pilots, so its memory covers every buffer.
+fn whole_zone(mut game: Game) -> Result<()> {
+    let memory_mb = |game: &Game| game.resident_kib().map(|kib| kib as f64 * 1024.0 / 1e6);
+    game.wait_for("talking", PATIENCE)?;
+    sleep(Duration::from_secs(WARM_UP_S));
+    let warm = memory_mb(&game)?;
+    game.wait_for("done", PATIENCE)?;
+    let last = memory_mb(&game)?;
+    let [sent, received, faults] = figures(&mut game)?;
+    let result = format!("{received} of {} arrived, and {faults} were refused or out of order", sent * 15.0);
+    verdict(&format!("16 pilots for {FLIGHT_S} s"), &result, "all", received == sent * 15.0 && faults == 0.0);
+    let result = format!("{warm:.1} MB after {WARM_UP_S} s, and {last:.1} MB at the end");
+    verdict("Memory", &result, "under 2 MB more", last - warm < 2.0);
+    Ok(())
+}

@@ -19,6 +19,8 @@ func _ready() -> void:
 	NetZone.zone_entered.connect(_on_zone_entered)
 	NetZone.zone_left.connect(_show_lobby.bind(true))
 	NetZone.zone_error.connect(func(_code: String, text: String) -> void: status.text = text)
+	for id: String in NetPilots.get_pilot_ids():
+		_on_pilot_appeared(id, NetPilots.is_bot(id))
 	NetPilots.pilot_appeared.connect(_on_pilot_appeared)
 	NetPilots.pilot_lost.connect(_on_pilot_lost)
 	LanDiscovery.zones_changed.connect(_list_nearby_zones)

@@ -1,9 +1,10 @@
-//! `examples/minimal`, and the README's snippet from it.
+//! `examples/minimal` with the README's snippet from it, and `examples/lobby` with the tutorial.
 
 use std::fs::read_to_string;
+use std::process::Command;
 
 use anyhow::{Context, Result};
-use deltaplan_testkit::{Project, isolated, root};
+use deltaplan_testkit::{Process, Project, isolated, root, target_dir};
 
 use crate::harness::PATIENCE;
 
@@ -32,4 +33,48 @@ fn the_readmes_first_snippet_comes_from_the_example() -> Result<()> {
         assert!(example.contains(line), "the example has no line {line:?}");
     }
     Ok(())
+}
+
+/// The example with the scripts that the tutorial prints, which must be the example's own.
+fn tutorials_project() -> Result<Project> {
+    let (tutorial, project) =
+        (read_to_string(root().join("docs/tutorial.md"))?, Project::copy_of("examples/lobby")?);
+    for file in ["menu.gd", "chat.gd", "lobby.gd", "flight.gd"] {
+        let (_, rest) = tutorial.split_once(&format!("`{file}`:\n\n```gdscript\n")).context(file)?;
+        let (script, _) = rest.split_once("```").context("the script never ends")?;
+        assert_eq!(script, read_to_string(project.path().join(file))?, "{file}");
+        project.write(file, script)?;
+    }
+    Ok(project)
+}
+
+/// With no address the host's game is the server, and the others find the code on the LAN.
+fn play_the_tutorial(address: &str) -> Result<()> {
+    let project = tutorials_project()?;
+    let play = |role, code| {
+        project.launch(role).engine_args(["res://autoplay.tscn"]).args([role, address, code]).start()
+    };
+    let mut host = play("host", "")?;
+    let code = host.wait_for("code:", PATIENCE)?;
+    play("pest", &code)?.finish(PATIENCE)?;
+    let mut guest = play("guest", if address.is_empty() { &code } else { "" })?;
+    assert_eq!(guest.wait_for("roster:", PATIENCE)?, "Host (ready)");
+    host.wait_for("saw Guest fly", PATIENCE)?;
+    guest.wait_for("saw Host fly", PATIENCE)?;
+    guest.finish(PATIENCE).and(host.finish(PATIENCE)).map(drop)
+}
+
+#[test]
+fn the_tutorial_plays_on_a_lan() -> Result<()> {
+    isolated(|| play_the_tutorial(""))
+}
+
+#[test]
+fn the_tutorial_plays_in_a_relays_public_zone() -> Result<()> {
+    isolated(|| {
+        let mut server =
+            Process::spawn("the server", Command::new(target_dir().join("debug/deltaplan-server")))?;
+        server.wait_for("listening", PATIENCE)?;
+        play_the_tutorial("127.0.0.1")
+    })
 }

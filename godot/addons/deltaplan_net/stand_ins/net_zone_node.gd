@@ -1,5 +1,6 @@
+# gdlint: ignore=max-public-methods
 extends "stand_in.gd"
-## Stands in for NetZoneNode.
+## Stands in for NetZoneNode, and so has as many methods.
 
 signal zone_entered(code: String)
 signal zone_left

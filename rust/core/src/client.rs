@@ -408,13 +408,15 @@ impl Client {
             }
             Reseated(id) => self.inbox.push_event(now, Event::Reseated(id)),
             Seated { resumed } => {
-                self.channel.handle_seated(resumed, self.zone.features().has(Feature::Channel));
+                let is_embedded = self.session.server().is_some_and(|server| server.is_embedded);
+                self.channel.handle_seated(resumed, self.zone.features().has(Feature::Channel), is_embedded);
                 self.session.start_clock_sync(now);
                 self.flight.handle_seated(self.zone.time(now));
                 self.recovery.handle_seated(self.zone.view(), self.session.server(), resumed);
             }
             Snapshot(snapshot) => {
                 self.session.expect_resume();
+                self.channel.handle_orphans(&snapshot.addon_orphans);
                 self.recovery.handle_snapshot(now, snapshot);
             }
             ClockJumped(seconds) => self.flight.handle_clock_jump(seconds),
@@ -507,7 +509,7 @@ impl Client {
     /// Sends all that the game has handed over, ahead of a `leaveZone`.
     fn flush_channel(&mut self, now: Time) {
         if let Some((stream_secret, message)) =
-            self.zone.view().is_hosting.then(|| self.channel.last_message()).flatten()
+            self.zone.view().is_hosting.then(|| self.channel.last_message(self.zone.view())).flatten()
         {
             self.recovery.hand_over(stream_secret, message);
         }

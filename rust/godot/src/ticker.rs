@@ -78,6 +78,11 @@ impl Ticker {
         }
     }
 
+    /// A node that ends with the owner, for further hidden children.
+    pub fn holder(self) -> Option<Gd<Node>> {
+        self.node().map(Gd::upcast)
+    }
+
     fn node(self) -> Option<Gd<NetTickerNode>> {
         Gd::try_from_instance_id(self.0).ok()
     }

@@ -107,6 +107,41 @@ func test_a_script_that_resumes_may_free_the_zone():
 	expect(not pilots.any(is_instance_valid), "both are freed")
 
 
+func test_a_list_ends_when_asked_for_during_ready_or_from_a_server_that_never_answers():
+	var zone = Pilot.Zone.new()
+	var child = Node.new()
+	var address = any_server()
+	zone.add_child(child)
+	child.ready.connect(func(): collect(zone.list_zones(address)))
+	adopt(zone)
+	await expect_results([""])
+
+	var server = adopt(ScriptedServer.new())
+	server.welcomes = false
+	var pilot = new_pilot()
+	pilot.client.connect_timeout_s = 3.0
+	var listing = pilot.zone.list_zones(address_of(server))
+	await wait_until(func(): return server.sockets and server.sockets[0].letters, "hello")
+	server.sockets[0].say("welcome", {"yourId": "1", "addonFeatures": ["channel"]})
+	collect(listing)
+	await expect_results(["CONNECT_FAILED"])
+
+
+func test_a_join_that_a_handler_begins_and_the_outer_call_replaces_is_cancelled():
+	var address = any_server()
+	var pilot = await creator(address)
+	var rejoin = func(place):
+		pilot.zone.join("1234", "Ann", place)
+		collect(pilot.zone.wait_for_entry())
+	pilot.zone.zone_left.connect(rejoin.bind(""), CONNECT_ONE_SHOT)
+	pilot.zone.create({}, "Ann", address)
+	expect((await pilot.zone.wait_for_entry()).ok, "the outer call")
+	await expect_results(["CANCELLED"])
+	pilot.client.disconnected.connect(rejoin.bind(address).unbind(1), CONNECT_ONE_SHOT)
+	pilot.client.connect_to_server(address, "Ann")
+	await expect_results(["CANCELLED"])
+
+
 ## It is the last case, so the game quits while these wait.
 func test_the_game_may_quit_while_it_waits():
 	var pilot = new_pilot()

@@ -140,3 +140,16 @@ func test_a_handler_may_answer_leave_or_free_the_client():
 	await wait_for_events(pilots[0], 3)
 	await wait_until(func(): return pilots[0].zone.peers.size() == 2, "two to leave")
 	expect_eq(pilots.map(numbers), [[0, 1, 2], [0, 1, 2], [0], [0]])
+
+
+func test_a_handler_that_sets_the_queue_keeps_the_events_in_order():
+	var pilots = await party(2, address)
+	var zone = pilots[0].zone
+	var after = []
+	zone.auto_queue = false
+	zone.event_received.connect(func(_event, data, _id): zone.set_queue([str(data)]))
+	zone.event_received.connect(func(_event, _data, _id): after.append(int(zone.queue[0])))
+	for number in 1500:
+		pilots[1].zone.send_event("ready", number)
+	await wait_for_events(pilots[0], 1500)
+	expect_eq(after, range(1500))

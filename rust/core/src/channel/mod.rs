@@ -9,7 +9,8 @@ mod zone_table;
 use std::collections::VecDeque;
 
 use deltaplan_protocol::v1::{
-    AddonChannel, AddonEvent, AddonKick, AddonProperty, AddonResumption, AddonTable,
+    AddonChannel, AddonEvent, AddonEvents, AddonKick, AddonPosition, AddonProperty, AddonResumption,
+    AddonTable,
 };
 use deltaplan_protocol::{MAX_MEMBERS, cut, value};
 
@@ -36,6 +37,8 @@ const ACKNOWLEDGE_S: f64 = 0.05;
 struct Link {
     flow: Flow<()>,
     owes_resumption: bool,
+    /// Those of the last server, which a new host may lack. They follow the resumption.
+    orphans: Vec<AddonEvents>,
     /// How many of the kicks have gone out on it.
     kicks_sent: usize,
     /// When the oldest unacknowledged message came.
@@ -54,8 +57,10 @@ pub(crate) struct Channel {
     properties: Properties,
     /// They are repeated on each connection, until the pilot has left or another leads.
     kicks: Vec<AddonKick>,
-    /// The tables that have come ahead of a `zoneJoined`.
-    introduction: Vec<AddonTable>,
+    /// What has come ahead of a `zoneJoined`.
+    introduction: (Vec<AddonTable>, Vec<AddonPosition>),
+    /// Those of the last snapshot.
+    orphans: Vec<AddonEvents>,
     budget: Bucket,
     sent_at: Time,
     notices: VecDeque<Notice>,
@@ -101,12 +106,20 @@ impl Channel {
         }
     }
 
-    /// The current connection has entered the zone, with our old seat if it has `resumed`.
-    pub fn handle_seated(&mut self, resumed: bool, is_supported: bool) {
-        let link = || Link { flow: Flow::default(), owes_resumption: resumed, kicks_sent: 0, read_at: 0.0 };
+    /// The current connection has entered the zone, with our old seat if it has `resumed`. `is_embedded` says that
+    /// the server runs in a game, and so may have taken the zone over.
+    pub fn handle_seated(&mut self, resumed: bool, is_supported: bool, is_embedded: bool) {
+        let (is_witness, orphans) = (resumed && is_embedded, std::mem::take(&mut self.orphans));
+        let orphans = if is_witness { orphans } else { Vec::new() };
+        let link =
+            || Link { flow: Flow::default(), owes_resumption: resumed, orphans, kicks_sent: 0, read_at: 0.0 };
         (self.is_supported, self.link) = (is_supported, is_supported.then(link));
         self.sender.rewind();
-        self.properties.rewind(resumed);
+        self.properties.rewind(resumed, is_witness);
+    }
+
+    pub fn handle_orphans(&mut self, orphans: &[AddonEvents]) {
+        self.orphans = orphans.to_vec();
     }
 
     /// Call it before the game is told of the change, so that the properties are there by then.
@@ -115,8 +128,11 @@ impl Channel {
             ZoneChange::Entered | ZoneChange::Connection
                 if self.link.as_ref().is_some_and(|link| !link.owes_resumption) =>
             {
-                let updates =
-                    self.properties.handle_introduction(zone, &std::mem::take(&mut self.introduction));
+                let (tables, positions) = std::mem::take(&mut self.introduction);
+                if !positions.is_empty() {
+                    self.receiver.start_at(positions);
+                }
+                let updates = self.properties.handle_introduction(zone, &tables);
                 self.notices.extend(updates.into_iter().map(Notice::Table));
                 // The seat was lost, and with it whatever waited there.
                 self.notices.extend(
@@ -139,15 +155,18 @@ impl Channel {
     /// The connection is lost, or has brought a `zoneJoined` that answers an earlier request.
     pub fn forget_link(&mut self) {
         self.link = None;
-        self.introduction.clear();
+        self.introduction = Default::default();
     }
 
     pub fn handle_message(&mut self, now: Time, zone: &ZoneView, message: AddonChannel) {
         let Some(link) = &mut self.link else {
-            let room = (MAX_MEMBERS + 1).saturating_sub(self.introduction.len());
-            return self
-                .introduction
-                .extend(message.tables.into_iter().filter(|_| message.is_introduction).take(room));
+            let (tables, positions) = &mut self.introduction;
+            if message.is_introduction {
+                tables
+                    .extend(message.tables.into_iter().take((MAX_MEMBERS + 1).saturating_sub(tables.len())));
+                *positions = message.positions;
+            }
+            return;
         };
         if !link.flow.owes_acknowledgement() {
             link.read_at = now;
@@ -183,8 +202,8 @@ impl Channel {
     }
 
     /// The stream's secret, and all that the server may not have yet, in one message of any size.
-    pub fn last_message(&self) -> Option<(String, AddonChannel)> {
-        let (tables, events) = (vec![self.properties.zone_changes()], vec![self.sender.untaken()]);
+    pub fn last_message(&self, zone: &ZoneView) -> Option<(String, AddonChannel)> {
+        let (tables, events) = (self.properties.unconfirmed(&zone.my_id), vec![self.sender.untaken()]);
         let message = AddonChannel { tables, events, kicks: self.kicks.clone(), ..AddonChannel::default() };
         self.link.as_ref().map(|_| (self.stream_secret.clone(), message))
     }
@@ -250,6 +269,7 @@ impl Channel {
 
     fn has_unsent(&self, link: &Link, zone: &ZoneView) -> bool {
         self.sender.has_unsent()
+            || !link.orphans.is_empty()
             || link.kicks_sent < self.kicks.len()
             || self.properties.has_unsent(zone.is_leader())
     }
@@ -258,10 +278,14 @@ impl Channel {
     fn next_message(&mut self, zone: &ZoneView, is_leaving: bool) -> Option<AddonChannel> {
         let has_content = self.has_unsent(self.link.as_ref()?, zone);
         let (link, mut message) = (self.link.as_mut()?, AddonChannel::default());
-        if has_content && (is_leaving || link.flow.is_open(false)) {
+        let may_send = has_content && (is_leaving || link.flow.is_open(false));
+        if may_send && !link.owes_resumption && !link.orphans.is_empty() {
+            message.orphans = std::mem::take(&mut link.orphans);
+        } else if may_send {
             message.resumption = std::mem::take(&mut link.owes_resumption).then(|| AddonResumption {
                 stream_secret: self.stream_secret.clone(),
                 positions: self.receiver.positions(),
+                offers_table: self.properties.promise_offer(zone.is_leader()),
             });
             message.tables.extend(self.properties.poll_update(zone, link.flow.sent() + 1));
             if !self.properties.has_unsent(zone.is_leader()) {

@@ -58,8 +58,8 @@ impl Properties {
     }
 
     /// A new connection has the seat.
-    pub fn rewind(&mut self, resumed: bool) {
-        self.zone.rewind(resumed);
+    pub fn rewind(&mut self, resumed: bool, is_witness: bool) {
+        self.zone.rewind(resumed, is_witness);
         self.sent = (!resumed).then(Arc::default);
     }
 
@@ -113,8 +113,13 @@ impl Properties {
         Some(own.update_for(self.sent.replace(own.clone()).as_deref(), &zone.my_id))
     }
 
-    pub fn zone_changes(&self) -> AddonTable {
-        self.zone.changes()
+    pub fn promise_offer(&mut self, is_leader: bool) -> bool {
+        self.zone.promise_offer(is_leader)
+    }
+
+    /// All that this game has written and a server may not have yet.
+    pub fn unconfirmed(&self, my_id: &str) -> Vec<AddonTable> {
+        vec![self.table(&Owner::Me).update_for(None, my_id), self.zone.changes()]
     }
 
     fn has_unsent_own(&self) -> bool {

@@ -23,6 +23,12 @@ impl Receiver {
         self.0.iter().map(|stream| stream.position).collect()
     }
 
+    /// For a restarted game, which goes on from where its seat had got to.
+    pub fn start_at(&mut self, positions: Vec<AddonPosition>) {
+        let stream = |position| Stream { position, from_id: "".into() };
+        self.0 = positions.into_iter().take(MAX_POSITIONS).map(stream).collect();
+    }
+
     pub fn handle_events(&mut self, zone: &ZoneView, run: AddonEvents, notices: &mut impl Extend<Notice>) {
         if run.stream == UNKNOWN_STREAM {
             return notices.extend([Notice::Missed { from_id: "".into() }]);

@@ -24,6 +24,8 @@ pub(super) struct ZoneTable {
     /// The current server has sent its table, so it has no use for ours.
     has_heard: bool,
     has_offered: bool,
+    /// The current server gets our copy even if we don't lead.
+    must_offer: bool,
 }
 
 impl ZoneTable {
@@ -52,8 +54,9 @@ impl ZoneTable {
     }
 
     /// A new connection has the seat. If it has `resumed`, the server has yet to send its table.
-    pub fn rewind(&mut self, resumed: bool) {
-        (self.has_heard, self.has_offered) = (!resumed, false);
+    /// `is_witness` says that it may be a game that has taken over with an older copy than ours.
+    pub fn rewind(&mut self, resumed: bool, is_witness: bool) {
+        (self.has_heard, self.has_offered, self.must_offer) = (!resumed, false, is_witness);
         self.pending.values_mut().for_each(|change| change.sent_in = None);
     }
 
@@ -75,7 +78,6 @@ impl ZoneTable {
 
     /// What to send in the message with this number.
     pub fn poll_update(&mut self, is_leader: bool, message: u64) -> Option<AddonTable> {
-        // A restored relay's copy may be older than ours, and only the leader is believed.
         if self.owes_offer(is_leader) {
             self.has_offered = true;
             return Some(self.describe());
@@ -95,7 +97,14 @@ impl ZoneTable {
         AddonTable { entries: entries.collect(), ..AddonTable::default() }
     }
 
+    /// Returns whether an offer will follow. It then does, even if the lead moves first.
+    pub fn promise_offer(&mut self, is_leader: bool) -> bool {
+        self.must_offer |= is_leader;
+        self.owes_offer(is_leader)
+    }
+
+    /// A restored relay's copy may be older than ours.
     fn owes_offer(&self, is_leader: bool) -> bool {
-        is_leader && !self.has_heard && !self.has_offered
+        (is_leader || self.must_offer) && !self.has_heard && !self.has_offered
     }
 }

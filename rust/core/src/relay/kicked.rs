@@ -5,7 +5,8 @@ use crate::seat_token::token_hash;
 /// Past this many, the oldest is forgotten.
 const MAX_KICKED: usize = 32;
 
-/// The hashes of their tokens. An old client has no token, and is known by its name.
+/// The hashes of their tokens. A seat without one is known by its stream, which a game keeps until its player
+/// joins anew. An old client has neither, and is known by its name.
 #[derive(Default)]
 pub(super) struct Kicked(Vec<String>);
 
@@ -24,6 +25,14 @@ impl Kicked {
         self.0.truncate(MAX_KICKED);
     }
 
+    pub fn add_stream(&mut self, stream: u64) {
+        self.add_token(stream_hash(stream));
+    }
+
+    pub fn has_stream(&self, stream: u64) -> bool {
+        self.has_token(&stream_hash(stream))
+    }
+
     pub fn add_name(&mut self, name: &str) {
         self.add_token(name_hash(name));
     }
@@ -39,4 +48,8 @@ impl Kicked {
 
 fn name_hash(name: &str) -> String {
     token_hash(&format!("name {name}"))
+}
+
+fn stream_hash(stream: u64) -> String {
+    token_hash(&format!("stream {stream}"))
 }

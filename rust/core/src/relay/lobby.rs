@@ -22,6 +22,7 @@ use super::zone::HostedZone;
 use super::zones::Zones;
 use crate::address::parse_code;
 use crate::bucket::Bucket;
+use crate::reliable::stream_of;
 use crate::seat_token::{MAX_GRACE_S, token_hash};
 use crate::time::Time;
 
@@ -392,7 +393,10 @@ fn admit(zone: &HostedZone, pilot: &Pilot, entry: Option<&AddonEntry>) -> Result
     }
     let (settings, kicked) = (zone.channel().settings(), zone.kicked());
     if token.is_some_and(|token| kicked.has_token(&token))
-        || (entry.is_none() && kicked.has_name(&pilot.name))
+        || entry.map_or_else(
+            || kicked.has_name(&pilot.name),
+            |it| kicked.has_stream(stream_of(&it.stream_secret)),
+        )
     {
         Err(Refusal::kicked(""))
     } else if settings.is_locked {

@@ -92,7 +92,7 @@ impl HostedZone {
         seats.elect_leader();
         let peers: Vec<_> = seats.iter().map(|seat| &seat.peer).collect();
         Ok(Self {
-            channel: Channel::restore(&peers, &tables, &snapshot.addon_orphans)?,
+            channel: Channel::restore(&peers, &tables, &snapshot.addon_orphans, host.migrates)?,
             code,
             key: snapshot.zone_key,
             parameters,
@@ -346,10 +346,10 @@ impl HostedZone {
     fn kick(&mut self, host: Host, id: &str, reason: &str) {
         let Some(seat) = self.seats.get(id) else { return };
         let (connection, is_member) = (seat.connection(), self.channel.has_member(id));
-        match &seat.kept {
-            Some(kept) => self.kicked.add_token(kept.token_sha256.clone()),
-            None if !is_member => self.kicked.add_name(&seat.peer.name),
-            None => {}
+        match (&seat.kept, self.channel.stream(id)) {
+            (Some(kept), _) => self.kicked.add_token(kept.token_sha256.clone()),
+            (None, Some(stream)) => self.kicked.add_stream(stream),
+            (None, None) => self.kicked.add_name(&seat.peer.name),
         }
         self.remove_seat(host, id);
         if let Some(id) = connection {

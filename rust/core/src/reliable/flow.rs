@@ -33,7 +33,10 @@ pub(crate) struct Flow<T> {
 
 /// Only such a message is counted and acknowledged.
 pub(crate) fn has_content(message: &AddonChannel) -> bool {
-    !(message.tables.is_empty() && message.events.is_empty() && message.kicks.is_empty())
+    !(message.tables.is_empty()
+        && message.events.is_empty()
+        && message.kicks.is_empty()
+        && message.orphans.is_empty())
 }
 
 /// It is above the size of the message's entries and events in binary, and at least half of that in JSON.

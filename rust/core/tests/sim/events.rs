@@ -1,12 +1,13 @@
 //! Events: once and in order through every kind of break, and what happens at each limit.
 
-use deltaplan_core::client::{Client, Request};
+use deltaplan_core::client::{Client, Ending, Request};
+use deltaplan_core::zone::ZoneSettings;
 use deltaplan_protocol::v1::PilotPhase;
 use glam::Vec3;
 use serde_json::json;
 
 use crate::net::Net;
-use crate::party::{blob, event, number, state};
+use crate::party::{blob, event, for_zone, number, state};
 
 /// The weight of an event named "e" is this much above its value's size.
 const OVERHEAD: usize = 65;
@@ -279,4 +280,34 @@ fn outside_a_zone_and_on_an_older_server_the_call_says_so() {
     });
     let [ann] = net.party(None, json!({}));
     assert_eq!(net.ask(ann, event(number(1), "")), Err("UNSUPPORTED_REQUEST"));
+}
+
+#[test]
+fn a_successor_who_was_behind_learns_the_hosts_last_events_and_properties_from_another_guest() {
+    let mut net = Net::new(15);
+    let ([host, heir], other) = (net.party(None, json!({})), net.add_game());
+    net.configure(other, ZoneSettings { host_migration: false, ..ZoneSettings::default() });
+    net.join_with(other, host, host);
+    net.ask(host, for_zone("round", number(1))).unwrap();
+    net.run(0.1);
+    // Nothing more gets through to the successor from the host.
+    net.machines[heir].down.stall(net.now + 1000.0);
+    net.ask(host, for_zone("round", number(2))).unwrap();
+    net.say(host, 0..3, "");
+    net.with(host, Client::disconnect);
+    net.run(0.01);
+    assert_eq!([net.machines[other].numbers(), net.machines[heir].numbers()], [all(0..3), vec![]]);
+    net.machines[heir].down.stall(0.0);
+    let (link, _) = net.machines[heir].link;
+    net.with(heir, |client, now| client.handle_closed(now, link, Ending::failure("reset")));
+    net.run_until(|net| net.machines[heir].view.is_hosting && net.machines[heir].view.is_leader());
+    net.ask(heir, for_zone("own", number(3))).unwrap();
+    for _ in 0..500 {
+        net.run(0.01);
+        assert_eq!(net.machines[other].property("", "round"), Some(2));
+    }
+    for machine in [heir, other].map(|game| &net.machines[game]) {
+        assert_eq!([machine.property("", "round"), machine.property("", "own")], [Some(2), Some(3)]);
+        assert_eq!(machine.numbers(), all(0..3));
+    }
 }

@@ -2,6 +2,7 @@
 
 use deltaplan_core::address::{Address, url_of};
 use deltaplan_core::client::{Client, Identity, LobbySettings, Request, ZoneRequest};
+use deltaplan_core::zone::ZoneSettings;
 use serde_json::json;
 
 use crate::net::Net;
@@ -101,4 +102,45 @@ fn a_restarted_game_gets_its_seat_its_properties_and_what_was_sent_meanwhile() {
     net.run(3.0);
     assert!(net.machines[again].view.is_hosting);
     assert_eq!(net.machines[other].numbers(), [1, 2, 3]);
+}
+
+#[test]
+fn a_restarted_game_does_not_hear_again_what_it_heard_before_its_crash() {
+    let mut net = Net::new(5);
+    let [host, _, talker, crashed, sleeper] = net.party(None, json!({}));
+    // The talker keeps its events for the sleeper, and repeats them after the takeover.
+    net.put_to_sleep(sleeper, true);
+    net.say(talker, [1], "");
+    net.run(5.0);
+    let token = token_of(&mut net, crashed);
+    net.kill(crashed);
+    net.say(talker, [2], "");
+    let (again, _) = knock(&mut net, host, host, "Pilot 3", token);
+    net.kill(host);
+    net.run(5.0);
+    net.say(talker, [3], "");
+    net.run(1.0);
+    assert_eq!(net.machines[again].numbers(), [2, 3]);
+}
+
+#[test]
+fn a_pilot_with_no_kept_seat_who_never_heard_of_the_kick_does_not_rejoin() {
+    let mut net = Net::new(6);
+    let relay = net.add_relay();
+    let (leader, guest) = (net.create(Some(relay), json!({})), net.add_game());
+    net.configure(guest, ZoneSettings { resume_grace_s: 0.0, ..ZoneSettings::default() });
+    net.join_with(guest, leader, relay);
+    net.run(1.0);
+    net.machines[guest].down.stall(net.now + 1000.0);
+    net.ask(leader, kick("2")).unwrap();
+    net.run(1.0);
+    net.set_cut(guest, true);
+    net.run_until(|net| net.machines[guest].view.is_reconnecting);
+    net.machines[guest].down.stall(0.0);
+    net.set_cut(guest, false);
+    net.run(10.0);
+    assert_eq!(
+        net.machines[guest].signals(&["zone_", "connected"]),
+        ["connected(false)", "zone_entered", "connected(true)", "zone_error(KICKED)"]
+    );
 }

@@ -49,8 +49,9 @@ fn what_a_host_sets_just_before_leaving_stays_with_the_zone() {
     let [host, heir, other] = net.party(None, json!({}));
     net.ask(other, for_me("team", number(2))).unwrap();
     net.run(0.1);
-    net.ask(host, for_zone("winner", number(3))).unwrap();
+    net.ask(host, for_zone("winner", number(3))).and(net.ask(host, for_me("score", number(9)))).unwrap();
     net.with(host, Client::disconnect);
+    net.run_until(|net| net.machines[other].property("1", "score") == Some(9));
     net.run(2.0);
     let newcomer = net.join(heir, heir);
     for machine in [heir, other, newcomer].map(|game| &net.machines[game]) {
@@ -146,19 +147,21 @@ fn a_leader_without_a_link_may_change_256_keys() {
 }
 
 #[test]
-fn a_blocked_game_ends_up_with_the_newest_of_endless_changes() {
+fn a_blocked_game_ends_up_with_the_newest_of_endless_changes_and_loses_no_event_to_them() {
     let mut net = Net::new(8);
     let [ann, bob] = net.party(None, json!({}));
     net.machines[bob].is_blocked = true;
     net.ask(ann, for_me("once", number(1))).unwrap();
     net.ask(ann, for_zone("map", blob(30_000))).unwrap();
+    net.say(ann, [7], "");
     for value in 0..2000 {
         net.ask(ann, for_zone("tick", number(value))).unwrap();
         net.run(0.01);
     }
-    assert!(net.with(bob, |client, now| client.stats(now).backlog) < 600);
+    assert!(net.with(bob, |client, now| client.stats(now).backlog) < 100);
     net.machines[bob].is_blocked = false;
     net.run(1.0);
+    assert_eq!(net.machines[bob].numbers(), [7]);
     assert_eq!(
         [net.machines[bob].property("", "tick"), net.machines[bob].property("1", "once")],
         [Some(1999), Some(1)]

@@ -88,7 +88,9 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
         Event::Notice(notice) => {
             let listener = this.bind().zone;
             if let Some(listener) = listener {
+                let was_in_notice = core.is_in_notice.replace(true);
                 (listener.handle_notice)(listener.id, notice);
+                core.is_in_notice.set(was_in_notice);
             }
         }
         Event::Reseated(id) => this.bind_mut().my_id = text(&id),

@@ -1,7 +1,9 @@
 //! Asking a server for its public zones. A hidden client does it, so the game's own connection isn't disturbed.
 
+use deltaplan_core::Time;
 use deltaplan_core::client::{Client, Event, Refusal};
 use deltaplan_protocol::v1::AddonPublicZone;
+use deltaplan_transport::clock;
 use godot::classes::node::InternalMode;
 use godot::prelude::*;
 
@@ -11,6 +13,11 @@ use crate::outcome::{self, Outcome};
 
 /// Lists that one node may wait for at once. Each has a socket and a thread.
 const MAX_LISTINGS: usize = 8;
+
+pub struct Listing {
+    outcome: Outcome,
+    gives_up_at: Time,
+}
 
 /// What a script awaits. The hidden client is a child of `parent`, and takes its settings from `model`.
 pub fn list_zones(mut parent: Gd<Node>, model: Option<Gd<NetClientNode>>, address: &GString) -> Variant {
@@ -30,7 +37,7 @@ pub fn list_zones(mut parent: Gd<Node>, model: Option<Gd<NetClientNode>>, addres
     node.reconnect_delays_s = VarArray::new().to_variant();
     drop(node);
     let signal = outcome.signal();
-    client.bind_mut().listing = Some(outcome);
+    client.bind_mut().listing = Some(Listing { outcome, gives_up_at: f64::INFINITY });
     NetClientNode::dial(&client, address, &GString::new(), None);
     signal
 }
@@ -40,7 +47,15 @@ pub fn handle(this: &Gd<NetClientNode>, event: &Event) {
     let (core, address) = (this.bind().core.clone(), this.bind().address.clone());
     let result = match event {
         Event::Connected { .. } => match core.driver.with(Client::list_zones) {
-            Ok(()) => return,
+            // The time counts from here, because a blocked game asks late.
+            Ok(()) => {
+                let (mut this, timeout_s) = (this.clone(), this.bind().connect_timeout_s);
+                return this
+                    .bind_mut()
+                    .listing
+                    .iter_mut()
+                    .for_each(|it| it.gives_up_at = clock::now() + timeout_s);
+            }
             Err(refusal) => failure(refusal.code, &refusal.text),
         },
         Event::Failed { code, text } => failure(code, text),
@@ -49,12 +64,18 @@ pub fn handle(this: &Gd<NetClientNode>, event: &Event) {
             outcome::success(),
             zones.iter().map(|zone| describe(zone, &address).to_variant()).collect(),
         ),
+        // A server may answer pings and nothing else.
+        Event::Timing { .. }
+            if this.bind().listing.as_ref().is_some_and(|it| it.gives_up_at < clock::now()) =>
+        {
+            failure("CONNECT_FAILED", "the server did not answer in time")
+        }
         _ => return,
     };
     let mut this = this.clone();
-    let outcome = this.bind_mut().listing.take();
+    let listing = this.bind_mut().listing.take();
     this.queue_free();
-    outcome.into_iter().for_each(|outcome| outcome.finish(&result));
+    listing.into_iter().for_each(|listing| listing.outcome.finish(&result));
 }
 
 fn describe(zone: &AddonPublicZone, address: &GString) -> VarDictionary {

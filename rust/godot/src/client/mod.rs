@@ -25,7 +25,6 @@ pub use shared::Core;
 
 use crate::convert::{as_list, as_number, string_of, text};
 use crate::engine::{self, OrNull, or_report};
-use crate::outcome::Outcome;
 use crate::ticker::Ticker;
 use events::State;
 use monitors::Monitors;
@@ -40,6 +39,8 @@ pub struct ZoneListener {
     pub id: InstanceId,
     pub handle_change: fn(InstanceId, ZoneChange, ZoneView),
     pub handle_notice: fn(InstanceId, Notice),
+    /// The client has dropped a request for a zone, and no change will say so.
+    pub cancel_entry: fn(InstanceId),
 }
 
 /// One connection to a server. The autoload `NetClient` extends it.
@@ -109,7 +110,7 @@ pub struct NetClientNode {
     settings_read_at: f64,
     plug_in: Option<PlugIn>,
     /// Only a hidden client that lists a server's zones has it.
-    listing: Option<Outcome>,
+    listing: Option<listing::Listing>,
     monitors: Option<Monitors>,
     ticker: Ticker,
 }
@@ -282,6 +283,8 @@ impl NetClientNode {
             let core = this.bind().core.clone();
             Self::drop_connection(this);
             core.driver.read(|client, _| while client.poll_event().is_some() {});
+            let zone = this.is_instance_valid().then(|| this.bind().zone).flatten();
+            zone.into_iter().for_each(|zone| (zone.cancel_entry)(zone.id));
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a client's node shares with its zone and pilots nodes.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use deltaplan_core::client::LinkId;
@@ -12,13 +13,15 @@ use crate::convert::{Dictionaries, message_of, state_of, type_name};
 pub struct Core {
     pub driver: ClientDriver,
     pub dictionaries: Dictionaries,
+    /// A handler of an event or a property runs. Delivering more now would put later ones ahead of it.
+    pub is_in_notice: Cell<bool>,
     pub(super) message_signal: StringName,
 }
 
 impl Core {
     pub(super) fn new(contract: Arc<Contract>) -> Self {
         let (driver, dictionaries) = (ClientDriver::new(contract.clone()), Dictionaries::new(contract));
-        Self { driver, dictionaries, message_signal: "message".into() }
+        Self { driver, dictionaries, is_in_notice: Cell::new(false), message_signal: "message".into() }
     }
 
     /// `Ok(false)` means that `link` is no longer online.

@@ -119,6 +119,7 @@ pub fn join(
         pilot_name: pilot_name.clone(),
         gives_up_at: clock::now() + EXPIRY_S,
     });
+    this.bind_mut().entry.cancel();
     this.bind_mut().entry.begin();
     this.bind().ticker.set_running(true);
     Ok(true)
@@ -195,11 +196,17 @@ fn attach(
         |id, change, view| Gd::try_from_instance_id(id).map_or((), |node| handle_change(node, change, view));
     let handle_notice =
         |id, notice| Gd::try_from_instance_id(id).map_or((), |node| handle_notice(node, notice));
+    let cancel_entry =
+        |id| Gd::<NetZoneNode>::try_from_instance_id(id).map_or((), |mut it| it.bind_mut().entry.cancel());
     client.clone().bind_mut().zone =
-        Some(ZoneListener { id: this.instance_id(), handle_change, handle_notice });
+        Some(ZoneListener { id: this.instance_id(), handle_change, handle_notice, cancel_entry });
     let mut this = this.clone();
     let mut node = this.bind_mut();
-    (node.core, node.owns_connection, node.lan_search) = (Some(core), owns_connection, None);
+    // A handler may have begun a search since this call left the last zone.
+    if node.lan_search.take().is_some() {
+        node.entry.cancel();
+    }
+    (node.core, node.owns_connection) = (Some(core), owns_connection);
     node.entry.begin();
     node.apply_settings();
     Ok(())

@@ -329,8 +329,9 @@ impl NetZoneNode {
     /// Each zone has `code`, `address`, `title`, `leader_name`, `pilots_count`, `player_limit` and `is_locked`.
     #[func(gd_self)]
     fn list_zones(this: Gd<Self>, address: GString) -> Variant {
-        let model = this.bind().live_client();
-        client::list_zones(this.upcast(), model, &address)
+        // This node takes no child while its own children get ready, and one of those may be the caller.
+        let (model, parent) = (this.bind().live_client(), this.bind().ticker.holder());
+        client::list_zones(parent.unwrap_or_else(|| this.upcast()), model, &address)
     }
 
     /// Sends `data` to the pilot `to_id`, or with none to everyone else. False comes after `call_refused`.
@@ -435,24 +436,27 @@ impl NetZoneNode {
 
     /// Replaces the queue, for a leader with `auto_queue` off. Returns whether it did.
     #[func(gd_self)]
-    fn set_queue(this: Gd<Self>, ids: Variant) -> bool {
+    fn set_queue(mut this: Gd<Self>, ids: Variant) -> bool {
         let node = this.bind();
         let ids = as_list(&ids).and_then(|ids| ids.iter().map(as_string).collect::<Option<Vec<_>>>());
-        let outcome = match (ids, &node.core) {
+        let outcome = match (&ids, &node.core) {
             _ if node.auto_queue => Err("switch auto_queue off first".to_owned()),
             (None, _) => Err("the queue must be an array of strings".to_owned()),
             (Some(ids), _) if ids.len() > MAX_QUEUE_LEN => {
                 Err(format!("a queue has at most {MAX_QUEUE_LEN} entries"))
             }
-            (Some(ids), Some(core)) if core.driver.with(|client, now| client.set_queue(now, &ids)) => {
-                Ok(true)
-            }
+            (Some(ids), Some(core)) if core.driver.with(|client, now| client.set_queue(now, ids)) => Ok(true),
             _ => Err("only the leader of a zone sets the queue".to_owned()),
         };
         let client = node.live_client().filter(|_| outcome.is_ok());
+        let is_in_notice = node.core.as_ref().is_some_and(|core| core.is_in_notice.get());
         drop(node);
-        // So that `queue` reads back as it was set.
-        client.iter().for_each(client::deliver);
+        // Either way `queue` reads back as it was set.
+        match client.zip(ids) {
+            Some((_, ids)) if is_in_notice => this.bind_mut().view.queue = ids,
+            Some((client, _)) => client::deliver(&client),
+            None => {}
+        }
         or_report("NetZone.set_queue", outcome)
     }
 

@@ -116,6 +116,7 @@ fn a_file_with_properties_and_a_lock_opens() -> Result<()> {
     for table in saved["tables"].as_array().unwrap() {
         assert_eq!(ann.expect("addonChannel")?["tables"], json!([table]));
     }
+    assert_eq!(ann.expect("addonChannel")?["positions"][0]["number"], "3");
     assert_eq!(ann.expect("zoneJoined")?["addonYourId"], "2");
     assert_eq!(ann.skip_to("addonChannel")?["events"][0]["events"][0]["name"], "bye");
     Ok(())

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use deltaplan_protocol::v1::{AddonChannel, AddonEvent, AddonEvents, AddonPosition, AddonTable, Peer};
-use deltaplan_protocol::value;
+use deltaplan_protocol::{cut, value};
 
 use crate::reliable::{EventLog, Flow, LobbySettings, Posted, Table, check_name, has_content, stream_of};
+use crate::view::MAX_ID_LEN;
 use mailbox::Mailbox;
 use orphans::Orphans;
 use tables::{Known, Tables, ZONE};
@@ -36,6 +37,8 @@ struct Member {
     taken: u64,
     mailbox: Mailbox,
     link: Option<Link>,
+    /// The pilot follows the zone from a lost host, and may have heard more of that host than this game did.
+    is_witness: bool,
 }
 
 /// A member's current connection, once it has said where it stands.
@@ -44,6 +47,14 @@ struct Link {
     known: Known,
     /// It got its tables from this relay, and so has none to offer.
     is_introduced: bool,
+    /// The last `delivered` that it has been told.
+    delivered: u64,
+}
+
+impl Link {
+    fn new(known: Known, is_introduced: bool) -> Self {
+        Self { flow: Flow::default(), known, is_introduced, delivered: 0 }
+    }
 }
 
 #[derive(Default)]
@@ -57,20 +68,29 @@ pub(super) struct Channel {
 
 impl Channel {
     /// Each pilot is taken to be a member until they resume without the feature.
-    pub fn restore(peers: &[&Peer], tables: &[AddonTable], orphans: &[AddonEvents]) -> Result<Self, String> {
-        let member =
-            |peer: &&Peer| (peer.id.clone(), Member { join_order: peer.join_order, ..Member::default() });
+    pub fn restore(
+        peers: &[&Peer],
+        tables: &[AddonTable],
+        orphans: &[AddonEvents],
+        is_takeover: bool,
+    ) -> Result<Self, String> {
+        let member = |peer: &&Peer| {
+            (
+                peer.id.clone(),
+                Member { join_order: peer.join_order, is_witness: is_takeover, ..Member::default() },
+            )
+        };
         let mut channel = Self {
             members: peers.iter().map(member).collect(),
             tables: Tables::restore(tables, peers.iter().map(|peer| peer.id.as_str()))?,
             ..Self::default()
         };
-        for run in orphans {
-            run.events.iter().try_for_each(check_event)?;
-            channel.post(run.stream, &run.from_id, run.events.iter().cloned(), u32::MAX);
-            channel.orphan(run.stream);
-        }
-        Ok(channel)
+        channel.adopt(orphans).map(|()| channel)
+    }
+
+    /// The stream of a pilot who takes part, once it is known.
+    pub fn stream(&self, id: &str) -> Option<u64> {
+        self.members.get(id)?.stream
     }
 
     pub fn has_member(&self, id: &str) -> bool {
@@ -108,20 +128,27 @@ impl Channel {
     /// A game has entered with nothing in memory, on a new seat or its old one. Returns what must reach it before
     /// `zoneJoined`.
     pub fn introduce(&mut self, peer: &Peer, stream_secret: &str) -> Vec<AddonChannel> {
+        let is_restarted = self.has_member(&peer.id);
         let member = self.members.entry(peer.id.clone()).or_default();
-        let link =
-            Link { flow: Flow::default(), known: self.tables.known_by_newcomer(), is_introduced: true };
-        (member.join_order, member.link) = (peer.join_order, Some(link));
+        (member.join_order, member.is_witness) = (peer.join_order, false);
+        member.link = Some(Link::new(self.tables.known_by_newcomer(), true));
         member.mailbox.rewind(&[]);
         self.set_stream(&peer.id, stream_secret);
-        let message =
-            |table| AddonChannel { tables: vec![table], is_introduction: true, ..AddonChannel::default() };
-        self.tables.describe().into_iter().map(message).collect()
+        let tables = self
+            .tables
+            .describe()
+            .into_iter()
+            .map(|it| AddonChannel { tables: vec![it], ..Default::default() });
+        let positions =
+            is_restarted.then(|| AddonChannel { positions: self.positions(&peer.id), ..Default::default() });
+        tables.chain(positions).map(|message| AddonChannel { is_introduction: true, ..message }).collect()
     }
 
     /// The pilot's connection is lost or replaced.
     pub fn handle_disconnect(&mut self, id: &str) {
-        self.members.entry(id.to_owned()).and_modify(|member| member.link = None);
+        self.members
+            .entry(id.to_owned())
+            .and_modify(|member| member.is_witness &= member.link.take().is_none());
     }
 
     /// The pilot has left, or takes no part after all.
@@ -138,6 +165,9 @@ impl Channel {
     /// Call it after any change, with the leader if they have a connection. A restored table stands once nobody is
     /// about to replace it.
     pub fn review(&mut self, present_leader: Option<&str>, is_away: impl Fn(&str) -> bool) {
+        self.members
+            .iter_mut()
+            .for_each(|(id, member)| member.is_witness = member.is_witness && !is_away(id));
         let link = |id: &str| self.members.get(id).map(|member| member.link.as_ref());
         let has_no_offer = |id| link(id).is_none_or(|link| link.is_some_and(|link| link.is_introduced));
         self.tables.settle(|owner| match owner {
@@ -149,18 +179,24 @@ impl Channel {
     /// The error says what is wrong with the message, which may have been applied in part.
     pub fn handle_message(&mut self, sender: Sender, message: AddonChannel) -> Result<(), String> {
         if let Some(resumption) = &message.resumption {
-            let known = Tables::known_by_returner(self.members.keys().map(String::as_str));
+            let mut known = Tables::known_by_returner(self.members.keys().map(String::as_str));
             let Some(member) = self.members.get_mut(sender.id).filter(|member| member.link.is_none()) else {
                 return Err("addonChannel.resumption comes once, on a resumed seat".to_owned());
             };
-            member.link = Some(Link { flow: Flow::default(), known, is_introduced: false });
+            known.set_awaits_offer(resumption.offers_table);
+            member.link = Some(Link::new(known, false));
             member.mailbox.rewind(&resumption.positions);
             self.set_stream(sender.id, &resumption.stream_secret);
         }
-        let Some(Member { link: Some(link), mailbox, .. }) = self.members.get_mut(sender.id) else {
+        let Some(Member { link: Some(link), mailbox, is_witness, .. }) = self.members.get_mut(sender.id)
+        else {
             return Ok(());
         };
         link.flow.receive(&message).iter().flatten().for_each(|position| mailbox.release(position));
+        if *is_witness && !message.orphans.is_empty() {
+            self.adopt(&message.orphans)?;
+            self.members.values_mut().for_each(|member| member.mailbox.shed_to(sender.mailbox_bytes));
+        }
         self.apply(sender, message)
     }
 
@@ -183,7 +219,7 @@ impl Channel {
 
     /// The next message for this pilot. `is_closing` widens the window, for the last ones before the relay stops.
     pub fn poll_message(&mut self, id: &str, audience: u32, is_closing: bool) -> Option<AddonChannel> {
-        let Member { link: Some(Link { flow, known, .. }), mailbox, stream, taken, .. } =
+        let Member { link: Some(Link { flow, known, delivered, .. }), mailbox, stream, taken, .. } =
             self.members.get_mut(id)?
         else {
             return None;
@@ -192,22 +228,24 @@ impl Channel {
         // Tables go first, so that an event never arrives before a property that was set before it.
         let takes_events = flow.is_open(is_closing) && self.tables.fill(&mut message, id, known, flow.read());
         let ends = if takes_events { mailbox.fill(&mut message) } else { Vec::new() };
-        if !has_content(&message) && !flow.owes_acknowledgement() {
-            return None;
-        }
+        let is_due = has_content(&message) || flow.owes_acknowledgement();
         flow.send(&mut message, ends);
-        if let (Some(stream), taken @ 1.., 1..) = (*stream, *taken, message.acknowledged) {
-            let owed = self.logs(stream).filter_map(EventLog::first_number).min();
+        let (Some(stream), taken, true) = (*stream, *taken, *delivered < *taken) else {
+            return is_due.then_some(message);
+        };
+        let owed = self.logs(stream).filter_map(EventLog::first_number).min();
+        // A sender who has fallen silent is told too, or it would repeat its last events after every takeover.
+        if message.acknowledged > 0 || owed.is_none() {
             let delivered = owed.map_or(taken, |first| first.saturating_sub(1));
             (message.taken, message.delivered, message.audience) = (taken, delivered, audience);
+            self.members.get_mut(id)?.link.as_mut()?.delivered = delivered;
         }
-        Some(message)
+        (is_due || owed.is_none()).then_some(message)
     }
 
     fn write(&mut self, sender: Sender, update: &AddonTable) -> Result<(), String> {
         let outcome = match (update.owner_id.as_str(), update.is_whole) {
-            (ZONE, true) if sender.is_leader => self.tables.handle_offer(update),
-            (ZONE, true) => Ok(false),
+            (ZONE, true) => self.handle_offer(sender, update),
             (ZONE, false) => {
                 // The lead may have moved, or the table grown, while an honest change was on its way.
                 let written = sender.is_leader.then(|| self.tables.write(ZONE, update).ok()).flatten();
@@ -221,6 +259,44 @@ impl Channel {
             _ => self.tables.write(sender.id, update),
         };
         outcome.map(|has_changed| self.has_stored_changed |= has_changed)
+    }
+
+    /// After a restart only the leader's copy of the zone's table is believed. After a takeover any witness's is,
+    /// because any of them might as well have become the host.
+    fn handle_offer(&mut self, sender: Sender, offer: &AddonTable) -> Result<bool, String> {
+        let Some(Member { link: Some(link), is_witness, .. }) = self.members.get_mut(sender.id) else {
+            return Ok(false);
+        };
+        link.known.set_awaits_offer(false);
+        // The offer is the last thing that a witness has to say.
+        let is_believed = std::mem::take(is_witness) || (sender.is_leader && self.tables.awaits_leader());
+        self.tables.settle(|owner| owner == ZONE && sender.is_leader);
+        if is_believed { self.tables.handle_offer(offer) } else { Ok(false) }
+    }
+
+    /// Takes the last events of pilots who left while another server had the zone.
+    fn adopt(&mut self, orphans: &[AddonEvents]) -> Result<(), String> {
+        for run in orphans {
+            run.events.iter().try_for_each(check_event)?;
+            let is_present = |(id, member): (&String, &Member)| {
+                member.stream == Some(run.stream) || (*id == run.from_id && member.link.is_some())
+            };
+            if !self.members.iter().any(is_present) {
+                self.post(run.stream, cut(&run.from_id, MAX_ID_LEN), run.events.iter().cloned(), u32::MAX);
+                self.orphan(run.stream);
+            }
+        }
+        Ok(())
+    }
+
+    /// How far a seat has read each stream that somebody may yet repeat.
+    fn positions(&self, id: &str) -> Vec<AddonPosition> {
+        let live = self.members.values().filter_map(|member| Some((member.stream?, member.taken)));
+        let position = |(stream, last): (u64, u64)| {
+            let owed = self.members[id].mailbox.log(stream).and_then(EventLog::first_number);
+            AddonPosition { stream, number: owed.map_or(last, |first| first.saturating_sub(1)) }
+        };
+        live.chain(self.orphans.last_numbers()).map(position).filter(|position| position.number > 0).collect()
     }
 
     /// `audience` is for the events that have none yet.

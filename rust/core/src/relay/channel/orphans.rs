@@ -44,6 +44,10 @@ impl Orphans {
         }
     }
 
+    pub fn last_numbers(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.0.iter().filter_map(|(stream, log)| Some((*stream, log.after(0).last()?.event.number)))
+    }
+
     pub fn retain(&mut self, is_owed: impl Fn(u64) -> bool) {
         self.0.retain(|(stream, _)| is_owed(*stream));
     }

@@ -19,6 +19,8 @@ pub(super) struct Tables {
     /// These came from a file or from another game's copy, and their writers may know better. A pilot who
     /// resumes isn't told of them yet, or a value might go back and forth.
     provisional: BTreeSet<String>,
+    /// The newest copy of the zone's table from before this relay had the zone, and its version.
+    inherited: (Arc<Table>, u64),
 }
 
 /// What one connection has been told. A reader who lags gets only the newest values, so nothing piles up for it.
@@ -30,11 +32,17 @@ pub(super) struct Known {
     revision: Option<u64>,
     /// The pilot has written to the zone's table and waits for the outcome, which is true for a refusal.
     outcome: Option<bool>,
+    /// The pilot's own copy of the zone's table is on its way, and may be the newer one.
+    awaits_offer: bool,
 }
 
 impl Known {
     pub fn forget(&mut self, owner: &str) {
         self.by_owner.remove(owner);
+    }
+
+    pub fn set_awaits_offer(&mut self, awaits_offer: bool) {
+        (self.awaits_offer, self.revision) = (awaits_offer, None);
     }
 
     pub fn handle_write(&mut self, is_refused: bool) {
@@ -54,6 +62,7 @@ impl Tables {
         }
         tables.zone_version =
             stored.iter().find(|table| table.owner_id == ZONE).map_or(0, |table| table.version);
+        tables.inherited = (tables.by_owner.get(ZONE).cloned().unwrap_or_default(), tables.zone_version);
         Ok(tables)
     }
 
@@ -93,15 +102,28 @@ impl Tables {
         Ok(has_changed)
     }
 
-    /// The leader has resumed with its copy of the zone's table. Returns whether that was the newer one.
+    /// Whether the zone's table waits for its leader's copy.
+    pub fn awaits_leader(&self) -> bool {
+        self.provisional.contains(ZONE)
+    }
+
+    /// Takes a pilot's copy of the zone's table if it is newer than the inherited one, and returns whether it was.
+    /// What the leader has changed here meanwhile stays.
     pub fn handle_offer(&mut self, offer: &AddonTable) -> Result<bool, String> {
-        let is_newer = self.provisional.contains(ZONE) && offer.version > self.zone_version;
-        self.settle(|owner| owner == ZONE);
-        if is_newer {
-            self.write(ZONE, offer)?;
-            self.zone_version = offer.version;
+        if offer.version <= self.inherited.1 {
+            return Ok(false);
         }
-        Ok(is_newer)
+        let (offered, current) =
+            (Table::default().updated(offer, ZONE_LIMITS)?, self.zone().cloned().unwrap_or_default());
+        let mut merged = offered.clone();
+        current.changes_since(&self.inherited.0).for_each(|(key, value)| merged.set(&key.entry(value)));
+        if merged.check_size(ZONE_LIMITS).is_err() {
+            return Ok(false);
+        }
+        self.zone_version = self.zone_version.max(offer.version).saturating_add(1);
+        (self.inherited, self.revision) = ((Arc::new(offered), offer.version), self.revision + 1);
+        self.by_owner.insert(ZONE.to_owned(), Arc::new(merged));
+        Ok(true)
     }
 
     /// The tables of these owners stand as they are.
@@ -123,6 +145,7 @@ impl Tables {
         let (empty, written) = (Arc::<Table>::default(), known.outcome.map(|_| ZONE));
         let owners = self.by_owner.keys().chain(known.by_owner.keys()).map(String::as_str).chain(written);
         let owners = owners.filter(|owner| *owner != reader && !self.provisional.contains(*owner));
+        let owners = owners.filter(|owner| *owner != ZONE || !known.awaits_offer);
         for owner in owners.map(str::to_owned).collect::<BTreeSet<_>>() {
             let table = self.by_owner.get(&owner).unwrap_or(&empty);
             let old = known.by_owner.get(&owner).map_or(Some(&empty), Option::as_ref);

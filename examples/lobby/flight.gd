@@ -3,7 +3,8 @@ extends Node3D
 
 var wings: Dictionary[String, Node3D] = {}
 var color := Color.from_hsv(randf(), 0.8, 1.0)
-var me := new_wing("You", color)
+
+@onready var me := new_wing("You", color)
 
 
 func _ready() -> void:

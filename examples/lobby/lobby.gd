@@ -5,6 +5,7 @@ var roster := ItemList.new()
 var ready_box := CheckBox.new()
 var public_box := CheckBox.new()
 var start_button := Button.new()
+var has_started := false
 
 
 func _ready() -> void:
@@ -38,7 +39,8 @@ func refresh() -> void:
 	public_box.set_pressed_no_signal(NetZone.is_public)
 	public_box.disabled = not NetZone.is_leader()
 	start_button.disabled = not (NetZone.is_leader() and NetZone.peer_ids().all(is_ready))
-	if NetZone.properties.has("started_at") and is_inside_tree():
+	if NetZone.properties.has("started_at") and not has_started:
+		has_started = true
 		get_tree().change_scene_to_file.call_deferred("res://flight.tscn")
 
 

@@ -13,6 +13,7 @@ var next_port = 20_000
 func test_every_node_from_every_signal():
 	expect_error("broadcast_address")
 	expect_error("no announcement can be sent")
+	expect_error("only the zone's leader")
 	var wanted = []
 	for emitter in EMITTERS:
 		for event in signals_of(emitter):
@@ -21,7 +22,7 @@ func test_every_node_from_every_signal():
 				await wait_until(func(): return running < 12, "room", 120.0)
 				play(emitter, event, victim)
 	await wait_until(func(): return running == 0, "the last game", 120.0)
-	expect(wanted.size() >= 140, "signals are missing")
+	expect(wanted.size() >= 170, "signals are missing")
 	expect_eq(wanted.filter(func(trial): return trial not in tried), [], "never emitted")
 
 
@@ -152,8 +153,20 @@ func story(game, friend, port, own_server_event, strike):
 		game.zone.world_hash = "ours"
 		friend.zone.create({"worldHash": "theirs"}, "Bob")
 	var join = func():
+		game.zone.resume_grace_s = 90.0
 		var address = "127.0.0.1:%d" % friend.zone.get_server().port
 		(game.zone as NetZoneNode).join(friend.zone.code, "Ann", address)
+	var talk = func():
+		friend.zone.set_property("laps", 3)
+		friend.zone.set_my_property("ready", true)
+		friend.zone.set_player_limit(2)
+		friend.zone.send_event("chat")
+		game.zone.event_received.connect(func(_event, _data, _id): heard.append("event_received"))
+	var join_unkept = func():
+		Client.register_transport(scheme, attach.bind(friend.zone.get_server(), links))
+		game.zone.resume_grace_s = 0.0
+		game.zone.events_missed.connect(func(_id): heard.append("events_missed"))
+		(game.zone as NetZoneNode).join(friend.zone.code, "Ann", scheme + ":1")
 	var host = func():
 		# This machine has no route to it.
 		game.zone.broadcast_address = "10.77.0.255"
@@ -166,7 +179,7 @@ func story(game, friend, port, own_server_event, strike):
 		friend.zone.join(game.zone.code, "Bob", scheme + ":1")
 	var lose = func():
 		game.zone.peer_returned.connect(func(_id): heard.append("peer_returned"))
-		links[0].close(1006)
+		links[-1].close(1006)
 	var shows = func(key, value): return game.pilots.sample(friend.zone.my_id).get(key) == value
 	return [
 		[listen, func(): return game.discovery.zones.size() == 1],
@@ -174,7 +187,11 @@ func story(game, friend, port, own_server_event, strike):
 		[open_on_server, func(): return game.zone.in_zone],
 		[func(): game.server.stop(), func(): return game.client.state == 0],
 		[visit, func(): return friend.zone.in_zone],
+		[join_unkept, func(): return game.zone.in_zone],
+		[func(): links.pop_back().close(1006), func(): return "events_missed" in heard],
 		[join, func(): return game.zone.has_clock and shows.call("phase", "STAND")],
+		[talk, func(): return "event_received" in heard],
+		[func(): (game.zone as NetZoneNode).set_locked(true), func(): return true],
 		[func(): friend.body.phase = "WALK", shows.bind("phase", "WALK")],
 		[func(): friend.zone.leave_zone(), func(): return game.zone.is_hosting()],
 		[host, func(): return game.zone.in_zone and "announce_failed" in heard],

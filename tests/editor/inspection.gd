@@ -1,6 +1,7 @@
 @tool
 extends EditorPlugin
-## Runs inside the editor: switches the plugin on and off, and reads each node's help page.
+## Runs inside the editor: switches the plugin on and off, edits a scene, and reads each node's
+## help page.
 
 const ADDON = "res://addons/deltaplan_net/"
 const CLASSES = ["NetClientNode", "LocalServer", "LanDiscoveryNode", "NetZoneNode", "NetPilotsNode"]
@@ -15,6 +16,7 @@ func _ready():
 		await get_tree().process_frame
 	await get_tree().create_timer(1.0).timeout
 	await check_plugin()
+	check_scene()
 	for native_class in CLASSES:
 		await check_help(native_class)
 	print("checked the editor")
@@ -51,6 +53,30 @@ func check_plugin():
 	await get_tree().process_frame
 	wanted = ["", "own_discovery.gd", "", ""]
 	expect(autoload_files() == wanted, "disabled, the autoloads are %s" % [autoload_files()])
+
+
+## In the editor the nodes are placeholders, which must save what is set and nothing else.
+func check_scene():
+	var root = Node.new()
+	for native_class in CLASSES:
+		var node = ClassDB.instantiate(native_class)
+		root.add_child(node, true)
+		node.owner = root
+	root.get_node("NetZoneNode").set("client_node", root.get_node("NetClientNode"))
+	root.get_node("NetZoneNode").set("host_port", 9000)
+	root.get_node("NetPilotsNode").set("zone_node", root.get_node("NetZoneNode"))
+	var scene = PackedScene.new()
+	scene.pack(root)
+	root.free()
+	var saved = {}
+	var state = scene.get_state()
+	for node in state.get_node_count():
+		for index in state.get_node_property_count(node):
+			saved[state.get_node_property_name(node, index)] = state.get_node_property_value(
+				node, index
+			)
+	var wanted = {"client_node": ^"../NetClientNode", "zone_node": ^"../NetZoneNode"}
+	expect(saved == wanted.merged({"host_port": 9000}), "the scene holds %s" % saved)
 
 
 func check_help(native_class):

@@ -28,10 +28,14 @@ pub const SERVER_PRIORITY: i32 = 1000;
 /// Makes a new node work while the tree is paused, and starts our clock where the engine's stands.
 pub fn prepare<T: Inherits<Node>>(base: &Base<Node>, priority: i32, tick: fn(Gd<T>)) -> Ticker {
     clock::start_at(ticks_s());
-    let mut node = base.to_init_gd();
-    node.set_process_mode(ProcessMode::ALWAYS);
-    // The `_process` of a script that extends the node runs as early or as late as the node's own work.
-    node.set_process_priority(priority);
+    // The editor takes its defaults from a real node, and edits placeholders that never come here. If the two
+    // differed, every scene would save the placeholder's values over ours.
+    if !Engine::singleton().is_editor_hint() {
+        let mut node = base.to_init_gd();
+        node.set_process_mode(ProcessMode::ALWAYS);
+        // The `_process` of a script that extends the node runs as early or as late as the node's own work.
+        node.set_process_priority(priority);
+    }
     Ticker::new(base, priority, tick)
 }
 

@@ -4,7 +4,7 @@ use prost::encoding::decode_varint;
 use thiserror::Error;
 
 use super::kind::{Kind, Layout};
-use super::{MAX_BYTES, MAX_DEPTH, Token};
+use super::token::{MAX_BYTES, MAX_DEPTH, Token};
 
 /// Why bytes are no value. Drop them.
 #[derive(Clone, Copy, Debug, Error, PartialEq)]

@@ -2,8 +2,8 @@
 
 use prost::encoding::encode_varint;
 
-use super::Token;
 use super::kind::Layout;
+use super::token::Token;
 
 pub fn write(bytes: &mut Vec<u8>, token: Token) {
     bytes.push(token.kind() as u8);
@@ -31,5 +31,14 @@ pub fn write(bytes: &mut Vec<u8>, token: Token) {
             bytes.extend([key as u8, value as u8]);
             encode_varint(len as u64, bytes);
         }
+    }
+}
+
+impl Token<'_> {
+    /// The bytes of a value that is this one token.
+    pub fn to_bytes(self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        write(&mut bytes, self);
+        bytes
     }
 }

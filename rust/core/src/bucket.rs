@@ -18,4 +18,13 @@ impl Bucket {
         *self = Self { spent: self.spent(now, per_second) + amount, at: now };
         self.spent
     }
+
+    /// Spends `amount` if a bucket of this `size` holds that much, and returns whether it did.
+    pub fn try_spend(&mut self, now: Time, per_second: f64, size: f64, amount: f64) -> bool {
+        let fits = self.spent(now, per_second) + amount <= size;
+        if fits {
+            self.spend(now, per_second, amount);
+        }
+        fits
+    }
 }

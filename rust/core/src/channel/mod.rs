@@ -254,11 +254,10 @@ impl Channel {
     }
 
     fn spend(&mut self, now: Time, bytes: usize) -> Result<(), Refusal> {
-        if self.budget.spent(now, BYTES_PER_S) + bytes as f64 > BURST_BYTES {
+        if !self.budget.try_spend(now, BYTES_PER_S, BURST_BYTES, bytes as f64) {
             let text = format!("a game may send {BYTES_PER_S} bytes of events and properties a second");
             return Err(Refusal::new(Refusal::TOO_FAST, text));
         }
-        self.budget.spend(now, BYTES_PER_S, bytes as f64);
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use deltaplan_protocol::v1::{AddonChannel, AddonEvent, AddonEvents};
 
-use crate::reliable::{EventLog, MESSAGE_BYTES, Posted, event_weight, weight};
+use crate::reliable::{EventLog, Posted, event_weight, has_room, weight};
 
 /// The weight of events that may wait for a server to take them. No more are accepted past it.
 pub(super) const MAX_WAITING_BYTES: usize = 512 * 1024;
@@ -70,7 +70,7 @@ impl Sender {
         let (mut bytes, mut events) = (weight(message), Vec::new());
         for posted in self.log.after(self.sent) {
             let added = event_weight(&posted.event);
-            if bytes > 0 && bytes + added > MESSAGE_BYTES {
+            if !has_room(bytes, added) {
                 break;
             }
             (bytes, self.sent) = (bytes + added, posted.event.number);

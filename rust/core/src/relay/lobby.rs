@@ -55,11 +55,10 @@ struct Visitor {
 
 impl Visitor {
     fn count_join(&mut self, now: Time) -> Answer {
-        if self.joins.spent(now, JOINS_PER_S) + 1.0 > JOIN_BURST {
+        if !self.joins.try_spend(now, JOINS_PER_S, JOIN_BURST, 1.0) {
             let text = format!("too-many-joins: the server allows a connection {JOINS_PER_S} joins a second");
             return Err(Refusal { code: ErrorCode::LimitReached, reason: "too-many-joins", text });
         }
-        self.joins.spend(now, JOINS_PER_S, 1.0);
         Ok(())
     }
 }
@@ -327,7 +326,10 @@ impl Lobby {
         }
         let (code, old_id) = (zone.code(), admit(zone, pilot, entry.filter(|_| pilot.has_channel))?);
         visitor.count_join(now)?;
-        let is_restarted = old_id.map(|id| visitor.pilot.id = id).is_some();
+        let is_restarted = old_id.is_some();
+        if let Some(id) = old_id {
+            visitor.pilot.id = id;
+        }
         let arrival = Arrival { is_restarted, ..arrival(request.id, &visitor.pilot, request_id, entry) };
         if is_restarted {
             request.zones.resume(now, code, &arrival, None);

@@ -46,6 +46,11 @@ pub(crate) fn weight(message: &AddonChannel) -> usize {
     entries.map(|entry| entry_weight(&entry.key, &entry.value)).chain(events.map(event_weight)).sum()
 }
 
+/// Whether a message of this weight takes a further event. An empty one takes any.
+pub(crate) fn has_room(bytes: usize, added: usize) -> bool {
+    bytes == 0 || bytes + added <= MESSAGE_BYTES
+}
+
 impl<T> Flow<T> {
     pub fn is_open(&self, is_closing: bool) -> bool {
         let windows = if is_closing { CLOSING_WINDOWS } else { 1 };

@@ -88,12 +88,16 @@ impl Table {
         self.0.is_empty()
     }
 
+    pub fn get(&self, key: &Key) -> Option<&[u8]> {
+        self.0.get(key).map(|value| &**value)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Key, &[u8])> {
         self.0.iter().map(|(key, value)| (key, &**value))
     }
 
     pub fn settings(&self) -> LobbySettings {
-        let token = |name| Reader::new(self.0.get(&Key::setting(name))?).token().ok();
+        let token = |name| Reader::new(self.get(&Key::setting(name))?).token().ok();
         LobbySettings {
             player_limit: if let Some(Token::Int(limit)) = token("limit") {
                 limit as usize
@@ -112,7 +116,7 @@ impl Table {
     /// What differs from `old`. A key that is gone has an empty value.
     pub fn changes_since<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = (&'a Key, &'a [u8])> {
         let removed = old.0.keys().filter(|key| !self.0.contains_key(*key)).map(|key| (key, &[][..]));
-        removed.chain(self.iter().filter(|(key, value)| old.0.get(*key).is_none_or(|old| **old != **value)))
+        removed.chain(self.iter().filter(|(key, value)| old.get(key) != Some(value)))
     }
 
     pub(crate) fn weight(&self) -> usize {

@@ -38,7 +38,7 @@ pub fn deliver(this: &Gd<NetClientNode>) {
 
 fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: bool) {
     if this.bind().listing.is_some() {
-        return listing::handle(&this, &event);
+        return listing::handle(this, &event);
     }
     match event {
         Event::Dialing => this.bind_mut().enter(State::Connecting),

@@ -35,26 +35,25 @@ pub fn list_zones(mut parent: Gd<Node>, model: Option<Gd<NetClientNode>>, addres
         (node.extra_ca_file, node.connect_timeout_s) = (model.extra_ca_file.clone(), model.connect_timeout_s);
     }
     node.reconnect_delays_s = VarArray::new().to_variant();
-    drop(node);
     let signal = outcome.signal();
-    client.bind_mut().listing = Some(Listing { outcome, gives_up_at: f64::INFINITY });
+    node.listing = Some(Listing { outcome, gives_up_at: f64::INFINITY });
+    drop(node);
     NetClientNode::dial(&client, address, &GString::new(), None);
     signal
 }
 
 /// Takes each event of a hidden client.
-pub fn handle(this: &Gd<NetClientNode>, event: &Event) {
+pub fn handle(mut this: Gd<NetClientNode>, event: &Event) {
     let (core, address) = (this.bind().core.clone(), this.bind().address.clone());
     let result = match event {
         Event::Connected { .. } => match core.driver.with(Client::list_zones) {
             // The time counts from here, because a blocked game asks late.
             Ok(()) => {
-                let (mut this, timeout_s) = (this.clone(), this.bind().connect_timeout_s);
-                return this
-                    .bind_mut()
-                    .listing
-                    .iter_mut()
-                    .for_each(|it| it.gives_up_at = clock::now() + timeout_s);
+                let gives_up_at = clock::now() + this.bind().connect_timeout_s;
+                if let Some(listing) = &mut this.bind_mut().listing {
+                    listing.gives_up_at = gives_up_at;
+                }
+                return;
             }
             Err(refusal) => failure(refusal.code, &refusal.text),
         },
@@ -72,10 +71,11 @@ pub fn handle(this: &Gd<NetClientNode>, event: &Event) {
         }
         _ => return,
     };
-    let mut this = this.clone();
     let listing = this.bind_mut().listing.take();
     this.queue_free();
-    listing.into_iter().for_each(|listing| listing.outcome.finish(&result));
+    if let Some(listing) = listing {
+        listing.outcome.finish(&result);
+    }
 }
 
 fn describe(zone: &AddonPublicZone, address: &GString) -> VarDictionary {

@@ -7,6 +7,11 @@ pub fn text(text: &str) -> GString {
     if text.contains('\0') { GString::from(&text.replace('\0', "\u{fffd}")) } else { GString::from(text) }
 }
 
+/// Godot's reader of UTF-8 would drop a leading U+FEFF.
+pub fn exact_text(text: &str) -> GString {
+    GString::from(text.chars().collect::<Vec<_>>().as_slice())
+}
+
 pub fn string_of(text: &GString) -> String {
     text.chars().iter().collect()
 }

@@ -6,8 +6,8 @@ mod state;
 mod to_variant;
 mod value;
 
-pub use basics::{as_list, as_number, as_string, string_of, text, texts, type_name};
+pub use basics::{as_list, as_number, as_string, exact_text, string_of, text, texts, type_name};
 pub use from_variant::message_of;
 pub use state::{colors_of, state_of};
 pub use to_variant::Dictionaries;
-pub use value::{bytes_of, exact_text, variant_of};
+pub use value::{bytes_of, variant_of};

@@ -6,7 +6,7 @@ use godot::meta::inspect::ElementType;
 use godot::prelude::*;
 use godot::sys::{self, GodotFfi};
 
-use super::basics::{string_of, type_name};
+use super::basics::{as_string, exact_text, string_of, type_name};
 
 const _: () = assert!(cfg!(target_endian = "little"), "numbers are copied as they lie in memory");
 
@@ -36,9 +36,10 @@ impl Fault {
 
     /// Puts the index or key in front of the path, as a script would write it.
     fn inside(self, key: &Variant) -> Self {
-        let shown = string_of(&key.stringify());
-        let is_text = matches!(key.get_type(), VariantType::STRING | VariantType::STRING_NAME);
-        let shown = if is_text { format!("{:?}", cut(&shown, 40)) } else { cut(&shown, 40).to_owned() };
+        let shown = match as_string(key) {
+            Some(text) => format!("{:?}", cut(&text, 40)),
+            None => cut(&string_of(&key.stringify()), 40).to_owned(),
+        };
         Self { path: format!("[{shown}]{}", self.path), ..self }
     }
 }
@@ -180,11 +181,6 @@ fn read(reader: &mut Reader) -> Variant {
             dictionary.to_variant()
         }
     }
-}
-
-/// Godot's reader of UTF-8 would drop a leading U+FEFF.
-pub fn exact_text(text: &str) -> GString {
-    GString::from(text.chars().collect::<Vec<_>>().as_slice())
 }
 
 /// # Safety

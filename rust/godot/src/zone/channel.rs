@@ -83,7 +83,7 @@ fn handle_update(this: &Gd<NetZoneNode>, update: &TableUpdate) {
     for (key, value) in update.table.changes_since(&old).filter(|(key, _)| !key.is_setting) {
         // A handler may have left the zone, or set this key again.
         let is_current = |node: &NetZoneNode| {
-            node.view.is_inside() && node.tables.value(&update.owner, &key.name).unwrap_or_default() == value
+            node.view.is_inside() && node.tables.value(&update.owner, key).unwrap_or_default() == value
         };
         if !this.is_instance_valid() || !is_current(&this.bind()) {
             continue;

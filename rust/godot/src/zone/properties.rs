@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use deltaplan_core::client::{LobbySettings, Owner, Table, TableUpdate};
+use deltaplan_core::client::{Key, LobbySettings, Owner, Table, TableUpdate};
 use godot::prelude::*;
 
 use crate::convert::{exact_text, variant_of};
@@ -19,9 +19,8 @@ impl Properties {
         is_newer.then(replace).map(Option::unwrap_or_default)
     }
 
-    pub fn value(&self, owner: &Owner, name: &str) -> Option<&[u8]> {
-        let mut entries = self.0.get(owner)?.table.iter();
-        entries.find(|(key, _)| !key.is_setting && key.name == name).map(|(_, value)| value)
+    pub fn value(&self, owner: &Owner, key: &Key) -> Option<&[u8]> {
+        self.0.get(owner)?.table.get(key)
     }
 
     pub fn forget(&mut self, id: &str) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use deltaplan_protocol::v1::{AddonChannel, AddonEvent, AddonEvents, AddonPosition};
 
-use crate::reliable::{EventLog, MAX_POSITIONS, MESSAGE_BYTES, Posted, UNKNOWN_STREAM, event_weight, weight};
+use crate::reliable::{EventLog, MAX_POSITIONS, Posted, UNKNOWN_STREAM, event_weight, has_room, weight};
 
 /// Past this many streams, which takes pilots who came and went, the oldest becomes word of a loss.
 const MAX_FEEDS: usize = 64;
@@ -45,9 +45,9 @@ impl Mailbox {
         while let excess @ 1.. = self.bytes().saturating_sub(bytes) {
             let fair_share = bytes / self.feeds.len();
             let largest = self.feeds.values_mut().map(|feed| &mut feed.log).max_by_key(|log| log.bytes());
-            largest
-                .into_iter()
-                .for_each(|log| log.shed_to(log.bytes().saturating_sub(excess).max(fair_share)));
+            if let Some(log) = largest {
+                log.shed_to(log.bytes().saturating_sub(excess).max(fair_share));
+            }
         }
         while self.feeds.len() > MAX_FEEDS {
             let known = self.feeds.iter().filter(|(stream, _)| **stream != UNKNOWN_STREAM);
@@ -86,7 +86,7 @@ impl Mailbox {
             });
             let Some((posted, stream, sent)) = heads.min_by_key(|(posted, ..)| posted.arrival) else { break };
             let added = event_weight(&posted.event);
-            if bytes > 0 && bytes + added > MESSAGE_BYTES {
+            if !has_room(bytes, added) {
                 break;
             }
             (bytes, *sent) = (bytes + added, posted.event.number);

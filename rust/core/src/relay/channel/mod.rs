@@ -146,9 +146,11 @@ impl Channel {
 
     /// The pilot's connection is lost or replaced.
     pub fn handle_disconnect(&mut self, id: &str) {
-        self.members
-            .entry(id.to_owned())
-            .and_modify(|member| member.is_witness &= member.link.take().is_none());
+        if let Some(member) = self.members.get_mut(id)
+            && member.link.take().is_some()
+        {
+            member.is_witness = false;
+        }
     }
 
     /// The pilot has left, or takes no part after all.
@@ -208,7 +210,11 @@ impl Channel {
         let Some(Member { stream: Some(stream), taken, .. }) = self.members.get_mut(sender.id) else {
             return Ok(());
         };
-        let is_new = |event: &AddonEvent| std::mem::replace(taken, event.number.max(*taken)) < event.number;
+        let is_new = |event: &AddonEvent| {
+            let is_new = event.number > *taken;
+            *taken = event.number.max(*taken);
+            is_new
+        };
         let (stream, events) = (*stream, events.into_iter().filter(is_new).collect::<Vec<_>>());
         if !events.is_empty() {
             self.post(stream, sender.id, events, sender.audience);

@@ -3,25 +3,14 @@
 use std::process::Command;
 
 use anyhow::Result;
-use deltaplan_testkit::{Network, Process, isolated, scratch, target_dir};
+use deltaplan_testkit::{Network, isolated, scratch};
 
-use crate::harness::{PATIENCE, Stage};
+use crate::harness::{PATIENCE, Stage, program, serve};
 use crate::pilot::{Pilot, together};
-
-fn serve(mut command: Command, arguments: &[&str]) -> Result<Process> {
-    command.args(arguments);
-    let mut server = Process::spawn("the server", command)?;
-    server.wait_for("listening", PATIENCE)?;
-    Ok(server)
-}
-
-fn server_program() -> std::path::PathBuf {
-    target_dir().join("debug/deltaplan-server")
-}
 
 fn run_cases(is_standalone: bool, transport: &str) -> Result<()> {
     isolated(|| {
-        let server = is_standalone.then(|| serve(Command::new(server_program()), &[])).transpose()?;
+        let server = is_standalone.then(|| serve(Command::new(program("deltaplan-server")))).transpose()?;
         let (stage, transport) = (Stage::new()?, format!("transport={transport}"));
         let options: Vec<&str> =
             server.iter().map(|_| "server=127.0.0.1:8080").chain([&*transport]).collect();
@@ -49,10 +38,14 @@ matrix! {
     standalone_plug_in: true, "plug-in";
 }
 
+/// Each pilot's id, and how many events they have sent.
+fn said_by(pilots: &mut [&mut Pilot]) -> Result<Vec<(String, u64)>> {
+    pilots.iter_mut().map(|it| Ok((it.id.clone(), it.view()?.said))).collect()
+}
+
 /// Lets each pilot talk until every other has heard more of them.
 fn hear_more(pilots: &mut [&mut Pilot]) -> Result<()> {
-    let said: Vec<_> =
-        pilots.iter_mut().map(|it| Ok((it.id.clone(), it.view()?.said))).collect::<Result<_>>()?;
+    let said = said_by(pilots)?;
     for pilot in pilots {
         pilot.wait_until("more events", |view| {
             said.iter()
@@ -65,8 +58,7 @@ fn hear_more(pilots: &mut [&mut Pilot]) -> Result<()> {
 /// Each pilot's own script checks that the numbers come once and in order. This checks that none is missing.
 fn hear_all(pilots: &mut [&mut Pilot]) -> Result<()> {
     pilots.iter_mut().try_for_each(|pilot| pilot.order("hush"))?;
-    let said: Vec<_> =
-        pilots.iter_mut().map(|it| Ok((it.id.clone(), it.view()?.said))).collect::<Result<_>>()?;
+    let said = said_by(pilots)?;
     for pilot in pilots {
         pilot.wait_until("every event and property", |view| {
             let has_all =
@@ -116,7 +108,11 @@ fn events_and_properties_outlast_a_killed_relay() -> Result<()> {
     isolated(|| {
         let (stage, folder) = (Stage::new()?, scratch()?);
         let file = folder.path().join("state.json");
-        let start = || serve(Command::new(server_program()), &["--state-file", file.to_str().unwrap()]);
+        let start = || {
+            let mut command = Command::new(program("deltaplan-server"));
+            command.arg("--state-file").arg(&file);
+            serve(command)
+        };
         let mut server = start()?;
         let mut ann = Pilot::start(&stage, None, &["name=Ann", "address=127.0.0.1"])?;
         let options = ["name=Bob", "address=127.0.0.1", "encoding=json", &format!("code={}", ann.code)];
@@ -138,7 +134,7 @@ fn events_and_properties_outlast_a_killed_relay() -> Result<()> {
 #[test]
 fn a_game_that_is_killed_and_started_again_gets_its_seat_back() -> Result<()> {
     isolated(|| {
-        let (stage, _server) = (Stage::new()?, serve(Command::new(server_program()), &[])?);
+        let (stage, _server) = (Stage::new()?, serve(Command::new(program("deltaplan-server")))?);
         let mut ann = Pilot::start(&stage, None, &["name=Ann", "address=127.0.0.1"])?;
         let (data, code) = (scratch()?, format!("code={}", ann.code));
         // These games share one `user://`, as on one machine.

@@ -1,9 +1,11 @@
 //! Runs the scripts of `tests/godot`.
 
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use deltaplan_testkit::{Game, Host, Launch, Project};
+use deltaplan_testkit::{Game, Host, Launch, Process, Project, target_dir};
 
 /// For waits whose length is not under test.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -72,4 +74,16 @@ pub fn within(promised_s: u64, since: Instant, what: &str) -> Result<()> {
     println!("{what} took {took:.2?}");
     ensure!(took <= Duration::from_secs(promised_s) + SLACK, "{what} took {took:.2?}, not {promised_s} s");
     Ok(())
+}
+
+/// A program of this workspace.
+pub fn program(name: &str) -> PathBuf {
+    target_dir().join("debug").join(name)
+}
+
+/// Starts `deltaplan-server`, and waits until it listens.
+pub fn serve(command: Command) -> Result<Process> {
+    let mut server = Process::spawn("the server", command)?;
+    server.wait_for("listening", PATIENCE)?;
+    Ok(server)
 }

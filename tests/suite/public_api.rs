@@ -5,9 +5,9 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use deltaplan_testkit::{root, skip, stdout_of, target_dir};
+use deltaplan_testkit::{root, skip, stdout_of};
 
-use crate::harness::{PATIENCE, Stage};
+use crate::harness::{PATIENCE, Stage, program};
 
 const HOW_TO_RECORD: &str = "record it with `RECORD_API=1 cargo xtask test public_api`";
 const CONTRACT: &str = "tests/api/contract.binpb";
@@ -23,10 +23,10 @@ fn the_nodes_keep_their_members() -> Result<()> {
 #[test]
 fn the_programs_keep_their_flags() -> Result<()> {
     let mut flags = Vec::new();
-    for program in ["deltaplan-server", "deltaplan-loadtest"] {
-        let help = stdout_of(Command::new(target_dir().join("debug").join(program)).arg("--help"))?;
+    for name in ["deltaplan-server", "deltaplan-loadtest"] {
+        let help = stdout_of(Command::new(program(name)).arg("--help"))?;
         for line in help.lines().map(str::trim).filter(|line| line.starts_with('-')) {
-            flags.push(format!("{program} {}", line.split("  ").next().unwrap_or(line)));
+            flags.push(format!("{name} {}", line.split("  ").next().unwrap_or(line)));
         }
     }
     matches_record("tests/api/flags.txt", flags.iter().map(String::as_str))

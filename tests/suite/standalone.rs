@@ -8,27 +8,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use deltaplan_testkit::nginx::{self, DOMAIN};
-use deltaplan_testkit::{Host, Network, Process, isolated, root, scratch, skip, stdout_of, target_dir};
+use deltaplan_testkit::{Host, Network, Process, isolated, root, scratch, skip, stdout_of};
 
-use crate::harness::{PATIENCE, SLACK, Stage};
+use crate::harness::{PATIENCE, SLACK, Stage, program, serve};
 use crate::pilot::{Pilot, together};
 use crate::tls::{authority, certify};
 
 /// As in the systemd unit.
 const RESTART_DELAY: Duration = Duration::from_secs(1);
 
-fn program(name: &str) -> PathBuf {
-    target_dir().join("debug").join(name)
-}
-
 fn deploy_file(name: &str) -> Result<String> {
     Ok(fs::read_to_string(root().join("rust/server/deploy").join(name))?)
-}
-
-fn serve(command: Command) -> Result<Process> {
-    let mut server = Process::spawn("the server", command)?;
-    server.wait_for("listening", PATIENCE)?;
-    Ok(server)
 }
 
 #[test]

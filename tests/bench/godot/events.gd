@@ -1,25 +1,14 @@
-extends Node
-## Runs the method that the first argument names, with the other arguments, and prints its figures.
-## `way` is `use_zone` or `use_rpc`.
+extends "res://bench.gd"
+## What events cost. `way` is `use_zone` or `use_rpc`.
 
-const Stopwatch := preload("res://stopwatch.gd")
 const Talker := preload("res://talker.gd")
 
-const WARM_UP_FRAMES := 180
-const FRAMES := 600
-
-var _stopwatch := Stopwatch.new()
 var _talkers: Array[Talker] = []
 
 
 func _ready() -> void:
 	get_tree().multiplayer_poll = false
-	add_child(_stopwatch)
-	await _stopwatch.calibrate()
-	var arguments := Array(OS.get_cmdline_user_args())
-	var figures: Array = await callv(arguments[0], arguments.slice(1))
-	print("figures: ", " ".join(figures.map(str)))
-	get_tree().quit()
+	super()
 
 
 ## Hosts `count` pilots, who talk for ever once another has joined.

@@ -1,18 +1,13 @@
-extends Node3D
-## Runs the method that the first argument names, with the other arguments, and prints its figures.
+extends "res://bench.gd"
+## What a flight costs the main thread.
 
 const Crowd := preload("res://crowd.gd")
 const ScriptClient := preload("res://script_client.gd")
-const Stopwatch := preload("res://stopwatch.gd")
 
 const ADDRESS := "127.0.0.1:8080"
-const WARM_UP_FRAMES := 180
-const FRAMES := 600
 const ROUNDS := 15
 ## What a leader with 20 bots sends in one frame.
 const BATCH := 21
-
-var _stopwatch := Stopwatch.new()
 
 
 class Mover:
@@ -28,15 +23,6 @@ class Mover:
 		var pose := Transform3D(Basis.IDENTITY, Vector3.ONE * delta)
 		for wing in _wings:
 			wing.global_transform = pose
-
-
-func _ready() -> void:
-	add_child(_stopwatch)
-	await _stopwatch.calibrate()
-	var arguments := Array(OS.get_cmdline_user_args())
-	var figures: Array = await callv(arguments[0], arguments.slice(1))
-	print("figures: ", " ".join(figures.map(str)))
-	get_tree().quit()
 
 
 ## Fills a zone but for one seat, and flies there for ever.

@@ -11,5 +11,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         .ignore_unknown_enum_variants()
         .build(&[".deltaplan"])?;
     prost_build::Config::new().compile_fds(descriptors)?;
+
+    // These travel as bytes inside events, and so need no JSON form.
+    println!("cargo::rerun-if-changed=../../proto/deltaplan/matches/v1/match.proto");
+    let descriptors = protox::compile(["deltaplan/matches/v1/match.proto"], ["../../proto"])?;
+    prost_build::Config::new().btree_map(["."]).compile_fds(descriptors)?;
     Ok(())
 }

@@ -19,7 +19,7 @@ use crate::flight::{Flight, PilotEvent, Tracks};
 use crate::inbox::Inbox;
 pub use crate::link::{Ending, LinkId};
 use crate::link::{Failure, Transmit};
-pub use crate::notice::{Notice, Owner, Refusal, TableUpdate};
+pub use crate::notice::{MATCH_EVENT, Notice, Owner, Refusal, TableUpdate};
 use crate::recovery::{self, Recovery, Situation};
 pub use crate::reliable::{Key, LobbySettings, Table};
 use crate::seat_token::secret;
@@ -141,6 +141,11 @@ impl Client {
         let outcome = self.channel.request(now, self.zone.view(), request);
         self.route_notices();
         outcome
+    }
+
+    /// Whether the zone's server carries events and properties.
+    pub fn has_channel(&self) -> bool {
+        self.channel.is_supported()
     }
 
     /// Asks the server that the client is online with for its public zones. `Event::ZoneList` follows.

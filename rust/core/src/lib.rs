@@ -14,6 +14,7 @@ pub mod flight;
 mod inbox;
 pub mod lan;
 mod link;
+pub mod matches;
 mod notice;
 pub mod outbox;
 mod probe;

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use crate::reliable::Table;
 
+/// The name of the events that carry matches. Scripts can neither send nor hear them.
+pub const MATCH_EVENT: &str = "addon/match";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     /// `data` has passed `value::check`.

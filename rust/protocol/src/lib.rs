@@ -14,6 +14,7 @@ pub mod fragment;
 mod frame;
 pub mod json;
 mod limits;
+pub mod matches;
 mod message;
 mod raw;
 mod state;

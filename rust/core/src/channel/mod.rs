@@ -12,12 +12,13 @@ use deltaplan_protocol::v1::{
     AddonChannel, AddonEvent, AddonEvents, AddonKick, AddonPosition, AddonProperty, AddonResumption,
     AddonTable,
 };
+use deltaplan_protocol::value::{Kind, Token};
 use deltaplan_protocol::{MAX_MEMBERS, cut, value};
 
 pub use request::Request;
 
 use crate::bucket::Bucket;
-use crate::notice::{Notice, Owner, Refusal, TableUpdate};
+use crate::notice::{MATCH_EVENT, Notice, Owner, Refusal, TableUpdate};
 use crate::reliable::{Flow, MAX_REASON_LEN, check_name, entry_weight, event_weight};
 use crate::time::Time;
 use crate::view::{ZoneChange, ZoneView};
@@ -28,6 +29,8 @@ use sender::{MAX_WAITING_BYTES, Sender};
 /// The weight of events and properties that a game may send. Even as JSON it is under half of a relay's limit.
 const BYTES_PER_S: f64 = 128.0 * 1024.0;
 const BURST_BYTES: f64 = 256.0 * 1024.0;
+/// A match may send as much again, after a smaller burst.
+const MATCH_BURST_BYTES: f64 = 128.0 * 1024.0;
 /// What a game sends within this time of the last message shares the next one.
 const HOLD_S: f64 = 0.005;
 /// An acknowledgement waits this long for a message to ride on.
@@ -62,6 +65,7 @@ pub(crate) struct Channel {
     /// Those of the last snapshot.
     orphans: Vec<AddonEvents>,
     budget: Bucket,
+    match_budget: Bucket,
     sent_at: Time,
     notices: VecDeque<Notice>,
 }
@@ -87,9 +91,14 @@ impl Channel {
             return Err(Refusal::new(Refusal::NOT_LEADER, "only the zone's leader may do this"));
         }
         match request {
+            Request::Event { name, .. } if name == MATCH_EVENT => Err(Refusal::new(
+                Refusal::BAD_VALUE,
+                format!("the name {MATCH_EVENT:?} is reserved for matches"),
+            )),
             Request::Event { name, data, to_id } => self
                 .send_event(now, zone, AddonEvent { name, data, to_id, ..AddonEvent::default() })
                 .map(|()| None),
+            Request::Match { part, to_id } => self.send_match_part(now, zone, &part, to_id).map(|()| None),
             Request::SetForZone(entry) => self.set(now, Owner::Zone, entry),
             Request::SetForMe(entry) => self.set(now, Owner::Me, entry),
             Request::Kick { id, .. } if id == zone.my_id => Err(Refusal::new(
@@ -116,6 +125,10 @@ impl Channel {
         (self.is_supported, self.link) = (is_supported, is_supported.then(link));
         self.sender.rewind();
         self.properties.rewind(resumed, is_witness);
+    }
+
+    pub fn is_supported(&self) -> bool {
+        self.is_supported
     }
 
     pub fn handle_orphans(&mut self, orphans: &[AddonEvents]) {
@@ -244,6 +257,26 @@ impl Channel {
             self.sender.push(event);
         }
         Ok(())
+    }
+
+    /// A match has a budget of its own, and leaves most of the waiting room to the game's events.
+    fn send_match_part(
+        &mut self,
+        now: Time,
+        zone: &ZoneView,
+        part: &[u8],
+        to_id: String,
+    ) -> Result<(), Refusal> {
+        if !to_id.is_empty() {
+            check_member(zone, &to_id)?;
+        }
+        let data = Token::Numbers(Kind::PackedByteArray, part).to_bytes();
+        let event = AddonEvent { name: MATCH_EVENT.to_owned(), data, to_id, ..AddonEvent::default() };
+        let has_room = self.sender.waiting_bytes() < MATCH_BURST_BYTES as usize
+            && self.match_budget.try_spend(now, BYTES_PER_S, MATCH_BURST_BYTES, event_weight(&event) as f64);
+        has_room
+            .then(|| self.sender.push(event))
+            .ok_or_else(|| Refusal::new(Refusal::TOO_FAST, "the link is busy"))
     }
 
     fn set(&mut self, now: Time, owner: Owner, entry: AddonProperty) -> Result<Option<TableUpdate>, Refusal> {

@@ -11,6 +11,11 @@ pub enum Request {
         data: Vec<u8>,
         to_id: String,
     },
+    /// A part of a match's packet, which arrives as an event with a reserved name.
+    Match {
+        part: Vec<u8>,
+        to_id: String,
+    },
     /// A property or a setting of the zone's, for the leader. An empty value removes it.
     SetForZone(AddonProperty),
     SetForMe(AddonProperty),

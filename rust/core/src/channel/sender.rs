@@ -28,6 +28,10 @@ impl Sender {
         self.waiting_bytes + event_weight(event) <= MAX_WAITING_BYTES
     }
 
+    pub fn waiting_bytes(&self) -> usize {
+        self.waiting_bytes
+    }
+
     pub fn push(&mut self, event: AddonEvent) {
         self.last_number += 1;
         self.waiting_bytes += event_weight(&event);

@@ -44,6 +44,10 @@ impl<'a> Reader<'a> {
         Self(bytes)
     }
 
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
     pub fn token(&mut self) -> Read<Token<'a>> {
         let kind = self.kind()?;
         Ok(match (kind, kind.layout()) {
@@ -101,11 +105,11 @@ impl<'a> Reader<'a> {
         usize::try_from(len).ok().filter(|len| *len <= self.0.len()).ok_or(ValueError::Truncated)
     }
 
-    fn varint(&mut self) -> Read<u64> {
+    pub fn varint(&mut self) -> Read<u64> {
         decode_varint(&mut self.0).map_err(|_| ValueError::Truncated)
     }
 
-    fn take(&mut self, size: usize) -> Read<&'a [u8]> {
+    pub fn take(&mut self, size: usize) -> Read<&'a [u8]> {
         self.0.split_off(..size).ok_or(ValueError::Truncated)
     }
 }

@@ -1,0 +1,451 @@
+//! Runs one match for the games that attach to it. It is the same offline and in a zone: whoever owns it says who is
+//! there, carries its packets, and tells it what has been saved.
+
+use std::collections::VecDeque;
+
+use deltaplan_protocol::matches::packet::Body;
+use deltaplan_protocol::matches::{
+    Answer, Beacon, Command, Hello, Mark, Packet, Phase, Presence, Seat, Start, Status,
+};
+
+use super::attendance::{Attendance, Sighting, is_attended};
+use super::audience::{Admission, Audience, Viewer};
+use super::clock::Pace;
+use super::dice::{Seed, fingerprint};
+use super::game::{Output as GameOutput, Rejection};
+use super::lobby::Lobby;
+use super::packet::{MAX_COMMAND_BYTES, add_ending, ending_of, has_ended, packet, weight};
+use super::play::Play;
+use super::reason::Reason;
+use super::result::Outcome;
+use super::rules::Rulebook;
+use super::value::Value;
+use crate::notice::Refusal;
+use crate::time::Time;
+use crate::view::Member;
+
+const VIEW_INTERVAL_S: f64 = 0.1;
+/// A pilot who says nothing for this long runs no match layer, or is loading. A lobby stops waiting for them, and in
+/// a match they are away.
+const HELLO_PATIENCE_S: f64 = 5.0;
+/// What these count against a game's rate, for the work that they cause.
+pub(super) const HELLO_WEIGHT: f64 = 4000.0;
+const STANCE_WEIGHT: f64 = 500.0;
+/// A notice isn't sent to a game for which this many bytes wait.
+const MAX_NOTICE_BACKLOG_BYTES: usize = 64 * 1024;
+
+pub(super) enum Output {
+    Send(String, Packet),
+    /// What waits for that game is of no use to it any more.
+    Restart(String),
+    Fault(Refusal),
+}
+
+/// The authority's surroundings at this moment.
+#[derive(Clone, Copy)]
+pub(super) struct Scene<'a> {
+    pub now: Time,
+    /// By join order.
+    pub members: &'a [Member],
+    /// The bytes that have yet to leave for a game.
+    pub backlog: &'a dyn Fn(&str) -> usize,
+}
+
+enum Stage {
+    Lobby {
+        lobby: Lobby,
+        book: Rulebook,
+        seed: Seed,
+        is_checked: bool,
+    },
+    Playing(Box<Play>),
+    /// The status has an ending, and there is no state.
+    Closed,
+}
+
+pub(super) struct Authority {
+    /// As the players know it. The end of the play enters it only once it is saved.
+    status: Status,
+    stage: Stage,
+    audience: Audience,
+    attendance: Attendance,
+    pace: Pace,
+    /// All slots are played in this game, so there is no rate to limit and nobody to wait for.
+    is_local: bool,
+    /// When the loading began, or the play ended.
+    waiting_since: Option<Time>,
+    next_views_at: Time,
+    outputs: VecDeque<Output>,
+}
+
+impl Authority {
+    /// `status` gives the number, the epoch, the options and earlier endings.
+    pub fn open(book: &Rulebook, seed: Seed, status: Status, is_checked: bool) -> Self {
+        let status = Status {
+            match_id: seed.match_id(),
+            rules: book.info.name.clone(),
+            rules_version: book.info.version.clone(),
+            phase: Phase::Lobby.into(),
+            players: Vec::new(),
+            saved: None,
+            ..status
+        };
+        Self::new(status, Stage::Lobby { lobby: Lobby::default(), book: book.clone(), seed, is_checked })
+    }
+
+    /// Skips the lobby.
+    pub fn start_locally(&mut self, players: Vec<Seat>) {
+        self.is_local = true;
+        self.start(players);
+    }
+
+    pub fn resume(mut status: Status, play: Play) -> Self {
+        if !has_ended(status.phase()) {
+            let has_run = play.tick() > 0 || status.phase() == Phase::Running;
+            status.set_phase(if has_run { Phase::Running } else { Phase::Loading });
+        }
+        Self::new(Status { players: play.players().to_vec(), ..status }, Stage::Playing(Box::new(play)))
+    }
+
+    /// Only tells everyone how the match has ended. If `status` doesn't say, it is aborted for this reason.
+    pub fn closed(mut status: Status, reason: &str) -> Self {
+        let ending = ending_of(&status, &status.match_id).cloned();
+        let aborted = || Outcome::aborted(reason).ending(status.match_id.clone(), &[], 0, None);
+        let ending = ending.unwrap_or_else(aborted);
+        add_ending(&mut status, ending);
+        Self::new(status, Stage::Closed)
+    }
+
+    fn new(status: Status, stage: Stage) -> Self {
+        Self {
+            status: Status { slot: None, ..status },
+            stage,
+            audience: Audience::default(),
+            attendance: Attendance::default(),
+            pace: Pace::default(),
+            is_local: false,
+            waiting_since: None,
+            next_views_at: f64::NEG_INFINITY,
+            outputs: VecDeque::new(),
+        }
+    }
+
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    pub fn play(&self) -> Option<&Play> {
+        if let Stage::Playing(play) = &self.stage { Some(play) } else { None }
+    }
+
+    pub fn into_play(self) -> Option<Play> {
+        if let Stage::Playing(play) = self.stage { Some(*play) } else { None }
+    }
+
+    pub fn audience(&self) -> &Audience {
+        &self.audience
+    }
+
+    /// Whether a game may ask for something of this weight now.
+    pub fn admits(&mut self, now: Time, id: &str, weight: f64) -> bool {
+        self.is_local || self.audience.admit(now, id, weight) == Admission::Admitted
+    }
+
+    pub fn beacon(&self) -> Beacon {
+        let nonces = self.audience.viewers().map(|(_, viewer)| viewer.nonce).collect();
+        Beacon {
+            nonces,
+            tick: self.play().map_or(0, Play::tick),
+            saved: self.status.saved,
+            ..Beacon::default()
+        }
+    }
+
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    pub fn handle_saved(&mut self, mark: Mark) {
+        self.status.saved = Some(mark);
+    }
+
+    /// Announces the end although it isn't saved, because there is nobody who could save it.
+    pub fn release_ending(&mut self) {
+        let ending = self.play().and_then(Play::ending).filter(|_| !has_ended(self.status.phase()));
+        if let Some(ending) = ending.cloned() {
+            add_ending(&mut self.status, ending);
+            self.tell_everyone();
+        }
+    }
+
+    pub fn abort(&mut self, reason: &str) {
+        match &mut self.stage {
+            Stage::Playing(play) => play.end(&Outcome::aborted(reason)),
+            Stage::Lobby { seed, .. } => {
+                add_ending(
+                    &mut self.status,
+                    Outcome::aborted(reason).ending(seed.match_id(), &seed.0, 0, None),
+                );
+                self.stage = Stage::Closed;
+                self.tell_everyone();
+            }
+            Stage::Closed => {}
+        }
+    }
+
+    /// Packets from that game are lost, or with an empty id anyone's. The next beacon makes it attach anew.
+    pub fn detach(&mut self, now: Time, id: &str) {
+        self.audience.detach(now, id);
+    }
+
+    /// Returns whether anyone has come or gone.
+    pub fn set_members(&mut self, now: Time, members: &[Member]) -> bool {
+        self.audience.set_members(now, members)
+    }
+
+    /// `from_id` is the seat that the packet came from, and alone decides whose command it is.
+    pub fn handle_packet(&mut self, scene: Scene, from_id: &str, nonce: u32, body: Body) {
+        let is_attached = self.audience.get(from_id).is_some_and(|viewer| viewer.nonce == nonce);
+        match body {
+            Body::Hello(hello) if !is_attached => self.attach(scene, from_id, nonce, &hello),
+            Body::Command(command) if is_attached => self.handle_command(scene, from_id, nonce, command),
+            Body::Stance(_) if is_attached && !self.admits(scene.now, from_id, STANCE_WEIGHT) => {
+                self.detach(scene.now, from_id)
+            }
+            body => match (self.audience.get_mut(from_id).filter(|_| is_attached), body) {
+                (Some(viewer), Body::Stance(stance)) => viewer.stance = stance,
+                (Some(viewer), Body::ViewsRead(count)) => viewer.handle_views_read(count),
+                _ => {}
+            },
+        }
+    }
+
+    /// Call it in every frame.
+    pub fn update(&mut self, scene: Scene) {
+        self.review_lobby(scene);
+        self.review_attendance(scene);
+        self.review_loading(scene);
+        if let Stage::Playing(play) = &mut self.stage {
+            if self.status.phase() == Phase::Running && is_attended(play.players()) {
+                (0..self.pace.ticks_due(scene.now, play.info().tick_rate)).for_each(|_| play.step());
+            } else {
+                self.pace.stop();
+            }
+        }
+        self.review_ending(scene.now);
+        let are_views_due = scene.now >= self.next_views_at;
+        if are_views_due {
+            self.next_views_at =
+                (self.next_views_at + VIEW_INTERVAL_S).max(scene.now + VIEW_INTERVAL_S / 2.0);
+        }
+        self.publish(scene, |_| are_views_due);
+    }
+
+    fn attach(&mut self, scene: Scene, id: &str, nonce: u32, hello: &Hello) {
+        let Some(member) = scene.members.iter().find(|member| member.peer.id == id) else { return };
+        if !self.admits(scene.now, id, HELLO_WEIGHT) {
+            return;
+        }
+        let has_rules = hello.rules.get(&self.status.rules) == Some(&self.status.rules_version);
+        let key_hash = fingerprint(&hello.key);
+        self.audience.attach(id, Viewer::new(nonce, has_rules, key_hash.clone()));
+        self.outputs.push_back(Output::Restart(id.to_owned()));
+        let (Stage::Playing(play), false) = (&mut self.stage, self.is_local) else { return };
+        // A restarted game has its old seat and a new key. A game that has lost its seat has its old key.
+        let is_vacant = |seat: &Seat| !scene.members.iter().any(|other| holds(other, seat) && !other.away);
+        let by_key = || play.players().iter().position(|seat| seat.key_hash == key_hash && is_vacant(seat));
+        if let Some(slot) = play.players().iter().position(|seat| holds(member, seat)).or_else(by_key) {
+            let (id, name) = (id.to_owned(), member.peer.name.clone());
+            let seat = Seat { id, name, key_hash, ..play.players()[slot].clone() };
+            if seat != play.players()[slot] {
+                play.reseat(slot, seat);
+            }
+        }
+        self.review_attendance(scene);
+    }
+
+    fn handle_command(&mut self, scene: Scene, id: &str, nonce: u32, command: Command) {
+        let admission = if self.is_local {
+            Admission::Admitted
+        } else {
+            self.audience.admit(scene.now, id, weight(&command))
+        };
+        if (&command.match_id, command.epoch) != (&self.status.match_id, self.status.epoch) {
+            return;
+        } else if admission == Admission::Ignored {
+            return self.detach(scene.now, id);
+        }
+        let has_rules = self.audience.get(id).is_some_and(|viewer| viewer.has_rules);
+        let slot = slot_of(&self.status.players, scene.members, id).filter(|_| has_rules);
+        let answer = match (&mut self.stage, slot) {
+            (Stage::Playing(play), Some(slot)) => play.repeat(slot, &command).unwrap_or_else(|| {
+                let (reason, text) = if admission == Admission::TooFast {
+                    (Refusal::TOO_FAST, "this player sends too many commands")
+                } else if command.name.len() + command.arguments.len() > MAX_COMMAND_BYTES {
+                    (Reason::BAD_ARGUMENTS, "the command is too large")
+                } else if self.status.phase() == Phase::Loading {
+                    (Reason::NOT_RUNNING, "the match is loading")
+                } else {
+                    return play.command(slot, command);
+                };
+                play.refuse(&command, Rejection::new(reason, text))
+            }),
+            (stage, _) => {
+                let (reason, text) = match stage {
+                    Stage::Playing(_) => (Reason::NOT_A_PLAYER, "this game has no slot in the match"),
+                    Stage::Lobby { .. } => (Reason::NOT_RUNNING, "the match has yet to start"),
+                    Stage::Closed => (Reason::NO_ANSWER, "the match has ended, and its journal is lost"),
+                };
+                Answer {
+                    id: command.id,
+                    reason: reason.to_owned(),
+                    text: text.to_owned(),
+                    ..Answer::default()
+                }
+            }
+        };
+        // The view goes first, so that a script which has awaited the answer sees what its command did.
+        self.publish(scene, |other| other == id && answer.reason.is_empty());
+        self.outputs.push_back(Output::Send(id.to_owned(), packet(nonce, Body::Answer(answer))));
+    }
+
+    fn review_lobby(&mut self, Scene { now, members, .. }: Scene) {
+        let Stage::Lobby { lobby, book, .. } = &mut self.stage else { return };
+        let candidate = |Member { peer, .. }: &Member| {
+            let viewer = self.audience.get(&peer.id).filter(|viewer| viewer.has_rules)?;
+            let (id, name, key_hash) = (peer.id.clone(), peer.name.clone(), viewer.key_hash.clone());
+            Some(Seat { id, name, key_hash, is_ready: viewer.stance.is_ready, ..Seat::default() })
+        };
+        let candidates: Vec<_> = members.iter().filter_map(candidate).collect();
+        let is_expected =
+            |it: &Member| self.audience.unheard_s(now, &it.peer.id).is_some_and(|s| s < HELLO_PATIENCE_S);
+        if let Some(players) = lobby.review(now, &book.info, &candidates, members.iter().any(is_expected)) {
+            self.start(players);
+        } else if candidates != self.status.players {
+            self.status.players = candidates;
+            self.tell_everyone();
+        }
+    }
+
+    fn start(&mut self, players: Vec<Seat>) {
+        let Stage::Lobby { book, seed, is_checked, .. } = &self.stage else { return };
+        let Status { rules, rules_version, options, .. } = self.status.clone();
+        let start = Start { seed: seed.0.to_vec(), rules, rules_version, options, players: players.clone() };
+        self.stage = Stage::Playing(Box::new(Play::start(book, *seed, start, *is_checked)));
+        (self.status.players, self.status.phase) = (players, Phase::Loading.into());
+        self.tell_everyone();
+    }
+
+    fn review_attendance(&mut self, Scene { now, members, .. }: Scene) {
+        let (Stage::Playing(play), false) = (&mut self.stage, self.is_local) else { return };
+        let timeout_s = play.info().away_timeout_s;
+        for slot in 0..play.players().len() {
+            let seat = &play.players()[slot];
+            let sighting = match self.audience.get(&seat.id) {
+                _ if !members.iter().any(|member| holds(member, seat)) => Sighting::Gone,
+                Some(viewer) if viewer.has_rules => Sighting::Attached,
+                _ if self.audience.unheard_s(now, &seat.id).is_some_and(|s| s < HELLO_PATIENCE_S) => {
+                    Sighting::Expected
+                }
+                _ => Sighting::Away,
+            };
+            let presence = self.attendance.review(now, slot, play.players(), sighting, timeout_s);
+            if presence != seat.presence() {
+                play.reseat(slot, Seat { presence: presence.into(), ..seat.clone() });
+            }
+        }
+        if self.attendance.is_abandoned(now, play.players(), timeout_s) {
+            play.end(&Outcome::abandoned());
+        }
+        if play.players() != self.status.players {
+            self.status.players = play.players().to_vec();
+            self.tell_everyone();
+        }
+    }
+
+    fn review_loading(&mut self, scene: Scene) {
+        let (Stage::Playing(play), Phase::Loading) = (&self.stage, self.status.phase()) else { return };
+        let is_awaited = |seat: &Seat| match self.audience.get(&seat.id) {
+            Some(viewer) => !viewer.stance.is_loaded,
+            None => !self.is_local && seat.presence() == Presence::Unspecified,
+        };
+        let is_late =
+            scene.now >= *self.waiting_since.get_or_insert(scene.now) + play.info().loading_timeout_s;
+        if play.ending().is_none() && (is_late || !play.players().iter().any(is_awaited)) {
+            (self.status.phase, self.waiting_since) = (Phase::Running.into(), None);
+            self.tell_everyone();
+        }
+    }
+
+    /// If a result were announced before it is saved, the next authority could come to another one.
+    fn review_ending(&mut self, now: Time) {
+        let (Stage::Playing(play), false) = (&self.stage, has_ended(self.status.phase())) else { return };
+        if play.ending().is_some() {
+            let is_saved = self.status.saved.is_some_and(|saved| saved.offset >= play.journal().len() as u64);
+            if is_saved || now >= *self.waiting_since.get_or_insert(now) + play.info().away_timeout_s {
+                self.release_ending();
+            }
+        }
+    }
+
+    fn tell_everyone(&mut self) {
+        self.audience.viewers_mut().for_each(|(_, viewer)| viewer.needs_status = true);
+    }
+
+    /// Sends views to those who are due one, then statuses, then notices. A view precedes each status, so that no
+    /// script hears of a phase without the view for it.
+    fn publish(&mut self, scene: Scene, is_due: impl Fn(&str) -> bool) {
+        let mut play = if let Stage::Playing(play) = &mut self.stage { Some(play) } else { None };
+        let mut views: Vec<(i64, Option<Value>)> = Vec::new();
+        let slot_of = |id: &str| {
+            slot_of(&self.status.players, scene.members, id).filter(|_| self.status.phase() != Phase::Lobby)
+        };
+        let seat_of = |id: &str| slot_of(id).map_or(-1, |slot| slot as i64);
+        for (id, viewer) in self.audience.viewers_mut().filter(|(id, _)| (scene.backlog)(id) == 0) {
+            let wants_view = viewer.needs_status || (is_due(id) && viewer.keeps_up());
+            if let Some(play) = play.as_mut().filter(|_| wants_view && viewer.has_rules) {
+                let slot = if play.has_own_views() { seat_of(id) } else { -1 };
+                let index = views.iter().position(|(other, _)| *other == slot).unwrap_or_else(|| {
+                    views.push((slot, play.view(slot)));
+                    views.len() - 1
+                });
+                let empty = (!viewer.has_view()).then(|| Value::dictionary([]));
+                let view = views[index].1.as_ref().or(empty.as_ref());
+                let update = view.and_then(|view| viewer.show(view, play.tick(), play.revision()));
+                self.outputs.extend(update.map(|update| Output::Send(id.to_owned(), update)));
+            }
+            if std::mem::take(&mut viewer.needs_status) {
+                let status = Status { slot: slot_of(id).map(|slot| slot as u32), ..self.status.clone() };
+                self.outputs
+                    .push_back(Output::Send(id.to_owned(), packet(viewer.nonce, Body::Status(status))));
+            }
+        }
+        while let Some(output) = play.as_mut().and_then(|play| play.poll_output()) {
+            match output {
+                GameOutput::Fault(fault) => self.outputs.push_back(Output::Fault(fault)),
+                GameOutput::Notice(notice, slots) => {
+                    let hears = |(id, viewer): &(&str, &Viewer)| {
+                        let is_meant = slots.is_empty() || slots.contains(&seat_of(id));
+                        is_meant
+                            && viewer.has_rules
+                            && viewer.keeps_up()
+                            && (scene.backlog)(id) < MAX_NOTICE_BACKLOG_BYTES
+                    };
+                    self.outputs.extend(self.audience.viewers().filter(hears).map(|(id, viewer)| {
+                        Output::Send(id.to_owned(), packet(viewer.nonce, Body::Notice(notice.clone())))
+                    }));
+                }
+            }
+        }
+    }
+}
+
+/// A host whose snapshot was outdated may give an id a second time, so the name must agree too.
+fn holds(member: &Member, seat: &Seat) -> bool {
+    member.peer.id == seat.id && member.peer.name == seat.name
+}
+
+fn slot_of(players: &[Seat], members: &[Member], id: &str) -> Option<usize> {
+    let member = members.iter().find(|member| member.peer.id == id)?;
+    players.iter().position(|seat| holds(member, seat))
+}

@@ -1,0 +1,78 @@
+//! The authority's side of the second game that holds the journal. What that game has confirmed is saved.
+
+use deltaplan_protocol::matches::packet::Body;
+use deltaplan_protocol::matches::{Fetch, Mark, Packet};
+
+use super::packet::packet;
+use super::replica::chunk_of;
+use crate::time::Time;
+
+/// A keeper that confirms nothing for this long is replaced, if there is anyone else.
+const PATIENCE_S: f64 = 5.0;
+
+pub(super) struct Keeper {
+    id: String,
+    /// That of its attachment.
+    nonce: u32,
+    /// The journal's length when it was chosen. All that is saved lies below.
+    floor: usize,
+    download: Option<u32>,
+    /// The fetch that waits for the journal to grow.
+    fetch: Option<Fetch>,
+    /// Where the last chunk ended.
+    sent: u64,
+    is_whole: bool,
+    awaited_since: Time,
+}
+
+impl Keeper {
+    pub fn new(now: Time, id: &str, nonce: u32, floor: usize) -> Self {
+        let id = id.to_owned();
+        Self { id, nonce, floor, download: None, fetch: None, sent: 0, is_whole: false, awaited_since: now }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn nonce(&self) -> u32 {
+        self.nonce
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    /// `is_behind` says that packets for it have yet to leave this game, which isn't its fault.
+    pub fn is_overdue(&mut self, now: Time, is_behind: bool) -> bool {
+        if is_behind || self.fetch.is_some() {
+            self.awaited_since = now;
+        }
+        now >= self.awaited_since + PATIENCE_S
+    }
+
+    /// Gives the offset that is now saved.
+    pub fn handle_fetch(&mut self, download: u32, fetch: Fetch) -> Option<u64> {
+        let is_first = fetch.digest.is_some();
+        if !is_first && (self.download, self.sent) != (Some(download), fetch.offset) {
+            return None;
+        }
+        (self.download, self.fetch) = (Some(download), Some(fetch));
+        let saved = (!is_first && fetch.offset >= self.floor as u64).then_some(fetch.offset);
+        saved.inspect(|_| self.is_whole = true)
+    }
+
+    /// One chunk is under way at a time, so all that happens in a round trip shares the next.
+    pub fn poll_chunk(
+        &mut self,
+        now: Time,
+        journal: &[u8],
+        rank: impl FnOnce(u64) -> Mark,
+    ) -> Option<Packet> {
+        let fetch =
+            self.fetch.take_if(|fetch| fetch.digest.is_some() || fetch.offset < journal.len() as u64)?;
+        let chunk = chunk_of(journal, &fetch, self.floor, rank);
+        (self.sent, self.awaited_since) = (chunk.offset + chunk.data.len() as u64, now);
+        Some(packet(self.download?, Body::Chunk(chunk)))
+    }
+}

@@ -1,0 +1,46 @@
+//! Matches: one authority runs a game's rules, and players send it commands and show its views.
+//!
+//! Rules are script, so these machines run on the game's main thread, outside the client's lock. [`Matches`] is all
+//! that one game needs. It reaches the others through events.
+
+mod attendance;
+mod audience;
+mod authority;
+mod check;
+mod clock;
+mod dice;
+mod game;
+mod info;
+mod journal;
+mod keeper;
+mod leader;
+mod ledger;
+mod lobby;
+mod packet;
+mod pending;
+mod play;
+mod player;
+mod post;
+mod reason;
+mod replay;
+mod replica;
+mod report;
+mod result;
+mod rules;
+mod session;
+mod signature;
+mod simulation;
+mod succession;
+pub mod value;
+
+pub use check::Difference;
+pub use dice::Seed;
+pub use info::Info;
+pub use post::Input;
+pub use reason::Reason;
+pub use replay::{ReplayError, Verified, verify_replay};
+pub use report::{Report, Shown};
+pub use rules::{Effect, Library, Return, Rulebook, Rules};
+pub use session::Matches;
+pub use signature::{Parameter, Signature};
+pub use simulation::{Simulation, Step};

@@ -1,0 +1,35 @@
+//! What both ends agree on about packets.
+
+use deltaplan_protocol::matches::packet::Body;
+use deltaplan_protocol::matches::{Command, Ending, Packet, Phase, Status};
+use prost::Message;
+
+pub(super) const VERSION: u32 = 1;
+/// Bytes in a command's name and arguments together.
+pub(super) const MAX_COMMAND_BYTES: usize = 4096;
+/// The endings that a status remembers.
+const KEPT_ENDINGS: usize = 4;
+
+pub(super) fn packet(nonce: u32, body: Body) -> Packet {
+    Packet { version: VERSION, nonce, body: Some(body) }
+}
+
+/// What a command counts against a player's rate. It includes all the headers on its way.
+pub(super) fn weight(command: &Command) -> f64 {
+    (command.encoded_len() + 100) as f64
+}
+
+pub(super) fn has_ended(phase: Phase) -> bool {
+    matches!(phase, Phase::Finished | Phase::Aborted)
+}
+
+pub(super) fn ending_of<'a>(status: &'a Status, match_id: &[u8]) -> Option<&'a Ending> {
+    status.endings.iter().rfind(|ending| ending.match_id == match_id)
+}
+
+pub(super) fn add_ending(status: &mut Status, ending: Ending) {
+    status.phase = ending.phase;
+    status.endings.retain(|other| other.match_id != ending.match_id);
+    status.endings.push(ending);
+    status.endings.drain(..status.endings.len().saturating_sub(KEPT_ENDINGS));
+}

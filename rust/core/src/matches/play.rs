@@ -1,0 +1,288 @@
+//! A match from its start: a game, and the journal of all that happens to it.
+
+use std::collections::VecDeque;
+
+use deltaplan_protocol::matches::record::Entry;
+use deltaplan_protocol::matches::{Answer, Checkpoint, Command, Ending, Move, Reseating, Seat, Start};
+
+use super::check::{Checker, Finding, redo, unpack};
+use super::dice::Seed;
+use super::game::{Game, Output, Rejection};
+use super::info::Info;
+use super::journal::{MAX_JOURNAL_BYTES, append, records, start_of};
+use super::ledger::Ledger;
+use super::reason::Reason;
+use super::result::Outcome;
+use super::rules::Rulebook;
+use super::value::{Value, decode, diff};
+use crate::notice::Refusal;
+
+const CHECKPOINT_INTERVAL_S: f64 = 5.0;
+
+pub(super) struct Play {
+    game: Game,
+    seed: Seed,
+    journal: Vec<u8>,
+    ledger: Ledger,
+    /// How many commands have been accepted.
+    revision: u64,
+    checkpoint: Value,
+    checkpoint_tick: u64,
+    ending: Option<Ending>,
+    /// In check mode, until it finds something. There is then a checkpoint after every change.
+    checker: Option<Checker>,
+    faults: VecDeque<Refusal>,
+}
+
+impl Play {
+    pub fn start(book: &Rulebook, seed: Seed, start: Start, is_checked: bool) -> Self {
+        let mut play = Self::new(Game::new(book, seed, &start, start.players.clone()), seed);
+        append(&mut play.journal, 0, Entry::Start(start.clone()));
+        if play.game.set_up() {
+            play.checker = is_checked.then(|| Checker::new(book, seed, start));
+            play.settle(true);
+        } else {
+            play.end(&Outcome::aborted(Reason::SCRIPT_ERROR));
+        }
+        play
+    }
+
+    /// Goes on from a copy of the journal, and says how much of that was whole records. The error says what is wrong
+    /// with the copy.
+    pub fn resume(book: &Rulebook, mut journal: Vec<u8>, epoch: u32) -> Result<(Self, usize), &'static str> {
+        let (seed, start) = start_of(&journal).ok_or("its first record is unreadable")?;
+        let (mut players, mut ledger, mut revision) = (start.players.clone(), Ledger::default(), 0);
+        let (mut checkpoint, mut ending, mut len) = (Value::Nil, None, 0);
+        let mut last_checkpoint = None;
+        for record in records(&journal, 0) {
+            len = record.end;
+            match record.entry {
+                Entry::Move(Move { slot, sequence, answer: Some(answer), .. })
+                    if (slot as usize) < players.len() =>
+                {
+                    revision = answer.revision;
+                    ledger.add(slot as usize, sequence, Answer { offset: len as u64, ..answer });
+                }
+                Entry::Reseating(Reseating { slot, seat: Some(seat) }) => {
+                    *players.get_mut(slot as usize).ok_or("a slot is unknown")? = seat;
+                }
+                Entry::Checkpoint(stored) => {
+                    checkpoint = unpack(&checkpoint, &stored)?;
+                    last_checkpoint = Some((record.tick, len, players.clone()));
+                }
+                Entry::Ending(last) => ending = Some(last),
+                _ => {}
+            }
+        }
+        journal.truncate(len);
+        let (tick, offset, players) = last_checkpoint.ok_or("it has no checkpoint")?;
+        let mut game = Game::new(book, seed, &start, players);
+        game.restore(tick, &checkpoint).ok_or("a checkpoint is malformed")?;
+        let mut differs_at = None;
+        for record in records(&journal, offset) {
+            if !redo(&mut game, record.tick, &record.entry)? {
+                differs_at.get_or_insert(record.tick);
+            }
+        }
+        let mut play = Self { journal, ledger, revision, checkpoint, ending, ..Self::new(game, seed) };
+        play.faults.extend(differs_at.map(|tick| {
+            let text =
+                format!("the last authority had another state at tick {tick}: try the rules in check mode");
+            Refusal::new(Reason::NOT_DETERMINISTIC, text)
+        }));
+        if play.ending.is_none() {
+            play.record(Entry::Epoch(epoch));
+            play.settle(true);
+        }
+        Ok((play, len))
+    }
+
+    fn new(game: Game, seed: Seed) -> Self {
+        Self {
+            game,
+            seed,
+            journal: Vec::new(),
+            ledger: Ledger::default(),
+            revision: 0,
+            checkpoint: Value::Nil,
+            checkpoint_tick: 0,
+            ending: None,
+            checker: None,
+            faults: VecDeque::new(),
+        }
+    }
+
+    pub fn info(&self) -> &Info {
+        self.game.info()
+    }
+
+    pub fn seed(&self) -> Seed {
+        self.seed
+    }
+
+    pub fn tick(&self) -> u64 {
+        self.game.tick()
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub fn players(&self) -> &[Seat] {
+        self.game.players()
+    }
+
+    pub fn journal(&self) -> &[u8] {
+        &self.journal
+    }
+
+    pub fn into_journal(self) -> Vec<u8> {
+        self.journal
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.as_ref()
+    }
+
+    pub fn has_own_views(&self) -> bool {
+        self.game.has_own_views()
+    }
+
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.game.poll_output().or_else(|| self.faults.pop_front().map(Output::Fault))
+    }
+
+    pub fn state(&mut self) -> Option<Value> {
+        self.game.state().ok()
+    }
+
+    pub fn view(&mut self, slot: i64) -> Option<Value> {
+        self.game.view(slot).or_else(|| {
+            // If the state is at fault, that ends the match now, and not at the next checkpoint.
+            if self.ending.is_none() && self.game.state().is_err() {
+                self.settle(true);
+            }
+            None
+        })
+    }
+
+    pub fn step(&mut self) {
+        if self.ending.is_none() {
+            self.game.step();
+            self.settle(self.tick() >= self.checkpoint_tick + self.info().ticks_in(CHECKPOINT_INTERVAL_S));
+        }
+    }
+
+    pub fn reseat(&mut self, slot: usize, seat: Seat) {
+        if self.ending.is_none() {
+            self.record(Entry::Reseating(Reseating { slot: slot as u32, seat: Some(seat.clone()) }));
+            self.game.reseat(slot, seat);
+            self.settle(false);
+        }
+    }
+
+    /// The answer that the command has had before.
+    pub fn repeat(&self, slot: usize, command: &Command) -> Option<Answer> {
+        self.ledger.find(slot, command)
+    }
+
+    /// The answer to a command that never reaches the journal.
+    pub fn refuse(&self, command: &Command, rejection: Rejection) -> Answer {
+        let Rejection { reason, text } = rejection;
+        Answer {
+            id: command.id,
+            reason,
+            text,
+            tick: self.tick(),
+            revision: self.revision,
+            ..Answer::default()
+        }
+    }
+
+    /// A rejection is journalled too, so that a later authority gives a repeat the same answer.
+    pub fn command(&mut self, slot: usize, command: Command) -> Answer {
+        if self.ending.is_some() {
+            return self.refuse(&command, Rejection::new(Reason::NOT_RUNNING, "the match has ended"));
+        }
+        let outcome = match (command.expected_revision, decode(&command.arguments)) {
+            (Some(expected), _) if expected != self.revision => {
+                let text = format!("the revision is {}, not {expected}", self.revision);
+                Err(Rejection::new(Reason::STALE_REVISION, text))
+            }
+            (_, Err(error)) => Err(Rejection::new(Reason::BAD_ARGUMENTS, error)),
+            (_, Ok(arguments)) => self.game.command(slot, &command.name, &arguments),
+        };
+        let mut made = Move { slot: slot as u32, sequence: command.sequence, ..Move::default() };
+        let mut answer = match outcome {
+            Ok(data) => {
+                self.revision += 1;
+                let data = if data == Value::Nil { Vec::new() } else { data.to_bytes() };
+                made.hash = self.game.checkpoint().expect("an accepted command leaves a sound state").hash();
+                (made.name, made.arguments) = (command.name, command.arguments);
+                Answer {
+                    id: command.id,
+                    data,
+                    tick: self.tick(),
+                    revision: self.revision,
+                    ..Answer::default()
+                }
+            }
+            Err(rejection) => self.refuse(&command, rejection),
+        };
+        self.record(Entry::Move(Move { answer: Some(answer.clone()), ..made }));
+        answer.offset = self.journal.len() as u64;
+        self.ledger.add(slot, command.sequence, answer.clone());
+        self.settle(answer.reason == Reason::BAD_STATE);
+        answer
+    }
+
+    /// Does nothing if the match has ended.
+    pub fn end(&mut self, outcome: &Outcome) {
+        if self.ending.is_none() {
+            let hash = self.take_checkpoint().ok().map(|()| self.checkpoint.hash());
+            let ending = outcome.ending(self.seed.match_id(), &self.seed.0, self.tick(), hash);
+            self.record(Entry::Ending(ending.clone()));
+            self.ending = Some(ending);
+        }
+    }
+
+    /// Follows every call to the rules.
+    fn settle(&mut self, is_checkpoint_due: bool) {
+        let outcome = self.game.outcome().cloned();
+        let is_due = self.game.take_wants_checkpoint() || is_checkpoint_due || self.checker.is_some();
+        let taken = match outcome {
+            Some(_) => self.game.checkpoint().map(drop),
+            None if is_due => self.take_checkpoint(),
+            None => Ok(()),
+        };
+        if let Err(cause) = taken {
+            self.faults.push_back(Refusal::new(Reason::BAD_STATE, format!("tick {}: {cause}", self.tick())));
+            self.end(&Outcome::aborted(Reason::BAD_STATE));
+        } else if let Some(outcome) = outcome {
+            self.end(&outcome);
+        } else if self.journal.len() > MAX_JOURNAL_BYTES {
+            self.end(&Outcome::aborted(Reason::JOURNAL_FULL));
+        }
+    }
+
+    fn take_checkpoint(&mut self) -> Result<(), String> {
+        let checkpoint = self.game.checkpoint()?;
+        let stored = Checkpoint { patch: diff(&self.checkpoint, &checkpoint), hash: checkpoint.hash() };
+        self.record(Entry::Checkpoint(stored));
+        (self.checkpoint, self.checkpoint_tick) = (checkpoint, self.tick());
+        Ok(())
+    }
+
+    fn record(&mut self, entry: Entry) {
+        let tick = self.tick();
+        if let Some(Err(finding)) = self.checker.as_mut().map(|checker| checker.handle_record(tick, &entry)) {
+            let text = match finding {
+                Finding::Damage(what) => what.to_owned(),
+                Finding::Difference(difference) => difference.to_string(),
+            };
+            self.faults.push_back(Refusal::new(Reason::NOT_DETERMINISTIC, text));
+            self.checker = None;
+        }
+        append(&mut self.journal, tick, entry);
+    }
+}

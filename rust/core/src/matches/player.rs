@@ -1,0 +1,389 @@
+//! One game's side of a match, as a player or a spectator. It knows only "the authority", and not where that runs.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use deltaplan_protocol::matches::packet::Body;
+use deltaplan_protocol::matches::{
+    Beacon, Command, Ending, Hello, Mark, Packet, Phase, Stance, Status, View,
+};
+use rand::RngExt;
+use rand::rngs::StdRng;
+
+use super::clock::MatchClock;
+use super::packet::{MAX_COMMAND_BYTES, ending_of, has_ended, packet};
+use super::pending::Pending;
+use super::reason::Reason;
+use super::report::{Report, Shown};
+use super::result::{Outcome, dictionary_in};
+use super::rules::Library;
+use super::value::{Value, apply, decode};
+use crate::notice::Refusal;
+use crate::time::Time;
+
+const HELLO_INTERVAL_S: f64 = 1.0;
+const STANCE_INTERVAL_S: f64 = 0.25;
+/// Views that are read before the authority is told.
+const VIEWS_PER_RECEIPT: u64 = 3;
+/// An authority that is silent for this long is blocked or lost.
+const SILENCE_S: f64 = 3.0;
+/// With a connection but no authority for this long, the match is over for this game.
+const GIVE_UP_S: f64 = 120.0;
+
+/// One attachment. Whatever doesn't carry its nonce is from an earlier one, or from a stale authority.
+#[derive(Default)]
+struct Link {
+    nonce: u32,
+    hello_at: Option<Time>,
+    /// A beacon has come that doesn't list the nonce.
+    is_prompted: bool,
+    is_listed: bool,
+    /// A status has come.
+    is_welcomed: bool,
+    view: Value,
+    view_tick: u64,
+    revision: u64,
+    views_read: u64,
+    views_confirmed: u64,
+    stance: Stance,
+    stance_at: Option<Time>,
+}
+
+pub(super) struct Player {
+    rng: StdRng,
+    key: [u8; 16],
+    link: Link,
+    /// The last status, which outlasts its authority.
+    status: Option<Rc<Status>>,
+    saved: Option<Mark>,
+    /// That of the match's rules, if this game has them.
+    tick_rate: Option<u32>,
+    last_tick: u64,
+    heard_at: Time,
+    has_given_up: bool,
+    is_ready: bool,
+    is_loaded: bool,
+    waits_for_loading: bool,
+    pending: Pending,
+    clock: MatchClock,
+    shown: Shown,
+    /// The last ending that the game was told.
+    ending: Option<Ending>,
+    reports: VecDeque<Report>,
+}
+
+impl Player {
+    pub fn new(mut rng: StdRng) -> Self {
+        Self {
+            key: rng.random(),
+            link: Link { nonce: rng.random_range(1..=u32::MAX), ..Link::default() },
+            status: None,
+            saved: None,
+            tick_rate: None,
+            last_tick: 0,
+            heard_at: 0.0,
+            has_given_up: false,
+            is_ready: false,
+            is_loaded: false,
+            waits_for_loading: false,
+            pending: Pending::new(rng.random()),
+            clock: MatchClock::default(),
+            shown: Shown::default(),
+            ending: None,
+            reports: VecDeque::new(),
+            rng,
+        }
+    }
+
+    /// Forgets the match, and the key to its slot.
+    pub fn leave(&mut self, now: Time, cause: &str) {
+        self.reports.extend(self.pending.abandon(cause));
+        (self.key, self.status, self.saved, self.tick_rate) = (self.rng.random(), None, None, None);
+        (self.is_ready, self.has_given_up) = (false, false);
+        self.detach();
+        self.refresh(now);
+    }
+
+    /// The authority has changed, or what it sent is in doubt. A whole view follows the next hello.
+    pub fn detach(&mut self) {
+        self.link = Link { nonce: self.rng.random_range(1..=u32::MAX), ..Link::default() };
+        self.pending.rewind();
+    }
+
+    pub fn nonce(&self) -> u32 {
+        self.link.nonce
+    }
+
+    /// The last status, with the last mark.
+    pub fn memory(&self) -> Option<Status> {
+        self.status.as_deref().map(|status| Status { saved: self.saved, ..status.clone() })
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.status.is_none() && !self.link.is_prompted && self.reports.is_empty()
+    }
+
+    pub fn shown(&self) -> &Shown {
+        &self.shown
+    }
+
+    /// The last tick that this game has seen of that match.
+    pub fn last_tick(&self, match_id: &[u8]) -> u64 {
+        if self.status.as_ref().is_some_and(|status| status.match_id == match_id) {
+            self.last_tick
+        } else {
+            0
+        }
+    }
+
+    pub fn match_time(&mut self, now: Time) -> f64 {
+        self.clock.read(now)
+    }
+
+    /// It holds for the open lobby, or else for the next.
+    pub fn set_ready(&mut self, is_ready: bool) {
+        self.is_ready = is_ready;
+    }
+
+    pub fn set_waits_for_loading(&mut self, waits: bool) {
+        self.waits_for_loading = waits;
+    }
+
+    pub fn finish_loading(&mut self) {
+        self.is_loaded = true;
+    }
+
+    /// Gives the id that the answer will have.
+    pub fn command(&mut self, command: Command) -> Result<u64, Refusal> {
+        if !matches!(self.shown.phase, Phase::Running | Phase::Recovering) {
+            Err(Refusal::new(Reason::NOT_RUNNING, "no match is running"))
+        } else if self.shown.status.slot.is_none() {
+            Err(Refusal::new(Reason::NOT_A_PLAYER, "this game has no slot in the match"))
+        } else if command.name.len() + command.arguments.len() > MAX_COMMAND_BYTES {
+            Err(Refusal::new(Reason::BAD_ARGUMENTS, format!("a command may take {MAX_COMMAND_BYTES} bytes")))
+        } else {
+            self.pending.push(command)
+        }
+    }
+
+    /// Returns whether the beacon lists this player.
+    pub fn handle_beacon(&mut self, now: Time, beacon: &Beacon) -> bool {
+        let is_listed = beacon.nonces.contains(&self.link.nonce);
+        if !is_listed && (self.link.is_listed || self.link.is_welcomed) {
+            self.detach();
+        }
+        (self.link.is_listed, self.link.is_prompted) = (is_listed, !is_listed);
+        if is_listed {
+            self.heard_at = now;
+        }
+        if self.link.is_welcomed {
+            self.saved = beacon.saved;
+            self.handle_tick(now, beacon.tick);
+            self.report_saved();
+        }
+        self.link.is_welcomed
+    }
+
+    pub fn handle_packet(&mut self, now: Time, nonce: u32, body: Body, library: &Library) {
+        if nonce != self.link.nonce {
+            return;
+        }
+        self.heard_at = now;
+        match body {
+            Body::View(view) => self.handle_view(now, &view),
+            Body::Status(status) => self.handle_status(now, status, library),
+            Body::Answer(answer) => {
+                self.refresh(now);
+                self.reports.extend(self.pending.handle_answer(answer));
+                self.report_saved();
+            }
+            Body::Notice(notice) if self.link.is_welcomed => {
+                self.refresh(now);
+                let data = decode(&notice.data).unwrap_or_default();
+                self.reports.push_back(Report::Notified { name: notice.name, data });
+            }
+            _ => {}
+        }
+    }
+
+    /// The owner adds the rules and its copy to a hello. `is_paced` is false if there is no network.
+    pub fn poll_packet(&mut self, now: Time, is_paced: bool) -> Option<Packet> {
+        let has_passed =
+            |since: Option<Time>, seconds| !is_paced || since.is_none_or(|since| now >= since + seconds);
+        let link = &mut self.link;
+        let body = if !link.is_welcomed {
+            // A leader who has just been restarted knows of no match, and so sends no beacon.
+            let is_wanted =
+                link.is_prompted || (self.status.is_some() && !link.is_listed && !self.has_given_up);
+            if !is_wanted || link.hello_at.is_some_and(|at| now < at + HELLO_INTERVAL_S) {
+                return None;
+            }
+            (link.hello_at, link.is_prompted) = (Some(now), false);
+            Body::Hello(Hello { key: self.key.to_vec(), status: self.memory(), ..Hello::default() })
+        } else if link.views_read >= link.views_confirmed + VIEWS_PER_RECEIPT {
+            link.views_confirmed = link.views_read;
+            Body::ViewsRead(link.views_read)
+        } else if let stance =
+            (Stance { is_ready: self.is_ready, is_loaded: self.is_loaded || !self.waits_for_loading })
+            && stance != link.stance
+            && has_passed(link.stance_at, STANCE_INTERVAL_S)
+        {
+            link.stance_at = (stance.is_ready != link.stance.is_ready).then_some(now);
+            link.stance = stance;
+            Body::Stance(stance)
+        } else {
+            let status = self.status.as_ref().filter(|status| status.phase() != Phase::Loading)?;
+            let command = self.pending.poll_command(now, is_paced)?;
+            Body::Command(Command { match_id: status.match_id.clone(), epoch: status.epoch, ..command })
+        };
+        Some(packet(self.link.nonce, body))
+    }
+
+    /// Call it in every frame, after the packets.
+    pub fn update(&mut self, now: Time, is_connected: bool) {
+        if !is_connected {
+            self.heard_at = self.heard_at.max(now - SILENCE_S);
+        }
+        let live = self.status.clone().filter(|status| !has_ended(status.phase()) && !self.has_given_up);
+        if let Some(status) = live.filter(|_| now >= self.heard_at + GIVE_UP_S) {
+            self.has_given_up = true;
+            self.reports.extend(self.pending.abandon("the match has lost its authority"));
+            self.detach();
+            self.refresh(now);
+            let outcome = Outcome::aborted(Reason::AUTHORITY_LOST);
+            self.report_ending(&outcome.ending(status.match_id.clone(), &[], 0, None));
+        }
+        self.refresh(now);
+    }
+
+    pub fn report(&mut self, report: Report) {
+        self.reports.push_back(report);
+    }
+
+    pub fn poll_report(&mut self) -> Option<Report> {
+        self.reports.pop_front()
+    }
+
+    fn handle_view(&mut self, now: Time, view: &View) {
+        let link = &mut self.link;
+        let is_sound = |it: &Value| {
+            it.hash() == view.hash && it.as_container().is_some_and(|it| it.shape().stride() == 2)
+        };
+        let Some(patched) = apply(&link.view, &view.patch).ok().filter(is_sound) else {
+            self.detach();
+            self.link.hello_at = Some(now);
+            return;
+        };
+        (link.view, link.view_tick, link.revision) = (patched, view.tick, view.revision);
+        link.views_read += 1;
+        if link.is_welcomed {
+            self.handle_tick(now, view.tick);
+        }
+    }
+
+    fn handle_status(&mut self, now: Time, status: Status, library: &Library) {
+        let old = self.status.clone().unwrap_or_default();
+        if old.match_id != status.match_id {
+            // A game that was away may have missed the end of its match.
+            if let Some(ending) = ending_of(&status, &old.match_id).filter(|_| !has_ended(old.phase())) {
+                self.status = Some(Rc::new(Status {
+                    phase: ending.phase,
+                    endings: vec![ending.clone()],
+                    ..(*old).clone()
+                }));
+                self.refresh(now);
+                self.report_ending(ending);
+            }
+            self.reports.extend(self.pending.abandon("another match has taken this one's place"));
+            self.is_loaded = false;
+        }
+        if old.phase() == Phase::Lobby && (status.number, status.phase) != (old.number, old.phase) {
+            self.is_ready = false;
+        }
+        let book = library.find_version(&status.rules, &status.rules_version);
+        if let Err(refusal) = &book
+            && (old.number, &old.rules) != (status.number, &status.rules)
+        {
+            self.reports.push_back(Report::Fault(refusal.clone()));
+        }
+        self.tick_rate = book.ok().map(|book| book.info.tick_rate);
+        // A beacon may have overtaken the status, with a later mark.
+        if !std::mem::replace(&mut self.link.is_welcomed, true) {
+            self.saved = status.saved;
+        }
+        self.saved = [self.saved, status.saved].into_iter().flatten().max_by_key(|mark| mark.offset);
+        let status = Rc::new(Status { saved: None, ..status });
+        (self.status, self.has_given_up) = (Some(status.clone()), false);
+        self.refresh(now);
+        if !self.clock.is_running() {
+            self.handle_tick(now, self.link.view_tick);
+        }
+        self.report_saved();
+        ending_of(&status, &status.match_id).inspect(|ending| self.report_ending(ending));
+    }
+
+    fn handle_tick(&mut self, now: Time, tick: u64) {
+        self.last_tick = tick;
+        match self.shown.phase {
+            Phase::Running => self.clock.handle_sample(now, self.seconds(tick)),
+            _ => self.clock.stop_at(self.seconds(tick)),
+        }
+    }
+
+    fn seconds(&self, tick: u64) -> f64 {
+        self.tick_rate.map_or(0.0, |rate| tick as f64 / f64::from(rate))
+    }
+
+    fn report_saved(&mut self) {
+        let saved = self.saved.map_or(0, |mark| mark.offset);
+        self.reports.extend(std::iter::from_fn(|| self.pending.poll_saved(saved)));
+    }
+
+    fn report_ending(&mut self, ending: &Ending) {
+        if self.tick_rate.is_some() && self.ending.replace(ending.clone()).as_ref() != Some(ending) {
+            self.reports.push_back(Report::Finished(dictionary_in(&ending.result)));
+        }
+    }
+
+    /// Tells the game what has changed. Changes within one phase are merged until it has read them.
+    fn refresh(&mut self, now: Time) {
+        let mut shown = Shown::default();
+        if let Some(status) = self.status.clone().filter(|_| self.tick_rate.is_some()) {
+            let is_lost = !self.link.is_welcomed || now >= self.heard_at + SILENCE_S;
+            let phase = match status.phase() {
+                _ if self.has_given_up => Phase::Aborted,
+                Phase::Running if is_lost => Phase::Recovering,
+                phase => phase,
+            };
+            let Link { view, view_tick: tick, revision, .. } = &self.link;
+            shown = if self.link.is_welcomed && phase != Phase::Lobby && *view != Value::Nil {
+                Shown {
+                    phase,
+                    status,
+                    view: view.clone(),
+                    tick: *tick,
+                    time_s: self.seconds(*tick),
+                    revision: *revision,
+                }
+            } else if status.match_id == self.shown.status.match_id && phase != Phase::Lobby {
+                Shown { phase, status, ..self.shown.clone() }
+            } else {
+                Shown { phase, status, ..shown }
+            };
+        }
+        if shown == self.shown {
+            return;
+        }
+        if shown.phase != Phase::Running {
+            self.clock.stop_at(if shown.phase == Phase::Recovering {
+                self.seconds(self.last_tick)
+            } else {
+                shown.time_s
+            });
+        }
+        let is_merged = |last: &mut Report| matches!(last, Report::Changed(last) if (last.phase, last.status.number) == (shown.phase, shown.status.number));
+        self.reports.pop_back_if(is_merged);
+        self.reports.push_back(Report::Changed(shown.clone()));
+        self.shown = shown;
+    }
+}

@@ -1,0 +1,88 @@
+//! A replay file: the journal of a match that has ended, between a format number and a checksum.
+
+use deltaplan_protocol::matches::record::Entry;
+use thiserror::Error;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::check::{Checker, Difference, Finding};
+use super::journal::{MAX_COPY_BYTES, records, start_of};
+use super::result::{dictionary_in, hash_text};
+use super::rules::Library;
+use super::value::Value;
+use crate::notice::Refusal;
+
+const MAGIC: &[u8; 8] = b"DPREPLAY";
+/// It covers the journal's records, the encoding and hash of values, patches, and `Seed::roll`.
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Error, PartialEq)]
+pub enum ReplayError {
+    #[error("this is no replay file")]
+    NoReplay,
+    #[error(
+        "the replay has format {0}, and this version of the addon reads up to format {FORMAT}: update it"
+    )]
+    Newer(u32),
+    #[error("the replay is damaged: {0}")]
+    Damaged(&'static str),
+    #[error("{}", .0.text)]
+    Rules(Refusal),
+    #[error(transparent)]
+    Differs(Difference),
+}
+
+impl ReplayError {
+    /// What a script acts on.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::NoReplay | Self::Damaged(_) => "BAD_REPLAY",
+            Self::Newer(_) => "NEWER_REPLAY",
+            Self::Rules(refusal) => refusal.code,
+            Self::Differs(_) => super::reason::Reason::NOT_DETERMINISTIC,
+        }
+    }
+}
+
+/// How a replay ends when it is played again.
+#[derive(Debug)]
+pub struct Verified {
+    pub tick: u64,
+    pub hash: String,
+    pub state: Value,
+    pub result: Value,
+}
+
+pub(super) fn replay_of(journal: &[u8]) -> Vec<u8> {
+    [MAGIC, &FORMAT.to_le_bytes()[..], journal, &xxh3_64(journal).to_le_bytes()].concat()
+}
+
+/// Plays the replay with this game's rules, and checks every hash in it.
+pub fn verify_replay(library: &Library, file: &[u8]) -> Result<Verified, ReplayError> {
+    use ReplayError::Damaged;
+    let rest = file.strip_prefix(MAGIC).ok_or(ReplayError::NoReplay)?;
+    let (format, rest) = rest.split_first_chunk().ok_or(Damaged("it is cut short"))?;
+    match u32::from_le_bytes(*format) {
+        FORMAT => {}
+        0 => return Err(Damaged("its format is 0")),
+        newer => return Err(ReplayError::Newer(newer)),
+    }
+    let (journal, checksum) = rest.split_last_chunk().ok_or(Damaged("it is cut short"))?;
+    if journal.len() > MAX_COPY_BYTES || xxh3_64(journal) != u64::from_le_bytes(*checksum) {
+        return Err(Damaged("its checksum is wrong, so it is cut short or has been changed"));
+    }
+    let (seed, start) = start_of(journal).ok_or(Damaged("its first record is unreadable"))?;
+    let book = library.find_version(&start.rules, &start.rules_version).map_err(ReplayError::Rules)?;
+    let mut checker = Checker::new(book, seed, start);
+    for record in records(journal, 0).skip(1) {
+        checker.handle_record(record.tick, &record.entry).map_err(|finding| match finding {
+            Finding::Damage(what) => Damaged(what),
+            Finding::Difference(difference) => ReplayError::Differs(difference),
+        })?;
+        if let (Entry::Ending(ending), true) = (record.entry, record.end == journal.len()) {
+            let (checkpoint, result) = (checker.checkpoint(), dictionary_in(&ending.result));
+            let state = checkpoint.get("state").cloned().unwrap_or_else(|| Value::dictionary([]));
+            return Ok(Verified { tick: record.tick, hash: hash_text(checkpoint.hash()), state, result });
+        }
+    }
+    Err(Damaged("it has no end"))
+}

@@ -1,0 +1,563 @@
+//! All of one game's match layer. It routes between the player, the copy of a journal, and the authority when that
+//! runs here.
+
+use std::collections::BTreeSet;
+
+use deltaplan_protocol::matches::packet::Body;
+use deltaplan_protocol::matches::{Beacon, Command, Hello, Packet, Phase, Seat, Status};
+use deltaplan_protocol::v1::Peer;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::authority::{Authority, Output, Scene};
+use super::dice::Seed;
+use super::leader::Leader;
+use super::lobby::{check_options, local_seats};
+use super::packet::{VERSION, has_ended, packet};
+use super::player::Player;
+use super::post::{EVERYONE, Input, Post};
+use super::reason::Reason;
+use super::replay::replay_of;
+use super::replica::{JournalCopy, Purpose, Replica};
+use super::report::Report;
+use super::rules::{Library, Rulebook};
+use super::succession::{Decision, JOURNAL_PATIENCE_S, Succession};
+use super::value::Value;
+use crate::notice::Refusal;
+use crate::time::Time;
+use crate::view::{Member, ZoneView};
+
+/// A replay that makes no progress for this long isn't coming.
+const REPLAY_PATIENCE_S: f64 = 15.0;
+
+enum Role {
+    /// This game doesn't lead, or knows of no match.
+    Idle,
+    Gathering(Succession),
+    Leading(Box<Leader>),
+}
+
+/// Give it every [`Input`], and in each frame call [`update`](Self::update), [`flush`](Self::flush) and
+/// [`poll_report`](Self::poll_report).
+pub struct Matches {
+    library: Library,
+    /// Offline it is made up, and `my_id` is the slot that is being played.
+    zone: ZoneView,
+    role: Role,
+    player: Player,
+    replica: Replica,
+    post: Post,
+    /// The pilots who may know of a match that this leader has missed, and until when they are believed.
+    elders: (BTreeSet<String>, Time),
+    /// The match whose replay the game waits for, and until when.
+    wanted_replay: Option<(Vec<u8>, Time)>,
+    is_checked: bool,
+    has_met_other_version: bool,
+    rng: StdRng,
+}
+
+/// What the game calls.
+impl Matches {
+    pub fn new(seed: [u8; 32]) -> Self {
+        let mut rng = StdRng::from_seed(seed);
+        Self {
+            library: Library::default(),
+            zone: ZoneView::default(),
+            role: Role::Idle,
+            player: Player::new(StdRng::from_seed(rng.random())),
+            replica: Replica::default(),
+            post: Post::default(),
+            elders: Default::default(),
+            wanted_replay: None,
+            is_checked: false,
+            has_met_other_version: false,
+            rng,
+        }
+    }
+
+    pub fn library(&self) -> &Library {
+        &self.library
+    }
+
+    pub fn add_rules(&mut self, book: Rulebook) -> Result<(), Refusal> {
+        self.library.add(book)?;
+        // The authority must hear that this game can take part after all.
+        if self.player.shown().phase == Phase::Unspecified {
+            self.player.detach();
+        }
+        Ok(())
+    }
+
+    /// `is_checked` applies to the matches that this game opens from now on.
+    pub fn configure(&mut self, is_checked: bool, waits_for_loading: bool) {
+        self.is_checked = is_checked;
+        self.player.set_waits_for_loading(waits_for_loading);
+    }
+
+    /// Opens a lobby, in place of any that is open.
+    pub fn open(&mut self, now: Time, rules: &str, options: &Value) -> Result<(), Refusal> {
+        if self.is_offline() {
+            return Err(Refusal::not_in_zone());
+        }
+        self.check_lead()?;
+        let (book, options) = (self.library.find(rules)?.clone(), check_options(options)?);
+        let last = self.status().unwrap_or_default();
+        if matches!(last.phase(), Phase::Loading | Phase::Running) {
+            return Err(Refusal::new(
+                Reason::MATCH_RUNNING,
+                "a match is running: wait for its end, or abort it",
+            ));
+        }
+        let status = Status { number: last.number.saturating_add(1), epoch: 1, options, ..last };
+        let authority = Authority::open(&book, Seed(self.rng.random()), status, self.is_checked);
+        self.replica.replace(None);
+        self.lead(now, authority, false);
+        Ok(())
+    }
+
+    /// Starts a match whose `slots` are all played in this game, in place of any other such match.
+    pub fn play_offline(
+        &mut self,
+        now: Time,
+        rules: &str,
+        options: &Value,
+        slots: usize,
+    ) -> Result<(), Refusal> {
+        if self.zone.is_inside() && !self.is_offline() {
+            return Err(Refusal::new(
+                Reason::IN_ZONE,
+                "this game is in a zone: leave it, or open a match there",
+            ));
+        }
+        let book = self.library.find(rules)?.clone();
+        let (options, seats) = (check_options(options)?, local_seats(&book.info, slots)?);
+        let number = self.status().map_or(1, |last| last.number + 1);
+        self.leave(now, "another match has taken this one's place");
+        let member = |Seat { id, name, .. }: &Seat| Member {
+            peer: Peer { id: id.clone(), name: name.clone(), ..Peer::default() },
+            away: false,
+        };
+        self.zone = ZoneView {
+            code: "offline".to_owned(),
+            members: seats.iter().map(member).collect(),
+            ..ZoneView::default()
+        };
+        (self.zone.my_id, self.zone.leader_id) = (seats[0].id.clone(), seats[0].id.clone());
+        let status = Status { number, epoch: 1, options, ..Status::default() };
+        let mut authority = Authority::open(&book, Seed(self.rng.random()), status, self.is_checked);
+        authority.start_locally(seats);
+        self.lead(now, authority, true);
+        Ok(())
+    }
+
+    /// Offline, lets this game play another slot.
+    pub fn set_slot(&mut self, now: Time, slot: i64) -> Result<(), Refusal> {
+        let member = usize::try_from(slot)
+            .ok()
+            .filter(|_| self.is_offline())
+            .and_then(|slot| self.zone.members.get(slot));
+        let (Role::Leading(leader), Some(member)) = (&mut self.role, member) else {
+            return Err(Refusal::new(
+                Refusal::BAD_VALUE,
+                format!("there is no offline match with a slot {slot}"),
+            ));
+        };
+        leader.authority_mut().detach(now, EVERYONE);
+        (self.zone.my_id, self.zone.leader_id) = (member.peer.id.clone(), member.peer.id.clone());
+        self.player.detach();
+        self.update(now);
+        Ok(())
+    }
+
+    /// Ends the lobby or the match, with no winner.
+    pub fn abort(&mut self, now: Time) -> Result<(), Refusal> {
+        self.check_lead()?;
+        let status = self.status().filter(|status| !has_ended(status.phase()));
+        match (&mut self.role, status) {
+            (_, None) => return Err(Refusal::new(Reason::NOT_RUNNING, "there is no match to abort")),
+            (Role::Leading(leader), _) => leader.authority_mut().abort(Reason::CANCELLED),
+            (_, Some(status)) => self.lead(now, Authority::closed(status, Reason::CANCELLED), false),
+        }
+        Ok(())
+    }
+
+    pub fn set_ready(&mut self, is_ready: bool) {
+        self.player.set_ready(is_ready);
+    }
+
+    pub fn finish_loading(&mut self) {
+        self.player.finish_loading();
+    }
+
+    /// Gives the id of the `Report::Answered` that follows.
+    pub fn command(
+        &mut self,
+        now: Time,
+        name: &str,
+        arguments: &Value,
+        expected_revision: Option<u64>,
+    ) -> Result<u64, Refusal> {
+        let (name, arguments) = (name.to_owned(), arguments.to_bytes());
+        let id = self.player.command(Command { name, arguments, expected_revision, ..Command::default() })?;
+        self.route(now);
+        Ok(id)
+    }
+
+    /// The replay of the match that has ended. `Ok(None)` means that `Report::Replay` follows.
+    pub fn replay(&mut self, now: Time) -> Result<Option<Vec<u8>>, Refusal> {
+        let shown = self.player.shown();
+        if !has_ended(shown.phase) {
+            return Err(Refusal::new(Reason::NO_REPLAY, "there is a replay only once a match has ended"));
+        }
+        let replay = self.own_replay(&shown.status.match_id);
+        if replay.is_none() {
+            self.wanted_replay = Some((shown.status.match_id.clone(), now + REPLAY_PATIENCE_S));
+        }
+        Ok(replay)
+    }
+
+    pub fn match_time(&mut self, now: Time) -> f64 {
+        self.player.match_time(now)
+    }
+
+    pub fn is_offline(&self) -> bool {
+        matches!(&self.role, Role::Leading(leader) if leader.is_local())
+    }
+
+    /// Whether there is nothing to update until the next input or call.
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self.role, Role::Idle) && self.player.is_at_rest() && self.wanted_replay.is_none()
+    }
+}
+
+/// What the driver calls.
+impl Matches {
+    pub fn handle_input(&mut self, now: Time, input: Input) {
+        match input {
+            Input::Zone(view) if self.is_offline() && !view.is_inside() => {}
+            Input::Zone(view) => self.handle_zone(now, *view),
+            Input::Part { from_id, part } if !self.is_offline() => {
+                let packet =
+                    self.post.handle_part(&self.zone, &from_id, &part).filter(|_| from_id != self.zone.my_id);
+                packet.into_iter().for_each(|packet| self.receive(now, &from_id, packet));
+            }
+            Input::Missed { from_id } if !self.is_offline() => {
+                self.post.handle_missed(&from_id);
+                if let Role::Leading(leader) = &mut self.role {
+                    leader.authority_mut().detach(now, &from_id);
+                } else if from_id.is_empty() || from_id == self.zone.leader_id {
+                    self.player.detach();
+                    self.replica.stop();
+                }
+            }
+            _ => {}
+        }
+        self.route(now);
+    }
+
+    pub fn update(&mut self, now: Time) {
+        if self.zone.is_reconnecting {
+            self.resign();
+        }
+        self.review_succession(now);
+        self.route(now);
+        self.with_leader(now, |leader, scene, my_id| leader.update(scene, my_id));
+        self.route(now);
+        self.player.update(now, !self.zone.is_reconnecting);
+        self.review_replay(now);
+    }
+
+    /// `send` takes a receiver's id and a part, as `Request::Match` does.
+    pub fn flush(&mut self, now: Time, mut send: impl FnMut(&str, &[u8]) -> Result<(), Refusal>) {
+        self.post.flush(now, &mut send);
+    }
+
+    pub fn poll_report(&mut self) -> Option<Report> {
+        self.player.poll_report()
+    }
+}
+
+/// The routes between the parts.
+impl Matches {
+    fn handle_zone(&mut self, now: Time, view: ZoneView) {
+        if view.code != self.zone.code && self.zone.is_inside() {
+            self.leave(now, "this game has left the zone");
+        }
+        let old = std::mem::replace(&mut self.zone, view);
+        self.post.keep_members(&self.zone);
+        let place = |zone: &ZoneView| (zone.my_id.clone(), zone.leader_id.clone(), zone.is_reconnecting);
+        if place(&old) != place(&self.zone) {
+            self.resign();
+            self.post.clear_all();
+            self.replica.stop();
+            self.player.detach();
+            if self.zone.is_leader() && !self.zone.is_reconnecting {
+                let others = self.zone.members.iter().map(|member| member.peer.id.clone());
+                self.elders =
+                    (others.filter(|id| *id != self.zone.my_id).collect(), now + JOURNAL_PATIENCE_S);
+                if self.player.memory().is_some() {
+                    self.role = Role::Gathering(Succession::new(now));
+                }
+            }
+        }
+    }
+
+    fn leave(&mut self, now: Time, cause: &str) {
+        (self.zone, self.role, self.replica, self.post) =
+            (ZoneView::default(), Role::Idle, Replica::default(), Post::default());
+        self.player.leave(now, cause);
+    }
+
+    /// The journal stays, as a copy that the next authority may need.
+    fn resign(&mut self) {
+        if let Role::Leading(leader) = std::mem::replace(&mut self.role, Role::Idle)
+            && let Some(copy) = leader.resign()
+        {
+            self.replica.replace(Some(copy));
+        }
+    }
+
+    fn lead(&mut self, now: Time, authority: Authority, is_local: bool) {
+        let leader = Leader::new(authority, self.rng.random(), is_local);
+        self.install(now, leader);
+    }
+
+    fn install(&mut self, now: Time, leader: Leader) {
+        self.post.clear_all();
+        self.replica.stop();
+        self.player.detach();
+        if let Role::Gathering(succession) =
+            std::mem::replace(&mut self.role, Role::Leading(Box::new(leader)))
+        {
+            for (id, (nonce, hello)) in succession.into_reports() {
+                self.elders.0.remove(&id);
+                self.with_leader(now, |leader, scene, _| {
+                    leader.handle_packet(scene, &id, nonce, Body::Hello(hello))
+                });
+            }
+        }
+        // The first round attaches this game's own player, and the second sends it the status.
+        self.player.handle_beacon(now, &Beacon::default());
+        self.route(now);
+        self.with_leader(now, |leader, scene, my_id| leader.update(scene, my_id));
+        self.route(now);
+    }
+
+    fn review_succession(&mut self, now: Time) {
+        let Role::Gathering(succession) = &mut self.role else { return };
+        if succession.poll_beacon(now) {
+            self.post.push(EVERYONE, &packet(1, Body::Beacon(Beacon::default())));
+        }
+        let decision = succession.decide(now, &self.zone, self.player.memory().as_ref(), &self.replica);
+        let book = |status: &Status| self.library.find_version(&status.rules, &status.rules_version).cloned();
+        let authority = match decision {
+            Decision::Wait => return,
+            Decision::Idle => return self.role = Role::Idle,
+            Decision::Fetch(id) => {
+                let fetch = self.replica.begin(&id, self.rng.random(), Purpose::Takeover);
+                return self.post.push(&id, &fetch);
+            }
+            Decision::Reopen(status) | Decision::Resume(status, _) if book(&status).is_err() => {
+                Authority::closed(status, Reason::RULES_MISMATCH)
+            }
+            Decision::Reopen(status) => Authority::open(
+                &book(&status).expect("it was found"),
+                Seed(self.rng.random()),
+                status,
+                self.is_checked,
+            ),
+            Decision::Resume(status, rank) => {
+                let (book, last_tick) =
+                    (book(&status).expect("it was found"), self.player.last_tick(&status.match_id));
+                let copy =
+                    JournalCopy { rank, ..self.replica.replace(None).expect("the decision rests on it") };
+                match Leader::resume(&book, copy, status.clone(), self.rng.random(), last_tick) {
+                    Ok(leader) => return self.install(now, leader),
+                    Err(_) => Authority::closed(status, Reason::AUTHORITY_LOST),
+                }
+            }
+            Decision::Close(status) => Authority::closed(status, Reason::AUTHORITY_LOST),
+        };
+        self.lead(now, authority, false);
+    }
+
+    fn review_replay(&mut self, now: Time) {
+        let Some((match_id, deadline)) = &self.wanted_replay else { return };
+        let is_gone =
+            *match_id != self.player.shown().status.match_id || now >= *deadline || self.zone.is_leader();
+        let outcome = match self.own_replay(match_id) {
+            Some(replay) => Ok(replay),
+            None if is_gone => {
+                Err(Refusal::new(Reason::NO_REPLAY, "the zone's leader no longer has the match's journal"))
+            }
+            None if self.replica.purpose().is_some() || self.zone.is_reconnecting => return,
+            None => return self.download(Purpose::Replay),
+        };
+        self.wanted_replay = None;
+        self.player.report(Report::Replay(outcome));
+    }
+
+    fn own_replay(&self, match_id: &[u8]) -> Option<Vec<u8>> {
+        match &self.role {
+            Role::Leading(leader) if leader.authority().status().match_id == match_id => {
+                leader.authority().play().map(|play| replay_of(play.journal()))
+            }
+            _ => self
+                .replica
+                .copy_of(match_id)
+                .filter(|copy| copy.has_ending())
+                .map(|copy| replay_of(&copy.journal)),
+        }
+    }
+
+    fn download(&mut self, purpose: Purpose) {
+        let fetch = self.replica.begin(&self.zone.leader_id, self.rng.random(), purpose);
+        self.post.push(&self.zone.leader_id, &fetch);
+    }
+
+    /// Passes on all that the authority and the player have to send.
+    fn route(&mut self, now: Time) {
+        let my_id = self.zone.my_id.clone();
+        loop {
+            if let Role::Leading(leader) = &mut self.role
+                && let Some(output) = leader.poll_output()
+            {
+                match output {
+                    Output::Send(id, packet) => {
+                        if id != my_id && !self.is_offline() {
+                            self.post.push(&id, &packet);
+                        }
+                        if id == my_id || id == EVERYONE {
+                            self.receive(now, &my_id, packet);
+                        }
+                    }
+                    Output::Restart(id) => self.post.clear(&id),
+                    Output::Fault(fault) => self.player.report(Report::Fault(fault)),
+                }
+            } else if self.zone.is_inside()
+                && (!self.zone.is_reconnecting || matches!(self.role, Role::Leading(_)))
+                && let Some(mut packet) = self.player.poll_packet(now, !self.is_offline())
+            {
+                if let Some(Body::Hello(hello)) = &mut packet.body {
+                    self.complete(hello);
+                }
+                if self.zone.is_leader() {
+                    self.receive(now, &my_id, packet);
+                } else {
+                    self.post.push(&self.zone.leader_id, &packet);
+                }
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn complete(&self, hello: &mut Hello) {
+        hello.rules = self.library.versions();
+        if let Some(copy) = hello.status.as_ref().and_then(|status| self.replica.copy_of(&status.match_id)) {
+            (hello.copy, hello.seed) = (Some(copy.rank), copy.seed.0.to_vec());
+        }
+    }
+
+    fn receive(&mut self, now: Time, from_id: &str, Packet { version, nonce, body }: Packet) {
+        let is_from_leader = from_id == self.zone.leader_id;
+        match body {
+            _ if version != VERSION
+                && is_from_leader
+                && !std::mem::replace(&mut self.has_met_other_version, true) =>
+            {
+                let text = format!(
+                    "the leader speaks version {version} of the match protocol, and this game {VERSION}"
+                );
+                self.player.report(Report::Fault(Refusal::new(Refusal::UNSUPPORTED, text)));
+            }
+            Some(_) if version != VERSION => {}
+            Some(Body::Beacon(beacon)) if is_from_leader => self.handle_beacon(now, &beacon),
+            Some(body @ (Body::Status(_) | Body::View(_) | Body::Answer(_) | Body::Notice(_)))
+                if is_from_leader =>
+            {
+                self.player.handle_packet(now, nonce, body, &self.library)
+            }
+            Some(Body::Hello(hello)) if self.zone.is_leader() => {
+                self.handle_hello(now, from_id, nonce, hello)
+            }
+            Some(Body::Fetch(fetch)) if is_from_leader => {
+                let chunk = self.replica.serve(&fetch).map(|chunk| packet(nonce, Body::Chunk(chunk)));
+                chunk.inspect(|chunk| self.post.push(from_id, chunk));
+            }
+            Some(Body::Chunk(chunk)) => {
+                if let Some(fetch) = self.replica.handle_chunk(from_id, nonce, chunk) {
+                    self.post.push(from_id, &fetch);
+                    self.wanted_replay
+                        .iter_mut()
+                        .for_each(|(_, deadline)| *deadline = now + REPLAY_PATIENCE_S);
+                    if let Role::Gathering(succession) = &mut self.role {
+                        succession.handle_chunk(now, from_id);
+                    }
+                }
+            }
+            Some(body) => {
+                self.with_leader(now, |leader, scene, _| leader.handle_packet(scene, from_id, nonce, body))
+            }
+            None => {}
+        }
+    }
+
+    fn handle_beacon(&mut self, now: Time, beacon: &Beacon) {
+        let is_attached = self.player.handle_beacon(now, beacon);
+        let is_keeper = beacon.keeper == self.player.nonce();
+        match self.replica.purpose() {
+            Some(Purpose::Keeping) if !is_keeper => self.replica.stop(),
+            Some(Purpose::Keeping) => {}
+            _ if is_keeper => self.download(Purpose::Keeping),
+            None if is_attached && beacon.is_kept && !has_ended(self.player.shown().phase) => {
+                self.replica.replace(None);
+            }
+            _ => {}
+        }
+    }
+
+    fn handle_hello(&mut self, now: Time, from_id: &str, nonce: u32, hello: Hello) {
+        let is_elder = self.elders.0.remove(from_id) && now < self.elders.1;
+        let has_news = match &self.role {
+            _ if from_id == self.zone.my_id => false,
+            Role::Idle => is_elder && hello.status.is_some(),
+            Role::Leading(leader) => leader.is_outdated_by(&hello, is_elder),
+            Role::Gathering(_) => false,
+        };
+        if has_news {
+            self.resign();
+            self.player.detach();
+            self.role = Role::Gathering(Succession::new(now));
+        }
+        match &mut self.role {
+            Role::Gathering(succession) => succession.handle_hello(from_id, nonce, hello),
+            _ => self.with_leader(now, |leader, scene, _| {
+                leader.handle_packet(scene, from_id, nonce, Body::Hello(hello))
+            }),
+        }
+    }
+
+    fn with_leader(&mut self, now: Time, action: impl FnOnce(&mut Leader, Scene, &str)) {
+        if let Role::Leading(leader) = &mut self.role {
+            let backlog = |id: &str| self.post.backlog(id);
+            action(leader, Scene { now, members: &self.zone.members, backlog: &backlog }, &self.zone.my_id);
+        }
+    }
+
+    /// As the authority has it, or else as this game last heard.
+    fn status(&self) -> Option<Status> {
+        match &self.role {
+            Role::Leading(leader) => Some(leader.authority().status().clone()),
+            _ => self.player.memory(),
+        }
+    }
+
+    fn check_lead(&self) -> Result<(), Refusal> {
+        match (self.zone.is_inside(), self.zone.is_leader()) {
+            (false, _) => Err(Refusal::not_in_zone()),
+            (_, false) => Err(Refusal::new(Refusal::NOT_LEADER, "only the zone's leader may do this")),
+            _ => Ok(()),
+        }
+    }
+}

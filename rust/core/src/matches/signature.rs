@@ -1,0 +1,78 @@
+//! A method's parameters, which are the schema of its arguments.
+
+use deltaplan_protocol::value::Kind;
+
+use super::value::{Shape, Value};
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    /// `Kind::Nil` takes any value.
+    pub kind: Kind,
+    /// That of a typed Array or Dictionary.
+    pub shape: Option<Shape>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Signature {
+    pub parameters: Vec<Parameter>,
+    /// How many of the last parameters have defaults.
+    pub optional: usize,
+}
+
+impl Signature {
+    /// The arguments as the method needs them, after `given` that the layer supplies. Godot itself would turn 3.7
+    /// into 3.
+    pub(super) fn check(&self, given: usize, arguments: &[Value]) -> Result<Vec<Value>, String> {
+        let parameters = self.parameters.get(given..).unwrap_or_default();
+        let (least, most) = (parameters.len().saturating_sub(self.optional), parameters.len());
+        if !(least..=most).contains(&arguments.len()) {
+            let count = if least == most { most.to_string() } else { format!("{least} to {most}") };
+            return Err(format!("it takes {count} arguments, not {}", arguments.len()));
+        }
+        let checked = |(parameter, argument): (&Parameter, &Value)| {
+            parameter.convert(argument).map_err(|cause| format!("{}: {cause}", parameter.name))
+        };
+        parameters.iter().zip(arguments).map(checked).collect()
+    }
+}
+
+impl Parameter {
+    fn convert(&self, argument: &Value) -> Result<Value, String> {
+        let argument = convert(argument, self.kind)?;
+        let (Some(shape), Some(container)) = (self.shape, argument.as_container()) else {
+            return Ok(argument);
+        };
+        let items =
+            container.items().iter().enumerate().map(|(index, item)| convert(item, shape.kind_at(index)));
+        Ok(Value::container(shape, items.collect::<Result<_, _>>()?))
+    }
+}
+
+fn convert(value: &Value, kind: Kind) -> Result<Value, String> {
+    match (value, kind) {
+        (Value::Int(number), Kind::Float) => Ok(Value::Float(*number as f64)),
+        _ if value.fits(kind) => Ok(value.clone()),
+        _ => Err(format!("expected {kind:?}, got {:?}", value.kind())),
+    }
+}
+
+/// A NaN fails every comparison, so it would pass a check such as `if x < 0 or x > 9: return reject(...)`.
+pub(super) fn is_finite(value: &Value) -> bool {
+    use Kind::*;
+    match value {
+        Value::Float(number) => number.is_finite(),
+        Value::Container(container) => container.items().iter().all(is_finite),
+        Value::Numbers(
+            Vector2i | Rect2i | Vector3i | Vector4i | PackedByteArray | PackedInt32Array | PackedInt64Array,
+            _,
+        ) => true,
+        Value::Numbers(PackedFloat64Array, bytes) => {
+            bytes.as_chunks().0.iter().all(|number| f64::from_le_bytes(*number).is_finite())
+        }
+        Value::Numbers(_, bytes) => {
+            bytes.as_chunks().0.iter().all(|number| f32::from_le_bytes(*number).is_finite())
+        }
+        _ => true,
+    }
+}

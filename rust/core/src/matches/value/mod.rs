@@ -1,0 +1,13 @@
+//! A match's values as trees that know their hashes, and the differences between two of them.
+
+mod diff;
+mod patch;
+mod path;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use diff::diff;
+pub use patch::{PatchError, apply, decode};
+pub use path::first_difference;
+pub use tree::{Container, MAX_STATE_BYTES, Shape, Value};

@@ -1,0 +1,5 @@
+//! The types that are generated from `match.proto`.
+
+#![allow(clippy::all, reason = "generated code")]
+
+include!(concat!(env!("OUT_DIR"), "/deltaplan.matches.v1.rs"));

@@ -4,8 +4,15 @@ extends EditorPlugin
 ## help page.
 
 const ADDON = "res://addons/deltaplan_net/"
-const CLASSES = ["NetClientNode", "LocalServer", "LanDiscoveryNode", "NetZoneNode", "NetPilotsNode"]
-const AUTOLOADS = ["NetClient", "LanDiscovery", "NetZone", "NetPilots"]
+const CLASSES = [
+	"NetClientNode",
+	"LocalServer",
+	"LanDiscoveryNode",
+	"NetZoneNode",
+	"NetPilotsNode",
+	"NetMatchNode"
+]
+const AUTOLOADS = ["NetClient", "LanDiscovery", "NetZone", "NetPilots", "NetMatch"]
 ## What the editor shows in place of a missing description.
 const UNDESCRIBED = "There is currently no description"
 
@@ -39,7 +46,9 @@ func autoload_files():
 func check_plugin():
 	EditorInterface.set_plugin_enabled("deltaplan_net", true)
 	await get_tree().process_frame
-	var wanted = ["net_client.gd", "own_discovery.gd", "net_zone.gd", "net_pilots.gd"]
+	var wanted = [
+		"net_client.gd", "own_discovery.gd", "net_zone.gd", "net_pilots.gd", "net_match.gd"
+	]
 	expect(autoload_files() == wanted, "enabled, the autoloads are %s" % [autoload_files()])
 	var saved = ConfigFile.new()
 	saved.load("res://project.godot")
@@ -48,10 +57,11 @@ func check_plugin():
 	var is_contract = func(setting): return setting.name == "deltaplan_net/contract"
 	var settings = ProjectSettings.get_property_list().filter(is_contract)
 	expect(settings and settings[0].hint_string == "*.proto", "the contract setting is declared")
+	expect(ProjectSettings.has_setting("deltaplan_net/rules"), "the rules setting is declared")
 
 	EditorInterface.set_plugin_enabled("deltaplan_net", false)
 	await get_tree().process_frame
-	wanted = ["", "own_discovery.gd", "", ""]
+	wanted = ["", "own_discovery.gd", "", "", ""]
 	expect(autoload_files() == wanted, "disabled, the autoloads are %s" % [autoload_files()])
 
 

@@ -20,6 +20,10 @@ func _ready():
 		print("plays alone: ", (await zone.zone_error)[0] == "CONNECT_FAILED" and not zone.in_zone)
 		get_tree().quit()
 		return
+	if OS.get_cmdline_user_args()[-1].ends_with(".replay"):
+		exchange_replays()
+		get_tree().quit()
+		return
 	client.message.connect(_on_message)
 	zone.zone_entered.connect(func(code): print("entered zone ", code))
 	zone.zone_error.connect(func(_code, text): push_error(text))
@@ -43,6 +47,22 @@ func _ready():
 	while not FileAccess.file_exists(OS.get_environment("DELTAPLAN_CUES").path_join("close")):
 		await get_tree().process_frame
 	get_tree().quit()
+
+
+## Checks the replay that the last argument names, if there is one, and then writes its own there.
+func exchange_replays():
+	var path = OS.get_cmdline_user_args()[-1]
+	var matches = $/root/NetMatch
+	if FileAccess.file_exists(path):
+		var checked = matches.check_replay(FileAccess.get_file_as_bytes(path))
+		print("checked: ", checked.text, checked.hash)
+	var steps = [
+		[0, "launch", [2, [1, 2]]], 200, [1, "launch", [3.5, [7]]], [1, "launch", [1, [0.5]]], 400
+	]
+	var run = matches.simulate("orbits", 2, steps)
+	FileAccess.open(path, FileAccess.WRITE).store_buffer(run.replay)
+	print("answers: ", ",".join(run.answers.map(func(answer): return answer.reason)))
+	print("played: ", run.text, run.result.hash)
 
 
 func _process(_delta):

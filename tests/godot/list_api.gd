@@ -1,24 +1,26 @@
 extends SceneTree
 ## Prints each public member of the addon's nodes on a line, after "api: ".
 
-const AUTOLOADS = {
+const SCRIPTS = {
 	"NetLibrary": "net_library.gd",
 	"NetClient": "net_client.gd",
 	"LanDiscovery": "lan_discovery.gd",
 	"NetZone": "net_zone.gd",
 	"NetPilots": "net_pilots.gd",
+	"NetMatch": "net_match.gd",
+	"NetMatchRules": "net_match_rules.gd",
 }
-## The game calls it, despite its underscore.
-const ALSO_PUBLIC = ["_game_version"]
+## Games call or override these, despite their underscores.
+const ALSO_PUBLIC = ["_game_version", "_info", "_setup", "_tick", "_view", "_presence", "_restored"]
 
 
 func _init():
 	list_native("LocalServer", "LocalServer")
-	for autoload in AUTOLOADS:
-		var script = load("res://addons/deltaplan_net/" + AUTOLOADS[autoload])
+	for autoload in SCRIPTS:
+		var script = load("res://addons/deltaplan_net/" + SCRIPTS[autoload])
 		var native = script.get_instance_base_type()
-		say(autoload, "is %s, which extends %s" % [AUTOLOADS[autoload], native])
-		if native != "Node":
+		say(autoload, "is %s, which extends %s" % [SCRIPTS[autoload], native])
+		if native not in ["Node", "RefCounted"]:
 			list_native(autoload, native)
 		list_members(
 			autoload,

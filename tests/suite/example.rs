@@ -1,4 +1,4 @@
-//! `examples/minimal` with the README's snippet from it, and `examples/lobby` with the tutorial.
+//! `examples/minimal` with the README's snippet from it, and the other two with their tutorials.
 
 use std::fs::read_to_string;
 use std::process::Command;
@@ -36,10 +36,9 @@ fn the_readmes_first_snippet_comes_from_the_example() -> Result<()> {
 }
 
 /// The example with the scripts that the tutorial prints, which must be the example's own.
-fn tutorials_project() -> Result<Project> {
-    let (tutorial, project) =
-        (read_to_string(root().join("docs/tutorial.md"))?, Project::copy_of("examples/lobby")?);
-    for file in ["menu.gd", "chat.gd", "lobby.gd", "flight.gd"] {
+fn tutorials_project(page: &str, example: &str, files: [&str; 4]) -> Result<Project> {
+    let (tutorial, project) = (read_to_string(root().join(page))?, Project::copy_of(example)?);
+    for file in files {
         let (_, rest) = tutorial.split_once(&format!("`{file}`:\n\n```gdscript\n")).context(file)?;
         let (script, _) = rest.split_once("```").context("the script never ends")?;
         assert_eq!(script, read_to_string(project.path().join(file))?, "{file}");
@@ -50,7 +49,11 @@ fn tutorials_project() -> Result<Project> {
 
 /// With no address the host's game is the server, and the others find the code on the LAN.
 fn play_the_tutorial(address: &str) -> Result<()> {
-    let project = tutorials_project()?;
+    let project = tutorials_project(
+        "docs/tutorial.md",
+        "examples/lobby",
+        ["menu.gd", "chat.gd", "lobby.gd", "flight.gd"],
+    )?;
     let play = |role, code| {
         project.launch(role).engine_args(["res://autoplay.tscn"]).args([role, address, code]).start()
     };
@@ -74,5 +77,26 @@ fn the_tutorial_plays_in_a_relays_public_zone() -> Result<()> {
     isolated(|| {
         let _server = serve(Command::new(program("deltaplan-server")))?;
         play_the_tutorial("127.0.0.1")
+    })
+}
+
+#[test]
+fn the_match_tutorial_plays_in_a_zone_and_on_one_screen() -> Result<()> {
+    isolated(|| {
+        let files = ["rules.gd", "test_rules.gd", "board.gd", "menu.gd"];
+        let project = tutorials_project("docs/match-tutorial.md", "examples/tictactoe", files)?;
+        let play =
+            |scene, arguments: &[&str]| project.launch(scene).engine_args([scene]).args(arguments).start();
+        let mut test = play("res://test_rules.tscn", &[])?;
+        test.wait_for("the rules are sound", PATIENCE)?;
+        let mut offline = play("res://autoplay.tscn", &["offline"])?;
+        let mut host = play("res://autoplay.tscn", &["host"])?;
+        let mut guest = play("res://autoplay.tscn", &["guest", &host.wait_for("code:", PATIENCE)?])?;
+        for game in ["game 0:", "game 1:"] {
+            let end = host.wait_for(game, PATIENCE)?;
+            assert!(end.contains("st wins") && end == guest.wait_for(game, PATIENCE)?, "{end}");
+            assert!(offline.wait_for(game, PATIENCE)?.starts_with("Player "));
+        }
+        [test, offline, host, guest].iter_mut().try_for_each(|game| game.finish(PATIENCE).map(drop))
     })
 }

@@ -11,6 +11,8 @@ mod harness;
 #[cfg(unix)]
 mod home_networks;
 mod lan;
+#[cfg(target_os = "linux")]
+mod matches;
 mod name_lookup;
 mod pilot;
 mod public_api;

@@ -13,6 +13,7 @@ const _CLASSES: Dictionary[String, String] = {
 	"LanDiscoveryNode": "lan_discovery_node.gd",
 	"NetZoneNode": "net_zone_node.gd",
 	"NetPilotsNode": "net_pilots_node.gd",
+	"NetMatchNode": "net_match_node.gd",
 }
 
 ## Why there is no multiplayer, with the file and the cure. Empty if the library is loaded.

@@ -1,17 +1,19 @@
 @tool
 extends EditorPlugin
-## Adds the addon's autoloads and its project setting.
+## Adds the addon's autoloads and its project settings.
 
 const LibraryFile := preload("library_file.gd")
 
 const CONTRACT_SETTING := "deltaplan_net/contract"
-## In loading order: NetZone uses NetClient, and NetPilots uses NetZone.
+const RULES_SETTING := "deltaplan_net/rules"
+## In loading order: NetZone uses NetClient, and the last two use NetZone.
 const AUTOLOADS: Dictionary[String, String] = {
 	"NetLibrary": "net_library.gd",
 	"NetClient": "net_client.gd",
 	"LanDiscovery": "lan_discovery.gd",
 	"NetZone": "net_zone.gd",
 	"NetPilots": "net_pilots.gd",
+	"NetMatch": "net_match.gd",
 }
 
 var _exporter: EditorExportPlugin = preload("export_plugin.gd").new()
@@ -22,21 +24,9 @@ func _enter_tree() -> void:
 	var problem := LibraryFile.diagnose(_folder())
 	if problem:
 		push_error(problem)
-	if not ProjectSettings.has_setting(CONTRACT_SETTING):
-		ProjectSettings.set_setting(CONTRACT_SETTING, "")
-	ProjectSettings.set_initial_value(CONTRACT_SETTING, "")
-	ProjectSettings.set_as_basic(CONTRACT_SETTING, true)
-	(
-		ProjectSettings
-		. add_property_info(
-			{
-				"name": CONTRACT_SETTING,
-				"type": TYPE_STRING,
-				"hint": PROPERTY_HINT_FILE,
-				"hint_string": "*.proto",
-			}
-		)
-	)
+	_declare(CONTRACT_SETTING, "", PROPERTY_HINT_FILE, "*.proto")
+	var scripts := "%d/%d:*.gd" % [TYPE_STRING, PROPERTY_HINT_FILE]
+	_declare(RULES_SETTING, PackedStringArray(), PROPERTY_HINT_TYPE_STRING, scripts)
 
 
 func _exit_tree() -> void:
@@ -54,6 +44,16 @@ func _disable_plugin() -> void:
 	for autoload: String in AUTOLOADS:
 		if _registered_path(autoload) == _script_of(autoload):
 			remove_autoload_singleton(autoload)
+
+
+func _declare(setting: String, default: Variant, hint: PropertyHint, hint_string: String) -> void:
+	if not ProjectSettings.has_setting(setting):
+		ProjectSettings.set_setting(setting, default)
+	ProjectSettings.set_initial_value(setting, default)
+	ProjectSettings.set_as_basic(setting, true)
+	ProjectSettings.add_property_info(
+		{"name": setting, "type": typeof(default), "hint": hint, "hint_string": hint_string}
+	)
 
 
 ## The game's own autoloads may use the classes that NetLibrary declares.

@@ -2,6 +2,7 @@
 
 #[path = "../../core/tests/relay/history.rs"]
 mod history;
+mod matches;
 #[allow(dead_code, reason = "the relay's other tests use the rest")]
 #[path = "../../core/tests/relay/rig.rs"]
 mod rig;
@@ -17,6 +18,7 @@ use deltaplan_protocol::{
 use serde_json::Value;
 
 pub use history::play as relay;
+pub use matches::{packets, replay};
 
 /// A frame is refused in words that fit a frame, or has one stable spelling.
 pub fn frame(bytes: &[u8]) {
@@ -120,9 +122,14 @@ pub fn datagram(bytes: &[u8]) {
 
 #[test]
 fn every_seed_and_past_finding_passes() {
-    for (target, check) in
-        [("binary", binary as fn(&[u8])), ("datagram", datagram), ("frame", frame), ("relay", relay)]
-    {
+    for (target, check) in [
+        ("binary", binary as fn(&[u8])),
+        ("datagram", datagram),
+        ("frame", frame),
+        ("packets", packets),
+        ("relay", relay),
+        ("replay", replay),
+    ] {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(target);
         for seed in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
             println!("{}", seed.display());

@@ -18,10 +18,11 @@ use crate::ticker::Ticker;
 
 const CONTRACT_SETTING: &str = "deltaplan_net/contract";
 
-/// Process priorities. What arrives is handled before a game's own nodes run, pilots after their zone.
+/// Process priorities. What arrives is handled before a game's own nodes run, pilots and matches after their zone.
 pub const CLIENT_PRIORITY: i32 = -1002;
 pub const ZONE_PRIORITY: i32 = -1001;
 pub const PILOTS_PRIORITY: i32 = -1000;
+pub const MATCH_PRIORITY: i32 = -1000;
 /// A server reports a zone in the same frame in which its creator hears of it, so it runs last.
 pub const SERVER_PRIORITY: i32 = 1000;
 
@@ -53,9 +54,13 @@ pub fn singleton(name: &str) -> Gd<Object> {
     Engine::singleton().get_singleton(name).expect("the engine has its singletons")
 }
 
+/// An empty String if the project lacks it.
+pub fn setting_value(name: &str) -> Variant {
+    singleton("ProjectSettings").call("get_setting", &[name.to_variant(), "".to_variant()])
+}
+
 fn setting(name: &str) -> String {
-    let value = singleton("ProjectSettings").call("get_setting", &[name.to_variant(), "".to_variant()]);
-    string_of(&value.stringify())
+    string_of(&setting_value(name).stringify())
 }
 
 pub fn game_version() -> String {

@@ -1,4 +1,4 @@
-//! The GDExtension: five nodes on top of the transport's drivers.
+//! The GDExtension: six nodes on top of the transport's drivers.
 //!
 //! Scripts call back into a node from its signals, its providers and its transports. So a function
 //! that runs script code takes the node as a `Gd`, and holds no borrow of it across that call. The
@@ -13,6 +13,7 @@ mod client;
 mod convert;
 mod discovery;
 mod engine;
+mod matches;
 mod outcome;
 mod peer;
 mod pilots;

@@ -19,14 +19,14 @@ pub fn failure(code: &str, cause: &str) -> VarDictionary {
 /// belongs to an object of the engine's, which can outlive both the node and this library.
 pub struct Outcome {
     emitter: Gd<RefCounted>,
-    cancelled: Option<VarDictionary>,
+    cancelled: Option<Variant>,
 }
 
 impl Outcome {
-    pub fn new(cancelled: VarDictionary) -> Self {
+    pub fn new(cancelled: &impl ToGodot) -> Self {
         let mut emitter = RefCounted::new_gd();
         emitter.add_user_signal(SIGNAL);
-        Self { emitter, cancelled: Some(cancelled) }
+        Self { emitter, cancelled: Some(cancelled.to_variant()) }
     }
 
     /// What a method returns, for its caller to await.
@@ -35,7 +35,7 @@ impl Outcome {
     }
 
     /// Resumes the scripts that wait, so no node may be borrowed.
-    pub fn finish(mut self, result: &VarDictionary) {
+    pub fn finish(mut self, result: &impl ToGodot) {
         self.cancelled = None;
         self.emitter.emit_signal(SIGNAL, &[result.to_variant()]);
     }
@@ -45,7 +45,7 @@ impl Drop for Outcome {
     fn drop(&mut self) {
         if let Some(cancelled) = self.cancelled.take() {
             let (signal, itself) = (StringName::from(SIGNAL).to_variant(), self.emitter.to_variant());
-            self.emitter.call_deferred("emit_signal", &[signal.clone(), cancelled.to_variant()]);
+            self.emitter.call_deferred("emit_signal", &[signal.clone(), cancelled]);
             // A deferred call holds its arguments but not its target. This one only keeps the emitter alive.
             self.emitter.call_deferred("get_meta", &[signal, itself]);
         }

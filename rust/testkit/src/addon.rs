@@ -66,6 +66,15 @@ pub fn install_from(source: &Path, library: &Path, project: &Path) -> Result<()>
         project.join(".godot/extension_list.cfg"),
         format!("res://{FOLDER}/deltaplan_net.gdextension\n"),
     )?;
+    // The editor would list the addon's one global class, and most test projects are never imported.
+    let classes = project.join(".godot/global_script_class_cache.cfg");
+    if !classes.exists() && copy.join("net_match_rules.gd").exists() {
+        let class = format!(
+            r#""class": &"NetMatchRules", "path": "res://{FOLDER}/net_match_rules.gd", "base": &"RefCounted""#
+        );
+        let rest = r#""language": &"GDScript", "icon": "", "is_abstract": false, "is_tool": false"#;
+        fs::write(classes, format!("list=[{{{class}, {rest}}}]\n"))?;
+    }
     Ok(())
 }
 

@@ -8,6 +8,8 @@ mod engine;
 mod folders;
 mod game;
 mod log;
+#[cfg(target_os = "linux")]
+pub mod lossy_lan;
 mod network;
 pub mod nginx;
 mod process;

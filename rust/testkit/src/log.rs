@@ -2,17 +2,28 @@
 
 /// A script prints this and a text before it provokes an error or a warning that holds the text.
 const EXPECT: &str = "expect error:";
-/// No expectation excuses these.
+/// The same for a script error, which a test of faulty rules provokes on purpose.
+const EXPECT_SCRIPT_ERROR: &str = "expect failing script:";
+const SCRIPT_ERROR: &str = "SCRIPT ERROR: ";
+/// No ordinary expectation excuses these.
 const FATAL: [&str; 5] = ["script error", "panic", "leaked", "still in use at exit", "program crashed"];
 
 /// Script errors, panics, leaks, errors that nobody expected, and expected ones that never came.
 pub fn faults(lines: &[String]) -> Vec<String> {
     let mut faults = Vec::new();
     let mut expected: Vec<(&str, bool)> = Vec::new();
+    let mut scripted: Vec<&str> = Vec::new();
     for line in lines {
         let lowercase = line.to_lowercase();
         if let Some(text) = line.strip_prefix(EXPECT) {
             expected.push((text.trim(), false));
+        } else if let Some(text) = line.strip_prefix(EXPECT_SCRIPT_ERROR) {
+            scripted.push(text.trim());
+        } else if line
+            .strip_prefix(SCRIPT_ERROR)
+            .is_some_and(|it| scripted.iter().any(|text| it.contains(text)))
+        {
+            continue;
         } else if FATAL.iter().any(|sign| lowercase.contains(sign)) {
             faults.push(line.clone());
         } else if line.contains("ERROR: ") || line.contains("WARNING: ") {
@@ -49,7 +60,13 @@ mod tests {
     }
 
     #[test]
-    fn nothing_excuses_a_script_error_a_panic_or_a_leak() {
+    fn a_script_may_fail_on_purpose() {
+        let log = "expect failing script: glod\nSCRIPT ERROR: no glod\nSCRIPT ERROR: no gold";
+        assert_eq!(faults(log), ["SCRIPT ERROR: no gold"]);
+    }
+
+    #[test]
+    fn no_ordinary_expectation_excuses_a_script_error_a_panic_or_a_leak() {
         for line in
             ["SCRIPT ERROR: x", "ERROR: [panic src/lib.rs:1] x", "WARNING: ObjectDB instances leaked: x"]
         {

@@ -26,7 +26,7 @@ pub fn namespaces_available() -> bool {
 /// The body's sockets and children share that machine, so they may use fixed ports and broadcast. It
 /// may also build a [`Network`]. Without namespaces the test is skipped.
 pub fn isolated(body: impl FnOnce() -> Result<()>) -> Result<()> {
-    if std::env::var_os(ISOLATED).is_some() {
+    if is_isolated() {
         return body();
     }
     if !namespaces_available() {
@@ -42,6 +42,10 @@ pub fn isolated(body: impl FnOnce() -> Result<()>) -> Result<()> {
     ensure!(output.status.success() && stdout.contains(" 1 passed;"), "{stderr}{stdout}");
     print!("{stderr}{stdout}");
     Ok(())
+}
+
+pub(crate) fn is_isolated() -> bool {
+    std::env::var_os(ISOLATED).is_some()
 }
 
 /// Hosts, and the switches between them.
@@ -108,10 +112,15 @@ impl Host {
         Ok(Self { holder: Arc::new(holder), _closet: None })
     }
 
+    /// A process that is on this host for as long as it exists.
+    pub(crate) fn process_id(&self) -> u32 {
+        self.holder.0.id()
+    }
+
     /// A command that runs `program` on this host, under the process id that spawning it returns.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new("nsenter");
-        command.arg(format!("--target={}", self.holder.0.id()));
+        command.arg(format!("--target={}", self.process_id()));
         command.args(["--user", "--preserve-credentials", "--net", "--mount", "--wd=.", "--"]).arg(program);
         command
     }
@@ -154,7 +163,7 @@ impl Switch {
     /// Gives `host` a new interface with `address` (such as `10.77.0.1/24`), cabled to this switch.
     pub fn connect(&self, host: &Host, address: &str) -> Result<Cable> {
         let (port, interface) = (fresh_name("port"), fresh_name("eth"));
-        let (bridge, pid) = (&self.bridge, host.holder.0.id());
+        let (bridge, pid) = (&self.bridge, host.process_id());
         self.closet
             .ip(&format!("link add {port} up master {bridge} type veth peer name {interface} netns {pid}"))?;
         host.shell(&format!(
@@ -215,7 +224,7 @@ impl Cable {
     }
 }
 
-fn fresh_name(kind: &str) -> String {
+pub(crate) fn fresh_name(kind: &str) -> String {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     format!("{kind}{}", COUNT.fetch_add(1, Ordering::Relaxed))
 }

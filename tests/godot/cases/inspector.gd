@@ -13,6 +13,7 @@ const SETTINGS = {
 		+ " bind_address lan_port broadcast_address"
 	),
 	"NetPilotsNode": "zone_node",
+	"NetMatchNode": "zone_node waits_for_loading check_mode",
 	"LanDiscoveryNode": "port broadcast_address game_version",
 	"LocalServer": "game_version",
 }

@@ -21,6 +21,8 @@ func play():
 	expect_eq([pilot.zone.send_event("hi"), pilot.refusals[0][0]], [false, "NOT_IN_ZONE"])
 	expect_eq([server.start(), LanDiscovery.start_listening()], [ERR_UNAVAILABLE, false])
 	expect_eq(NetClient.get_stats().size(), 11)
+	expect_eq([NetMatch.play_offline("vault"), NetMatch.phase], [false, "none"])
+	expect_eq((await NetMatch.command("buy", [1])).reason, "NOT_RUNNING")
 	for frame in 30:
 		await get_tree().process_frame
 		expect_outside(NetZone)
@@ -31,7 +33,8 @@ func play():
 
 func has_member(line):
 	var words = line.replace("static func", "func").split(" ")
-	var node = server if words[0] == "LocalServer" else get_node("/root/" + words[0])
+	var others = {"LocalServer": server, "NetMatchRules": NetMatchRules.new()}
+	var node = others[words[0]] if words[0] in others else get_node("/root/" + words[0])
 	var member = words[2].get_slice("(", 0).trim_suffix(":")
 	match words[1]:
 		"func":

@@ -36,6 +36,11 @@ func expect_error(text):
 	print("expect error: ", text)
 
 
+## The same for a script error in rules that are faulty on purpose.
+func expect_script_error(text):
+	print("expect failing script: ", text)
+
+
 func expect_within(promised_s, since_s, what):
 	var took = clock() - since_s
 	print("%s took %.2f s" % [what, took])

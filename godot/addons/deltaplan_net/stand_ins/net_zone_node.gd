@@ -161,12 +161,3 @@ func _refuse() -> bool:
 func _refuse_call() -> bool:
 	call_refused.emit("NOT_IN_ZONE", problem)
 	return false
-
-
-## A script that retries in a loop must let frames pass.
-func _in_next_frame(result: Dictionary) -> Signal:
-	var emitter := RefCounted.new()
-	emitter.add_user_signal("finished")
-	var finish := func() -> void: emitter.emit_signal("finished", result)
-	(Engine.get_main_loop() as SceneTree).process_frame.connect(finish, CONNECT_ONE_SHOT)
-	return Signal(emitter, "finished")

@@ -26,3 +26,12 @@ func _fail_now() -> void:
 
 func _call_off() -> void:
 	_report_failure = Callable()
+
+
+## A script that retries in a loop must let frames pass.
+func _in_next_frame(result: Dictionary) -> Signal:
+	var emitter := RefCounted.new()
+	emitter.add_user_signal("finished")
+	var finish := func() -> void: emitter.emit_signal("finished", result)
+	(Engine.get_main_loop() as SceneTree).process_frame.connect(finish, CONNECT_ONE_SHOT)
+	return Signal(emitter, "finished")

@@ -72,7 +72,7 @@ mod tests {
             pace.ticks_due(0.0, 30);
             let frames: Vec<_> = (0..6).map(|_| pace.ticks_due(stall_s + 1e-6, 30)).collect();
             assert!(frames[0] == 8 && frames[4] == 0, "{frames:?}");
-            assert!((made_up - 1..=made_up).contains(&frames.iter().sum()), "{frames:?}");
+            assert!((made_up - 1..=made_up).contains(&frames.iter().sum::<u32>()), "{frames:?}");
         }
     }
 

@@ -228,6 +228,8 @@ impl Game {
         if !self.has_own_views() {
             return self.state().ok();
         }
+        // It must not write to the state, and only a fresh look shows whether it has.
+        self.state = None;
         self.rules.view(self.tick, slot).map_err(|fault| self.report("_view", &fault)).ok()
     }
 

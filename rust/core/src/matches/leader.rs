@@ -10,7 +10,7 @@ use super::authority::{Authority, HELLO_WEIGHT, Output, Scene};
 use super::dice::Seed;
 use super::journal::Extent;
 use super::keeper::Keeper;
-use super::packet::{has_ended, packet};
+use super::packet::{BEACON_INTERVAL_S, has_ended, packet};
 use super::play::Play;
 use super::post::EVERYONE;
 use super::replica::{JournalCopy, chunk_of};
@@ -18,7 +18,8 @@ use super::rules::Rulebook;
 use super::succession::supersedes;
 use crate::time::Time;
 
-pub(super) const BEACON_INTERVAL_S: f64 = 1.0;
+/// Beacons reach slow readers too, so those that tell of a new mark keep this distance.
+const MIN_BEACON_INTERVAL_S: f64 = 0.1;
 /// A copy is a little behind the last tick that the players saw. The match runs on to that tick if it is this close.
 const MAX_FAST_FORWARD_S: f64 = 10.0;
 
@@ -30,14 +31,24 @@ pub(super) struct Leader {
     keeper: Option<Keeper>,
     /// All players are in this game, so there is nothing to save the match from.
     is_local: bool,
+    last_beacon_at: Time,
     next_beacon_at: Time,
     outputs: VecDeque<Output>,
 }
 
 impl Leader {
     pub fn new(authority: Authority, term: u32, is_local: bool) -> Self {
-        let (rank, next_beacon_at) = (Mark::default(), f64::NEG_INFINITY);
-        Self { authority, term, rank, keeper: None, is_local, next_beacon_at, outputs: VecDeque::new() }
+        let (rank, last_beacon_at, next_beacon_at) = (Mark::default(), f64::NEG_INFINITY, f64::NEG_INFINITY);
+        Self {
+            authority,
+            term,
+            rank,
+            keeper: None,
+            is_local,
+            last_beacon_at,
+            next_beacon_at,
+            outputs: VecDeque::new(),
+        }
     }
 
     /// `status` has the new epoch, and `last_tick` is the last that this game saw.
@@ -117,7 +128,7 @@ impl Leader {
         self.authority.update(scene);
         self.review_keeper(scene, my_id);
         if scene.now >= self.next_beacon_at {
-            self.next_beacon_at = scene.now + BEACON_INTERVAL_S;
+            (self.last_beacon_at, self.next_beacon_at) = (scene.now, scene.now + BEACON_INTERVAL_S);
             let (keeper, is_kept) = self.keeper.as_ref().map_or((0, false), |it| (it.nonce(), it.is_whole()));
             let beacon = Body::Beacon(Beacon { keeper, is_kept, ..self.authority.beacon() });
             self.outputs.push_back(Output::Send(EVERYONE.to_owned(), packet(self.term, beacon)));
@@ -152,7 +163,8 @@ impl Leader {
         let Some(play) = self.authority.play() else { return };
         self.rank = play.seed().mark(self.authority.status().epoch, self.term, offset);
         self.authority.handle_saved(self.rank);
-        self.next_beacon_at = f64::NEG_INFINITY;
+        let pause_s = if self.is_local { 0.0 } else { MIN_BEACON_INTERVAL_S };
+        self.next_beacon_at = self.next_beacon_at.min(self.last_beacon_at + pause_s);
     }
 
     /// The keeper is the next in line who has the rules. It stays for as long as it works, because each one can read

@@ -5,6 +5,7 @@ use deltaplan_protocol::matches::{Command, Ending, Packet, Phase, Status};
 use prost::Message;
 
 pub(super) const VERSION: u32 = 1;
+pub(super) const BEACON_INTERVAL_S: f64 = 1.0;
 /// Bytes in a command's name and arguments together.
 pub(super) const MAX_COMMAND_BYTES: usize = 4096;
 /// The endings that a status remembers.

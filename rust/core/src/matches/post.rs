@@ -21,7 +21,7 @@ const LAST: u8 = 2;
 /// Counted for each part, for the headers on its way.
 const OVERHEAD_BYTES: usize = 100;
 /// To one receiver.
-const BYTES_PER_S: f64 = 48_000.0;
+const BYTES_PER_S: f64 = 45_000.0;
 const BURST_BYTES: f64 = 64_000.0;
 /// Only a player who asks without reading can fill a queue. What doesn't fit is dropped.
 const MAX_QUEUE_BYTES: usize = 3 * MAX_STATE_BYTES;
@@ -140,6 +140,10 @@ impl Post {
     /// Gives the packet that this part completes, unless it is unreadable.
     pub fn handle_part(&mut self, zone: &ZoneView, from_id: &str, part: &[u8]) -> Option<Packet> {
         let (flags, piece) = part.split_first().filter(|_| zone.member(from_id).is_some())?;
+        // A beacon may pass between the parts of a larger packet.
+        if *flags == FIRST | LAST {
+            return Packet::decode(piece).ok();
+        }
         let begun = self.unfinished.remove(from_id);
         let mut bytes = if flags & FIRST != 0 { Vec::new() } else { begun? };
         bytes.extend_from_slice(piece);

@@ -44,7 +44,7 @@ impl ReplayError {
 }
 
 /// How a replay ends when it is played again.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Verified {
     pub tick: u64,
     pub hash: String,

@@ -147,11 +147,14 @@ impl Matches {
         let mut authority = Authority::open(&book, Seed(self.rng.random()), status, self.is_checked);
         authority.start_locally(seats);
         self.lead(now, authority, true);
+        self.update(now);
         Ok(())
     }
 
     /// Offline, lets this game play another slot.
     pub fn set_slot(&mut self, now: Time, slot: i64) -> Result<(), Refusal> {
+        // This saves the old slot's commands, which would otherwise be sent again for the new one.
+        self.update(now);
         let member = usize::try_from(slot)
             .ok()
             .filter(|_| self.is_offline())

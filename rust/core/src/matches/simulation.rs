@@ -20,6 +20,7 @@ pub enum Step {
 }
 
 /// How the steps went.
+#[derive(Default)]
 pub struct Simulation {
     /// One for each command.
     pub answers: Vec<Answer>,

@@ -6,8 +6,7 @@ use deltaplan_protocol::matches::{Hello, Mark, Status};
 
 use super::dice::Seed;
 use super::journal::reach;
-use super::leader::BEACON_INTERVAL_S;
-use super::packet::{ending_of, has_ended};
+use super::packet::{BEACON_INTERVAL_S, ending_of, has_ended};
 use super::replica::{JournalCopy, Replica};
 use crate::time::Time;
 use crate::view::ZoneView;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use deltaplan_core::client::{Client, Event, LinkId, Notice, Owner, TableUpdate};
+use deltaplan_core::matches::Input;
 use deltaplan_core::relay::{Relay, RelayConfig};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_core::{EMBEDDED_SERVER, Time, earliest};
@@ -98,6 +99,8 @@ pub struct Machine {
     /// The events that the game has heard: the sender's id, the name and the value.
     pub events: Vec<(String, String, Vec<u8>)>,
     pub tables: BTreeMap<Owner, TableUpdate>,
+    /// What waits for the match layer, in a game that has one.
+    pub match_inputs: Option<Vec<Input>>,
     clock_offset: f64,
     clock_rate: f64,
     unix_origin: f64,
@@ -122,6 +125,7 @@ impl Machine {
             inbox: None,
             events: Vec::new(),
             tables: BTreeMap::new(),
+            match_inputs: None,
             clock_offset: rng.random_range(0.0..5000.0),
             // Ordinary crystals.
             clock_rate: 1.0 + rng.random_range(-30e-6..30e-6),
@@ -157,6 +161,13 @@ impl Machine {
         let Some(client) = self.client.as_mut().filter(|_| !self.is_blocked) else { return };
         client.catch_up(local);
         while let Some(event) = self.client.as_mut().and_then(Client::poll_event) {
+            if let Some(inputs) = &mut self.match_inputs {
+                match &event {
+                    Event::Notice(notice) => inputs.extend(Input::from_notice(notice)),
+                    Event::Zone(_, view) => inputs.push(Input::Zone(view.clone())),
+                    _ => {}
+                }
+            }
             let signal = match event {
                 Event::Connected { link, encoding, reconnect, .. } => {
                     self.link = (link, encoding);

@@ -7,6 +7,7 @@ mod fairness;
 mod histories;
 mod lobby;
 mod machine;
+mod matches;
 mod net;
 mod party;
 mod pilots;

@@ -30,7 +30,7 @@ pub fn list_zones(mut parent: Gd<Node>, model: Option<Gd<NetClientNode>>, addres
     let mut client = NetClientNode::new_alloc();
     parent.add_child_ex(&client).internal(InternalMode::BACK).done();
     let (mut node, outcome) =
-        (client.bind_mut(), Outcome::new(failure("CANCELLED", "the node has been freed")));
+        (client.bind_mut(), Outcome::new(&failure("CANCELLED", "the node has been freed")));
     if let Some(model) = model.as_ref().map(Gd::bind) {
         (node.extra_ca_file, node.connect_timeout_s) = (model.extra_ca_file.clone(), model.connect_timeout_s);
     }

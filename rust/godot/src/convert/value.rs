@@ -1,47 +1,24 @@
 //! A script's value to and from the bytes of `deltaplan_protocol::value`.
 
-use deltaplan_protocol::cut;
 use deltaplan_protocol::value::{Kind, Layout, MAX_BYTES, MAX_DEPTH, Reader, Token, write};
 use godot::meta::inspect::ElementType;
 use godot::prelude::*;
 use godot::sys::{self, GodotFfi};
 
-use super::basics::{as_string, exact_text, string_of, type_name};
+use super::basics::{exact_text, string_of, type_name};
+use super::fault::Fault;
 
 const _: () = assert!(cfg!(target_endian = "little"), "numbers are copied as they lie in memory");
 
 /// The bytes of `value`. An error names the faulty part by its path, which begins with `root`.
 pub fn bytes_of(value: &Variant, root: &str) -> Result<Vec<u8>, String> {
     let mut writer = Writer { bytes: Vec::with_capacity(64), containers: Vec::new() };
-    writer
-        .value(value)
-        .map(|()| writer.bytes)
-        .map_err(|fault| format!("{root}{}: {}", fault.path, fault.problem))
+    writer.value(value).map(|()| writer.bytes).map_err(|fault| fault.describe(root))
 }
 
 /// `bytes` must have passed `value::check`.
 pub fn variant_of(bytes: &[u8]) -> Variant {
     read(&mut Reader::new(bytes))
-}
-
-struct Fault {
-    path: String,
-    problem: String,
-}
-
-impl Fault {
-    fn new(problem: String) -> Self {
-        Self { path: String::new(), problem }
-    }
-
-    /// Puts the index or key in front of the path, as a script would write it.
-    fn inside(self, key: &Variant) -> Self {
-        let shown = match as_string(key) {
-            Some(text) => format!("{:?}", cut(&text, 40)),
-            None => cut(&string_of(&key.stringify()), 40).to_owned(),
-        };
-        Self { path: format!("[{shown}]{}", self.path), ..self }
-    }
 }
 
 struct Writer {
@@ -105,8 +82,7 @@ impl Writer {
         self.token(Token::Dictionary { len, key, value })?;
         (0..len).try_for_each(|index| {
             let key = keys.at(index);
-            self.value(&key)
-                .map_err(|fault| Fault { path: format!(".keys()[{index}]{}", fault.path), ..fault })?;
+            self.value(&key).map_err(|fault| fault.inside_key(index))?;
             self.value(&values.at(index)).map_err(|fault| fault.inside(&key))
         })
     }
@@ -150,37 +126,45 @@ fn read(reader: &mut Reader) -> Variant {
             (0..len).map(|_| read(reader).to::<GString>()).collect::<PackedStringArray>().to_variant()
         }
         Token::Array { len, element } => {
-            let mut array = VarArray::new();
-            if element != Kind::Nil {
-                let (class, script) = (StringName::default(), Variant::nil());
-                // SAFETY: the array is new and empty, and every pointer outlives the call.
-                unsafe {
-                    sys::interface_fn!(array_set_typed)(
-                        array.sys_mut(),
-                        element as _,
-                        class.string_sys(),
-                        script.var_sys(),
-                    );
-                }
-            }
+            let mut array = new_array(element);
             (0..len).for_each(|_| array.push(&read(reader)));
             array.to_variant()
         }
         Token::Dictionary { len, key, value } => {
-            let mut dictionary = VarDictionary::new();
-            if (key, value) != (Kind::Nil, Kind::Nil) {
-                let (class, script) = (StringName::default(), Variant::nil());
-                let (class, script, set_typed) =
-                    (class.string_sys(), script.var_sys(), sys::interface_fn!(dictionary_set_typed));
-                // SAFETY: as for the array.
-                unsafe {
-                    set_typed(dictionary.sys_mut(), key as _, class, script, value as _, class, script)
-                };
-            }
+            let mut dictionary = new_dictionary(key, value);
             (0..len).for_each(|_| dictionary.set(&read(reader), &read(reader)));
             dictionary.to_variant()
         }
     }
+}
+
+pub(super) fn new_array(element: Kind) -> VarArray {
+    let mut array = VarArray::new();
+    if element != Kind::Nil {
+        let (class, script) = (StringName::default(), Variant::nil());
+        // SAFETY: the array is new and empty, and every pointer outlives the call.
+        unsafe {
+            sys::interface_fn!(array_set_typed)(
+                array.sys_mut(),
+                element as _,
+                class.string_sys(),
+                script.var_sys(),
+            );
+        }
+    }
+    array
+}
+
+pub(super) fn new_dictionary(key: Kind, value: Kind) -> VarDictionary {
+    let mut dictionary = VarDictionary::new();
+    if (key, value) != (Kind::Nil, Kind::Nil) {
+        let (class, script) = (StringName::default(), Variant::nil());
+        let (class, script, set_typed) =
+            (class.string_sys(), script.var_sys(), sys::interface_fn!(dictionary_set_typed));
+        // SAFETY: as for an array.
+        unsafe { set_typed(dictionary.sys_mut(), key as _, class, script, value as _, class, script) };
+    }
+    dictionary
 }
 
 /// # Safety
@@ -208,7 +192,7 @@ macro_rules! numbers {
         // SAFETY: these are the numbers themselves.
         $(unsafe impl Plain for $plain {})*
 
-        fn with_numbers<T>(kind: Kind, value: &Variant, take: impl FnOnce(&[u8]) -> T) -> T {
+        pub(super) fn with_numbers<T>(kind: Kind, value: &Variant, take: impl FnOnce(&[u8]) -> T) -> T {
             match kind {
                 $(Kind::$fixed => take(memory_of(&[value.to::<$fixed>()])),)*
                 $(Kind::$packed => take(memory_of(value.to::<$packed>().as_slice())),)*
@@ -216,7 +200,7 @@ macro_rules! numbers {
             }
         }
 
-        fn from_numbers(kind: Kind, bytes: &[u8]) -> Variant {
+        pub(super) fn from_numbers(kind: Kind, bytes: &[u8]) -> Variant {
             match kind {
                 $(Kind::$fixed => items_of::<$fixed>(bytes).next().map(|it| it.to_variant()).unwrap_or_default(),)*
                 $(Kind::$packed => $packed::from(items_of::<$item>(bytes).collect::<Vec<_>>()).to_variant(),)*

@@ -1,6 +1,6 @@
 //! Events, properties and lobby control: a script's calls on their way in, and notices on their way out.
 
-use deltaplan_core::client::{Key, Notice, Owner, Refusal, Request, TableUpdate};
+use deltaplan_core::client::{Key, MATCH_EVENT, Notice, Owner, Refusal, Request, TableUpdate};
 use deltaplan_protocol::v1::AddonProperty;
 use deltaplan_transport::clock;
 use godot::prelude::*;
@@ -43,7 +43,9 @@ pub fn handle_notice(mut this: Gd<NetZoneNode>, notice: Notice) {
     if this.bind().core.is_none() {
         return;
     }
+    this.bind().mailboxes.post_notice(&notice);
     match notice {
+        Notice::Event { name, .. } if name == MATCH_EVENT => {}
         Notice::Event { from_id, name, data } => {
             let arguments = [exact_text(&name).to_variant(), variant_of(&data), text(&from_id).to_variant()];
             // The typed signal would make its name anew for each event.

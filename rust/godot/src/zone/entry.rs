@@ -21,7 +21,7 @@ impl Entry {
     pub fn awaitable(&mut self) -> Variant {
         match &self.result {
             Some(result) => result.duplicate_shallow().to_variant(),
-            None => self.waiting.get_or_insert_with(|| Outcome::new(cancelled())).signal(),
+            None => self.waiting.get_or_insert_with(|| Outcome::new(&cancelled())).signal(),
         }
     }
 

@@ -4,6 +4,7 @@ mod changes;
 mod channel;
 mod entering;
 mod entry;
+mod mailbox;
 mod properties;
 mod seat_memory;
 
@@ -25,6 +26,7 @@ use crate::ticker::Ticker;
 use changes::describe;
 use entering::LanSearch;
 use entry::Entry;
+pub use mailbox::{Mailbox, Mailboxes};
 use properties::Properties;
 use seat_memory::SeatMemory;
 
@@ -122,6 +124,8 @@ pub struct NetZoneNode {
     pub terms_as_leader: u32,
     /// The pilots nodes that show this zone, to be woken when it is entered.
     pub watchers: Vec<Ticker>,
+    /// Those of the match nodes that play in this zone.
+    pub mailboxes: Mailboxes,
     tables: Properties,
     entry: Entry,
     seat_memory: SeatMemory,
@@ -173,6 +177,7 @@ impl INode for NetZoneNode {
             view: ZoneView::default(),
             terms_as_leader: 0,
             watchers: Vec::new(),
+            mailboxes: Mailboxes::default(),
             tables: Properties::default(),
             entry: Entry::default(),
             seat_memory: SeatMemory::default(),
@@ -199,6 +204,7 @@ impl INode for NetZoneNode {
 
 impl Drop for NetZoneNode {
     fn drop(&mut self) {
+        self.mailboxes.post_view(&ZoneView::default());
         self.seat_memory.end(self.view.is_inside() && !self.view.is_reconnecting);
         if let Some(core) = &self.core {
             let owns_connection = self.owns_connection;

@@ -5,6 +5,7 @@ mod chart;
 mod client;
 mod events;
 mod links;
+mod matches;
 mod measure;
 mod relay;
 mod servers;
@@ -26,6 +27,8 @@ enum Part {
     Client,
     /// Events in a full zone, and a game's main thread beside Godot's own RPC (6 minutes)
     Events,
+    /// What a match costs in time, bytes and memory, beside comparing views in GDScript (8 minutes)
+    Matches,
     /// Bytes and the age of states on thin and long links, binary beside JSON (8 minutes)
     Links,
     /// The relay's CPU, delay and idle cost, beside Node's `ws` and the floor (7 minutes)
@@ -40,13 +43,14 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks read CPU time from Linux's /proc");
     println!("{}", hardware()?);
     let parts = if options.parts.is_empty() {
-        &[Part::Client, Part::Events, Part::Links, Part::Relay, Part::Capacity][..]
+        &[Part::Client, Part::Events, Part::Matches, Part::Links, Part::Relay, Part::Capacity][..]
     } else {
         &options.parts
     };
     parts.iter().try_for_each(|part| match part {
         Part::Client => client::run(),
         Part::Events => events::run(),
+        Part::Matches => matches::run(),
         Part::Links => links::run(),
         Part::Relay => relay::run(),
         Part::Capacity => capacity::run(),

@@ -34,6 +34,7 @@ pub fn check(zip: &Path) -> Result<()> {
     let log = export(&project, &host, ["--export-release", "Linux"], &game)?;
     ensure!(!log.contains("WARNING") && !log.contains("ERROR"), "the export complained:\n{log}");
 
+    replays_agree(&project, &game, &host, &folder.path().join("match.replay"))?;
     warns_of_what_is_missing(&project, &host, &folder.path().join("lacking.pck"))?;
     fs::remove_dir_all(project.path())?;
     play(&game)?;
@@ -61,6 +62,23 @@ fn export(project: &Project, host: &Host, how: [&str; 2], to: &Path) -> Result<S
         return Err(editor.failure(&format!("did not write {}", to.display())));
     }
     Ok(editor.lines().join("\n"))
+}
+
+/// The editor's build and the release template each play one match, and check the other's replay of it.
+fn replays_agree(project: &Project, game: &Path, host: &Host, replay: &Path) -> Result<()> {
+    let in_editor = || project.launch("the debug game").on(host).args(["Ann"]).args([replay]).start();
+    let hash = in_editor()?.wait_for("played:", PLAY_PATIENCE)?;
+    let mut command = host.command(game);
+    command.args(["--headless", "--", "Ann"]).arg(replay).env("XDG_DATA_HOME", replay.with_extension("home"));
+    let mut release = Process::spawn("the release game", command)?;
+    let mut hashes = vec![release.wait_for("checked:", PLAY_PATIENCE)?];
+    release.wait_for("answers: ,,BAD_ARGUMENTS", PLAY_PATIENCE)?;
+    hashes.extend([
+        release.wait_for("played:", PLAY_PATIENCE)?,
+        in_editor()?.wait_for("checked:", PLAY_PATIENCE)?,
+    ]);
+    ensure!(hash.len() == 16 && hashes.iter().all(|other| *other == hash), "{hash} became {hashes:?}");
+    Ok(())
 }
 
 /// Exports packs, which need no template.

@@ -1,0 +1,92 @@
+extends "stand_in.gd"
+## Stands in for NetMatchNode. The library runs the rules, so there is no match offline either.
+
+signal phase_changed(phase: String)
+signal players_changed
+signal view_changed
+signal notified(name: String, data: Variant)
+signal command_saved(id: int)
+signal command_undone(answer: Dictionary)
+signal finished(result: Dictionary)
+signal match_error(code: String, text: String)
+
+@export var zone_node: NetZoneNode
+@export var waits_for_loading: bool = false
+@export var check_mode: bool = false
+
+var phase: String = "none"
+var rules_name: String = ""
+var options: Dictionary = {}
+var players: Array[Dictionary] = []
+var slot: int = -1
+var view: Dictionary = {}
+var view_time: float = 0.0
+var previous_view: Dictionary = {}
+var previous_view_time: float = 0.0
+var revision: int = 0
+var epoch: int = 0
+var result: Dictionary = {}
+
+
+func setup(_zone: NetZoneNode) -> void:
+	pass
+
+
+func add_rules(_script: Script) -> bool:
+	return false
+
+
+func open(_name: String, _options: Variant = null, _on_worker: bool = false) -> bool:
+	return _refuse()
+
+
+func play_offline(_name: String, _options: Variant = null, _slots: int = 0) -> bool:
+	return _refuse()
+
+
+func abort() -> bool:
+	return _refuse()
+
+
+func set_ready(_on: bool) -> void:
+	pass
+
+
+func finish_loading() -> void:
+	pass
+
+
+func command(_name: String, _args: Variant = null, _expected_revision: int = -1) -> Variant:
+	var answer := {"id": 0, "accepted": false, "reason": "NOT_RUNNING", "text": problem}
+	return _in_next_frame(answer.merged({"data": null, "tick": 0, "revision": 0}))
+
+
+func match_time() -> float:
+	return 0.0
+
+
+func get_replay() -> Variant:
+	_refuse()
+	return PackedByteArray()
+
+
+func check_replay(_replay: PackedByteArray) -> Dictionary:
+	return _failure().merged({"path": "", "hash": ""})
+
+
+func simulate(
+	_name: String, _slots: int, _steps: Array, _options: Variant = null, _seed: int = 0
+) -> Dictionary:
+	return _failure().merged(
+		{"answers": [], "notices": [], "views": [], "replay": PackedByteArray()}
+	)
+
+
+func _refuse() -> bool:
+	match_error.emit("UNSUPPORTED_REQUEST", problem)
+	return false
+
+
+func _failure() -> Dictionary:
+	var failure := {"ok": false, "error": "UNSUPPORTED_REQUEST", "text": problem}
+	return failure.merged({"tick": 0, "state": {}, "result": {}})

@@ -1,0 +1,72 @@
+//! Replay files.
+
+use deltaplan_core::matches::value::Value;
+use deltaplan_core::matches::{
+    Library, ReplayError, Rulebook, Seed, Simulation, Step, Verified, verify_replay,
+};
+use deltaplan_protocol::matches::Presence;
+
+use super::bank::{bank, int, ints, list};
+
+/// Never write it anew: it stands for the files that players have stored.
+const FORMAT_1: &[u8] = include_bytes!("format-1.replay");
+
+fn play() -> Simulation {
+    let command = |slot, name: &str, numbers: &[i64]| Step::Command {
+        slot,
+        name: name.to_owned(),
+        arguments: ints(numbers.to_vec()),
+    };
+    let steps = vec![
+        command(0, "lend", &[200]),
+        command(1, "buy", &[30]),
+        command(0, "buy", &[80]),
+        Step::Presence { slot: 1, presence: Presence::Away },
+        Step::Ticks(250),
+        command(0, "claim", &[4]),
+        command(0, "end", &[]),
+    ];
+    Simulation::run(&bank(&[], 100), Seed::from_number(1), &Value::dictionary([]), 2, steps).unwrap()
+}
+
+fn verify(book: Rulebook, file: &[u8]) -> Result<Verified, ReplayError> {
+    let mut library = Library::default();
+    library.add(book).unwrap();
+    verify_replay(&library, file)
+}
+
+#[test]
+fn a_stored_replay_of_format_1_plays_to_the_same_end() {
+    let (stored, played) = (verify(bank(&[], 100), FORMAT_1).unwrap(), play());
+    assert_eq!(
+        (stored.tick, int(&stored.state, "purse"), list(&stored.result, "places")),
+        (250, 75, vec![1, 2])
+    );
+    assert_eq!((stored.state, Some(stored.result), played.faults), (played.state, played.result, vec![]));
+}
+
+#[test]
+fn a_damaged_or_newer_replay_says_so() {
+    let file = play().replay;
+    let error = |file: &[u8]| verify(bank(&[], 100), file).unwrap_err();
+    for at in (0..file.len()).step_by(7).filter(|at| !(8..12).contains(at)) {
+        let mut changed = file.clone();
+        changed[at] ^= 1;
+        assert_eq!([error(&changed).code(), error(&file[..at]).code()], ["BAD_REPLAY"; 2]);
+    }
+    let newer = error(&[&file[..8], &[2], &file[9..]].concat());
+    assert_eq!(
+        newer.to_string(),
+        "the replay has format 2, and this version of the addon reads up to format 1: update it"
+    );
+    assert_eq!(verify(bank(&[("version", 2)], 100), &file).unwrap_err().code(), "RULES_MISMATCH");
+}
+
+#[test]
+fn changed_rules_are_caught_with_the_tick_and_the_path() {
+    let error = verify(bank(&[], 101), &play().replay).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        r#"tick 0 differs at state["purse"]: the journal has 100, and playing again gives 101"#
+    );
+}

@@ -1,0 +1,187 @@
+//! Runs the core's match layer for a node: its inputs from the zone, its frames, and its signals.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use deltaplan_core::Time;
+use deltaplan_core::client::{Refusal, Request};
+use deltaplan_core::matches::{Library, Matches, Reason};
+use deltaplan_transport::clock;
+use godot::prelude::*;
+
+use super::NetMatchNode;
+use super::display::Emission;
+use crate::client::Core;
+use crate::convert::text;
+use crate::engine;
+use crate::zone::{Mailbox, NetZoneNode};
+
+/// A node's match layer, and its tie to a zone.
+pub struct Driver {
+    /// It is borrowed while rules run, and the node is not.
+    layer: Rc<RefCell<Matches>>,
+    zone: Option<Gd<NetZoneNode>>,
+    /// There is none until the node has rules, so a game without matches does no work for them.
+    mailbox: Option<Rc<Mailbox>>,
+    has_rules: bool,
+    /// The layer's clock is behind by the time for which offline matches have been paused.
+    paused_s: f64,
+    last_frame_at: Time,
+}
+
+impl Default for Driver {
+    fn default() -> Self {
+        let layer = Rc::new(RefCell::new(Matches::new(deltaplan_transport::random_seed())));
+        Self { layer, zone: None, mailbox: None, has_rules: false, paused_s: 0.0, last_frame_at: 0.0 }
+    }
+}
+
+impl Driver {
+    pub fn zone(&self) -> Option<Gd<NetZoneNode>> {
+        engine::alive(&self.zone)
+    }
+
+    /// Null stands for the autoload.
+    pub fn set_zone(&mut self, zone: Option<Gd<NetZoneNode>>) {
+        if let (Some(_), Ok(mut layer)) = (self.mailbox.take(), self.layer.try_borrow_mut()) {
+            layer.handle_input(self.now(), deltaplan_core::matches::Input::Zone(Box::default()));
+        }
+        self.zone = zone;
+    }
+
+    pub fn note_rules(&mut self) {
+        self.has_rules = true;
+    }
+
+    pub fn client(&self) -> Option<Rc<Core>> {
+        self.zone()?.bind().active_core()
+    }
+
+    /// It is empty while rules run.
+    pub fn library(&self) -> Library {
+        self.layer.try_borrow().map(|layer| layer.library().clone()).unwrap_or_default()
+    }
+
+    pub fn match_time(&self) -> Option<f64> {
+        self.layer.try_borrow_mut().ok().map(|mut layer| layer.match_time(self.now()))
+    }
+
+    fn now(&self) -> Time {
+        clock::now() - self.paused_s
+    }
+}
+
+/// Joins the zone's mail, once there are rules and a zone.
+pub fn subscribe(node: &mut NetMatchNode) {
+    let driver = &mut node.driver;
+    if driver.has_rules && driver.mailbox.is_none() {
+        driver.zone = driver.zone.take().or_else(|| engine::autoload("NetZone"));
+        if let Some(mut zone) = driver.zone() {
+            let (mailbox, mut zone) = (driver.mailbox.insert(Mailbox::new(node.ticker)), zone.bind_mut());
+            zone.mailboxes.add(mailbox);
+            mailbox.post_view(&zone.view);
+        }
+    }
+}
+
+/// Brings the layer up to date, lets `action` work on it, and sends what is due. The node may be gone afterwards.
+pub fn with<T>(
+    this: &Gd<NetMatchNode>,
+    action: impl FnOnce(&mut Matches, Time) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    this.bind().ticker.set_running(true);
+    work(this, action)
+}
+
+/// The same for a call that takes effect at once. It gives what `method` returns.
+pub fn call(
+    this: &Gd<NetMatchNode>,
+    method: &str,
+    action: impl FnOnce(&mut Matches, Time) -> Result<(), Refusal>,
+) -> bool {
+    let outcome = with(this, action);
+    match &outcome {
+        Ok(()) => deliver(this),
+        Err(refusal) => refuse(this, method, refusal),
+    }
+    outcome.is_ok()
+}
+
+pub fn refuse(this: &Gd<NetMatchNode>, method: &str, refusal: &Refusal) {
+    godot_error!("NetMatch.{method}: {}", refusal.text);
+    if this.is_instance_valid() {
+        this.signals().match_error().emit(refusal.code, &text(&refusal.text));
+    }
+}
+
+/// One frame's work.
+pub fn tick(mut this: Gd<NetMatchNode>) {
+    let is_paused = this.get_tree().is_paused();
+    let mut node = this.bind_mut();
+    let (driver, now) = (&mut node.driver, clock::now());
+    let frame_s = now - std::mem::replace(&mut driver.last_frame_at, now);
+    if is_paused && driver.layer.try_borrow().is_ok_and(|layer| layer.is_offline()) {
+        driver.paused_s += frame_s;
+    }
+    node.display.begin_frame();
+    drop(node);
+    _ = work(&this, |layer, now| Ok(layer.update(now)));
+    deliver(&this);
+    if this.is_instance_valid() {
+        let node = this.bind();
+        let is_layer_at_rest = node.driver.layer.try_borrow().is_ok_and(|layer| layer.is_at_rest());
+        if is_layer_at_rest
+            && node.display.is_at_rest()
+            && node.driver.mailbox.as_deref().is_none_or(Mailbox::is_empty)
+        {
+            node.ticker.set_running(false);
+        }
+    }
+}
+
+fn work<T>(
+    this: &Gd<NetMatchNode>,
+    action: impl FnOnce(&mut Matches, Time) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    let node = this.bind();
+    let (layer, mailbox, client, now) =
+        (node.driver.layer.clone(), node.driver.mailbox.clone(), node.driver.client(), node.driver.now());
+    let (is_checked, waits_for_loading) = (node.check_mode, node.waits_for_loading);
+    drop(node);
+    let mut layer = layer
+        .try_borrow_mut()
+        .map_err(|_| Refusal::new(Reason::BAD_RULES, "rules must not call NetMatch"))?;
+    layer.configure(is_checked, waits_for_loading);
+    mailbox.iter().flat_map(|mailbox| mailbox.take()).for_each(|input| layer.handle_input(now, input));
+    let outcome = action(&mut layer, now);
+    layer.flush(now, |to_id, part| {
+        let request = Request::Match { part: part.to_vec(), to_id: to_id.to_owned() };
+        let client = client.as_ref().ok_or_else(Refusal::not_in_zone)?;
+        client.driver.with(|client, now| client.request(now, request)).map(drop)
+    });
+    outcome
+}
+
+/// What handlers cause waits for the next call of this, so a script that awaits commands in a loop lets frames pass.
+fn deliver(this: &Gd<NetMatchNode>) {
+    let mut this = this.clone();
+    if this.is_instance_valid() {
+        let mut node = this.bind_mut();
+        let Ok(reports) = node
+            .driver
+            .layer
+            .try_borrow_mut()
+            .map(|mut layer| std::iter::from_fn(|| layer.poll_report()).collect())
+        else {
+            return;
+        };
+        node.display.add(reports);
+    }
+    while this.is_instance_valid() {
+        let Some(emission) = this.bind_mut().display.poll_emission() else { return };
+        match emission {
+            Emission::Signal(name, arguments) => _ = this.emit_signal(name, &arguments),
+            Emission::Resume(outcome, result) => outcome.finish(&result),
+        }
+    }
+}

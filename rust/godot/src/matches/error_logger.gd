@@ -1,0 +1,24 @@
+extends Logger
+## Tells the match layer of errors. Logger is new in Godot 4.5, so this is compiled only there.
+
+var report: Callable
+
+
+func _log_error(
+	_function: String,
+	file: String,
+	line: int,
+	code: String,
+	rationale: String,
+	_editor_notify: bool,
+	error_type: int,
+	script_backtraces: Array[ScriptBacktrace]
+) -> void:
+	if error_type == ERROR_TYPE_WARNING or OS.get_thread_caller_id() != OS.get_main_thread_id():
+		return
+	var place := "%s:%d" % [file, line]
+	# The engine names its own source, and the author needs the script that called it.
+	for backtrace: ScriptBacktrace in script_backtraces:
+		if error_type != ERROR_TYPE_SCRIPT and not backtrace.is_empty():
+			place = "%s:%d" % [backtrace.get_frame_file(0), backtrace.get_frame_line(0)]
+	report.call("%s: %s" % [place, rationale if rationale else code])

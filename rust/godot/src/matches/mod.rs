@@ -1,0 +1,391 @@
+//! `NetMatchNode`: what scripts see of it.
+
+mod display;
+mod driver;
+mod rulebook;
+mod rules;
+mod testing;
+mod values;
+mod watch;
+
+use deltaplan_core::client::Refusal;
+use deltaplan_core::matches::Reason;
+use godot::classes::Script;
+use godot::classes::notify::NodeNotification;
+use godot::prelude::*;
+
+use crate::convert::{as_list, string_of, text};
+use crate::engine::{self, OrNull};
+use crate::ticker::Ticker;
+use crate::zone::NetZoneNode;
+use display::Display;
+use driver::Driver;
+
+const RULES_SETTING: &str = "deltaplan_net/rules";
+
+/// Plays matches whose rules are a `NetMatchRules` script, in a zone or offline. The autoload `NetMatch` extends it.
+///
+/// One game runs the rules. All send commands and show views, and the match goes on if that game is lost.
+#[derive(GodotClass)]
+#[class(base=Node)]
+pub struct NetMatchNode {
+    base: Base<Node>,
+    /// `none`, `lobby`, `loading`, `running`, `recovering`, `finished` or `aborted`.
+    #[var(get, no_set)]
+    phase: PhantomVar<GString>,
+    /// The name of the match's rules, or empty.
+    #[var(get, no_set)]
+    rules_name: PhantomVar<GString>,
+    /// What the match was opened with. It is read-only.
+    #[var(get, no_set)]
+    options: PhantomVar<VarDictionary>,
+    /// The players by slot, or in the lobby all who could play. Each has `id`, `name`, `presence` and `is_ready`.
+    #[var(get, no_set)]
+    players: PhantomVar<Array<VarDictionary>>,
+    /// This game's slot. It is -1 in the lobby and for a spectator. Offline, write it to play another slot.
+    #[var(get, set, usage_flags = [NONE])]
+    slot: PhantomVar<i64>,
+    /// What this game may see of the state. It is read-only, and empty before the start.
+    #[var(get, no_set)]
+    view: PhantomVar<VarDictionary>,
+    /// The match time that `view` shows, in seconds.
+    #[var(get, no_set)]
+    view_time: PhantomVar<f64>,
+    /// The view before `view`, to interpolate from.
+    #[var(get, no_set)]
+    previous_view: PhantomVar<VarDictionary>,
+    /// The match time that `previous_view` shows.
+    #[var(get, no_set)]
+    previous_view_time: PhantomVar<f64>,
+    /// How many commands had been accepted when `view` was made.
+    #[var(get, no_set)]
+    revision: PhantomVar<i64>,
+    /// Counts the match's authorities from 1.
+    #[var(get, no_set)]
+    epoch: PhantomVar<i64>,
+    /// What `finished` gave, or empty before that.
+    #[var(get, no_set)]
+    result: PhantomVar<VarDictionary>,
+    /// The zone to use instead of the autoload `NetZone`.
+    #[export]
+    #[var(get, set)]
+    zone_node: PhantomVar<Option<Gd<NetZoneNode>>>,
+    /// Whether a match stays in `loading` until this game calls `finish_loading`, or the rules' time for it is up.
+    #[export]
+    waits_for_loading: bool,
+    /// Whether the matches that this game opens are played twice, to find rules that aren't deterministic. It is slow.
+    #[export]
+    check_mode: bool,
+
+    driver: Driver,
+    display: Display,
+    has_read_setting: bool,
+    ticker: Ticker,
+}
+
+#[godot_api]
+impl INode for NetMatchNode {
+    fn init(base: Base<Node>) -> Self {
+        let ticker = engine::prepare(&base, engine::MATCH_PRIORITY, driver::tick);
+        Self {
+            base,
+            phase: PhantomVar::default(),
+            rules_name: PhantomVar::default(),
+            options: PhantomVar::default(),
+            players: PhantomVar::default(),
+            slot: PhantomVar::default(),
+            view: PhantomVar::default(),
+            view_time: PhantomVar::default(),
+            previous_view: PhantomVar::default(),
+            previous_view_time: PhantomVar::default(),
+            revision: PhantomVar::default(),
+            epoch: PhantomVar::default(),
+            result: PhantomVar::default(),
+            zone_node: PhantomVar::default(),
+            waits_for_loading: false,
+            check_mode: false,
+            driver: Driver::default(),
+            display: Display::default(),
+            has_read_setting: false,
+            ticker,
+        }
+    }
+
+    fn on_notification(&mut self, what: NodeNotification) {
+        self.ticker.notify(what, || self.base_mut());
+        if what == NodeNotification::ENTER_TREE {
+            driver::subscribe(self);
+            if !std::mem::replace(&mut self.has_read_setting, true) {
+                let this = self.to_gd();
+                let _reentrant = self.base_mut();
+                Self::add_listed_rules(&this);
+            }
+        }
+    }
+}
+
+#[godot_api]
+impl NetMatchNode {
+    /// `phase` has changed, or another match has begun.
+    #[signal]
+    fn phase_changed(phase: GString);
+    /// `players` or `slot` has changed.
+    #[signal]
+    fn players_changed();
+    /// The rules have made another `view`.
+    #[signal]
+    fn view_changed();
+    /// The rules' `notify`. A game that is away misses it.
+    #[signal]
+    fn notified(name: GString, data: Variant);
+    /// An accepted command of this game's will outlive the authority.
+    #[signal]
+    fn command_saved(id: i64);
+    /// An accepted command was not yet saved when its authority was lost, and this is the next one's rejection.
+    #[signal]
+    fn command_undone(answer: VarDictionary);
+    /// The match's one result: `outcome`, `reason`, `places`, `scores`, `tick`, `hash`, and what the rules have added.
+    #[signal]
+    fn finished(result: VarDictionary);
+    /// A call was turned down, or the rules have a fault. The text is for logs.
+    #[signal]
+    fn match_error(code: GString, text: GString);
+
+    /// Uses `zone` instead of the autoload `NetZone`.
+    #[func]
+    fn setup(&mut self, zone: Option<Gd<NetZoneNode>>) {
+        self.driver.set_zone(zone);
+        driver::subscribe(self);
+    }
+
+    /// Makes a script that extends `NetMatchRules` known by the name in its `_info()`. Every game needs it.
+    #[func(gd_self)]
+    fn add_rules(mut this: Gd<Self>, script: Option<Gd<Script>>) -> bool {
+        let book = rulebook::rulebook_of(script);
+        if book.is_ok() {
+            let mut node = this.bind_mut();
+            node.driver.note_rules();
+            driver::subscribe(&mut node);
+        }
+        driver::call(&this, "add_rules", |layer, _| layer.add_rules(book?))
+    }
+
+    /// Opens a lobby for the rules `name`, for the zone's leader. `options` is a Dictionary. No server has workers
+    /// yet, so `on_worker` gives `NO_WORKER`.
+    #[func(gd_self)]
+    fn open(
+        this: Gd<Self>,
+        name: GString,
+        #[opt(default = OrNull::default())] options: OrNull,
+        #[opt(default = false)] on_worker: bool,
+    ) -> bool {
+        let node = this.bind();
+        let is_inside = node.driver.zone().is_some_and(|zone| zone.bind().view.is_inside());
+        let is_old = is_inside
+            && node.driver.client().is_some_and(|core| !core.driver.read(|client, _| client.has_channel()));
+        drop(node);
+        driver::call(&this, "open", |layer, now| match () {
+            () if on_worker => Err(Refusal::new(Reason::NO_WORKER, "the zone's server has no workers")),
+            () if is_old => {
+                Err(Refusal::new(Refusal::UNSUPPORTED, "the zone's server is too old for matches"))
+            }
+            () => layer.open(now, &string_of(&name), &values::options_of(&options.0)?),
+        })
+    }
+
+    /// Starts a match in this game alone, with this many `slots` or else the fewest that the rules allow. It stands
+    /// still while the tree is paused.
+    #[func(gd_self)]
+    fn play_offline(
+        this: Gd<Self>,
+        name: GString,
+        #[opt(default = OrNull::default())] options: OrNull,
+        #[opt(default = 0)] slots: i64,
+    ) -> bool {
+        driver::call(&this, "play_offline", |layer, now| {
+            let name = string_of(&name);
+            let slots = if slots == 0 {
+                layer.library().find(&name)?.info.min_players
+            } else {
+                slots.max(0) as usize
+            };
+            layer.play_offline(now, &name, &values::options_of(&options.0)?, slots)
+        })
+    }
+
+    /// Ends the lobby or the match with no winner, for the zone's leader or offline.
+    #[func(gd_self)]
+    fn abort(this: Gd<Self>) -> bool {
+        driver::call(&this, "abort", |layer, now| layer.abort(now).map(|()| layer.update(now)))
+    }
+
+    /// Says whether this game is ready. It holds for the open lobby, or else for the next.
+    #[func(gd_self)]
+    fn set_ready(this: Gd<Self>, on: bool) {
+        driver::call(&this, "set_ready", |layer, _| Ok(layer.set_ready(on)));
+    }
+
+    /// Says that this game's scene is up, if `waits_for_loading` is on.
+    #[func(gd_self)]
+    fn finish_loading(this: Gd<Self>) {
+        driver::call(&this, "finish_loading", |layer, _| Ok(layer.finish_loading()));
+    }
+
+    /// Asks the rules to run `do_NAME` for this game's slot, with the Array `args`. Await it for a Dictionary of `id`,
+    /// `accepted`, `reason`, `text`, `data`, `tick` and `revision`, which always comes. With an `expected_revision` it
+    /// is rejected if another command got in first.
+    #[func(gd_self)]
+    fn command(
+        mut this: Gd<Self>,
+        name: GString,
+        #[opt(default = OrNull::default())] args: OrNull,
+        #[opt(default = -1)] expected_revision: i64,
+    ) -> Variant {
+        let id = driver::with(&this, |layer, now| {
+            let arguments = values::arguments_of(&args.0).map_err(|cause| {
+                godot_error!("NetMatch.command: {cause}");
+                Refusal::new(Reason::BAD_ARGUMENTS, cause)
+            })?;
+            layer.command(now, &string_of(&name), &arguments, expected_revision.try_into().ok())
+        });
+        let is_running = this.is_inside_tree();
+        this.bind_mut().display.await_answer(id, is_running)
+    }
+
+    /// The authority's clock as it reaches this game, in seconds. It runs smoothly between views.
+    #[func]
+    fn match_time(&self) -> f64 {
+        self.driver.match_time().unwrap_or(self.display.shown.time_s)
+    }
+
+    /// Await it, once the match has ended, for its replay file as a PackedByteArray. An empty one follows `match_error`.
+    #[func(gd_self)]
+    fn get_replay(mut this: Gd<Self>) -> Variant {
+        match driver::with(&this, |layer, now| layer.replay(now)) {
+            Ok(Some(file)) => PackedByteArray::from(file).to_variant(),
+            Ok(None) => this.bind_mut().display.await_replay(),
+            Err(refusal) => {
+                driver::refuse(&this, "get_replay", &refusal);
+                PackedByteArray::new().to_variant()
+            }
+        }
+    }
+
+    /// Plays a replay file with this game's rules, and checks its hashes. Gives a Dictionary of `ok`, `error`, `text`,
+    /// `tick`, `path`, `hash`, `state` and `result`. If the rules go another way, `tick` and `path` say where.
+    #[func(gd_self)]
+    fn check_replay(this: Gd<Self>, replay: PackedByteArray) -> VarDictionary {
+        let library = this.bind().driver.library();
+        testing::check_replay(&library, replay.as_slice())
+    }
+
+    /// Plays `steps` at once in check mode, for a test of the rules `name`. A step is `[slot, command, args]`, a number
+    /// of ticks, or a Dictionary of `slot` and `presence`. Gives a Dictionary of `ok`, `error`, `text`, `answers`,
+    /// `notices`, `tick`, `state`, `views`, `result` and `replay`.
+    #[func(gd_self)]
+    fn simulate(
+        this: Gd<Self>,
+        name: GString,
+        slots: i64,
+        steps: AnyArray,
+        #[opt(default = OrNull::default())] options: OrNull,
+        #[opt(default = 0)] seed: i64,
+    ) -> VarDictionary {
+        let library = this.bind().driver.library();
+        testing::simulate(&library, &name, slots, &steps.to_variant(), &options.0, seed)
+    }
+
+    #[func]
+    fn get_phase(&self) -> GString {
+        values::phase_name(self.display.shown.phase).into()
+    }
+
+    #[func]
+    fn get_rules_name(&self) -> GString {
+        text(&self.display.shown.status.rules)
+    }
+
+    #[func]
+    fn get_options(&self) -> VarDictionary {
+        self.display.options()
+    }
+
+    #[func]
+    fn get_players(&self) -> Array<VarDictionary> {
+        values::players_of(&self.display.shown.status.players)
+    }
+
+    #[func]
+    fn get_slot(&self) -> i64 {
+        self.display.shown.status.slot.map_or(-1, i64::from)
+    }
+
+    #[func]
+    fn set_slot(&mut self, slot: i64) {
+        let this = self.to_gd();
+        if slot != self.get_slot() {
+            let _reentrant = self.base_mut();
+            driver::call(&this, "slot", |layer, now| layer.set_slot(now, slot));
+        }
+    }
+
+    #[func]
+    fn get_view(&self) -> VarDictionary {
+        self.display.view()
+    }
+
+    #[func]
+    fn get_view_time(&self) -> f64 {
+        self.display.shown.time_s
+    }
+
+    #[func]
+    fn get_previous_view(&self) -> VarDictionary {
+        self.display.previous_view().0
+    }
+
+    #[func]
+    fn get_previous_view_time(&self) -> f64 {
+        self.display.previous_view().1
+    }
+
+    #[func]
+    fn get_revision(&self) -> i64 {
+        self.display.shown.revision as i64
+    }
+
+    #[func]
+    fn get_epoch(&self) -> i64 {
+        self.display.shown.status.epoch.into()
+    }
+
+    #[func]
+    fn get_result(&self) -> VarDictionary {
+        self.display.result()
+    }
+
+    #[func]
+    fn get_zone_node(&self) -> Option<Gd<NetZoneNode>> {
+        self.driver.zone()
+    }
+
+    #[func]
+    fn set_zone_node(&mut self, zone: Option<Gd<NetZoneNode>>) {
+        self.setup(zone);
+    }
+}
+
+impl NetMatchNode {
+    fn add_listed_rules(this: &Gd<Self>) {
+        let setting = engine::setting_value(RULES_SETTING);
+        for path in as_list(&setting).unwrap_or_else(|| vec![setting]) {
+            match string_of(&path.stringify()).trim() {
+                "" => {}
+                path => match try_load::<Script>(path) {
+                    Ok(script) => _ = Self::add_rules(this.clone(), Some(script)),
+                    Err(_) => godot_error!("{RULES_SETTING}: {path} is no script that can be loaded"),
+                },
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! An instance of a `NetMatchRules` script, as the core's `Rules`.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use deltaplan_core::matches::value::Value;
+use deltaplan_core::matches::{Effect, Return, Rules, Seed};
+use deltaplan_protocol::matches::Seat;
+use godot::classes::Script;
+use godot::prelude::*;
+
+use super::values::players_of;
+use super::watch::Watch;
+use crate::convert::{Mirror, Walker, as_string, tree_of, type_name, variant_of_tree};
+
+pub struct ScriptRules {
+    instance: Gd<Object>,
+    /// The instance's own list, to which `after`, `notify` and the like add.
+    effects: VarArray,
+    tick: u64,
+    /// Each walker has what it read last. Views are by slot.
+    state: (Walker, Value),
+    views: (Walker, BTreeMap<i64, Value>),
+    watch: Rc<Watch>,
+}
+
+impl ScriptRules {
+    /// The script has made an instance before.
+    pub fn new(script: &Gd<Script>, seed: Seed, options: &Value, watch: Rc<Watch>) -> Self {
+        let mut instance = script.clone().call("new", &[]).to::<Gd<Object>>();
+        let roll = Callable::from_fn("roll", move |arguments| {
+            roll(seed, arguments).unwrap_or_else(|cause| {
+                godot_error!("roll(): {cause}");
+                Watch::report(format!("roll(): {cause}"));
+                0
+            })
+        });
+        instance.set("_net_roll", &roll.to_variant());
+        instance.set("options", &Mirror::read_only(options));
+        let effects = instance.get("_net_effects").to();
+        Self {
+            instance,
+            effects,
+            tick: 0,
+            state: (Walker::refusing_aliases(), Value::Nil),
+            views: Default::default(),
+            watch,
+        }
+    }
+
+    /// The error is the call's first.
+    fn run(&mut self, tick: u64, method: &str, arguments: &[Variant]) -> Result<Variant, String> {
+        if std::mem::replace(&mut self.tick, tick) != tick {
+            self.instance.set("tick", &(tick as i64).to_variant());
+        }
+        let (returned, fault) = self.watch.run(|| self.instance.try_call(method, arguments));
+        fault.map_or_else(|| returned.map_err(|error| error.to_string()), Err)
+    }
+
+    fn take_effects(&mut self) -> Result<Vec<Effect>, String> {
+        if self.effects.is_empty() {
+            return Ok(Vec::new());
+        }
+        let effects = self.effects.iter_shared().map(|effect| effect_of(&effect.to())).collect();
+        self.effects.clear();
+        effects
+    }
+}
+
+impl Rules for ScriptRules {
+    fn call(&mut self, tick: u64, method: &str, arguments: &[Value]) -> Return {
+        let returned = self.run(tick, method, &arguments.iter().map(variant_of_tree).collect::<Vec<_>>());
+        let (verdict, effects) = (returned.and_then(|returned| verdict_of(&returned)), self.take_effects());
+        let fault = verdict.as_ref().err().or(effects.as_ref().err()).cloned();
+        Return { verdict: verdict.unwrap_or_default(), effects: effects.unwrap_or_default(), fault }
+    }
+
+    fn state(&mut self) -> Result<Value, String> {
+        let (walker, last) = &mut self.state;
+        *last = walker.read(&self.instance.get("state"), "state", last)?;
+        Ok(last.clone())
+    }
+
+    fn set_state(&mut self, state: &Value) {
+        self.instance.set("state", &variant_of_tree(state));
+    }
+
+    fn set_players(&mut self, players: &[Seat]) {
+        self.instance.set("players", &players_of(players).to_variant());
+    }
+
+    fn view(&mut self, tick: u64, slot: i64) -> Result<Value, String> {
+        let view = self.run(tick, "_view", &[slot.to_variant()]);
+        self.effects.clear();
+        let (view, (walker, lasts)) = (view?, &mut self.views);
+        if view.get_type() != VariantType::DICTIONARY {
+            return Err(format!("it must return a Dictionary, not {}", type_name(&view)));
+        }
+        // Slots mostly see the same things, so the view that was just read for another is the best guess.
+        let last = lasts.range(..slot).next_back().or(lasts.get_key_value(&slot)).map(|(_, last)| last);
+        let view = walker.read(&view, "view", last.unwrap_or(&Value::Nil))?;
+        lasts.insert(slot, view.clone());
+        Ok(view)
+    }
+}
+
+fn roll(seed: Seed, arguments: &[&Variant]) -> Result<i64, String> {
+    let [key, sides] = arguments else { return Err("it takes a key and a number".to_owned()) };
+    let sides = sides.try_to::<i64>().ok().filter(|sides| *sides > 0).ok_or("n must be 1 or more")?;
+    // Whether the key's Array is typed must not change the roll.
+    let key = Value::array(tree_of(key, "key")?.as_array().unwrap_or_default().to_vec());
+    Ok(seed.roll(&key, sides as u64) as i64)
+}
+
+fn verdict_of(returned: &Variant) -> Result<Option<Result<Value, String>>, String> {
+    if returned.get_type() != VariantType::DICTIONARY {
+        return Ok(None);
+    }
+    let field = |key: &str| returned.to::<AnyDictionary>().get(&key.to_variant()).unwrap_or_default();
+    Ok(match field("accepted").try_to() {
+        Ok(true) => Some(Ok(tree_of(&field("data"), "accept(): data")?)),
+        Ok(false) => as_string(&field("reason")).map(Err),
+        Err(_) => None,
+    })
+}
+
+/// `net_match_rules.gd` has made it, with typed parameters.
+fn effect_of(effect: &VarArray) -> Result<Effect, String> {
+    let name = |index| as_string(&effect.at(index)).unwrap_or_default();
+    Ok(match &*name(0) {
+        "after" => Effect::After {
+            ticks: effect.at(1).to(),
+            method: name(2),
+            arguments: tree_of(&effect.at(3), "after(): args")?,
+        },
+        "notify" => {
+            let slots = effect
+                .at(3)
+                .to::<AnyArray>()
+                .iter_shared()
+                .map(|slot| slot.try_to().ok())
+                .collect::<Option<_>>();
+            let slots = slots.ok_or("notify(): the slots must be ints")?;
+            Effect::Notify { name: name(1), data: tree_of(&effect.at(2), "notify(): data")?, slots }
+        }
+        "finish" => Effect::Finish(tree_of(&effect.at(1), "finish(): result")?),
+        _ => Effect::Checkpoint,
+    })
+}

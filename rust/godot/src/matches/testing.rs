@@ -1,0 +1,99 @@
+//! What helps the author of rules: playing a list of steps, and playing a replay again.
+
+use deltaplan_core::client::Refusal;
+use deltaplan_core::matches::value::Value;
+use deltaplan_core::matches::{Library, ReplayError, Seed, Simulation, Step, verify_replay};
+use deltaplan_protocol::matches::Notice;
+use godot::prelude::*;
+
+use super::values::{PRESENCES, answer_of, options_of, variant_in};
+use crate::convert::{exact_text, string_of, text, tree_of, variant_of_tree};
+use crate::outcome;
+
+pub fn simulate(
+    library: &Library,
+    name: &GString,
+    slots: i64,
+    steps: &Variant,
+    options: &Variant,
+    seed: i64,
+) -> VarDictionary {
+    let run = || {
+        let steps = steps_of(steps).map_err(|cause| Refusal::new(Refusal::BAD_VALUE, cause))?;
+        Simulation::run(
+            library.find(&string_of(name))?,
+            Seed::from_number(seed),
+            &options_of(options)?,
+            slots.max(0) as usize,
+            steps,
+        )
+    };
+    let run = run().unwrap_or_else(|refusal| Simulation { faults: vec![refusal], ..Simulation::default() });
+    let notice = |(Notice { name, data }, slots): &(Notice, Vec<i64>)| {
+        let slots: VarArray = slots.iter().map(|slot| slot.to_variant()).collect();
+        vdict! { "name" => &exact_text(name), "data" => &variant_in(data), "slots" => &slots }.to_variant()
+    };
+    let mut report =
+        run.faults.first().map_or_else(outcome::success, |first| outcome::failure(first.code, &first.text));
+    report.set(
+        "answers",
+        &run.answers.iter().map(|answer| answer_of(answer).to_variant()).collect::<VarArray>(),
+    );
+    report.set("notices", &run.notices.iter().map(notice).collect::<VarArray>());
+    report.set("tick", run.tick as i64);
+    report.set("state", &dictionary_of(&run.state));
+    report.set("views", &run.views.iter().map(dictionary_of).collect::<VarArray>());
+    report.set("result", &dictionary_of(&run.result.unwrap_or_default()));
+    report.set("replay", &PackedByteArray::from(run.replay));
+    report
+}
+
+pub fn check_replay(library: &Library, file: &[u8]) -> VarDictionary {
+    let checked = verify_replay(library, file);
+    let (mut report, tick, path) = match &checked {
+        Ok(verified) => (outcome::success(), verified.tick, ""),
+        Err(error @ ReplayError::Differs(found)) => {
+            (outcome::failure(error.code(), &error.to_string()), found.tick, &*found.path)
+        }
+        Err(error) => (outcome::failure(error.code(), &error.to_string()), 0, ""),
+    };
+    report.set("tick", tick as i64);
+    report.set("path", &text(path));
+    let verified = checked.unwrap_or_default();
+    report.set("hash", &text(&verified.hash));
+    report.set("state", &dictionary_of(&verified.state));
+    report.set("result", &dictionary_of(&verified.result));
+    report
+}
+
+fn dictionary_of(value: &Value) -> Variant {
+    if *value == Value::Nil { VarDictionary::new().to_variant() } else { variant_of_tree(value) }
+}
+
+fn steps_of(steps: &Variant) -> Result<Vec<Step>, String> {
+    let steps = tree_of(steps, "steps")?;
+    let forms = r#"a number of ticks, [slot, command, args], or {"slot": slot, "presence": presence}"#;
+    let step = |(index, step)| step_of(step).ok_or_else(|| format!("steps[{index}] must be {forms}"));
+    steps.as_array().ok_or("the steps must be an Array")?.iter().enumerate().map(step).collect()
+}
+
+fn step_of(step: &Value) -> Option<Step> {
+    let slot_of = |slot: &Value| usize::try_from(slot.as_int()?).ok();
+    let command = |slot, name: &Value, arguments| {
+        Some(Step::Command { slot: slot_of(slot)?, name: name.as_text()?.to_owned(), arguments })
+    };
+    match (step, step.as_array()) {
+        (Value::Int(ticks), _) => u64::try_from(*ticks).ok().map(Step::Ticks),
+        (_, Some([slot, name])) => command(slot, name, Value::array([])),
+        (_, Some([slot, name, arguments])) => {
+            command(slot, name, arguments.as_array().map(|_| arguments.clone())?)
+        }
+        _ => {
+            let name = step.get("presence")?.as_text()?;
+            let (presence, _) = PRESENCES
+                .into_iter()
+                .find(|(_, other)| *other == name || (*other, name) == ("present", "back"))?;
+            Some(Step::Presence { slot: slot_of(step.get("slot")?)?, presence })
+        }
+    }
+}

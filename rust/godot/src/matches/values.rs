@@ -1,0 +1,76 @@
+//! The match layer's arguments and results, as scripts write and read them.
+
+use deltaplan_core::client::Refusal;
+use deltaplan_core::matches::value::{Value, decode};
+use deltaplan_protocol::matches::{Answer, Phase, Presence, Seat};
+use godot::prelude::*;
+
+use crate::convert::{exact_text, text, tree_of, type_name, variant_of_tree};
+
+pub const PRESENCES: [(Presence, &str); 4] = [
+    (Presence::Unspecified, "present"),
+    (Presence::Away, "away"),
+    (Presence::Left, "left"),
+    (Presence::TimedOut, "timed_out"),
+];
+
+pub fn phase_name(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Unspecified => "none",
+        Phase::Lobby => "lobby",
+        Phase::Loading => "loading",
+        Phase::Running => "running",
+        Phase::Recovering => "recovering",
+        Phase::Finished => "finished",
+        Phase::Aborted => "aborted",
+    }
+}
+
+/// It is read-only.
+pub fn players_of(seats: &[Seat]) -> Array<VarDictionary> {
+    let describe = |seat: &Seat| {
+        let presence = PRESENCES[seat.presence() as usize].1;
+        vdict! { "id" => &text(&seat.id), "name" => &text(&seat.name), "presence" => presence, "is_ready" => seat.is_ready }.into_read_only()
+    };
+    seats.iter().map(describe).collect::<Array<_>>().into_read_only()
+}
+
+pub fn answer_of(answer: &Answer) -> VarDictionary {
+    vdict! {
+        "id" => answer.id as i64,
+        "accepted" => answer.reason.is_empty(),
+        "reason" => &exact_text(&answer.reason),
+        "text" => &text(&answer.text),
+        "data" => &variant_in(&answer.data),
+        "tick" => answer.tick as i64,
+        "revision" => answer.revision as i64,
+    }
+}
+
+/// The answer to a command that no authority has seen.
+pub fn refused(Refusal { code, text }: Refusal) -> Answer {
+    Answer { reason: code.to_owned(), text, ..Answer::default() }
+}
+
+pub fn variant_in(bytes: &[u8]) -> Variant {
+    variant_of_tree(&decode(bytes).unwrap_or_default())
+}
+
+/// Null is an empty Dictionary.
+pub fn options_of(options: &Variant) -> Result<Value, Refusal> {
+    match options.get_type() {
+        VariantType::NIL => Ok(Value::dictionary([])),
+        VariantType::DICTIONARY => tree_of(options, "options"),
+        _ => Err(format!("the options must be a Dictionary, not {}", type_name(options))),
+    }
+    .map_err(|cause| Refusal::new(Refusal::BAD_VALUE, cause))
+}
+
+/// Null is an empty Array.
+pub fn arguments_of(arguments: &Variant) -> Result<Value, String> {
+    match arguments.get_type() {
+        VariantType::NIL => Ok(Value::array([])),
+        VariantType::ARRAY => tree_of(arguments, "args"),
+        _ => Err(format!("the arguments must be an Array, not {}", type_name(arguments))),
+    }
+}

@@ -1,0 +1,58 @@
+//! Catches the script errors of a call. Godot logs them and goes on, so a failed call looks like any other.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use godot::classes::{ClassDb, GDScript, Os};
+use godot::prelude::*;
+
+use crate::convert::string_of;
+
+thread_local! {
+    static SHARED: RefCell<Weak<Watch>> = RefCell::default();
+    /// Set during a call, with its first error.
+    static CAUGHT: RefCell<Option<Option<String>>> = const { RefCell::new(None) };
+}
+
+/// The engine has a logger of ours for as long as this exists. Before Godot 4.5 there can be none.
+pub struct Watch(Option<Variant>);
+
+impl Watch {
+    pub fn shared() -> Rc<Self> {
+        SHARED.with_borrow(Weak::upgrade).unwrap_or_else(|| {
+            let watch = Rc::new(Self(ClassDb::singleton().class_exists("Logger").then(add_logger)));
+            SHARED.set(Rc::downgrade(&watch));
+            watch
+        })
+    }
+
+    /// Gives what `call` returns, and its first error.
+    pub fn run<T>(&self, call: impl FnOnce() -> T) -> (T, Option<String>) {
+        let outer = CAUGHT.replace(Some(None));
+        (call(), CAUGHT.replace(outer).flatten())
+    }
+
+    /// Does nothing outside a call.
+    pub fn report(error: String) {
+        CAUGHT.with_borrow_mut(|caught| _ = caught.as_mut().map(|first| first.get_or_insert(error)));
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if let Some(logger) = self.0.take() {
+            Os::singleton().call("remove_logger", &[logger]);
+        }
+    }
+}
+
+fn add_logger() -> Variant {
+    let mut script = GDScript::new_gd();
+    script.set_source_code(include_str!("error_logger.gd"));
+    script.reload();
+    let logger = script.instantiate(&[]);
+    let report = Callable::from_fn("report", |text| Watch::report(string_of(&text[0].stringify())));
+    logger.to::<Gd<Object>>().set("report", &report.to_variant());
+    Os::singleton().call("add_logger", std::slice::from_ref(&logger));
+    logger
+}

@@ -1,0 +1,266 @@
+extends "res://support/match_case.gd"
+## What the layer does for the author of rules: checks, undoing, errors, and its test helpers.
+
+const FAULTY = """
+func _setup():
+	state.gold = 10
+func do_typo(slot: int) -> Dictionary:
+	state.gold = 0
+	state.gold += state.glod
+	return accept()
+func do_helper(slot: int) -> Dictionary:
+	state.gold = 0
+	finish()
+	_divide(slot)
+	return accept()
+func _divide(by: int) -> int:
+	return 1 / by
+func do_engine(slot: int) -> Dictionary:
+	state.gold = 0
+	[].remove_at(3)
+	return accept()
+func do_forget(slot: int):
+	state.gold = 0
+func do_wait(slot: int):
+	state.gold = 0
+	await Engine.get_main_loop().process_frame
+func do_twice(slot: int):
+	state.a = [{}]
+	state.b = {"c": state.a[0]}
+	return accept()
+func do_packed(slot: int):
+	state.a = PackedInt32Array([1])
+	state.b = state.a
+	return accept()
+func do_object(slot: int):
+	state.units = [{"path": AStar2D.new()}]
+	return accept()
+func do_huge(slot: int):
+	state.text = "x".repeat(1 << 21)
+	return accept()
+func do_timer(slot: int):
+	after(1, "free")
+	return accept()
+func do_places(slot: int):
+	finish({"places": [1, 2]})
+	return accept()
+func do_roll(slot: int):
+	state.gold = roll([], 0)
+	return accept()
+func do_earn(slot: int):
+	state.gold += 1
+	return accept()
+"""
+
+const TYPED = """
+enum Suit { HEARTS, SPADES }
+const STATS = {"hp": [1, 2]}
+func _setup():
+	var ids: Array[int] = [1 << 62]
+	var names: Dictionary[StringName, float] = {&"b": 7.0, &"a": -0.0}
+	state.merge({"ids": ids, "names": names, 7: ^"a/b", "bytes": PackedByteArray([1, 2])})
+	state.merge({"basis": Basis(), "words": PackedStringArray(["é", ""]), "one": STATS, "two": STATS})
+	state.hp = 7
+func do_echo(slot: int, count: int, share: float, ids: Array[int], by: Dictionary[String, float],
+		suits: Array[Suit] = [], any = null):
+	return accept([count, share, ids, by, suits, any])
+func do_undone(slot: int):
+	state.clear()
+	return reject("NO")
+func do_show(slot: int):
+	return accept(state)
+"""
+
+
+func test_a_faulty_command_is_named_with_its_place_and_costs_only_itself():
+	var node = offline(FAULTY)
+	var faults = {
+		"typo": ".gd:10: Invalid access to property or key 'glod'",
+		"helper": ".gd:18: Division by zero",
+		"engine": ".gd:21: ",
+		"forget": "did not return accept() or reject()",
+		"twice": 'state["b"]["c"]: this Dictionary is in the state twice',
+		"packed": 'state["b"]: this PackedInt32Array is in the state twice',
+		"object": 'state["units"][0]["path"]: a value of the type Object',
+		"huge": 'state["text"]: a value may take 1048576 bytes',
+		"timer": 'the rules have no method "free"',
+		"places": "for each of the 1 slots",
+		"roll": "n must be 1 or more",
+		"wait": "did not return",
+	}
+	for text in ["out of bounds", "roll()", "NetMatch: the command"]:
+		expect_error(text)
+	expect_script_error("'glod'")
+	expect_script_error("Division by zero")
+	for command in faults:
+		var answer = await node.command(command)
+		expect_eq([answer.accepted, answer.reason], [false, "SCRIPT_ERROR"], command)
+		expect_in('the command "%s" of slot 0' % command, answer.text)
+		expect(faults[command] in answer.text, answer.text)
+		expect_eq(node.errors.pop_back(), ["SCRIPT_ERROR", answer.text])
+	expect((await node.command("earn")).accepted, "the match goes on")
+	expect_eq([node.view, node.phase, node.revision], [{"gold": 11}, "running", 1])
+
+
+func test_arguments_are_checked_against_the_signature():
+	var node = offline(TYPED)
+	var data = (await node.command("echo", [1, 2, [3], {"a": 4}, [1], &"x"])).data
+	expect_eq(data.slice(0, 2) + [data[3].a, data[4][0], data[5]], [1, 2.0, 4.0, 1, "x"])
+	expect(data[2].is_typed() and data[3].is_typed(), "the containers are typed")
+	var wrong = {
+		"count: expected Int, got Float": [3.7, 2, [], {}],
+		"ids: expected Int, got String": [1, 2, ["3"], {}],
+		"NAN or infinite": [1, NAN, [], {}],
+		"4 to 6 arguments, not 1": [1],
+		"4096 bytes": [1, 2, range(5000), {}],
+	}
+	for text in wrong:
+		var answer = await node.command("echo", wrong[text])
+		expect_eq(answer.reason, "BAD_ARGUMENTS")
+		expect_in(text, answer.text)
+	expect_error("NetMatch.command")
+	expect_in("args[0]: a value of the type Object", (await node.command("echo", [self])).text)
+	expect_in("must be an Array, not int", (await node.command("echo", 4)).text)
+	expect_eq((await node.command("setup")).reason, "UNKNOWN_COMMAND")
+
+
+func test_a_restored_state_keeps_its_types_and_its_order():
+	var node = offline(TYPED)
+	var before = (await node.command("show")).data
+	expect_eq(before.keys(), ["ids", "names", 7, "bytes", "basis", "words", "one", "two", "hp"])
+	expect_eq((await node.command("undone")).reason, "NO")
+	expect_eq(var_to_str((await node.command("show")).data), var_to_str(before))
+	expect_eq(var_to_str(node.view), var_to_str(before))
+	expect_eq([before.ids[0], before.names.keys()[0], before.words[0]], [1 << 62, &"b", "é"])
+	expect(node.view.ids.is_typed() and node.view.names.is_typed(), "the view is typed")
+	expect(node.view.is_read_only() and node.view.one.hp.is_read_only(), "the view is read-only")
+
+
+func test_a_view_follows_any_change_and_leaves_the_last_one_as_it_was():
+	var node = offline("func do_put(slot: int, all: Dictionary):\n\tstate = all\n\treturn accept()")
+	var dice = RandomNumberGenerator.new()
+	dice.seed = 1
+	var wanted = {}
+	for step in 300:
+		var old = [node.view, var_to_str(node.view)]
+		wanted = _changed(wanted, dice, 0)
+		await node.command("put", [wanted])
+		expect_eq([node.view, node.view.keys()], [wanted, wanted.keys()])
+		expect_eq(var_to_str(old[0]), old[1])
+
+
+func test_simulate_plays_steps_with_no_network():
+	var steps = [[1, "buy", [70]], [0, "buy", [70]], [0, "lend", [10]], [1, "cheer", [[0]]], 10]
+	steps += [{"slot": 0, "presence": "left"}, [1, "end"]]
+	var run = NetMatch.simulate("vault", 2, steps, {"purse": 80})
+	expect_eq([run.ok, run.tick, run.state.purse, run.result.places], [true, 10, 15, [2, 1]])
+	expect_eq(run.answers.map(func(answer): return answer.reason), ["", "NO_MONEY", "", "", ""])
+	expect_eq(run.notices, [{"name": "cheer", "data": {"from": 1}, "slots": [0]}])
+	expect_eq([run.views[1].secrets, run.views[-1].secrets], [[run.state.secrets[1]], []])
+	expect_eq(NetMatch.check_replay(run.replay).hash, run.result.hash)
+	expect_eq(NetMatch.simulate("vault", 2, steps, {"purse": 80}).result, run.result)
+	expect(NetMatch.simulate("vault", 2, [], {}, 1).state.secrets != run.state.secrets, "the seed")
+	expect_in("steps[1] must be", NetMatch.simulate("vault", 2, [1, ["buy"]]).text)
+	expect_in("for 2 to 16 players, not 1", NetMatch.simulate("vault", 1, []).text)
+	expect_eq(NetMatch.phase, "none")
+
+
+func test_check_mode_finds_chance_the_clock_and_state_that_is_kept_outside():
+	var sins = {"randi()": "", "Time.get_ticks_usec()": "", "count": "\tcount += 1\n"}
+	for sin_source in sins:
+		var source = "var count = 0\nfunc _tick():\n%s\tif tick == 7:\n" % sins[sin_source]
+		var node = new_match()
+		node.add_rules(rules_of(source + "\t\tstate.units = [{'hp': %s}]" % sin_source))
+		var run = node.simulate("test", 1, [20])
+		expect_eq([run.ok, run.error], [false, "NOT_DETERMINISTIC"])
+		expect_in('tick 7 differs at state["units"][0]["hp"]', run.text)
+		expect_error("NetMatch: tick 7 differs")
+		node.check_mode = true
+		node.play_offline("test")
+		await wait_until(func(): return node.errors, "the check")
+		expect_eq([node.errors[0][0], node.phase], ["NOT_DETERMINISTIC", "running"])
+
+
+func test_a_cache_is_rebuilt_after_a_restore_and_a_view_must_not_write():
+	var node = new_match()
+	var source = "var twice\nfunc _setup():\n\tstate.n = 1\n\t_restored()\n"
+	source += "func _restored():\n\ttwice = 2 * state.n\n"
+	source += "func _tick():\n\tstate.n = twice\n\t_restored()\n"
+	node.add_rules(rules_of(source))
+	var run = node.simulate("test", 1, [4])
+	expect_eq([run.ok, run.state], [true, {"n": 16}])
+	node.add_rules(rules_of(source + "func _view(slot):\n\tstate.erase('n')\n\treturn state"))
+	expect_in("_view has changed the state", node.simulate("test", 1, [4]).text)
+
+
+func test_a_replay_that_is_damaged_newer_or_for_changed_rules_says_so():
+	var node = new_match()
+	var source = "func do_add(slot: int):\n\tstate.sum = [1, %d]\n\treturn accept()"
+	node.add_rules(rules_of(source % 2))
+	var replay = node.simulate("test", 1, [3, [0, "add"]]).replay
+	expect_eq(node.check_replay(replay).state, {"sum": [1, 2]})
+	expect_in("damaged", node.check_replay(replay.slice(0, -1)).text)
+	expect_eq(node.check_replay(PackedByteArray()).error, "BAD_REPLAY")
+	node.add_rules(rules_of(source % 3))
+	var check = node.check_replay(replay)
+	expect_eq([check.error, check.tick, check.path], ["NOT_DETERMINISTIC", 3, 'state["sum"][1]'])
+	replay[8] = 2
+	expect_eq(node.check_replay(replay).error, "NEWER_REPLAY")
+
+
+func test_rules_that_cannot_work_are_refused_with_the_cause():
+	var node = new_match()
+	var causes = {
+		"is null": null,
+		"extend NetMatchRules": Match,
+		'the key "players" is unknown': rules_of("", '"players": 2'),
+		'"tick_rate" must be a whole number from 1 to 120': rules_of("", '"tick_rate": 0'),
+		"do_x: a command's first parameter must be the slot": rules_of("func do_x():\n\tpass"),
+		"do_x: unit has a type": rules_of("func do_x(slot: int, unit: Node):\n\tpass"),
+		"do_x: all has a type": rules_of("func do_x(slot: int, all: Array[Node]):\n\tpass"),
+		"_init": rules_of("func _init(size):\n\tpass"),
+	}
+	expect_error("NetMatch.add_rules")
+	expect_error("Error constructing")
+	for cause in causes:
+		expect(not node.add_rules(causes[cause]), cause)
+		expect_eq(node.errors[-1][0], "BAD_RULES")
+		expect_in(cause, node.errors[-1][1])
+
+
+func test_a_fault_outside_a_command_is_told_once_and_a_bad_state_ends_the_match():
+	for text in ["NetMatch: _", "NetMatch: tick", "rules must not call NetMatch"]:
+		expect_error(text)
+	expect_script_error("'lost'")
+	var node = offline("func _tick():\n\tstate.ticks = tick\n\tstate.lost.x = 1")
+	await wait_until(func(): return node.view.get("ticks", 0) > 5, "more ticks")
+	expect_eq([node.errors.size(), node.phase], [1, "running"])
+	node = offline("func _setup():\n\tstate.lost.x = 1")
+	await wait_for_phase([node], "aborted")
+	expect_eq(node.result.reason, "SCRIPT_ERROR")
+	node = offline("func _tick():\n\tstate.it = self if tick == 3 else null\n\tcheckpoint()")
+	await wait_for_phase([node], "aborted")
+	expect_in('tick 3: state["it"]', node.errors[0][1])
+	NetMatch.add_rules(rules_of("func do_x(slot: int):\n\tNetMatch.abort()\n\treturn accept()"))
+	NetMatch.play_offline("test")
+	expect_in("must not call NetMatch", (await NetMatch.command("x")).text)
+	NetMatch.abort()
+
+
+## A copy of `value` with some random changes.
+func _changed(value, dice, depth):
+	var leaves = [null, true, 1, 1.0, "1", "ü", Vector2i.ONE, PackedFloat32Array([dice.randf()])]
+	if depth > 0 and (dice.randf() < 0.15 or not (value is Array or value is Dictionary)):
+		var choices = leaves + ([[], {}, [], {}] if depth < 4 else [])
+		return choices[dice.randi() % choices.size()] if dice.randf() < 0.5 else value
+	var copy = value.duplicate()
+	for key in copy.keys() if copy is Dictionary else range(copy.size()):
+		copy[key] = _changed(copy[key], dice, depth + 1)
+	var place = dice.randi() % 6
+	if copy is Dictionary and not copy.erase(place):
+		copy[place] = {}
+	elif copy is Array and place < copy.size():
+		copy.remove_at(place)
+	elif copy is Array:
+		copy.push_front([])
+	return copy.duplicate(true)

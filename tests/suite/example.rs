@@ -36,7 +36,7 @@ fn the_readmes_first_snippet_comes_from_the_example() -> Result<()> {
 }
 
 /// The example with the scripts that the tutorial prints, which must be the example's own.
-fn tutorials_project(page: &str, example: &str, files: [&str; 4]) -> Result<Project> {
+fn tutorials_project(page: &str, example: &str, files: [&'static str; 4]) -> Result<Project> {
     let (tutorial, project) = (read_to_string(root().join(page))?, Project::copy_of(example)?);
     for file in files {
         let (_, rest) = tutorial.split_once(&format!("`{file}`:\n\n```gdscript\n")).context(file)?;

@@ -13,10 +13,11 @@ func _info() -> Dictionary:
 
 func _setup() -> void:
 	state.merge({"gold": 1000, "wave": 3, "towers": {}, "enemies": {}})
-	for id: int in 60 + 84 * (options.size - 1):
+	for id: int in 60 + 82 * (options.size - 1):
 		var tower := {"cell": Vector2i(id % 30, id), "kind": "arrow", "owner": id % 2, "level": 1}
 		tower.merge({"hp": 200, "range": 3.5, "damage": 12, "reload": 20, "aim": "first"})
 		tower.merge({"kills": 0, "spent": 50, "built_at": id, "is_on": true, "upgrades": [1, 0]})
+		tower.merge({"target": -1, "shots": 0})
 		state.towers[id] = tower
 	for id: int in ENEMIES:
 		var enemy := {"position": Vector2(id, 0), "hp": 100, "kind": "runner", "speed": 0.05}
@@ -34,4 +35,16 @@ func _tick() -> void:
 func do_upgrade(_slot: int, id: int) -> Dictionary:
 	state.towers[id].level += 1
 	state.gold -= 1
+	return accept()
+
+
+## A tick on request, for measuring with no pause between views.
+func do_step(_slot: int) -> Dictionary:
+	if state:
+		_tick()
+	return accept()
+
+
+func do_clear(_slot: int) -> Dictionary:
+	state.clear()
 	return accept()

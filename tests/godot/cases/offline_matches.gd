@@ -43,8 +43,6 @@ func test_the_clock_runs_between_views_and_stands_while_the_tree_is_paused():
 	var node = new_match()
 	node.play_offline("vault")
 	await wait_until(func(): return node.view_time > 0.5, "half a second")
-	expect(node.previous_view_time < node.view_time, "two views, two times")
-	expect(node.previous_view.wind != node.view.wind, "two views")
 	expect_near(node.match_time(), node.view_time, 0.5, "the clock")
 	get_tree().paused = true
 	await wait_s(0.1)
@@ -55,6 +53,28 @@ func test_the_clock_runs_between_views_and_stands_while_the_tree_is_paused():
 	get_tree().paused = false
 	await node.view_changed
 	expect_near(node.view_time, paused[1], 0.9, "the time after the pause")
+
+
+func test_a_sample_lies_between_two_views_also_when_commands_add_views():
+	var node = offline(
+		"func _tick():\n\tstate.s = tick / 30.0\nfunc do_x(slot):\n\treturn accept()"
+	)
+	await wait_until(func(): return node.view_time > 0.5, "half a second")
+	var checked = 0
+	while checked < 60:
+		if randf() < 0.2:
+			await node.command("x")
+		await get_tree().process_frame
+		var earliest = node.match_time() - 0.2
+		var sample = node.sample(0.2)
+		if not is_same(sample.from, sample.to):
+			var shown = lerpf(sample.from.get("s", 0.0), sample.to.s, sample.weight)
+			expect(shown > earliest - 1e-6 and shown < node.match_time() - 0.2 + 1e-6, "the sample")
+			checked += 1
+	node.abort()
+	await wait_for_phase([node], "aborted")
+	expect_eq(node.sample(), {"from": node.view, "to": node.view, "weight": 1.0})
+	expect_eq(new_match().sample(), {"from": {}, "to": {}, "weight": 1.0})
 
 
 func test_a_game_may_hold_the_loading_and_may_start_anew():

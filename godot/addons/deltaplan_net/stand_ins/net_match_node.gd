@@ -21,8 +21,6 @@ var players: Array[Dictionary] = []
 var slot: int = -1
 var view: Dictionary = {}
 var view_time: float = 0.0
-var previous_view: Dictionary = {}
-var previous_view_time: float = 0.0
 var revision: int = 0
 var epoch: int = 0
 var result: Dictionary = {}
@@ -63,6 +61,10 @@ func command(_name: String, _args: Variant = null, _expected_revision: int = -1)
 
 func match_time() -> float:
 	return 0.0
+
+
+func sample(_delay_s: float = 0.15) -> Dictionary:
+	return {"from": {}, "to": {}, "weight": 1.0}
 
 
 func get_replay() -> Variant:

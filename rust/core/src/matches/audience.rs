@@ -27,6 +27,7 @@ pub(super) struct Viewer {
     pub needs_status: bool,
     /// The last view that it was sent, and its revision.
     shown: Option<(Value, u64)>,
+    pub shown_at: Time,
     views_sent: u64,
     views_read: u64,
 }
@@ -41,6 +42,7 @@ impl Viewer {
             stance,
             needs_status: true,
             shown: None,
+            shown_at: f64::NEG_INFINITY,
             views_sent: 0,
             views_read: 0,
         }
@@ -59,12 +61,12 @@ impl Viewer {
     }
 
     /// The packet that takes the viewer to this view, unless it has it.
-    pub fn show(&mut self, view: &Value, tick: u64, revision: u64) -> Option<Packet> {
+    pub fn show(&mut self, now: Time, view: &Value, tick: u64, revision: u64) -> Option<Packet> {
         let old = self.shown.replace((view.clone(), revision));
         if old == self.shown {
             return None;
         }
-        self.views_sent += 1;
+        (self.views_sent, self.shown_at) = (self.views_sent + 1, now);
         let patch = diff(&old.unwrap_or_default().0, view);
         Some(packet(self.nonce, Body::View(View { tick, revision, patch, hash: view.hash() })))
     }

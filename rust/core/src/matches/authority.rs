@@ -238,7 +238,10 @@ impl Authority {
             self.next_views_at =
                 (self.next_views_at + VIEW_INTERVAL_S).max(scene.now + VIEW_INTERVAL_S / 2.0);
         }
-        self.publish(scene, |_| are_views_due);
+        // Whoever has just had a view with an answer skips this one.
+        self.publish(scene, |_, viewer| {
+            are_views_due && scene.now >= viewer.shown_at + VIEW_INTERVAL_S / 2.0
+        });
     }
 
     fn attach(&mut self, scene: Scene, id: &str, nonce: u32, hello: &Hello) {
@@ -305,7 +308,7 @@ impl Authority {
             }
         };
         // The view goes first, so that a script which has awaited the answer sees what its command did.
-        self.publish(scene, |other| other == id && answer.reason.is_empty());
+        self.publish(scene, |other, _| other == id && answer.reason.is_empty());
         self.outputs.push_back(Output::Send(id.to_owned(), packet(nonce, Body::Answer(answer))));
     }
 
@@ -394,7 +397,7 @@ impl Authority {
 
     /// Sends views to those who are due one, then statuses, then notices. A view precedes each status, so that no
     /// script hears of a phase without the view for it.
-    fn publish(&mut self, scene: Scene, is_due: impl Fn(&str) -> bool) {
+    fn publish(&mut self, scene: Scene, is_due: impl Fn(&str, &Viewer) -> bool) {
         let mut play = if let Stage::Playing(play) = &mut self.stage { Some(play) } else { None };
         let mut views: Vec<(i64, Option<Value>)> = Vec::new();
         let slot_of = |id: &str| {
@@ -402,7 +405,7 @@ impl Authority {
         };
         let seat_of = |id: &str| slot_of(id).map_or(-1, |slot| slot as i64);
         for (id, viewer) in self.audience.viewers_mut().filter(|(id, _)| (scene.backlog)(id) == 0) {
-            let wants_view = viewer.needs_status || (is_due(id) && viewer.keeps_up());
+            let wants_view = viewer.needs_status || (is_due(id, viewer) && viewer.keeps_up());
             if let Some(play) = play.as_mut().filter(|_| wants_view && viewer.has_rules) {
                 let slot = if play.has_own_views() { seat_of(id) } else { -1 };
                 let index = views.iter().position(|(other, _)| *other == slot).unwrap_or_else(|| {
@@ -411,7 +414,7 @@ impl Authority {
                 });
                 let empty = (!viewer.has_view()).then(|| Value::dictionary([]));
                 let view = views[index].1.as_ref().or(empty.as_ref());
-                let update = view.and_then(|view| viewer.show(view, play.tick(), play.revision()));
+                let update = view.and_then(|view| viewer.show(scene.now, view, play.tick(), play.revision()));
                 self.outputs.extend(update.map(|update| Output::Send(id.to_owned(), update)));
             }
             if std::mem::take(&mut viewer.needs_status) {

@@ -1,5 +1,5 @@
-//! Looks into a Variant without copying it. A match's whole view is read ten times a second, and gdext's conversions
-//! would count references and check types for each of its thousands of items.
+//! Works on a Variant in place. A match's whole view is read ten times a second, and gdext would count references,
+//! check types and look up a method for each of its thousands of items.
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -17,8 +17,9 @@ type Method = unsafe extern "C" fn(
 );
 type Getter = unsafe extern "C" fn(sys::GDExtensionVariantPtr) -> *mut std::ffi::c_void;
 
-/// The hashes that the engine's API gives to a const method with no arguments, by what it returns.
+/// The hashes that the engine's API gives to a method with no arguments, by its signature.
 const RETURNS_INT: i64 = 3_173_160_232;
+const CHANGES_ITSELF: i64 = 3_218_959_716;
 const RETURNS_ARRAY: i64 = 4_144_163_970;
 
 /// The engine's functions.
@@ -34,9 +35,11 @@ pub(super) struct Inspector {
     value_type: Method,
     keys: Method,
     values: Method,
+    freeze_array: Method,
+    freeze_dictionary: Method,
 }
 
-/// An Array or a Dictionary, which is one pointer to what all references to it share.
+/// A String, an Array or a Dictionary, which is one pointer to what all references to it share.
 #[derive(Clone, Copy)]
 pub(super) struct Handle<'a>(usize, PhantomData<&'a Variant>);
 
@@ -45,8 +48,7 @@ pub(super) enum Content<'a> {
     Bool(bool),
     Int(i64),
     Float(f64),
-    /// Code points.
-    String(&'a [u32]),
+    String(Handle<'a>),
     /// Equal names have one address for as long as any of them exists.
     StringName(usize),
     Fixed(Kind, &'a [u8]),
@@ -91,14 +93,15 @@ impl Inspector {
                 value_type: method(Kind::Dictionary, "get_typed_value_builtin", RETURNS_INT),
                 keys: method(Kind::Dictionary, "keys", RETURNS_ARRAY),
                 values: method(Kind::Dictionary, "values", RETURNS_ARRAY),
+                freeze_array: method(Kind::Array, "make_read_only", CHANGES_ITSELF),
+                freeze_dictionary: method(Kind::Dictionary, "make_read_only", CHANGES_ITSELF),
             }
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn content<'a>(&self, value: &'a Variant) -> Content<'a> {
-        // SAFETY: a getter gives the address of the Variant's own value, which has the type that was asked for. A
-        // String's code points end with a zero, and an empty one has none.
+        // SAFETY: a getter gives the address of the Variant's own value, which has the type that was asked for.
         unsafe {
             let number = (self.type_of)(value.var_sys()) as usize;
             let Some(&Some((kind, getter))) = self.getters.get(number) else {
@@ -109,18 +112,22 @@ impl Inspector {
                 (Kind::Bool, _) => Content::Bool(*inner.cast::<u8>() != 0),
                 (Kind::Int, _) => Content::Int(*inner.cast()),
                 (Kind::Float, _) => Content::Float(*inner.cast()),
-                (Kind::String, _) => match (self.char_at)(inner.cast(), 0) {
-                    first if first.is_null() => Content::String(&[]),
-                    first => Content::String(slice::from_raw_parts(
-                        first,
-                        (0..).take_while(|at| *first.add(*at) != 0).count(),
-                    )),
-                },
+                (Kind::String, _) => Content::String(Handle(*inner.cast(), PhantomData)),
                 (Kind::StringName, _) => Content::StringName(*inner.cast()),
                 (Kind::Array, _) => Content::Array(Handle(*inner.cast(), PhantomData)),
                 (Kind::Dictionary, _) => Content::Dictionary(Handle(*inner.cast(), PhantomData)),
                 (_, Layout::Fixed(size)) => Content::Fixed(kind, slice::from_raw_parts(inner.cast(), size)),
                 _ => Content::Other(kind, inner.addr()),
+            }
+        }
+    }
+
+    pub fn code_points<'a>(&self, string: Handle<'a>) -> &'a [u32] {
+        // SAFETY: a String's code points end with a zero, and an empty one has none.
+        unsafe {
+            match (self.char_at)(ptr::from_ref(&string.0).cast(), 0) {
+                first if first.is_null() => &[],
+                first => slice::from_raw_parts(first, (0..).take_while(|at| *first.add(*at) != 0).count()),
             }
         }
     }
@@ -146,6 +153,32 @@ impl Inspector {
     pub unsafe fn item<'a>(&self, array: Handle<'a>, index: usize) -> &'a Variant {
         // SAFETY: the caller's promise.
         unsafe { &*(self.item_at)(ptr::from_ref(&array.0).cast(), index as i64).cast() }
+    }
+
+    /// A shallow copy, which is writable.
+    pub fn duplicate(&self, container: &Variant) -> Variant {
+        let mut copy = Variant::nil();
+        // SAFETY: the copy is made in the place of a null, which needs no destructor.
+        unsafe { sys::interface_fn!(variant_duplicate)(container.var_sys(), copy.var_sys_mut().cast(), 0) };
+        copy
+    }
+
+    /// `container[key] = value`, which does nothing if a script's would fail.
+    pub fn set(&self, container: &mut Variant, key: &Variant, value: &Variant) {
+        // SAFETY: all are living Variants, and the engine checks their types.
+        unsafe {
+            sys::interface_fn!(variant_set)(container.var_sys_mut(), key.var_sys(), value.var_sys(), &mut 0)
+        };
+    }
+
+    pub fn make_read_only(&self, container: &Variant) {
+        let (method, mut handle) = match self.content(container) {
+            Content::Array(array) => (self.freeze_array, array),
+            Content::Dictionary(dictionary) => (self.freeze_dictionary, dictionary),
+            _ => return,
+        };
+        // SAFETY: the method is of the handle's type, and changes only what the handle points at.
+        unsafe { method(ptr::from_mut(&mut handle.0).cast(), ptr::null(), ptr::null_mut(), 0) };
     }
 
     /// A Dictionary's keys and values, which it leaves in `room`.

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use deltaplan_core::matches::value::{Container, Shape, Value};
-use deltaplan_protocol::value::Kind;
 use godot::prelude::*;
 
+use super::inspect::Inspector;
 use super::value::{from_numbers, new_array, new_dictionary, variant_of};
 
 /// A new value that a script may change.
@@ -14,8 +14,36 @@ pub fn variant_of_tree(value: &Value) -> Variant {
         Value::Int(number) => number.to_variant(),
         Value::Float(number) => number.to_variant(),
         Value::Numbers(kind, bytes) => from_numbers(*kind, bytes),
+        Value::Container(container) if container.shape() != Shape::Strings => {
+            build(value, &mut HashMap::new())
+        }
         other => variant_of(&other.to_bytes()),
     }
+}
+
+/// Equal Strings share their memory, as a script's constants do.
+fn build<'a>(value: &'a Value, texts: &mut HashMap<&'a str, Variant>) -> Variant {
+    match (value.as_text(), value.as_container().filter(|it| it.shape() != Shape::Strings)) {
+        (Some(text), _) => texts.entry(text).or_insert_with(|| variant_of_tree(value)).clone(),
+        (_, Some(container)) => {
+            let items: Vec<_> = container.items().iter().map(|item| build(item, texts)).collect();
+            assemble(container.shape(), items.iter())
+        }
+        _ => variant_of_tree(value),
+    }
+}
+
+fn assemble<'a>(shape: Shape, mut items: impl Iterator<Item = &'a Variant>) -> Variant {
+    let Shape::Dictionary(key, value) = shape else {
+        let mut array = new_array(shape.kind_at(0));
+        items.for_each(|item| array.push(item));
+        return array.to_variant();
+    };
+    let mut dictionary = new_dictionary(key, value).to_variant();
+    while let Some((key, value)) = items.next().zip(items.next()) {
+        Inspector::get().set(&mut dictionary, key, value);
+    }
+    dictionary
 }
 
 /// A read-only value that follows a tree. An update builds anew only what has changed, and leaves the old value as it
@@ -23,9 +51,7 @@ pub fn variant_of_tree(value: &Value) -> Variant {
 #[derive(Default)]
 pub struct Mirror {
     value: Value,
-    variant: Variant,
-    /// As the container's items.
-    items: Vec<Mirror>,
+    image: Image,
 }
 
 impl Mirror {
@@ -33,85 +59,87 @@ impl Mirror {
     pub fn read_only(value: &Value) -> Variant {
         let mut mirror = Self::default();
         mirror.update(value);
-        mirror.variant
+        mirror.image.variant
     }
 
     pub fn variant(&self) -> &Variant {
-        &self.variant
+        &self.image.variant
     }
 
     /// Returns whether anything has changed.
     pub fn update(&mut self, value: &Value) -> bool {
-        if self.value == *value {
-            return false;
+        self.image.update(&std::mem::replace(&mut self.value, value.clone()), value)
+    }
+}
+
+/// The Variant of one value, with those of a container's items.
+#[derive(Default)]
+struct Image {
+    variant: Variant,
+    items: Vec<Image>,
+}
+
+impl Image {
+    #[inline]
+    fn update(&mut self, old: &Value, new: &Value) -> bool {
+        let differs = old != new;
+        if differs {
+            self.replace(old, new);
         }
-        match value.as_container().filter(|new| new.shape() != Shape::Strings) {
-            Some(new) if self.has_keys_of(new) => self.edit(new),
-            Some(new) => self.rebuild(new),
-            None => (self.variant, self.items) = (variant_of_tree(value), Vec::new()),
-        }
-        self.value = value.clone();
-        true
+        differs
     }
 
-    fn has_keys_of(&self, new: &Container) -> bool {
-        self.value.as_container().is_some_and(|old| {
-            let keys = |it| Container::items(it).iter().step_by(2);
-            (old.shape(), old.items().len()) == (new.shape(), new.items().len())
-                && (new.shape().stride() == 1 || keys(old).eq(keys(new)))
-        })
+    fn replace(&mut self, old: &Value, new: &Value) {
+        let [old_container, new_container] =
+            [old, new].map(|it| it.as_container().filter(|it| it.shape() != Shape::Strings));
+        match (old_container, new_container) {
+            (Some(old), Some(new)) if have_same_keys(old, new) => self.edit(old, new),
+            (old, Some(new)) => self.rebuild(old.map_or(&[], Container::items), new),
+            (_, None) => *self = Self { variant: variant_of_tree(new), items: Vec::new() },
+        }
     }
 
-    fn edit(&mut self, new: &Container) {
-        if new.shape() != Shape::Dictionary(Kind::Nil, Kind::Nil) {
-            self.items.iter_mut().zip(new.items()).for_each(|(item, value)| _ = item.update(value));
-            return self.assemble(new.shape());
-        }
-        // A copy of the table is cheaper than hashing each key into a new one.
-        let mut copy = self.variant.to::<VarDictionary>().duplicate_shallow();
-        for ([key, item], [_, value]) in
-            self.items.as_chunks_mut().0.iter_mut().zip(new.items().as_chunks().0)
-        {
-            if item.update(value) {
-                copy.set(&key.variant, &item.variant);
+    /// A copy of the old container is cheaper than a new one, whose keys would all be converted again.
+    fn edit(&mut self, old: &Container, new: &Container) {
+        let (inspector, stride) = (Inspector::get(), new.shape().stride());
+        let mut copy = inspector.duplicate(&self.variant);
+        for at in (stride - 1..self.items.len()).step_by(stride) {
+            if self.items[at].update(&old.items()[at], &new.items()[at]) {
+                let index = (stride == 1).then(|| (at as i64).to_variant());
+                inspector.set(
+                    &mut copy,
+                    index.as_ref().unwrap_or_else(|| &self.items[at - 1].variant),
+                    &self.items[at].variant,
+                );
             }
         }
-        self.variant = copy.into_read_only().to_variant();
+        inspector.make_read_only(&copy);
+        self.variant = copy;
     }
 
-    /// An entry that is still there keeps its mirror: in a Dictionary by its key, and in an Array by its content.
-    fn rebuild(&mut self, new: &Container) {
-        let (stride, mut old) = (new.shape().stride(), std::mem::take(&mut self.items));
-        let places = old
-            .chunks_exact(stride)
-            .enumerate()
-            .map(|(index, entry)| (entry[0].value.hash(), index * stride));
+    /// An entry that is still there keeps its image: in a Dictionary by its key, and in an Array by its content.
+    fn rebuild(&mut self, old: &[Value], new: &Container) {
+        let (stride, mut images) = (new.shape().stride(), std::mem::take(&mut self.items));
+        let places =
+            old.chunks_exact(stride).enumerate().map(|(index, entry)| (entry[0].hash(), index * stride));
         let mut places: HashMap<_, _> = places.collect();
         for entry in new.items().chunks_exact(stride) {
             let place = if places.is_empty() { None } else { places.remove(&entry[0].hash()) };
             for (offset, value) in entry.iter().enumerate() {
-                let mut item =
-                    place.map(|place| std::mem::take(&mut old[place + offset])).unwrap_or_default();
-                item.update(value);
-                self.items.push(item);
+                let known =
+                    place.map(|place| (std::mem::take(&mut images[place + offset]), &old[place + offset]));
+                let (mut image, old) = known.unwrap_or((Image::default(), &Value::Nil));
+                image.update(old, value);
+                self.items.push(image);
             }
         }
-        self.assemble(new.shape());
+        self.variant = assemble(new.shape(), self.items.iter().map(|item| &item.variant));
+        Inspector::get().make_read_only(&self.variant);
     }
+}
 
-    fn assemble(&mut self, shape: Shape) {
-        self.variant = if let Shape::Dictionary(key, value) = shape {
-            let mut dictionary = new_dictionary(key, value);
-            self.items
-                .as_chunks()
-                .0
-                .iter()
-                .for_each(|[key, value]| dictionary.set(&key.variant, &value.variant));
-            dictionary.into_read_only().to_variant()
-        } else {
-            let mut array = new_array(shape.kind_at(0));
-            self.items.iter().for_each(|item| array.push(&item.variant));
-            array.into_read_only().to_variant()
-        };
-    }
+fn have_same_keys(old: &Container, new: &Container) -> bool {
+    let keys = |it| Container::items(it).iter().step_by(2);
+    (old.shape(), old.items().len()) == (new.shape(), new.items().len())
+        && (new.shape().stride() == 1 || keys(old).eq(keys(new)))
 }

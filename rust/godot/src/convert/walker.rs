@@ -1,7 +1,7 @@
 //! Reads a script's value into a match's tree. All that equals the last tree is shared with it, and not hashed again.
 
 use std::collections::HashSet;
-use std::rc::Rc;
+use std::hash::{BuildHasherDefault, Hasher};
 
 use deltaplan_core::matches::value::{MAX_STATE_BYTES, Shape, Value};
 use deltaplan_protocol::value::{Kind, MAX_DEPTH};
@@ -12,37 +12,63 @@ use super::fault::Fault;
 use super::inspect::{Content, Handle, Inspector};
 use super::value::with_numbers;
 
-const NAME_SLOTS: usize = 509;
+const NAME_SLOTS: usize = 512;
 
 /// An error names the faulty part by its path, which begins with `root`.
 pub fn tree_of(value: &Variant, root: &str) -> Result<Value, String> {
-    Walker::default().read(value, root, &Value::Nil)
+    Walker::new(1).read(value, root, &Value::Nil)
 }
 
 /// `None` stands for the old value.
 type Read = Result<Option<Value>, Box<Fault>>;
 
+/// Nobody chooses an address, so one multiplication spreads them well enough.
+fn spread(address: usize) -> u64 {
+    (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
+}
+
+#[derive(Default)]
+struct AddressHasher(u64);
+
+impl Hasher for AddressHasher {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("only addresses are hashed");
+    }
+
+    fn write_usize(&mut self, address: usize) {
+        self.0 = spread(address);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
 pub struct Walker {
     inspector: &'static Inspector,
-    /// The texts of StringNames, by address. Each holds its name, so that the address isn't given to another.
-    names: Vec<Option<(usize, StringName, Rc<str>)>>,
+    /// The texts of StringNames, by address. Each holds its name, so that the address isn't given to another. The
+    /// length is a power of 2.
+    names: Vec<Option<(usize, StringName, Value)>>,
     rooms: Vec<[VarArray; 2]>,
     /// The addresses of the containers that have been met, if none may be met twice.
-    met: Option<HashSet<usize>>,
+    met: Option<HashSet<usize, BuildHasherDefault<AddressHasher>>>,
     /// Less than the size so far. It stops a value that holds the same parts over and over.
     least_size: usize,
 }
 
-impl Default for Walker {
-    fn default() -> Self {
-        Self { inspector: Inspector::get(), names: Vec::new(), rooms: Vec::new(), met: None, least_size: 0 }
-    }
-}
-
 impl Walker {
-    /// For a state. A container that it held twice would be two after a restore.
-    pub fn refusing_aliases() -> Self {
-        Self { met: Some(HashSet::new()), ..Self::default() }
+    pub fn for_views() -> Self {
+        Self::new(NAME_SLOTS)
+    }
+
+    /// A container that a state held twice would be two after a restore.
+    pub fn for_states() -> Self {
+        Self { met: Some(HashSet::default()), ..Self::new(NAME_SLOTS) }
+    }
+
+    fn new(name_slots: usize) -> Self {
+        let names = vec![None; name_slots];
+        Self { inspector: Inspector::get(), names, rooms: Vec::new(), met: None, least_size: 0 }
     }
 
     /// `old` is a guess at the result, and changes only how long this takes.
@@ -61,12 +87,10 @@ impl Walker {
             (Content::Float(number), Value::Float(old)) if number.to_bits() == old.to_bits() => {
                 return Ok(None);
             }
-            (Content::String(text), Value::Text(Kind::String, old)) if is_same_text(text, old) => {
-                return Ok(None);
-            }
+            (Content::String(text), _) => return self.text(text, old),
             (Content::StringName(address), _) => return Ok(self.name(value, address, old)),
             (Content::Fixed(kind, bytes), Value::Numbers(old_kind, old))
-                if (kind, bytes) == (*old_kind, old) =>
+                if (kind, bytes) == (*old_kind, &**old) =>
             {
                 return Ok(None);
             }
@@ -81,12 +105,6 @@ impl Walker {
             Content::Nil => Value::Nil,
             Content::Int(number) => Value::Int(number),
             Content::Float(number) => Value::float(number),
-            Content::String(text) => {
-                self.count(text.len())?;
-                let chars =
-                    text.iter().map(|code| char::from_u32(*code).unwrap_or(char::REPLACEMENT_CHARACTER));
-                Value::text(&chars.collect::<String>())
-            }
             Content::Fixed(kind, bytes) => Value::Numbers(kind, bytes.into()),
             Content::Array(array) => return self.array(value, array, old, depth),
             Content::Dictionary(dictionary) => return self.dictionary(value, dictionary, old, depth),
@@ -107,17 +125,29 @@ impl Walker {
         Ok((new != *old).then_some(new))
     }
 
+    #[inline(always)]
+    fn text(&mut self, text: Handle, old: &Value) -> Read {
+        let codes = self.inspector.code_points(text);
+        let is_same_ascii = |old: &str| {
+            let is_same = |(code, byte): (&u32, u8)| *code == u32::from(byte) && byte.is_ascii();
+            codes.len() == old.len() && codes.iter().zip(old.bytes()).all(is_same)
+        };
+        if old.as_text().is_some_and(is_same_ascii) {
+            return Ok(None);
+        }
+        self.count(codes.len())?;
+        let chars = codes.iter().map(|code| char::from_u32(*code).unwrap_or(char::REPLACEMENT_CHARACTER));
+        Ok(Some(Value::text(&chars.collect::<String>())).filter(|new| new != old))
+    }
+
     #[inline]
     fn name(&mut self, value: &Variant, address: usize, old: &Value) -> Option<Value> {
-        if self.names.is_empty() {
-            self.names.resize(NAME_SLOTS, None);
-        }
-        let text = match &mut self.names[address % NAME_SLOTS] {
+        let slot = spread(address) as usize & (self.names.len() - 1);
+        let text = match &mut self.names[slot] {
             Some((known, _, text)) if *known == address => text,
-            slot => &mut slot.insert((address, value.to(), string_of(&value.stringify()).into())).2,
+            slot => &mut slot.insert((address, value.to(), Value::text(&string_of(&value.stringify())))).2,
         };
-        let is_same = matches!(old, Value::Text(Kind::String, old) if Rc::ptr_eq(old, text) || old == text);
-        (!is_same).then(|| Value::Text(Kind::String, text.clone()))
+        (text != old).then(|| text.clone())
     }
 
     fn packed(&mut self, value: &Variant, kind: Kind, old: &Value) -> Read {
@@ -129,7 +159,8 @@ impl Walker {
         }
         with_numbers(kind, value, |bytes| {
             self.count(bytes.len())?;
-            let is_same = matches!(old, Value::Numbers(old_kind, old) if (kind, bytes) == (*old_kind, old));
+            let is_same =
+                matches!(old, Value::Numbers(old_kind, old) if (kind, bytes) == (*old_kind, &**old));
             Ok((!is_same).then(|| Value::Numbers(kind, bytes.into())))
         })
     }
@@ -209,14 +240,6 @@ impl Walker {
         self.least_size += bytes;
         if self.least_size > MAX_STATE_BYTES { Err(too_large()) } else { Ok(()) }
     }
-}
-
-#[inline]
-fn is_same_text(codes: &[u32], text: &str) -> bool {
-    let is_same_ascii =
-        || codes.iter().zip(text.bytes()).all(|(code, byte)| *code == u32::from(byte) && byte.is_ascii());
-    codes.len() == text.len() && is_same_ascii()
-        || codes.len() < text.len() && text.chars().map(u32::from).eq(codes.iter().copied())
 }
 
 /// Nobody can write to it, so nobody can tell one from two.

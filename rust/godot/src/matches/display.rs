@@ -9,6 +9,7 @@ use deltaplan_core::matches::{Reason, Report, Shown};
 use deltaplan_protocol::value::Kind;
 use godot::prelude::*;
 
+use super::history::History;
 use super::values::{answer_of, phase_name, refused};
 use crate::convert::{Mirror, exact_text, text, variant_of_tree};
 use crate::outcome::Outcome;
@@ -23,8 +24,7 @@ pub enum Emission {
 pub struct Display {
     pub shown: Shown,
     view: Mirror,
-    /// With its time.
-    previous: (Variant, f64),
+    pub history: History,
     options: Mirror,
     result: Variant,
     reports: VecDeque<Report>,
@@ -40,10 +40,6 @@ pub struct Display {
 impl Display {
     pub fn view(&self) -> VarDictionary {
         dictionary_in(self.view.variant())
-    }
-
-    pub fn previous_view(&self) -> (VarDictionary, f64) {
-        (dictionary_in(&self.previous.0), self.previous.1)
     }
 
     pub fn options(&self) -> VarDictionary {
@@ -126,16 +122,11 @@ impl Display {
     fn show(&mut self, shown: Shown) {
         let old = std::mem::replace(&mut self.shown, shown.clone());
         let is_same_match = old.status.match_id == shown.status.match_id;
-        let previous = self.view.variant().clone();
         let has_new_view = self.view.update(&untyped(&shown.view));
-        if !is_same_match || old.view == Value::Nil {
-            self.previous = (self.view.variant().clone(), shown.time_s);
-        } else if has_new_view || old.tick != shown.tick {
-            self.previous = (previous, old.time_s);
-        }
         if !is_same_match {
             self.options.update(&untyped(&decode(&shown.status.options).unwrap_or_default()));
             self.result = Variant::nil();
+            self.history.clear();
         }
         if old.phase != shown.phase || !is_same_match {
             self.signal("phase_changed", [phase_name(shown.phase).to_variant()]);
@@ -145,6 +136,7 @@ impl Display {
         }
         // A handler may count on a view that the rules have made, so the empty one between matches has no signal.
         if shown.view != Value::Nil && (has_new_view || !is_same_match) {
+            self.history.add(shown.time_s, self.view());
             self.signal("view_changed", []);
         }
     }

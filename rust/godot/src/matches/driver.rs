@@ -116,11 +116,12 @@ pub fn refuse(this: &Gd<NetMatchNode>, method: &str, refusal: &Refusal) {
 
 /// One frame's work.
 pub fn tick(mut this: Gd<NetMatchNode>) {
-    let is_paused = this.get_tree().is_paused();
+    let is_offline = this.bind().driver.layer.try_borrow().is_ok_and(|layer| layer.is_offline());
+    let is_paused = is_offline && this.get_tree().is_paused();
     let mut node = this.bind_mut();
     let (driver, now) = (&mut node.driver, clock::now());
     let frame_s = now - std::mem::replace(&mut driver.last_frame_at, now);
-    if is_paused && driver.layer.try_borrow().is_ok_and(|layer| layer.is_offline()) {
+    if is_paused {
         driver.paused_s += frame_s;
     }
     node.display.begin_frame();

@@ -2,6 +2,7 @@
 
 mod display;
 mod driver;
+mod history;
 mod rulebook;
 mod rules;
 mod testing;
@@ -10,6 +11,7 @@ mod watch;
 
 use deltaplan_core::client::Refusal;
 use deltaplan_core::matches::Reason;
+use deltaplan_protocol::matches::Phase;
 use godot::classes::Script;
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
@@ -51,12 +53,6 @@ pub struct NetMatchNode {
     /// The match time that `view` shows, in seconds.
     #[var(get, no_set)]
     view_time: PhantomVar<f64>,
-    /// The view before `view`, to interpolate from.
-    #[var(get, no_set)]
-    previous_view: PhantomVar<VarDictionary>,
-    /// The match time that `previous_view` shows.
-    #[var(get, no_set)]
-    previous_view_time: PhantomVar<f64>,
     /// How many commands had been accepted when `view` was made.
     #[var(get, no_set)]
     revision: PhantomVar<i64>,
@@ -96,8 +92,6 @@ impl INode for NetMatchNode {
             slot: PhantomVar::default(),
             view: PhantomVar::default(),
             view_time: PhantomVar::default(),
-            previous_view: PhantomVar::default(),
-            previous_view_time: PhantomVar::default(),
             revision: PhantomVar::default(),
             epoch: PhantomVar::default(),
             result: PhantomVar::default(),
@@ -258,6 +252,14 @@ impl NetMatchNode {
         self.driver.match_time().unwrap_or(self.display.shown.time_s)
     }
 
+    /// The two views around the moment `delay_s` before `match_time`, for drawing smoothly: a Dictionary of `from`, `to`
+    /// and a `weight` from 0 to 1. Views are kept for a second.
+    #[func]
+    fn sample(&self, #[opt(default = 0.15)] delay_s: f64) -> VarDictionary {
+        let is_running = self.display.shown.phase == Phase::Running;
+        self.display.history.sample(if is_running { self.match_time() - delay_s } else { f64::INFINITY })
+    }
+
     /// Await it, once the match has ended, for its replay file as a PackedByteArray. An empty one follows `match_error`.
     #[func(gd_self)]
     fn get_replay(mut this: Gd<Self>) -> Variant {
@@ -337,16 +339,6 @@ impl NetMatchNode {
     #[func]
     fn get_view_time(&self) -> f64 {
         self.display.shown.time_s
-    }
-
-    #[func]
-    fn get_previous_view(&self) -> VarDictionary {
-        self.display.previous_view().0
-    }
-
-    #[func]
-    fn get_previous_view_time(&self) -> f64 {
-        self.display.previous_view().1
     }
 
     #[func]

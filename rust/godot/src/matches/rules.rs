@@ -42,8 +42,8 @@ impl ScriptRules {
             instance,
             effects,
             tick: 0,
-            state: (Walker::refusing_aliases(), Value::Nil),
-            views: Default::default(),
+            state: (Walker::for_states(), Value::Nil),
+            views: (Walker::for_views(), BTreeMap::new()),
             watch,
         }
     }

@@ -5,6 +5,7 @@ use prost::encoding::encode_varint;
 use super::kind::Layout;
 use super::token::Token;
 
+#[inline(always)]
 pub fn write(bytes: &mut Vec<u8>, token: Token) {
     bytes.push(token.kind() as u8);
     match token {

@@ -1,5 +1,6 @@
 //! A match's values as trees that know their hashes, and the differences between two of them.
 
+mod bytes;
 mod diff;
 mod patch;
 mod path;
@@ -7,6 +8,7 @@ mod path;
 mod tests;
 mod tree;
 
+pub use bytes::Bytes;
 pub use diff::diff;
 pub use patch::{PatchError, apply, decode};
 pub use path::first_difference;

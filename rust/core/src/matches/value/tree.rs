@@ -4,7 +4,10 @@ use std::rc::Rc;
 
 use deltaplan_protocol::cut;
 use deltaplan_protocol::value::{Kind, Token, write};
+use smol_str::SmolStr;
 use xxhash_rust::xxh3::xxh3_64;
+
+use super::bytes::Bytes;
 
 /// Bytes in the largest state or view.
 pub const MAX_STATE_BYTES: usize = 1 << 20;
@@ -17,8 +20,8 @@ pub enum Value {
     Bool(bool),
     Int(i64),
     Float(f64),
-    Text(Kind, Rc<str>),
-    Numbers(Kind, Rc<[u8]>),
+    Text(Kind, SmolStr),
+    Numbers(Kind, Bytes),
     Container(Rc<Container>),
 }
 
@@ -169,6 +172,7 @@ impl Value {
         self.as_container().iter().flat_map(|it| &it.items).for_each(|item| item.write(bytes));
     }
 
+    #[inline(always)]
     fn token(&self) -> Token<'_> {
         match self {
             Self::Nil => Token::Nil,
@@ -184,6 +188,7 @@ impl Value {
 
 /// Equal to the bit, and in the same order. Containers are compared by their hashes.
 impl PartialEq for Value {
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Container(one), Self::Container(other)) => {
@@ -191,10 +196,12 @@ impl PartialEq for Value {
             }
             (Self::Int(one), Self::Int(other)) => one == other,
             (Self::Float(one), Self::Float(other)) => one.to_bits() == other.to_bits(),
-            (Self::Text(kind, one), Self::Text(other_kind, other)) => {
-                kind == other_kind && (Rc::ptr_eq(one, other) || one == other)
+            (Self::Text(kind, one), Self::Text(other_kind, other)) => kind == other_kind && one == other,
+            (Self::Numbers(kind, one), Self::Numbers(other_kind, other)) => {
+                kind == other_kind && **one == **other
             }
-            _ => self.token() == other.token(),
+            (Self::Bool(one), Self::Bool(other)) => one == other,
+            _ => matches!((self, other), (Self::Nil, Self::Nil)),
         }
     }
 }

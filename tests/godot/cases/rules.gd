@@ -238,7 +238,7 @@ func test_a_fault_outside_a_command_is_told_once_and_a_bad_state_ends_the_match(
 	node = offline("func _setup():\n\tstate.lost.x = 1")
 	await wait_for_phase([node], "aborted")
 	expect_eq(node.result.reason, "SCRIPT_ERROR")
-	node = offline("func _tick():\n\tstate.it = self if tick == 3 else null\n\tcheckpoint()")
+	node = offline("func _tick():\n\tstate.it = RID() if tick == 3 else null\n\tcheckpoint()")
 	await wait_for_phase([node], "aborted")
 	expect_in('tick 3: state["it"]', node.errors[0][1])
 	NetMatch.add_rules(rules_of("func do_x(slot: int):\n\tNetMatch.abort()\n\treturn accept()"))

@@ -55,6 +55,18 @@ func test_the_clock_runs_between_views_and_stands_while_the_tree_is_paused():
 	expect_near(node.view_time, paused[1], 0.9, "the time after the pause")
 
 
+func test_a_match_may_begin_while_the_tree_is_paused():
+	var node = new_match()
+	await wait_s(0.1)
+	get_tree().paused = true
+	await wait_s(3.0)
+	node.play_offline("vault")
+	await wait_s(0.1)
+	get_tree().paused = false
+	await node.view_changed
+	expect(node.view_time < 2.0, "the first view came after %s s" % node.view_time)
+
+
 func test_a_sample_lies_between_two_views_also_when_commands_add_views():
 	var node = offline(
 		"func _tick():\n\tstate.s = tick / 30.0\nfunc do_x(slot):\n\treturn accept()"

@@ -5,21 +5,22 @@ use std::collections::VecDeque;
 
 use deltaplan_protocol::matches::packet::Body;
 use deltaplan_protocol::matches::{
-    Answer, Beacon, Command, Hello, Mark, Packet, Phase, Presence, Seat, Start, Status,
+    Answer, Beacon, Command, Hello, Mark, Phase, Presence, Seat, Start, Status,
 };
 
 use super::attendance::{Attendance, Sighting, is_attended};
 use super::audience::{Admission, Audience, Viewer};
 use super::clock::Pace;
 use super::dice::{Seed, fingerprint};
-use super::game::{Output as GameOutput, Rejection};
+use super::game::Rejection;
 use super::lobby::Lobby;
 use super::packet::{MAX_COMMAND_BYTES, add_ending, ending_of, has_ended, packet, weight};
 use super::play::Play;
+use super::publish::publish;
 use super::reason::Reason;
 use super::result::Outcome;
 use super::rules::Rulebook;
-use super::value::Value;
+use super::scene::{Output, Scene, holds, slot_of};
 use crate::notice::Refusal;
 use crate::time::Time;
 use crate::view::Member;
@@ -31,25 +32,6 @@ const HELLO_PATIENCE_S: f64 = 5.0;
 /// What these count against a game's rate, for the work that they cause.
 pub(super) const HELLO_WEIGHT: f64 = 4000.0;
 const STANCE_WEIGHT: f64 = 500.0;
-/// A notice isn't sent to a game for which this many bytes wait.
-const MAX_NOTICE_BACKLOG_BYTES: usize = 64 * 1024;
-
-pub(super) enum Output {
-    Send(String, Packet),
-    /// What waits for that game is of no use to it any more.
-    Restart(String),
-    Fault(Refusal),
-}
-
-/// The authority's surroundings at this moment.
-#[derive(Clone, Copy)]
-pub(super) struct Scene<'a> {
-    pub now: Time,
-    /// By join order.
-    pub members: &'a [Member],
-    /// The bytes that have yet to leave for a game.
-    pub backlog: &'a dyn Fn(&str) -> usize,
-}
 
 enum Stage {
     Lobby {
@@ -395,60 +377,8 @@ impl Authority {
         self.audience.viewers_mut().for_each(|(_, viewer)| viewer.needs_status = true);
     }
 
-    /// Sends views to those who are due one, then statuses, then notices. A view precedes each status, so that no
-    /// script hears of a phase without the view for it.
     fn publish(&mut self, scene: Scene, is_due: impl Fn(&str, &Viewer) -> bool) {
-        let mut play = if let Stage::Playing(play) = &mut self.stage { Some(play) } else { None };
-        let mut views: Vec<(i64, Option<Value>)> = Vec::new();
-        let slot_of = |id: &str| {
-            slot_of(&self.status.players, scene.members, id).filter(|_| self.status.phase() != Phase::Lobby)
-        };
-        let seat_of = |id: &str| slot_of(id).map_or(-1, |slot| slot as i64);
-        for (id, viewer) in self.audience.viewers_mut().filter(|(id, _)| (scene.backlog)(id) == 0) {
-            let wants_view = viewer.needs_status || (is_due(id, viewer) && viewer.keeps_up());
-            if let Some(play) = play.as_mut().filter(|_| wants_view && viewer.has_rules) {
-                let slot = if play.has_own_views() { seat_of(id) } else { -1 };
-                let index = views.iter().position(|(other, _)| *other == slot).unwrap_or_else(|| {
-                    views.push((slot, play.view(slot)));
-                    views.len() - 1
-                });
-                let empty = (!viewer.has_view()).then(|| Value::dictionary([]));
-                let view = views[index].1.as_ref().or(empty.as_ref());
-                let update = view.and_then(|view| viewer.show(scene.now, view, play.tick(), play.revision()));
-                self.outputs.extend(update.map(|update| Output::Send(id.to_owned(), update)));
-            }
-            if std::mem::take(&mut viewer.needs_status) {
-                let status = Status { slot: slot_of(id).map(|slot| slot as u32), ..self.status.clone() };
-                self.outputs
-                    .push_back(Output::Send(id.to_owned(), packet(viewer.nonce, Body::Status(status))));
-            }
-        }
-        while let Some(output) = play.as_mut().and_then(|play| play.poll_output()) {
-            match output {
-                GameOutput::Fault(fault) => self.outputs.push_back(Output::Fault(fault)),
-                GameOutput::Notice(notice, slots) => {
-                    let hears = |(id, viewer): &(&str, &Viewer)| {
-                        let is_meant = slots.is_empty() || slots.contains(&seat_of(id));
-                        is_meant
-                            && viewer.has_rules
-                            && viewer.keeps_up()
-                            && (scene.backlog)(id) < MAX_NOTICE_BACKLOG_BYTES
-                    };
-                    self.outputs.extend(self.audience.viewers().filter(hears).map(|(id, viewer)| {
-                        Output::Send(id.to_owned(), packet(viewer.nonce, Body::Notice(notice.clone())))
-                    }));
-                }
-            }
-        }
+        let play = if let Stage::Playing(play) = &mut self.stage { Some(&mut **play) } else { None };
+        publish(&mut self.audience, play, &self.status, scene, is_due, &mut self.outputs);
     }
-}
-
-/// A host whose snapshot was outdated may give an id a second time, so the name must agree too.
-fn holds(member: &Member, seat: &Seat) -> bool {
-    member.peer.id == seat.id && member.peer.name == seat.name
-}
-
-fn slot_of(players: &[Seat], members: &[Member], id: &str) -> Option<usize> {
-    let member = members.iter().find(|member| member.peer.id == id)?;
-    players.iter().position(|seat| holds(member, seat))
 }

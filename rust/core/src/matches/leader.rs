@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use deltaplan_protocol::matches::packet::Body;
 use deltaplan_protocol::matches::{Beacon, Fetch, Hello, Mark, Presence, Status};
 
-use super::authority::{Authority, HELLO_WEIGHT, Output, Scene};
+use super::authority::{Authority, HELLO_WEIGHT};
 use super::dice::Seed;
 use super::journal::Extent;
 use super::keeper::Keeper;
@@ -15,6 +15,7 @@ use super::play::Play;
 use super::post::EVERYONE;
 use super::replica::{JournalCopy, chunk_of};
 use super::rules::Rulebook;
+use super::scene::{Output, Scene};
 use super::succession::supersedes;
 use crate::time::Time;
 

@@ -1,11 +1,13 @@
 //! Decides when a match starts, and with whom.
 
 use deltaplan_protocol::matches::Seat;
+use deltaplan_protocol::v1::Peer;
 
 use super::info::Info;
 use super::value::Value;
 use crate::notice::Refusal;
 use crate::time::Time;
+use crate::view::{Member, ZoneView};
 
 const MAX_OPTIONS_BYTES: usize = 8 * 1024;
 
@@ -57,4 +59,12 @@ pub(super) fn local_seats(info: &Info, count: usize) -> Result<Vec<Seat>, Refusa
         ..Seat::default()
     };
     Ok((1..=count).map(seat).collect())
+}
+
+/// A zone for those players, in which this game has the first seat.
+pub(super) fn local_zone(seats: &[Seat]) -> ZoneView {
+    let peer = |Seat { id, name, .. }: &Seat| Peer { id: id.clone(), name: name.clone(), ..Peer::default() };
+    let members = seats.iter().map(|seat| Member { peer: peer(seat), away: false }).collect();
+    let (my_id, leader_id) = (seats[0].id.clone(), seats[0].id.clone());
+    ZoneView { code: "offline".to_owned(), my_id, leader_id, members, ..ZoneView::default() }
 }

@@ -113,7 +113,7 @@ impl Post {
 
     /// Hands parts to `send`, one for each receiver in turn, until it refuses one as too fast. What is for everyone
     /// goes first, so that a beacon never arrives later than a younger packet.
-    pub fn flush(&mut self, now: Time, send: &mut dyn FnMut(&str, &[u8]) -> Result<(), Refusal>) {
+    pub fn flush(&mut self, now: Time, mut send: impl FnMut(&str, &[u8]) -> Result<(), Refusal>) {
         let mut ids: Vec<_> =
             self.queues.iter().filter(|(_, it)| it.bytes > 0).map(|(id, _)| id.clone()).collect();
         ids.sort_by_key(|id| (id != EVERYONE, *id < self.next));

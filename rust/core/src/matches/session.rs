@@ -1,41 +1,31 @@
 //! All of one game's match layer. It routes between the player, the copy of a journal, and the authority when that
 //! runs here.
 
-use std::collections::BTreeSet;
-
 use deltaplan_protocol::matches::packet::Body;
-use deltaplan_protocol::matches::{Beacon, Command, Hello, Packet, Phase, Seat, Status};
-use deltaplan_protocol::v1::Peer;
+use deltaplan_protocol::matches::{Beacon, Command, Hello, Packet, Phase, Status};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::authority::{Authority, Output, Scene};
-use super::dice::Seed;
+use super::authority::Authority;
 use super::leader::Leader;
-use super::lobby::{check_options, local_seats};
+use super::lobby::{check_options, local_seats, local_zone};
+use super::office::Office;
 use super::packet::{VERSION, has_ended, packet};
 use super::player::Player;
 use super::post::{EVERYONE, Input, Post};
 use super::reason::Reason;
 use super::replay::replay_of;
-use super::replica::{JournalCopy, Purpose, Replica};
+use super::replica::{Purpose, Replica};
 use super::report::Report;
 use super::rules::{Library, Rulebook};
-use super::succession::{Decision, JOURNAL_PATIENCE_S, Succession};
+use super::scene::{Output, Scene};
 use super::value::Value;
 use crate::notice::Refusal;
 use crate::time::Time;
-use crate::view::{Member, ZoneView};
+use crate::view::ZoneView;
 
 /// A replay that makes no progress for this long isn't coming.
 const REPLAY_PATIENCE_S: f64 = 15.0;
-
-enum Role {
-    /// This game doesn't lead, or knows of no match.
-    Idle,
-    Gathering(Succession),
-    Leading(Box<Leader>),
-}
 
 /// Give it every [`Input`], and in each frame call [`update`](Self::update), [`flush`](Self::flush) and
 /// [`poll_report`](Self::poll_report).
@@ -43,15 +33,12 @@ pub struct Matches {
     library: Library,
     /// Offline it is made up, and `my_id` is the slot that is being played.
     zone: ZoneView,
-    role: Role,
+    office: Office,
     player: Player,
     replica: Replica,
     post: Post,
-    /// The pilots who may know of a match that this leader has missed, and until when they are believed.
-    elders: (BTreeSet<String>, Time),
     /// The match whose replay the game waits for, and until when.
     wanted_replay: Option<(Vec<u8>, Time)>,
-    is_checked: bool,
     has_met_other_version: bool,
     rng: StdRng,
 }
@@ -63,13 +50,11 @@ impl Matches {
         Self {
             library: Library::default(),
             zone: ZoneView::default(),
-            role: Role::Idle,
+            office: Office::new(StdRng::from_seed(rng.random())),
             player: Player::new(StdRng::from_seed(rng.random())),
             replica: Replica::default(),
             post: Post::default(),
-            elders: Default::default(),
             wanted_replay: None,
-            is_checked: false,
             has_met_other_version: false,
             rng,
         }
@@ -90,7 +75,7 @@ impl Matches {
 
     /// `is_checked` applies to the matches that this game opens from now on.
     pub fn configure(&mut self, is_checked: bool, waits_for_loading: bool) {
-        self.is_checked = is_checked;
+        self.office.set_checked(is_checked);
         self.player.set_waits_for_loading(waits_for_loading);
     }
 
@@ -109,7 +94,7 @@ impl Matches {
             ));
         }
         let status = Status { number: last.number.saturating_add(1), epoch: 1, options, ..last };
-        let authority = Authority::open(&book, Seed(self.rng.random()), status, self.is_checked);
+        let authority = self.office.open(&book, status);
         self.replica.replace(None);
         self.lead(now, authority, false);
         Ok(())
@@ -133,18 +118,9 @@ impl Matches {
         let (options, seats) = (check_options(options)?, local_seats(&book.info, slots)?);
         let number = self.status().map_or(1, |last| last.number + 1);
         self.leave(now, "another match has taken this one's place");
-        let member = |Seat { id, name, .. }: &Seat| Member {
-            peer: Peer { id: id.clone(), name: name.clone(), ..Peer::default() },
-            away: false,
-        };
-        self.zone = ZoneView {
-            code: "offline".to_owned(),
-            members: seats.iter().map(member).collect(),
-            ..ZoneView::default()
-        };
-        (self.zone.my_id, self.zone.leader_id) = (seats[0].id.clone(), seats[0].id.clone());
+        self.zone = local_zone(&seats);
         let status = Status { number, epoch: 1, options, ..Status::default() };
-        let mut authority = Authority::open(&book, Seed(self.rng.random()), status, self.is_checked);
+        let mut authority = self.office.open(&book, status);
         authority.start_locally(seats);
         self.lead(now, authority, true);
         self.update(now);
@@ -159,7 +135,7 @@ impl Matches {
             .ok()
             .filter(|_| self.is_offline())
             .and_then(|slot| self.zone.members.get(slot));
-        let (Role::Leading(leader), Some(member)) = (&mut self.role, member) else {
+        let (Some(leader), Some(member)) = (self.office.leader_mut(), member) else {
             return Err(Refusal::new(
                 Refusal::BAD_VALUE,
                 format!("there is no offline match with a slot {slot}"),
@@ -176,9 +152,9 @@ impl Matches {
     pub fn abort(&mut self, now: Time) -> Result<(), Refusal> {
         self.check_lead()?;
         let status = self.status().filter(|status| !has_ended(status.phase()));
-        match (&mut self.role, status) {
+        match (self.office.leader_mut(), status) {
             (_, None) => return Err(Refusal::new(Reason::NOT_RUNNING, "there is no match to abort")),
-            (Role::Leading(leader), _) => leader.authority_mut().abort(Reason::CANCELLED),
+            (Some(leader), _) => leader.authority_mut().abort(Reason::CANCELLED),
             (_, Some(status)) => self.lead(now, Authority::closed(status, Reason::CANCELLED), false),
         }
         Ok(())
@@ -224,12 +200,12 @@ impl Matches {
     }
 
     pub fn is_offline(&self) -> bool {
-        matches!(&self.role, Role::Leading(leader) if leader.is_local())
+        self.office.leader().is_some_and(Leader::is_local)
     }
 
     /// Whether there is nothing to update until the next input or call.
     pub fn is_at_rest(&self) -> bool {
-        matches!(self.role, Role::Idle) && self.player.is_at_rest() && self.wanted_replay.is_none()
+        self.office.is_idle() && self.player.is_at_rest() && self.wanted_replay.is_none()
     }
 }
 
@@ -246,7 +222,7 @@ impl Matches {
             }
             Input::Missed { from_id } if !self.is_offline() => {
                 self.post.handle_missed(&from_id);
-                if let Role::Leading(leader) = &mut self.role {
+                if let Some(leader) = self.office.leader_mut() {
                     leader.authority_mut().detach(now, &from_id);
                 } else if from_id.is_empty() || from_id == self.zone.leader_id {
                     self.player.detach();
@@ -260,9 +236,12 @@ impl Matches {
 
     pub fn update(&mut self, now: Time) {
         if self.zone.is_reconnecting {
-            self.resign();
+            self.office.resign(&mut self.replica);
         }
-        self.review_succession(now);
+        let Self { office, zone, player, library, replica, post, .. } = self;
+        if let Some(leader) = office.review_succession(now, zone, player, library, replica, post) {
+            self.install(now, leader);
+        }
         self.route(now);
         self.with_leader(now, |leader, scene, my_id| leader.update(scene, my_id));
         self.route(now);
@@ -271,8 +250,8 @@ impl Matches {
     }
 
     /// `send` takes a receiver's id and a part, as `Request::Match` does.
-    pub fn flush(&mut self, now: Time, mut send: impl FnMut(&str, &[u8]) -> Result<(), Refusal>) {
-        self.post.flush(now, &mut send);
+    pub fn flush(&mut self, now: Time, send: impl FnMut(&str, &[u8]) -> Result<(), Refusal>) {
+        self.post.flush(now, send);
     }
 
     pub fn poll_report(&mut self) -> Option<Report> {
@@ -290,38 +269,24 @@ impl Matches {
         self.post.keep_members(&self.zone);
         let place = |zone: &ZoneView| (zone.my_id.clone(), zone.leader_id.clone(), zone.is_reconnecting);
         if place(&old) != place(&self.zone) {
-            self.resign();
+            self.office.resign(&mut self.replica);
             self.post.clear_all();
             self.replica.stop();
             self.player.detach();
             if self.zone.is_leader() && !self.zone.is_reconnecting {
-                let others = self.zone.members.iter().map(|member| member.peer.id.clone());
-                self.elders =
-                    (others.filter(|id| *id != self.zone.my_id).collect(), now + JOURNAL_PATIENCE_S);
-                if self.player.memory().is_some() {
-                    self.role = Role::Gathering(Succession::new(now));
-                }
+                self.office.handle_lead(now, &self.zone, self.player.memory().is_some());
             }
         }
     }
 
     fn leave(&mut self, now: Time, cause: &str) {
-        (self.zone, self.role, self.replica, self.post) =
-            (ZoneView::default(), Role::Idle, Replica::default(), Post::default());
+        self.office.resign(&mut self.replica);
+        (self.zone, self.replica, self.post) = Default::default();
         self.player.leave(now, cause);
     }
 
-    /// The journal stays, as a copy that the next authority may need.
-    fn resign(&mut self) {
-        if let Role::Leading(leader) = std::mem::replace(&mut self.role, Role::Idle)
-            && let Some(copy) = leader.resign()
-        {
-            self.replica.replace(Some(copy));
-        }
-    }
-
     fn lead(&mut self, now: Time, authority: Authority, is_local: bool) {
-        let leader = Leader::new(authority, self.rng.random(), is_local);
+        let leader = self.office.appoint(authority, is_local);
         self.install(now, leader);
     }
 
@@ -329,59 +294,16 @@ impl Matches {
         self.post.clear_all();
         self.replica.stop();
         self.player.detach();
-        if let Role::Gathering(succession) =
-            std::mem::replace(&mut self.role, Role::Leading(Box::new(leader)))
-        {
-            for (id, (nonce, hello)) in succession.into_reports() {
-                self.elders.0.remove(&id);
-                self.with_leader(now, |leader, scene, _| {
-                    leader.handle_packet(scene, &id, nonce, Body::Hello(hello))
-                });
-            }
+        for (id, (nonce, hello)) in self.office.install(leader) {
+            self.with_leader(now, |leader, scene, _| {
+                leader.handle_packet(scene, &id, nonce, Body::Hello(hello))
+            });
         }
         // The first round attaches this game's own player, and the second sends it the status.
         self.player.handle_beacon(now, &Beacon::default());
         self.route(now);
         self.with_leader(now, |leader, scene, my_id| leader.update(scene, my_id));
         self.route(now);
-    }
-
-    fn review_succession(&mut self, now: Time) {
-        let Role::Gathering(succession) = &mut self.role else { return };
-        if succession.poll_beacon(now) {
-            self.post.push(EVERYONE, &packet(1, Body::Beacon(Beacon::default())));
-        }
-        let decision = succession.decide(now, &self.zone, self.player.memory().as_ref(), &self.replica);
-        let book = |status: &Status| self.library.find_version(&status.rules, &status.rules_version).cloned();
-        let authority = match decision {
-            Decision::Wait => return,
-            Decision::Idle => return self.role = Role::Idle,
-            Decision::Fetch(id) => {
-                let fetch = self.replica.begin(&id, self.rng.random(), Purpose::Takeover);
-                return self.post.push(&id, &fetch);
-            }
-            Decision::Reopen(status) | Decision::Resume(status, _) if book(&status).is_err() => {
-                Authority::closed(status, Reason::RULES_MISMATCH)
-            }
-            Decision::Reopen(status) => Authority::open(
-                &book(&status).expect("it was found"),
-                Seed(self.rng.random()),
-                status,
-                self.is_checked,
-            ),
-            Decision::Resume(status, rank) => {
-                let (book, last_tick) =
-                    (book(&status).expect("it was found"), self.player.last_tick(&status.match_id));
-                let copy =
-                    JournalCopy { rank, ..self.replica.replace(None).expect("the decision rests on it") };
-                match Leader::resume(&book, copy, status.clone(), self.rng.random(), last_tick) {
-                    Ok(leader) => return self.install(now, leader),
-                    Err(_) => Authority::closed(status, Reason::AUTHORITY_LOST),
-                }
-            }
-            Decision::Close(status) => Authority::closed(status, Reason::AUTHORITY_LOST),
-        };
-        self.lead(now, authority, false);
     }
 
     fn review_replay(&mut self, now: Time) {
@@ -401,8 +323,8 @@ impl Matches {
     }
 
     fn own_replay(&self, match_id: &[u8]) -> Option<Vec<u8>> {
-        match &self.role {
-            Role::Leading(leader) if leader.authority().status().match_id == match_id => {
+        match self.office.leader() {
+            Some(leader) if leader.authority().status().match_id == match_id => {
                 leader.authority().play().map(|play| replay_of(play.journal()))
             }
             _ => self
@@ -422,7 +344,7 @@ impl Matches {
     fn route(&mut self, now: Time) {
         let my_id = self.zone.my_id.clone();
         loop {
-            if let Role::Leading(leader) = &mut self.role
+            if let Some(leader) = self.office.leader_mut()
                 && let Some(output) = leader.poll_output()
             {
                 match output {
@@ -438,7 +360,7 @@ impl Matches {
                     Output::Fault(fault) => self.player.report(Report::Fault(fault)),
                 }
             } else if self.zone.is_inside()
-                && (!self.zone.is_reconnecting || matches!(self.role, Role::Leading(_)))
+                && (!self.zone.is_reconnecting || self.office.leader().is_some())
                 && let Some(mut packet) = self.player.poll_packet(now, !self.is_offline())
             {
                 if let Some(Body::Hello(hello)) = &mut packet.body {
@@ -494,7 +416,7 @@ impl Matches {
                     self.wanted_replay
                         .iter_mut()
                         .for_each(|(_, deadline)| *deadline = now + REPLAY_PATIENCE_S);
-                    if let Role::Gathering(succession) = &mut self.role {
+                    if let Some(succession) = self.office.succession_mut() {
                         succession.handle_chunk(now, from_id);
                     }
                 }
@@ -521,20 +443,11 @@ impl Matches {
     }
 
     fn handle_hello(&mut self, now: Time, from_id: &str, nonce: u32, hello: Hello) {
-        let is_elder = self.elders.0.remove(from_id) && now < self.elders.1;
-        let has_news = match &self.role {
-            _ if from_id == self.zone.my_id => false,
-            Role::Idle => is_elder && hello.status.is_some(),
-            Role::Leading(leader) => leader.is_outdated_by(&hello, is_elder),
-            Role::Gathering(_) => false,
-        };
-        if has_news {
-            self.resign();
+        if from_id != self.zone.my_id && self.office.review_hello(now, from_id, &hello, &mut self.replica) {
             self.player.detach();
-            self.role = Role::Gathering(Succession::new(now));
         }
-        match &mut self.role {
-            Role::Gathering(succession) => succession.handle_hello(from_id, nonce, hello),
+        match self.office.succession_mut() {
+            Some(succession) => succession.handle_hello(from_id, nonce, hello),
             _ => self.with_leader(now, |leader, scene, _| {
                 leader.handle_packet(scene, from_id, nonce, Body::Hello(hello))
             }),
@@ -542,7 +455,7 @@ impl Matches {
     }
 
     fn with_leader(&mut self, now: Time, action: impl FnOnce(&mut Leader, Scene, &str)) {
-        if let Role::Leading(leader) = &mut self.role {
+        if let Some(leader) = self.office.leader_mut() {
             let backlog = |id: &str| self.post.backlog(id);
             action(leader, Scene { now, members: &self.zone.members, backlog: &backlog }, &self.zone.my_id);
         }
@@ -550,8 +463,8 @@ impl Matches {
 
     /// As the authority has it, or else as this game last heard.
     fn status(&self) -> Option<Status> {
-        match &self.role {
-            Role::Leading(leader) => Some(leader.authority().status().clone()),
+        match self.office.leader() {
+            Some(leader) => Some(leader.authority().status().clone()),
             _ => self.player.memory(),
         }
     }

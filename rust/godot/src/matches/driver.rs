@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use deltaplan_core::Time;
 use deltaplan_core::client::{Refusal, Request};
-use deltaplan_core::matches::{Library, Matches, Reason};
+use deltaplan_core::matches::{Input, Library, Matches, Reason};
 use deltaplan_transport::clock;
 use godot::prelude::*;
 
@@ -26,13 +26,13 @@ pub struct Driver {
     has_rules: bool,
     /// The layer's clock is behind by the time for which offline matches have been paused.
     paused_s: f64,
-    last_frame_at: Time,
+    worked_at: Time,
 }
 
 impl Default for Driver {
     fn default() -> Self {
         let layer = Rc::new(RefCell::new(Matches::new(deltaplan_transport::random_seed())));
-        Self { layer, zone: None, mailbox: None, has_rules: false, paused_s: 0.0, last_frame_at: 0.0 }
+        Self { layer, zone: None, mailbox: None, has_rules: false, paused_s: 0.0, worked_at: 0.0 }
     }
 }
 
@@ -44,7 +44,7 @@ impl Driver {
     /// Null stands for the autoload.
     pub fn set_zone(&mut self, zone: Option<Gd<NetZoneNode>>) {
         if let (Some(_), Ok(mut layer)) = (self.mailbox.take(), self.layer.try_borrow_mut()) {
-            layer.handle_input(self.now(), deltaplan_core::matches::Input::Zone(Box::default()));
+            layer.handle_input(self.now(), Input::Zone(Box::default()));
         }
         self.zone = zone;
     }
@@ -64,6 +64,16 @@ impl Driver {
 
     pub fn match_time(&self) -> Option<f64> {
         self.layer.try_borrow_mut().ok().map(|mut layer| layer.match_time(self.now()))
+    }
+
+    fn is_offline(&self) -> bool {
+        self.layer.try_borrow().is_ok_and(|layer| layer.is_offline())
+    }
+
+    fn pass_time(&mut self, is_paused: bool) {
+        let now = clock::now();
+        let passed_s = now - std::mem::replace(&mut self.worked_at, now);
+        self.paused_s += if is_paused { passed_s } else { 0.0 };
     }
 
     fn now(&self) -> Time {
@@ -116,17 +126,11 @@ pub fn refuse(this: &Gd<NetMatchNode>, method: &str, refusal: &Refusal) {
 
 /// One frame's work.
 pub fn tick(mut this: Gd<NetMatchNode>) {
-    let is_offline = this.bind().driver.layer.try_borrow().is_ok_and(|layer| layer.is_offline());
-    let is_paused = is_offline && this.get_tree().is_paused();
-    let mut node = this.bind_mut();
-    let (driver, now) = (&mut node.driver, clock::now());
-    let frame_s = now - std::mem::replace(&mut driver.last_frame_at, now);
-    if is_paused {
-        driver.paused_s += frame_s;
-    }
-    node.display.begin_frame();
-    drop(node);
-    _ = work(&this, |layer, now| Ok(layer.update(now)));
+    this.bind_mut().display.begin_frame();
+    _ = work(&this, |layer, now| {
+        layer.update(now);
+        Ok(())
+    });
     deliver(&this);
     if this.is_instance_valid() {
         let node = this.bind();
@@ -144,7 +148,11 @@ fn work<T>(
     this: &Gd<NetMatchNode>,
     action: impl FnOnce(&mut Matches, Time) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let node = this.bind();
+    let mut this = this.clone();
+    let is_paused =
+        this.bind().driver.is_offline() && this.get_tree_or_null().is_some_and(|tree| tree.is_paused());
+    let mut node = this.bind_mut();
+    node.driver.pass_time(is_paused);
     let (layer, mailbox, client, now) =
         (node.driver.layer.clone(), node.driver.mailbox.clone(), node.driver.client(), node.driver.now());
     let (is_checked, waits_for_loading) = (node.check_mode, node.waits_for_loading);

@@ -216,13 +216,19 @@ impl NetMatchNode {
     /// Says whether this game is ready. It holds for the open lobby, or else for the next.
     #[func(gd_self)]
     fn set_ready(this: Gd<Self>, on: bool) {
-        driver::call(&this, "set_ready", |layer, _| Ok(layer.set_ready(on)));
+        driver::call(&this, "set_ready", |layer, _| {
+            layer.set_ready(on);
+            Ok(())
+        });
     }
 
     /// Says that this game's scene is up, if `waits_for_loading` is on.
     #[func(gd_self)]
     fn finish_loading(this: Gd<Self>) {
-        driver::call(&this, "finish_loading", |layer, _| Ok(layer.finish_loading()));
+        driver::call(&this, "finish_loading", |layer, _| {
+            layer.finish_loading();
+            Ok(())
+        });
     }
 
     /// Asks the rules to run `do_NAME` for this game's slot, with the Array `args`. Await it for a Dictionary of `id`,

@@ -17,6 +17,7 @@ func _ready() -> void:
 		cells[cell].pressed.connect(_mark.bind(cell))
 		$Grid.add_child(cells[cell])
 	again.pressed.connect(play)
+	NetZone.leader_changed.connect(_open_lobby.unbind(2))
 	NetMatch.view_changed.connect(_redraw)
 	NetMatch.phase_changed.connect(_redraw.unbind(1))
 	NetMatch.finished.connect(_show_result)
@@ -28,10 +29,16 @@ func play() -> void:
 	if is_offline:
 		NetMatch.play_offline("tictactoe")
 		return
-	if NetZone.is_leader() and NetMatch.phase in ["none", "finished", "aborted"]:
-		NetMatch.open("tictactoe")
-	NetMatch.set_ready(true)
 	again.hide()
+	status.text = "Waiting for two players"
+	NetMatch.set_ready(true)
+	_open_lobby()
+
+
+func _open_lobby() -> void:
+	var is_over := NetMatch.phase in ["none", "finished", "aborted"]
+	if is_over and NetZone.is_leader() and not again.visible:
+		NetMatch.open("tictactoe")
 
 
 func _mark(cell: int) -> void:
@@ -52,8 +59,6 @@ func _redraw() -> void:
 			var turn: int = NetMatch.view.turn
 			status.text = "%s (%s) to move" % [NetMatch.players[turn].name, MARKS[turn]]
 			again.hide()
-		"lobby":
-			status.text = "Waiting for two players"
 		"recovering":
 			status.text = "Reconnecting"
 		"none":

@@ -5,11 +5,11 @@ extends NetMatchNode
 const PHASE_NONE: String = "none"
 ## Players get ready.
 const PHASE_LOBBY: String = "lobby"
-## The state is built, and the clock waits for a game's scene.
+## The state is built, and the clock waits until every player has it.
 const PHASE_LOADING: String = "loading"
 ## Ticks and commands run.
 const PHASE_RUNNING: String = "running"
-## This game has lost touch with the authority. Commands wait.
+## This game has lost touch with the authority, or the result waits for an absent player.
 const PHASE_RECOVERING: String = "recovering"
 ## The rules or the time limit have ended the match.
 const PHASE_FINISHED: String = "finished"

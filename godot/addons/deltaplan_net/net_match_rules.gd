@@ -52,7 +52,8 @@ func _presence(slot: int, event: String) -> void:
 		finish({"outcome": "forfeit", "places": range(players.size()).map(place)})
 
 
-## Rebuilds caches after the state has been replaced.
+## Builds caches from the state. It runs after [method _setup], after a command has been undone, and
+## on a new authority.
 func _restored() -> void:
 	pass
 

@@ -35,6 +35,10 @@ func test_a_lobby_a_match_and_its_replay():
 	nodes[0].open("vault")
 	await wait_for_phase(nodes, "lobby")
 	expect_eq([nodes[1].view, nodes[1].result, nodes[1].options], [{}, {}, {}])
+	nodes[0].abort()
+	await wait_for_phase(nodes, "aborted")
+	expect_error("ended before it began")
+	expect_eq([nodes[1].get_replay(), nodes[1].slot], [PackedByteArray(), -1])
 	pilots[1].zone.leave_zone()
 	await wait_for_phase([nodes[1]], "none")
 
@@ -99,7 +103,13 @@ func test_a_handler_may_free_the_zone_or_the_match_node():
 			nodes.map(func(node): node.set_ready(true))
 			nodes[0].open("vault")
 			for command in ["cheer", "end"]:
-				await wait_until(func(): return not victim.get_ref() or nodes[0].slot == 0, event)
+				await wait_until(
+					func():
+						return (
+							not victim.get_ref() or nodes[0].phase == "running" or nodes[0].result
+						),
+					event
+				)
 				if victim.get_ref():
 					await nodes[0].command(command)
 				if event == "answer":

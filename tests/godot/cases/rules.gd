@@ -24,6 +24,7 @@ func do_forget(slot: int):
 func do_wait(slot: int):
 	state.gold = 0
 	await Engine.get_main_loop().process_frame
+	state.gold = 0
 func do_twice(slot: int):
 	state.a = [{}]
 	state.b = {"c": state.a[0]}
@@ -62,7 +63,7 @@ func _setup():
 	state.merge({"basis": Basis(), "words": PackedStringArray(["é", ""]), "one": STATS, "two": STATS})
 	state.hp = 7
 func do_echo(slot: int, count: int, share: float, ids: Array[int], by: Dictionary[String, float],
-		suits: Array[Suit] = [], any = null):
+		suits: Array[Suit] = [], any = null, keys: Array[Key] = []):
 	return accept([count, share, ids, by, suits, any])
 func do_undone(slot: int):
 	state.clear()
@@ -85,8 +86,8 @@ func test_a_faulty_command_is_named_with_its_place_and_costs_only_itself():
 		"huge": 'state["text"]: a value may take 1048576 bytes',
 		"timer": 'the rules have no method "free"',
 		"places": "for each of the 1 slots",
-		"roll": "n must be 1 or more",
-		"wait": "did not return",
+		"roll": ".gd:50: roll(): n must be 1 or more",
+		"wait": "can't await",
 	}
 	for text in ["out of bounds", "roll()", "NetMatch: the command"]:
 		expect_error(text)
@@ -98,6 +99,7 @@ func test_a_faulty_command_is_named_with_its_place_and_costs_only_itself():
 		expect_in('the command "%s" of slot 0' % command, answer.text)
 		expect(faults[command] in answer.text, answer.text)
 		expect_eq(node.errors.pop_back(), ["SCRIPT_ERROR", answer.text])
+	await wait_s(0.1)
 	expect((await node.command("earn")).accepted, "the match goes on")
 	expect_eq([node.view, node.phase, node.revision], [{"gold": 11}, "running", 1])
 
@@ -108,10 +110,10 @@ func test_arguments_are_checked_against_the_signature():
 	expect_eq(data.slice(0, 2) + [data[3].a, data[4][0], data[5]], [1, 2.0, 4.0, 1, "x"])
 	expect(data[2].is_typed() and data[3].is_typed(), "the containers are typed")
 	var wrong = {
-		"count: expected Int, got Float": [3.7, 2, [], {}],
-		"ids: expected Int, got String": [1, 2, ["3"], {}],
+		"count: expected int, got float": [3.7, 2, [], {}],
+		"ids: expected int, got String": [1, 2, ["3"], {}],
 		"NAN or infinite": [1, NAN, [], {}],
-		"4 to 6 arguments, not 1": [1],
+		"4 to 7 arguments after the slot, not 1": [1],
 		"4096 bytes": [1, 2, range(5000), {}],
 	}
 	for text in wrong:
@@ -162,6 +164,10 @@ func test_simulate_plays_steps_with_no_network():
 	expect(NetMatch.simulate("vault", 2, [], {}, 1).state.secrets != run.state.secrets, "the seed")
 	expect_in("steps[1] must be", NetMatch.simulate("vault", 2, [1, ["buy"]]).text)
 	expect_in("for 2 to 16 players, not 1", NetMatch.simulate("vault", 1, []).text)
+	var late = [{"slot": 0, "presence": "left"}, [0, "end"]]
+	expect_in("whose player isn't there", NetMatch.simulate("vault", 2, late).text)
+	run = NetMatch.simulate("vault", 2, [[0, "tag", ["x".repeat(5000)]]])
+	expect_eq(run.answers[0].reason, "BAD_ARGUMENTS")
 	expect_eq(NetMatch.phase, "none")
 
 
@@ -181,14 +187,32 @@ func test_check_mode_finds_chance_the_clock_and_state_that_is_kept_outside():
 		expect_eq([node.errors[0][0], node.phase], ["NOT_DETERMINISTIC", "running"])
 
 
+func test_check_mode_also_compares_views_answers_and_rejections():
+	var sins = {
+		'tick 0 differs at _view(-1)["hand"]':
+		"func _setup():\n\tkept = 1\nfunc _view(slot):\n\treturn {'hand': kept}",
+		"was rejected with USED":
+		"func do_x(slot):\n\tkept += 1\n\treturn accept() if kept == 1 else reject('USED')",
+		"its answer or its hash": "func do_x(slot):\n\treturn accept(randi())",
+		'tick 2 differs at state["seen"]: _view':
+		"func _view(slot):\n\tif tick == 2:\n\t\tstate.seen = true\n\treturn {}",
+	}
+	var node = new_match()
+	for text in sins:
+		node.add_rules(rules_of("var kept = 0\n" + sins[text]))
+		expect_in(text, node.simulate("test", 1, [[0, "x"], [0, "x"], 5]).text)
+
+
 func test_a_cache_is_rebuilt_after_a_restore_and_a_view_must_not_write():
 	var node = new_match()
-	var source = "var twice\nfunc _setup():\n\tstate.n = 1\n\t_restored()\n"
+	var source = "var twice\nfunc _setup():\n\tstate.n = 1\n"
 	source += "func _restored():\n\ttwice = 2 * state.n\n"
 	source += "func _tick():\n\tstate.n = twice\n\t_restored()\n"
 	node.add_rules(rules_of(source))
 	var run = node.simulate("test", 1, [4])
 	expect_eq([run.ok, run.state], [true, {"n": 16}])
+	node.add_rules(rules_of(source + "func do_x(slot):\n\ttwice = 0\n\treturn reject('NO')"))
+	expect_eq(node.simulate("test", 1, [[0, "x"], 1]).state, {"n": 2})
 	node.add_rules(rules_of(source + "func _view(slot):\n\tstate.erase('n')\n\treturn state"))
 	expect_in("_view has changed the state", node.simulate("test", 1, [4]).text)
 
@@ -231,10 +255,15 @@ func test_rules_that_cannot_work_are_refused_with_the_cause():
 func test_a_fault_outside_a_command_is_told_once_and_a_bad_state_ends_the_match():
 	for text in ["NetMatch: _", "NetMatch: tick", "rules must not call NetMatch"]:
 		expect_error(text)
-	expect_script_error("'lost'")
+	expect_script_error("'lost")
 	var node = offline("func _tick():\n\tstate.ticks = tick\n\tstate.lost.x = 1")
 	await wait_until(func(): return node.view.get("ticks", 0) > 5, "more ticks")
 	expect_eq([node.errors.size(), node.phase], [1, "running"])
+	node = offline(
+		"func _tick():\n\tstate['lost' + str(tick)].x = 1\nfunc _view(slot):\n\treturn state.lost"
+	)
+	await wait_until(func(): return node.match_time() > 1.2, "more ticks")
+	expect_eq(node.errors.size(), 2)
 	node = offline("func _setup():\n\tstate.lost.x = 1")
 	await wait_for_phase([node], "aborted")
 	expect_eq(node.result.reason, "SCRIPT_ERROR")

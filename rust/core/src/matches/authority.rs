@@ -14,7 +14,7 @@ use super::clock::Pace;
 use super::dice::{Seed, fingerprint};
 use super::game::Rejection;
 use super::lobby::Lobby;
-use super::packet::{MAX_COMMAND_BYTES, add_ending, ending_of, has_ended, packet, weight};
+use super::packet::{add_ending, ending_of, has_ended, packet, weight};
 use super::play::Play;
 use super::publish::publish;
 use super::reason::Reason;
@@ -29,6 +29,8 @@ const VIEW_INTERVAL_S: f64 = 0.1;
 /// A pilot who says nothing for this long runs no match layer, or is loading. A lobby stops waiting for them, and in
 /// a match they are away.
 const HELLO_PATIENCE_S: f64 = 5.0;
+/// A result that takes this long to be saved waits for somebody, and the players are told that the match is held up.
+const SAVE_PATIENCE_S: f64 = 3.0;
 /// What these count against a game's rate, for the work that they cause.
 pub(super) const HELLO_WEIGHT: f64 = 4000.0;
 const STANCE_WEIGHT: f64 = 500.0;
@@ -83,7 +85,7 @@ impl Authority {
 
     pub fn resume(mut status: Status, play: Play) -> Self {
         if !has_ended(status.phase()) {
-            let has_run = play.tick() > 0 || status.phase() == Phase::Running;
+            let has_run = play.tick() > 0 || matches!(status.phase(), Phase::Running | Phase::Recovering);
             status.set_phase(if has_run { Phase::Running } else { Phase::Loading });
         }
         Self::new(Status { players: play.players().to_vec(), ..status }, Stage::Playing(Box::new(play)))
@@ -160,15 +162,20 @@ impl Authority {
         }
     }
 
+    /// It doesn't wait for anything to be saved. A match that has ended already keeps its result.
     pub fn abort(&mut self, reason: &str) {
         match &mut self.stage {
-            Stage::Playing(play) => play.end(&Outcome::aborted(reason)),
+            Stage::Playing(play) => {
+                play.end(&Outcome::aborted(reason));
+                self.release_ending();
+            }
             Stage::Lobby { seed, .. } => {
                 add_ending(
                     &mut self.status,
                     Outcome::aborted(reason).ending(seed.match_id(), &seed.0, 0, None),
                 );
                 self.stage = Stage::Closed;
+                self.status.players.clear();
                 self.tell_everyone();
             }
             Stage::Closed => {}
@@ -266,8 +273,6 @@ impl Authority {
             (Stage::Playing(play), Some(slot)) => play.repeat(slot, &command).unwrap_or_else(|| {
                 let (reason, text) = if admission == Admission::TooFast {
                     (Refusal::TOO_FAST, "this player sends too many commands")
-                } else if command.name.len() + command.arguments.len() > MAX_COMMAND_BYTES {
-                    (Reason::BAD_ARGUMENTS, "the command is too large")
                 } else if self.status.phase() == Phase::Loading {
                     (Reason::NOT_RUNNING, "the match is loading")
                 } else {
@@ -367,8 +372,12 @@ impl Authority {
         let (Stage::Playing(play), false) = (&self.stage, has_ended(self.status.phase())) else { return };
         if play.ending().is_some() {
             let is_saved = self.status.saved.is_some_and(|saved| saved.offset >= play.journal().len() as u64);
-            if is_saved || now >= *self.waiting_since.get_or_insert(now) + play.info().away_timeout_s {
+            let waited_s = now - *self.waiting_since.get_or_insert(now);
+            if is_saved || waited_s >= play.info().away_timeout_s {
                 self.release_ending();
+            } else if waited_s >= SAVE_PATIENCE_S && self.status.phase() == Phase::Running {
+                self.status.set_phase(Phase::Recovering);
+                self.tell_everyone();
             }
         }
     }

@@ -26,7 +26,7 @@ pub(super) enum Finding {
     Difference(Difference),
 }
 
-/// Runs the game up to `tick`, and does what the entry did to it. Returns whether a command gave its hash.
+/// Runs the game up to `tick`, and does what the entry did to it. Returns whether a command gave its answer and its hash.
 pub(super) fn redo(game: &mut Game, tick: u64, entry: &Entry) -> Result<bool, &'static str> {
     let info = game.info();
     if tick < game.tick() || tick > info.ticks_in(info.time_limit_s) {
@@ -42,8 +42,9 @@ pub(super) fn redo(game: &mut Game, tick: u64, entry: &Entry) -> Result<bool, &'
         Entry::Move(made) if made.answer.as_ref().is_some_and(|answer| answer.reason.is_empty()) => {
             let (slot, arguments) =
                 (slot_of(made.slot)?, decode(&made.arguments).or(Err("arguments are unreadable"))?);
+            let data = made.answer.as_ref().and_then(|answer| decode(&answer.data).ok());
             game.outcome().is_none()
-                && game.command(slot, &made.name, &arguments).is_ok()
+                && game.command(slot, &made.name, &arguments).is_ok_and(|again| Some(again) == data)
                 && game.checkpoint().is_ok_and(|checkpoint| checkpoint.hash() == made.hash)
         }
         Entry::Reseating(change) => {
@@ -119,21 +120,60 @@ impl Checker {
         Ok(())
     }
 
+    /// A journal doesn't say what was rejected, so only a match that is being played can check that.
+    pub fn handle_rejection(
+        &mut self,
+        tick: u64,
+        slot: usize,
+        name: &str,
+        arguments: &Value,
+        reason: &str,
+    ) -> Result<(), Finding> {
+        let again = self
+            .game
+            .command(slot, name, arguments)
+            .map_or_else(|rejection| rejection.reason, |_| "no reason".to_owned());
+        let detail =
+            format!("the command {name:?} was rejected with {reason}, and playing again gives {again}");
+        (again == reason).then_some(()).ok_or(Finding::Difference(Difference {
+            tick,
+            path: String::new(),
+            detail,
+        }))
+    }
+
+    /// The same goes for views. Call it after a checkpoint, with the game that is being played.
+    pub fn compare_views(&mut self, game: &mut Game) -> Result<(), Finding> {
+        if !game.has_own_views() {
+            return Ok(());
+        }
+        for slot in -1..game.players().len() as i64 {
+            let [shown, again] = [&mut *game, &mut self.game].map(|game| game.view(slot).unwrap_or_default());
+            self.compare(game.tick(), &format!("_view({slot})"), &shown, &again)?;
+        }
+        let changed = first_difference(
+            self.checkpoint.get("state").unwrap_or(&Value::Nil),
+            &game.state().unwrap_or_default(),
+        );
+        changed.map_or(Ok(()), |(path, _)| {
+            let detail = "_view has changed the state".to_owned();
+            Err(Finding::Difference(Difference { tick: game.tick(), path: format!("state{path}"), detail }))
+        })
+    }
+
     fn compare(&self, tick: u64, root: &str, stored: &Value, again: &Value) -> Result<(), Finding> {
         let found = first_difference(stored, again).map(|(path, [stored, again])| {
-            let path = path.replacen(r#"["state"]"#, "state", root.is_empty().into());
-            let path = if let Some(rest) = path.strip_prefix(r#"["timers"]"#) {
-                format!("timers{rest}")
-            } else {
-                path
-            };
-            (format!("{root}{path}"), format!("the journal has {stored}, and playing again gives {again}"))
+            // A checkpoint's own keys are shown as names: `["state"]` is `state`.
+            let path =
+                if root.is_empty() { path.replacen("[\"", "", 1).replacen("\"]", "", 1) } else { path };
+            (format!("{root}{path}"), format!("the match had {stored}, and playing again gives {again}"))
         });
         let difference = match (found, &self.suspect) {
             (None, None) => return Ok(()),
             (Some((path, detail)), None) => Difference { tick, path, detail },
             (found, Some((tick, command))) => {
-                let (path, detail) = found.unwrap_or((String::new(), "its hash is another".to_owned()));
+                let (path, detail) =
+                    found.unwrap_or((String::new(), "its answer or its hash is another".to_owned()));
                 Difference { tick: *tick, path, detail: format!("after the command {command:?}, {detail}") }
             }
         };

@@ -1,6 +1,6 @@
 //! Rules with their tick, timers and players. The same calls always give the same state.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use deltaplan_protocol::cut;
@@ -19,6 +19,8 @@ use crate::reliable::check_name;
 const MAX_TIMERS: usize = 1024;
 /// Of one call.
 const MAX_EFFECTS: usize = 1024;
+/// Of faults outside commands.
+const MAX_REPORTS: usize = 64;
 /// Bytes in the data of an answer or a notice, and in a timer's arguments.
 const MAX_DATA_BYTES: usize = 8 * 1024;
 
@@ -68,8 +70,8 @@ pub(super) struct Game {
     outcome: Option<Outcome>,
     wants_checkpoint: bool,
     outputs: VecDeque<Output>,
-    /// A fault in `_tick` or `_view` comes again and again, and is reported once.
-    last_fault: String,
+    /// A fault in `_tick` or `_view` comes again and again, and is reported once for its method and line.
+    reported: BTreeSet<String>,
 }
 
 impl Game {
@@ -87,13 +89,17 @@ impl Game {
             outcome: None,
             wants_checkpoint: false,
             outputs: VecDeque::new(),
-            last_fault: String::new(),
+            reported: BTreeSet::new(),
         }
     }
 
     /// Returns whether it went without a fault.
     pub fn set_up(&mut self) -> bool {
-        self.run("_setup", &[])
+        let is_sound = self.run("_setup", &[]);
+        if is_sound {
+            self.rebuild_caches();
+        }
+        is_sound
     }
 
     /// `checkpoint` is what [`checkpoint`](Self::checkpoint) gave.
@@ -196,13 +202,15 @@ impl Game {
         match outcome {
             Ok(Ok(data)) => Ok(data),
             Ok(Err(reason)) => {
-                if self.state().as_ref() != Ok(&before) {
-                    self.replace_state(&before);
+                // The rules' caches may have changed even if the state hasn't.
+                if self.state().as_ref() == Ok(&before) {
+                    self.rebuild_caches()
+                } else {
+                    self.replace_state(&before)
                 }
                 Err(Rejection::new(&reason, ""))
             }
             Err(fault) => {
-                // The rules' caches may be half changed even if the state isn't.
                 self.replace_state(&before);
                 let text = format!("the command {shown:?} of slot {slot} failed: {}", cut(&fault, 500));
                 self.outputs.push_back(Output::Fault(Refusal::new(Reason::SCRIPT_ERROR, &text)));
@@ -254,16 +262,23 @@ impl Game {
     }
 
     fn report(&mut self, method: &str, fault: &str) {
-        let text = format!("{method} failed: {}", cut(fault, 500));
-        if text != self.last_fault {
-            self.outputs.push_back(Output::Fault(Refusal::new(Reason::SCRIPT_ERROR, &text)));
-            self.last_fault = text;
+        let fault = cut(fault, 500);
+        let place = format!("{method} {}", fault.split_once(": ").map_or(fault, |(place, _)| place));
+        if self.reported.len() < MAX_REPORTS && self.reported.insert(place) {
+            self.outputs.push_back(Output::Fault(Refusal::new(
+                Reason::SCRIPT_ERROR,
+                format!("{method} failed: {fault}"),
+            )));
         }
     }
 
     fn replace_state(&mut self, state: &Value) {
         self.rules.set_state(state);
         self.state = None;
+        self.rebuild_caches();
+    }
+
+    fn rebuild_caches(&mut self) {
         if self.info.methods.contains_key("_restored") {
             // Its effects would happen on some machines and not on others.
             self.call("_restored", &[]).fault.inspect(|fault| self.report("_restored", fault));
@@ -321,7 +336,9 @@ impl Game {
     fn timer(&self, due: u64, method: &str, arguments: &Value) -> Result<Timer, String> {
         let shown = cut(method, 64);
         let signature =
-            self.info.methods.get(method).ok_or_else(|| format!("the rules have no method {shown:?}"))?;
+            self.info.methods.get(method).ok_or_else(|| {
+                format!("the rules have no method {shown:?} whose parameters can be stored")
+            })?;
         check_size("a timer's arguments", arguments)?;
         let arguments = signature.check(0, arguments.as_array().unwrap_or_default());
         Ok(Timer {

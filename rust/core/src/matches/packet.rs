@@ -7,7 +7,7 @@ use prost::Message;
 pub(super) const VERSION: u32 = 1;
 pub(super) const BEACON_INTERVAL_S: f64 = 1.0;
 /// Bytes in a command's name and arguments together.
-pub(super) const MAX_COMMAND_BYTES: usize = 4096;
+const MAX_COMMAND_BYTES: usize = 4096;
 /// The endings that a status remembers.
 const KEPT_ENDINGS: usize = 4;
 
@@ -18,6 +18,12 @@ pub(super) fn packet(nonce: u32, body: Body) -> Packet {
 /// What a command counts against a player's rate. It includes all the headers on its way.
 pub(super) fn weight(command: &Command) -> f64 {
     (command.encoded_len() + 100) as f64
+}
+
+/// The error says that the command is too large.
+pub(super) fn check_size(command: &Command) -> Result<(), String> {
+    let fits = command.name.len() + command.arguments.len() <= MAX_COMMAND_BYTES;
+    fits.then_some(()).ok_or_else(|| format!("a command may take {MAX_COMMAND_BYTES} bytes"))
 }
 
 pub(super) fn has_ended(phase: Phase) -> bool {

@@ -11,6 +11,7 @@ use super::game::{Game, Output, Rejection};
 use super::info::Info;
 use super::journal::{MAX_JOURNAL_BYTES, append, records, start_of};
 use super::ledger::Ledger;
+use super::packet::check_size;
 use super::reason::Reason;
 use super::result::Outcome;
 use super::rules::Rulebook;
@@ -204,13 +205,27 @@ impl Play {
         if self.ending.is_some() {
             return self.refuse(&command, Rejection::new(Reason::NOT_RUNNING, "the match has ended"));
         }
-        let outcome = match (command.expected_revision, decode(&command.arguments)) {
+        let arguments =
+            check_size(&command).and_then(|()| decode(&command.arguments).map_err(|error| error.to_string()));
+        let outcome = match (command.expected_revision, arguments) {
             (Some(expected), _) if expected != self.revision => {
                 let text = format!("the revision is {}, not {expected}", self.revision);
                 Err(Rejection::new(Reason::STALE_REVISION, text))
             }
             (_, Err(error)) => Err(Rejection::new(Reason::BAD_ARGUMENTS, error)),
-            (_, Ok(arguments)) => self.game.command(slot, &command.name, &arguments),
+            (_, Ok(arguments)) => {
+                self.game.command(slot, &command.name, &arguments).inspect_err(|rejection| {
+                    self.check(|checker, game| {
+                        checker.handle_rejection(
+                            game.tick(),
+                            slot,
+                            &command.name,
+                            &arguments,
+                            &rejection.reason,
+                        )
+                    });
+                })
+            }
         };
         let mut made = Move { slot: slot as u32, sequence: command.sequence, ..Move::default() };
         let mut answer = match outcome {
@@ -270,12 +285,19 @@ impl Play {
         let stored = Checkpoint { patch: diff(&self.checkpoint, &checkpoint), hash: checkpoint.hash() };
         self.record(Entry::Checkpoint(stored));
         (self.checkpoint, self.checkpoint_tick) = (checkpoint, self.tick());
+        self.check(Checker::compare_views);
         Ok(())
     }
 
     fn record(&mut self, entry: Entry) {
         let tick = self.tick();
-        if let Some(Err(finding)) = self.checker.as_mut().map(|checker| checker.handle_record(tick, &entry)) {
+        self.check(|checker, _| checker.handle_record(tick, &entry));
+        append(&mut self.journal, tick, entry);
+    }
+
+    /// Does nothing outside check mode.
+    fn check(&mut self, test: impl FnOnce(&mut Checker, &mut Game) -> Result<(), Finding>) {
+        if let Some(Err(finding)) = self.checker.as_mut().map(|checker| test(checker, &mut self.game)) {
             let text = match finding {
                 Finding::Damage(what) => what.to_owned(),
                 Finding::Difference(difference) => difference.to_string(),
@@ -283,6 +305,5 @@ impl Play {
             self.faults.push_back(Refusal::new(Reason::NOT_DETERMINISTIC, text));
             self.checker = None;
         }
-        append(&mut self.journal, tick, entry);
     }
 }

@@ -11,7 +11,7 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 
 use super::clock::MatchClock;
-use super::packet::{MAX_COMMAND_BYTES, ending_of, has_ended, packet};
+use super::packet::{check_size, ending_of, has_ended, packet};
 use super::pending::Pending;
 use super::reason::Reason;
 use super::report::{Report, Shown};
@@ -159,9 +159,8 @@ impl Player {
             Err(Refusal::new(Reason::NOT_RUNNING, "no match is running"))
         } else if self.shown.status.slot.is_none() {
             Err(Refusal::new(Reason::NOT_A_PLAYER, "this game has no slot in the match"))
-        } else if command.name.len() + command.arguments.len() > MAX_COMMAND_BYTES {
-            Err(Refusal::new(Reason::BAD_ARGUMENTS, format!("a command may take {MAX_COMMAND_BYTES} bytes")))
         } else {
+            check_size(&command).map_err(|cause| Refusal::new(Reason::BAD_ARGUMENTS, cause))?;
             self.pending.push(command)
         }
     }
@@ -211,6 +210,7 @@ impl Player {
         let has_passed =
             |since: Option<Time>, seconds| !is_paced || since.is_none_or(|since| now >= since + seconds);
         let link = &mut self.link;
+        let is_loaded = link.view != Value::Nil && (self.is_loaded || !self.waits_for_loading);
         let body = if !link.is_welcomed {
             // A leader who has just been restarted knows of no match, and so sends no beacon.
             let is_wanted =
@@ -223,8 +223,7 @@ impl Player {
         } else if link.views_read >= link.views_confirmed + VIEWS_PER_RECEIPT {
             link.views_confirmed = link.views_read;
             Body::ViewsRead(link.views_read)
-        } else if let stance =
-            (Stance { is_ready: self.is_ready, is_loaded: self.is_loaded || !self.waits_for_loading })
+        } else if let stance = (Stance { is_ready: self.is_ready, is_loaded })
             && stance != link.stance
             && has_passed(link.stance_at, STANCE_INTERVAL_S)
         {

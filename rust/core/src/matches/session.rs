@@ -87,7 +87,7 @@ impl Matches {
         self.check_lead()?;
         let (book, options) = (self.library.find(rules)?.clone(), check_options(options)?);
         let last = self.status().unwrap_or_default();
-        if matches!(last.phase(), Phase::Loading | Phase::Running) {
+        if matches!(last.phase(), Phase::Loading | Phase::Running | Phase::Recovering) {
             return Err(Refusal::new(
                 Reason::MATCH_RUNNING,
                 "a match is running: wait for its end, or abort it",
@@ -187,6 +187,9 @@ impl Matches {
         let shown = self.player.shown();
         if !has_ended(shown.phase) {
             return Err(Refusal::new(Reason::NO_REPLAY, "there is a replay only once a match has ended"));
+        }
+        if shown.view == Value::Nil {
+            return Err(Refusal::new(Reason::NO_REPLAY, "the match has ended before it began"));
         }
         let replay = self.own_replay(&shown.status.match_id);
         if replay.is_none() {

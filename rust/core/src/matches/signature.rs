@@ -28,7 +28,9 @@ impl Signature {
         let (least, most) = (parameters.len().saturating_sub(self.optional), parameters.len());
         if !(least..=most).contains(&arguments.len()) {
             let count = if least == most { most.to_string() } else { format!("{least} to {most}") };
-            return Err(format!("it takes {count} arguments, not {}", arguments.len()));
+            let (plural, slot) =
+                (if most == 1 { "" } else { "s" }, if given > 0 { " after the slot" } else { "" });
+            return Err(format!("it takes {count} argument{plural}{slot}, not {}", arguments.len()));
         }
         let checked = |(parameter, argument): (&Parameter, &Value)| {
             parameter.convert(argument).map_err(|cause| format!("{}: {cause}", parameter.name))
@@ -53,7 +55,17 @@ fn convert(value: &Value, kind: Kind) -> Result<Value, String> {
     match (value, kind) {
         (Value::Int(number), Kind::Float) => Ok(Value::Float(*number as f64)),
         _ if value.fits(kind) => Ok(value.clone()),
-        _ => Err(format!("expected {kind:?}, got {:?}", value.kind())),
+        _ => Err(format!("expected {}, got {}", type_name(kind), type_name(value.kind()))),
+    }
+}
+
+/// As a script writes it.
+fn type_name(kind: Kind) -> String {
+    match kind {
+        Kind::Nil => "null".to_owned(),
+        Kind::Aabb => "AABB".to_owned(),
+        Kind::Bool | Kind::Int | Kind::Float => format!("{kind:?}").to_lowercase(),
+        _ => format!("{kind:?}"),
     }
 }
 

@@ -61,6 +61,13 @@ impl Simulation {
                         format!("steps[{}] is for slot {slot}, and there are {slots} slots", sequence - 1);
                     return Err(Refusal::new(Refusal::BAD_VALUE, text));
                 }
+                Step::Command { slot, .. } if play.players()[slot].presence() != Presence::Unspecified => {
+                    let text = format!(
+                        "steps[{}] is a command of slot {slot}, whose player isn't there",
+                        sequence - 1
+                    );
+                    return Err(Refusal::new(Refusal::BAD_VALUE, text));
+                }
                 Step::Command { slot, name, arguments } => {
                     let arguments = arguments.to_bytes();
                     answers.push(play.command(
@@ -82,9 +89,6 @@ impl Simulation {
         let (state, result) = (play.state(), play.ending().map(|ending| dictionary_in(&ending.result)));
         let views = (0..slots as i64).chain([-1]).map(|slot| play.view(slot).unwrap_or_default()).collect();
         let (mut notices, mut faults) = (Vec::new(), Vec::new());
-        if play.state() != state {
-            faults.push(Refusal::new(Reason::NOT_DETERMINISTIC, "_view has changed the state"));
-        }
         play.end(&Outcome::aborted(Reason::CANCELLED));
         while let Some(output) = play.poll_output() {
             match output {

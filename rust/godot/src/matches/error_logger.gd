@@ -17,8 +17,11 @@ func _log_error(
 	if error_type == ERROR_TYPE_WARNING or OS.get_thread_caller_id() != OS.get_main_thread_id():
 		return
 	var place := "%s:%d" % [file, line]
-	# The engine names its own source, and the author needs the script that called it.
+	# The engine names its own source or the base class, and the author needs their own line.
 	for backtrace: ScriptBacktrace in script_backtraces:
-		if error_type != ERROR_TYPE_SCRIPT and not backtrace.is_empty():
-			place = "%s:%d" % [backtrace.get_frame_file(0), backtrace.get_frame_line(0)]
+		for frame: int in backtrace.get_frame_count():
+			var script := backtrace.get_frame_file(frame)
+			if not script.ends_with("/net_match_rules.gd"):
+				place = "%s:%d" % [script, backtrace.get_frame_line(frame)]
+				break
 	report.call("%s: %s" % [place, rationale if rationale else code])

@@ -7,12 +7,13 @@ use deltaplan_core::client::Refusal;
 use deltaplan_core::matches::value::Shape;
 use deltaplan_core::matches::{Info, Parameter, Reason, Rulebook, Signature};
 use deltaplan_protocol::value::Kind;
-use godot::classes::Script;
+use godot::classes::{ClassDb, Script};
 use godot::prelude::*;
 
 use super::rules::ScriptRules;
 use super::watch::Watch;
 use crate::convert::{string_of, tree_of};
+use crate::engine;
 
 const BASE_CLASS: &str = "NetMatchRules";
 /// What the layer may call of the base class itself. Its other hooks do nothing.
@@ -92,10 +93,16 @@ fn signature_of(method: &VarDictionary) -> Result<Signature, String> {
 
 fn kind_named(name: &str) -> Option<Kind> {
     let mut kinds = (0..=Kind::PackedVector4Array as u8).filter_map(Kind::from_number);
-    match name {
-        "Variant" => Some(Kind::Nil),
-        // Only an enum is named after the script that has it.
-        _ if name.contains('.') => Some(Kind::Int),
-        _ => kinds.find(|kind| godot::global::type_string(*kind as i64) == name),
+    match kinds.find(|kind| godot::global::type_string(*kind as i64) == name) {
+        None if name == "Variant" => Some(Kind::Nil),
+        // What is neither a type of the engine's nor a class is an enum.
+        None => (!["RID", "Callable", "Signal"].contains(&name) && !is_class(name)).then_some(Kind::Int),
+        kind => kind,
     }
+}
+
+fn is_class(name: &str) -> bool {
+    let scripts = engine::singleton("ProjectSettings").call("get_global_class_list", &[]).to::<AnyArray>();
+    ClassDb::singleton().class_exists(name)
+        || scripts.iter_shared().any(|script| script.to::<VarDictionary>().at("class").stringify() == name)
 }

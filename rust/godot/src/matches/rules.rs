@@ -14,6 +14,7 @@ use super::watch::Watch;
 use crate::convert::{Mirror, Walker, as_string, tree_of, type_name, variant_of_tree};
 
 pub struct ScriptRules {
+    script: Gd<Script>,
     instance: Gd<Object>,
     /// The instance's own list, to which `after`, `notify` and the like add.
     effects: VarArray,
@@ -39,6 +40,7 @@ impl ScriptRules {
         instance.set("options", &Mirror::read_only(options));
         let effects = instance.get("_net_effects").to();
         Self {
+            script: script.clone(),
             instance,
             effects,
             tick: 0,
@@ -54,7 +56,23 @@ impl ScriptRules {
             self.instance.set("tick", &(tick as i64).to_variant());
         }
         let (returned, fault) = self.watch.run(|| self.instance.try_call(method, arguments));
+        if returned.as_ref().is_ok_and(is_coroutine) {
+            self.replace_instance(method != "_restored");
+            return Err("rules can't await: use after() for what happens later".to_owned());
+        }
         fault.map_or_else(|| returned.map_err(|error| error.to_string()), Err)
+    }
+
+    /// A coroutine would go on later, and change the state outside any call. It ends with its instance.
+    fn replace_instance(&mut self, rebuilds_caches: bool) {
+        let mut instance = self.script.call("new", &[]).to::<Gd<Object>>();
+        for member in ["state", "tick", "options", "players", "_net_roll", "_net_effects"] {
+            instance.set(member, &self.instance.get(member));
+        }
+        self.instance = instance;
+        if rebuilds_caches {
+            _ = self.run(self.tick, "_restored", &[]);
+        }
     }
 
     fn take_effects(&mut self) -> Result<Vec<Effect>, String> {
@@ -110,6 +128,11 @@ fn roll(seed: Seed, arguments: &[&Variant]) -> Result<i64, String> {
     // Whether the key's Array is typed must not change the roll.
     let key = Value::array(tree_of(key, "key")?.as_array().unwrap_or_default().to_vec());
     Ok(seed.roll(&key, sides as u64) as i64)
+}
+
+fn is_coroutine(returned: &Variant) -> bool {
+    returned.get_type() == VariantType::OBJECT
+        && returned.try_to::<Gd<Object>>().is_ok_and(|object| object.get_class() == "GDScriptFunctionState")
 }
 
 fn verdict_of(returned: &Variant) -> Result<Option<Result<Value, String>>, String> {

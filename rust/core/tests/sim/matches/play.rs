@@ -34,7 +34,7 @@ fn a_zone_plays_one_match_after_another() {
                 assert_eq!(list(&gamer.results[round - 1], "places"), [2, 2, 1]);
             }
         }
-        let round = [Phase::Lobby, Phase::Running, Phase::Finished];
+        let round = [Phase::Lobby, Phase::Loading, Phase::Running, Phase::Finished];
         assert_eq!(table.gamer(last).phases, round.repeat(3));
     }
 }
@@ -194,6 +194,18 @@ fn the_loading_waits_for_a_game_that_asks_for_it() {
     table.gamer(loader).matches.finish_loading();
     assert!(table.run_until(|table| table.are_all(Phase::Running)) < 0.5);
     assert!(table.gamer(loader).shown.tick < 15);
+}
+
+#[test]
+fn no_tick_runs_before_every_player_has_the_first_view() {
+    let (mut table, games @ [leader, _, slow]) = Table::gather(1, true, &[]);
+    table.open(leader);
+    table.run(1.0);
+    games.into_iter().for_each(|game| table.gamer(game).matches.set_ready(true));
+    table.net.machines[slow].down.stall(table.net.now + 2.0);
+    table.run(1.9);
+    assert_eq!([leader, slow].map(|game| table.gamers[&game].shown.phase), [Phase::Loading, Phase::Lobby]);
+    assert!(table.run_until(|table| table.are_all(Phase::Running)) < 1.0);
 }
 
 #[test]

@@ -152,6 +152,37 @@ fn a_match_whose_two_copies_are_both_lost_is_aborted_and_every_command_returns()
 }
 
 #[test]
+fn a_result_waits_for_the_only_player_who_could_save_it_unless_the_leader_aborts() {
+    for returns in [true, false] {
+        let (mut table, [leader, guest]) = Table::playing(1, true, &[]);
+        let (token, _) = table.kill(guest);
+        table.command(leader, "end", &[]);
+        table.run(10.0);
+        assert_eq!(table.gamer(leader).phases, [Phase::Recovering]);
+        if returns {
+            table.restart(guest, token);
+        } else {
+            table.with(leader, |it, now| it.abort(now)).unwrap();
+        }
+        assert!(table.run_until(|table| table.are_all(Phase::Finished)) < 1.0);
+        assert!(table.gamers.values().all(|gamer| gamer.outcomes() == ["finished"]));
+    }
+}
+
+#[test]
+fn an_abort_takes_effect_at_once_and_outlives_its_leader() {
+    let (mut table, [leader, keeper, _]) = Table::playing(1, true, &[]);
+    table.net.machines[keeper].is_blocked = true;
+    table.with(leader, |it, now| it.abort(now)).unwrap();
+    assert!(table.run_until(|table| table.gamers[&leader].shown.phase == Phase::Aborted) < 0.1);
+    table.run(0.2);
+    table.kill(leader);
+    table.net.machines[keeper].is_blocked = false;
+    table.run(10.0);
+    assert!(table.are_all(Phase::Aborted) && table.gamers.values().all(|it| it.results.len() == 1));
+}
+
+#[test]
 fn a_blocked_leader_is_waited_for_and_catches_up_by_one_second_at_most() {
     let (mut table, [leader, guest]) = Table::playing(1, true, &[]);
     let tick = table.gamer(guest).shown.tick;

@@ -67,6 +67,6 @@ fn changed_rules_are_caught_with_the_tick_and_the_path() {
     let error = verify(bank(&[], 101), &play().replay).unwrap_err();
     assert_eq!(
         error.to_string(),
-        r#"tick 0 differs at state["purse"]: the journal has 100, and playing again gives 101"#
+        r#"tick 0 differs at state["purse"]: the match had 100, and playing again gives 101"#
     );
 }

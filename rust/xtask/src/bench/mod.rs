@@ -27,7 +27,7 @@ enum Part {
     Client,
     /// Events in a full zone, and a game's main thread beside Godot's own RPC (6 minutes)
     Events,
-    /// What a match costs in time, bytes and memory, beside comparing views in GDScript (9 minutes)
+    /// What a match costs in time, bytes and memory, beside comparing views in GDScript (8 minutes)
     Matches,
     /// Bytes and the age of states on thin and long links, binary beside JSON (8 minutes)
     Links,

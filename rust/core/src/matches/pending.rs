@@ -16,7 +16,7 @@ const MAX_UNANSWERED: usize = 64;
 /// Accepted commands that are kept for another authority. There are more only while nobody keeps a copy.
 const MAX_UNSAVED: usize = 1024;
 /// The rate at which commands leave, by weight. The burst is also the most that is under way at once.
-const WEIGHT_PER_S: f64 = 2700.0;
+const WEIGHT_PER_S: f64 = 2600.0;
 const BURST_WEIGHT: f64 = 16_000.0;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -105,7 +105,7 @@ fn a_burst_of_commands_is_paced_and_keeps_its_order() {
     let rate = table.net.machines[game].up.bytes / 60;
     table.run(5.0);
     assert_eq!(table.gamer(game).list("tags"), (0..count).collect::<Vec<_>>());
-    assert!(count > 1400 && rate <= 5000, "{count} commands in a minute, and {rate} bytes a second");
+    assert!(count > 1300 && rate <= 5000, "{count} commands in a minute, and {rate} bytes a second");
 }
 
 #[test]

@@ -24,12 +24,18 @@ const MIN_BEACON_INTERVAL_S: f64 = 0.1;
 /// A copy is a little behind the last tick that the players saw. The match runs on to that tick if it is this close.
 const MAX_FAST_FORWARD_S: f64 = 10.0;
 
+/// After being alone, a leader saves nothing for this long. Others who return meanwhile may have a copy that went on,
+/// and it can yield to that only while its own holds nothing newly saved.
+const REUNION_S: f64 = 1.0;
+
 pub(super) struct Leader {
     authority: Authority,
     term: u32,
     /// The last mark that two games have held.
     rank: Mark,
     keeper: Option<Keeper>,
+    /// When this leader, which has had a keeper, last had nobody who could be one.
+    alone_at: Option<Time>,
     /// All players are in this game, so there is nothing to save the match from.
     is_local: bool,
     last_beacon_at: Time,
@@ -45,6 +51,7 @@ impl Leader {
             term,
             rank,
             keeper: None,
+            alone_at: None,
             is_local,
             last_beacon_at,
             next_beacon_at,
@@ -185,6 +192,12 @@ impl Leader {
             Some((false, keeper)) => others().filter(|id| *id == keeper.id()).chain(others()).find_map(able),
             None => others().find_map(able),
         };
+        if chosen.is_none() && (current.is_some() || self.alone_at.is_some()) {
+            self.alone_at = Some(scene.now);
+        }
+        let has_absentees = || others().any(|id| self.authority.audience().get(id).is_none());
+        let is_too_soon = self.alone_at.is_some_and(|at| scene.now < at + REUNION_S) && has_absentees();
+        let chosen = chosen.filter(|_| !is_too_soon);
         if chosen != current.map(|(_, keeper)| (keeper.id(), keeper.nonce())) {
             self.keeper = chosen.map(|(id, nonce)| Keeper::new(scene.now, id, nonce, play.journal().len()));
             self.next_beacon_at = scene.now;

@@ -107,7 +107,10 @@ impl Post {
     }
 
     pub fn keep_members(&mut self, zone: &ZoneView) {
-        self.queues.retain(|id, _| id == EVERYONE || zone.member(id).is_some_and(|member| !member.away));
+        // A new leader may be named a moment before the roster has it back.
+        self.queues.retain(|id, _| {
+            id == EVERYONE || *id == zone.leader_id || zone.member(id).is_some_and(|member| !member.away)
+        });
         self.unfinished.retain(|id, _| zone.member(id).is_some());
     }
 

@@ -64,6 +64,10 @@ impl Refusal {
         Self::new(Self::NOT_IN_ZONE, "this game is in no zone")
     }
 
+    pub(crate) fn not_leader() -> Self {
+        Self::new(Self::NOT_LEADER, "only the zone's leader may do this")
+    }
+
     pub fn unsupported() -> Self {
         Self::new(Self::UNSUPPORTED, "the server is too old for events, properties and lobby control")
     }

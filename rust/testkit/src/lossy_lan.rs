@@ -19,8 +19,8 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use socket2::{Domain, Socket, Type};
 
-use crate::network::{fresh_name, is_isolated};
-use crate::{Host, Network, stdout_of};
+use crate::network::{fresh_name, is_isolated, run_script};
+use crate::{Host, Network};
 
 /// With this option each frame has a header that says that its checksum is still to be made, as on any veth.
 const PACKET_VNET_HDR: i32 = 15;
@@ -148,7 +148,7 @@ fn packet_socket(interface: &str) -> Result<Socket> {
 }
 
 fn shell(script: &str) -> Result<String> {
-    stdout_of(Command::new("sh").arg("-ec").arg(format!("PATH=$PATH:/usr/sbin:/sbin; {script}")))
+    run_script(Command::new("sh"), script)
 }
 
 #[cfg(test)]

@@ -127,7 +127,7 @@ impl Host {
 
     /// Runs a shell script on this host and returns what it printed.
     pub fn shell(&self, script: &str) -> Result<String> {
-        stdout_of(self.command("sh").arg("-ec").arg(format!("PATH=$PATH:/usr/sbin:/sbin; {script}")))
+        run_script(self.command("sh"), script)
     }
 
     /// Runs `ip` on this host, as in `host.ip("route add default via 10.77.0.254")`.
@@ -222,6 +222,11 @@ impl Cable {
     fn set(&self, change: &str) -> Result<()> {
         self.closet.ip(&format!("link set {} {change}", self.port)).map(drop)
     }
+}
+
+/// Runs a script in the shell `sh`, with the system's tools on its path, and returns what it printed.
+pub(crate) fn run_script(mut sh: Command, script: &str) -> Result<String> {
+    stdout_of(sh.arg("-ec").arg(format!("PATH=$PATH:/usr/sbin:/sbin; {script}")))
 }
 
 pub(crate) fn fresh_name(kind: &str) -> String {

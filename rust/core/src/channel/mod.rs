@@ -88,7 +88,7 @@ impl Channel {
         } else if !self.is_supported {
             return Err(Refusal::unsupported());
         } else if is_leader_only && !zone.is_leader() {
-            return Err(Refusal::new(Refusal::NOT_LEADER, "only the zone's leader may do this"));
+            return Err(Refusal::not_leader());
         }
         match request {
             Request::Event { name, .. } if name == MATCH_EVENT => Err(Refusal::new(

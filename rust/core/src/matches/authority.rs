@@ -114,6 +114,10 @@ impl Authority {
         }
     }
 
+    pub fn is_local(&self) -> bool {
+        self.is_local
+    }
+
     pub fn status(&self) -> &Status {
         &self.status
     }

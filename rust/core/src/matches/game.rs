@@ -112,11 +112,7 @@ impl Game {
         };
         self.timers = checkpoint.get("timers")?.as_array()?.iter().map(timer).collect::<Option<_>>()?;
         self.tick = tick;
-        self.replace_state(
-            checkpoint
-                .get("state")
-                .filter(|it| it.as_container().is_some_and(|it| it.shape().stride() == 2))?,
-        );
+        self.replace_state(checkpoint.get("state").filter(|it| it.is_dictionary())?);
         Some(())
     }
 

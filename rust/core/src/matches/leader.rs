@@ -36,15 +36,13 @@ pub(super) struct Leader {
     keeper: Option<Keeper>,
     /// When this leader, which has had a keeper, last had nobody who could be one.
     alone_at: Option<Time>,
-    /// All players are in this game, so there is nothing to save the match from.
-    is_local: bool,
     last_beacon_at: Time,
     next_beacon_at: Time,
     outputs: VecDeque<Output>,
 }
 
 impl Leader {
-    pub fn new(authority: Authority, term: u32, is_local: bool) -> Self {
+    pub fn new(authority: Authority, term: u32) -> Self {
         let (rank, last_beacon_at, next_beacon_at) = (Mark::default(), f64::NEG_INFINITY, f64::NEG_INFINITY);
         Self {
             authority,
@@ -52,7 +50,6 @@ impl Leader {
             rank,
             keeper: None,
             alone_at: None,
-            is_local,
             last_beacon_at,
             next_beacon_at,
             outputs: VecDeque::new(),
@@ -77,7 +74,7 @@ impl Leader {
             (0..behind).for_each(|_| play.step());
         }
         let saved = (rank.offset > 0).then(|| seed.mark(rank.epoch, rank.term, rank.offset.min(len as u64)));
-        Ok(Self { rank, ..Self::new(Authority::resume(Status { saved, ..status }, play), term, false) })
+        Ok(Self { rank, ..Self::new(Authority::resume(Status { saved, ..status }, play), term) })
     }
 
     pub fn authority(&self) -> &Authority {
@@ -88,8 +85,9 @@ impl Leader {
         &mut self.authority
     }
 
+    /// All players are in this game, so there is nothing to save the match from.
     pub fn is_local(&self) -> bool {
-        self.is_local
+        self.authority.is_local()
     }
 
     pub fn resign(self) -> Option<JournalCopy> {
@@ -130,7 +128,7 @@ impl Leader {
         self.review_members(scene);
         let saved = self.authority.status().saved.map_or(0, |mark| mark.offset);
         let len = self.authority.play().map_or(0, |play| play.journal().len() as u64);
-        if self.is_local && saved < len {
+        if self.is_local() && saved < len {
             self.save(len);
         }
         self.authority.update(scene);
@@ -171,7 +169,7 @@ impl Leader {
         let Some(play) = self.authority.play() else { return };
         self.rank = play.seed().mark(self.authority.status().epoch, self.term, offset);
         self.authority.handle_saved(self.rank);
-        let pause_s = if self.is_local { 0.0 } else { MIN_BEACON_INTERVAL_S };
+        let pause_s = if self.is_local() { 0.0 } else { MIN_BEACON_INTERVAL_S };
         self.next_beacon_at = self.next_beacon_at.min(self.last_beacon_at + pause_s);
     }
 
@@ -180,7 +178,11 @@ impl Leader {
     fn review_keeper(&mut self, scene: Scene, my_id: &str) {
         let (Some(play), status) = (self.authority.play(), self.authority.status()) else { return };
         let others = || {
-            scene.members.iter().map(|member| &*member.peer.id).filter(|id| *id != my_id && !self.is_local)
+            scene
+                .members
+                .iter()
+                .map(|member| &*member.peer.id)
+                .filter(|id| *id != my_id && !self.authority.is_local())
         };
         let able =
             |id| Some((id, self.authority.audience().get(id).filter(|viewer| viewer.has_rules)?.nonce));

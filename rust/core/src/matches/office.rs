@@ -66,8 +66,8 @@ impl Office {
     }
 
     /// A leader with a new term, which has yet to be installed.
-    pub fn appoint(&mut self, authority: Authority, is_local: bool) -> Leader {
-        Leader::new(authority, self.rng.random(), is_local)
+    pub fn appoint(&mut self, authority: Authority) -> Leader {
+        Leader::new(authority, self.rng.random())
     }
 
     /// Gives the hellos that have been gathered for it, each with its nonce.
@@ -158,6 +158,6 @@ impl Office {
             }
             Decision::Close(status) => Authority::closed(status, Reason::AUTHORITY_LOST),
         };
-        Some(self.appoint(authority, false))
+        Some(self.appoint(authority))
     }
 }

@@ -265,9 +265,7 @@ impl Player {
 
     fn handle_view(&mut self, now: Time, view: &View) {
         let link = &mut self.link;
-        let is_sound = |it: &Value| {
-            it.hash() == view.hash && it.as_container().is_some_and(|it| it.shape().stride() == 2)
-        };
+        let is_sound = |it: &Value| it.hash() == view.hash && it.is_dictionary();
         let Some(patched) = apply(&link.view, &view.patch).ok().filter(is_sound) else {
             self.detach();
             self.link.hello_at = Some(now);

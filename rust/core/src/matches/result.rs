@@ -90,6 +90,5 @@ pub(super) fn hash_text(hash: u64) -> String {
 
 /// The Dictionary in `bytes`. Anything else, which only a false authority sends, reads as an empty one.
 pub(super) fn dictionary_in(bytes: &[u8]) -> Value {
-    let is_dictionary = |value: &Value| value.as_container().is_some_and(|it| it.shape().stride() == 2);
-    decode(bytes).ok().filter(is_dictionary).unwrap_or_else(|| Value::dictionary([]))
+    decode(bytes).ok().filter(Value::is_dictionary).unwrap_or_else(|| Value::dictionary([]))
 }

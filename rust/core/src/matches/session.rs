@@ -96,7 +96,7 @@ impl Matches {
         let status = Status { number: last.number.saturating_add(1), epoch: 1, options, ..last };
         let authority = self.office.open(&book, status);
         self.replica.replace(None);
-        self.lead(now, authority, false);
+        self.lead(now, authority);
         Ok(())
     }
 
@@ -122,7 +122,7 @@ impl Matches {
         let status = Status { number, epoch: 1, options, ..Status::default() };
         let mut authority = self.office.open(&book, status);
         authority.start_locally(seats);
-        self.lead(now, authority, true);
+        self.lead(now, authority);
         self.update(now);
         Ok(())
     }
@@ -155,7 +155,7 @@ impl Matches {
         match (self.office.leader_mut(), status) {
             (_, None) => return Err(Refusal::new(Reason::NOT_RUNNING, "there is no match to abort")),
             (Some(leader), _) => leader.authority_mut().abort(Reason::CANCELLED),
-            (_, Some(status)) => self.lead(now, Authority::closed(status, Reason::CANCELLED), false),
+            (_, Some(status)) => self.lead(now, Authority::closed(status, Reason::CANCELLED)),
         }
         Ok(())
     }
@@ -288,8 +288,8 @@ impl Matches {
         self.player.leave(now, cause);
     }
 
-    fn lead(&mut self, now: Time, authority: Authority, is_local: bool) {
-        let leader = self.office.appoint(authority, is_local);
+    fn lead(&mut self, now: Time, authority: Authority) {
+        let leader = self.office.appoint(authority);
         self.install(now, leader);
     }
 
@@ -475,7 +475,7 @@ impl Matches {
     fn check_lead(&self) -> Result<(), Refusal> {
         match (self.zone.is_inside(), self.zone.is_leader()) {
             (false, _) => Err(Refusal::not_in_zone()),
-            (_, false) => Err(Refusal::new(Refusal::NOT_LEADER, "only the zone's leader may do this")),
+            (_, false) => Err(Refusal::not_leader()),
             _ => Ok(()),
         }
     }

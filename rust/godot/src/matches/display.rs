@@ -153,7 +153,7 @@ impl Display {
 /// The properties are plain Dictionaries. What is inside them keeps its types.
 fn untyped(value: &Value) -> Value {
     const PLAIN: Shape = Shape::Dictionary(Kind::Nil, Kind::Nil);
-    let typed = value.as_container().filter(|it| it.shape().stride() == 2 && it.shape() != PLAIN);
+    let typed = value.as_container().filter(|it| value.is_dictionary() && it.shape() != PLAIN);
     typed.map_or_else(|| value.clone(), |typed| Value::container(PLAIN, typed.items().to_vec()))
 }
 

@@ -151,9 +151,13 @@ impl Value {
         self.as_container().filter(|it| matches!(it.shape, Shape::Array(_))).map(Container::items)
     }
 
+    pub fn is_dictionary(&self) -> bool {
+        self.as_container().is_some_and(|it| matches!(it.shape, Shape::Dictionary(..)))
+    }
+
     /// A Dictionary's keys and values. Any other value has none.
     pub fn entries(&self) -> impl Iterator<Item = (&Value, &Value)> {
-        let dictionary = self.as_container().filter(|it| it.shape.stride() == 2);
+        let dictionary = self.as_container().filter(|_| self.is_dictionary());
         dictionary.map_or(&[][..], Container::items).chunks_exact(2).map(|entry| (&entry[0], &entry[1]))
     }
 

@@ -12,9 +12,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build(&[".deltaplan"])?;
     prost_build::Config::new().compile_fds(descriptors)?;
 
-    // These travel as bytes inside events, and so need no JSON form.
-    println!("cargo::rerun-if-changed=../../proto/deltaplan/matches/v1/match.proto");
-    let descriptors = protox::compile(["deltaplan/matches/v1/match.proto"], ["../../proto"])?;
+    // These travel only as bytes, and so need no JSON form.
+    println!("cargo::rerun-if-changed=../../proto/deltaplan/matches/v1");
+    let files = ["deltaplan/matches/v1/match.proto", "deltaplan/matches/v1/worker.proto"];
+    let descriptors = protox::compile(files, ["../../proto"])?;
     prost_build::Config::new().btree_map(["."]).compile_fds(descriptors)?;
     Ok(())
 }

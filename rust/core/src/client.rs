@@ -19,7 +19,7 @@ use crate::flight::{Flight, PilotEvent, Tracks};
 use crate::inbox::Inbox;
 pub use crate::link::{Ending, LinkId};
 use crate::link::{Failure, Transmit};
-pub use crate::notice::{MATCH_EVENT, Notice, Owner, Refusal, TableUpdate};
+pub use crate::notice::{MATCH_EVENT, Notice, Owner, Refusal, SERVER_ID, TableUpdate};
 use crate::recovery::{self, Recovery, Situation};
 pub use crate::reliable::{Key, LobbySettings, Table};
 use crate::seat_token::secret;

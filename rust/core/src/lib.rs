@@ -31,4 +31,5 @@ mod view;
 pub mod zone;
 
 pub use link::{EMBEDDED_SERVER, Transmit};
+pub use reliable::check_name;
 pub use time::{Time, earliest};

@@ -6,6 +6,8 @@ use crate::reliable::Table;
 
 /// The name of the events that carry matches. Scripts can neither send nor hear them.
 pub const MATCH_EVENT: &str = "addon/match";
+/// Stands for a server with workers, as the sender or the receiver of those events. Pilots' ids are numbers.
+pub const SERVER_ID: &str = "server";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {

@@ -64,6 +64,8 @@ pub struct ZoneView {
     pub is_hosting: bool,
     /// This game hosts, has lost touch with every other pilot, and looks for them.
     pub is_isolated: bool,
+    /// The server can run matches on workers.
+    pub has_workers: bool,
 }
 
 impl ZoneView {

@@ -11,10 +11,12 @@ pub enum Feature {
     Receipts,
     /// The server carries events and properties, and has lobby control.
     Channel,
+    /// The server runs matches on workers.
+    Workers,
 }
 
 impl Feature {
-    const ALL: [Self; 4] = [Self::RequestIds, Self::Binary, Self::Receipts, Self::Channel];
+    const ALL: [Self; 5] = [Self::RequestIds, Self::Binary, Self::Receipts, Self::Channel, Self::Workers];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -22,6 +24,7 @@ impl Feature {
             Self::Binary => "binary",
             Self::Receipts => "receipts",
             Self::Channel => "channel",
+            Self::Workers => "workers",
         }
     }
 }

@@ -8,6 +8,10 @@ pub const DEFAULT_PORT: u16 = 8080;
 pub const LAN_PORT: u16 = 8081;
 /// The WebSocket's path.
 pub const WS_PATH: &str = "/v1/ws";
+/// The path of a worker's WebSocket.
+pub const WORKER_PATH: &str = "/v1/worker";
+/// Bytes in the largest message between a server and a worker, which may hold a whole state.
+pub const MAX_WORKER_MESSAGE_BYTES: usize = 8 << 20;
 /// Code points that are kept of a pilot's name.
 pub const NAME_MAX_LEN: usize = 20;
 /// Live pilots in one zone.

@@ -18,7 +18,7 @@ use deltaplan_protocol::{MAX_MEMBERS, cut, value};
 pub use request::Request;
 
 use crate::bucket::Bucket;
-use crate::notice::{MATCH_EVENT, Notice, Owner, Refusal, TableUpdate};
+use crate::notice::{MATCH_EVENT, Notice, Owner, Refusal, SERVER_ID, TableUpdate};
 use crate::reliable::{Flow, MAX_REASON_LEN, check_name, entry_weight, event_weight};
 use crate::time::Time;
 use crate::view::{ZoneChange, ZoneView};
@@ -267,7 +267,7 @@ impl Channel {
         part: &[u8],
         to_id: String,
     ) -> Result<(), Refusal> {
-        if !to_id.is_empty() {
+        if !to_id.is_empty() && (to_id != SERVER_ID || !zone.has_workers) {
             check_member(zone, &to_id)?;
         }
         let data = Token::Numbers(Kind::PackedByteArray, part).to_bytes();

@@ -57,6 +57,16 @@ impl Attendance {
     }
 }
 
+/// What scripts and results call it.
+pub fn presence_name(presence: Presence) -> &'static str {
+    match presence {
+        Presence::Unspecified => "present",
+        Presence::Away => "away",
+        Presence::Left => "left",
+        Presence::TimedOut => "timed_out",
+    }
+}
+
 pub(super) fn is_attended(players: &[Seat]) -> bool {
     players.iter().any(|seat| seat.presence() == Presence::Unspecified)
 }

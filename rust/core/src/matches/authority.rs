@@ -1,7 +1,7 @@
-//! Runs one match for the games that attach to it. It is the same offline and in a zone: whoever owns it says who is
-//! there, carries its packets, and tells it what has been saved.
+//! Runs one match for the games that attach to it. It is the same offline, in a leader's game and on a worker: whoever
+//! owns it says who is there, carries its packets, and tells it what has been saved.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use deltaplan_protocol::matches::packet::Body;
 use deltaplan_protocol::matches::{
@@ -53,6 +53,8 @@ pub(super) struct Authority {
     stage: Stage,
     audience: Audience,
     attendance: Attendance,
+    /// By pilot: the player that their ticket names.
+    player_ids: BTreeMap<String, String>,
     pace: Pace,
     /// All slots are played in this game, so there is no rate to limit and nobody to wait for.
     is_local: bool,
@@ -106,6 +108,7 @@ impl Authority {
             stage,
             audience: Audience::default(),
             attendance: Attendance::default(),
+            player_ids: BTreeMap::new(),
             pace: Pace::default(),
             is_local: false,
             waiting_since: None,
@@ -149,6 +152,11 @@ impl Authority {
         }
     }
 
+    /// `None` while the match stands still.
+    pub fn next_tick_at(&self) -> Option<Time> {
+        self.pace.next_tick_at(self.play()?.info().tick_rate)
+    }
+
     pub fn poll_output(&mut self) -> Option<Output> {
         self.outputs.pop_front()
     }
@@ -163,6 +171,14 @@ impl Authority {
         if let Some(ending) = ending.cloned() {
             add_ending(&mut self.status, ending);
             self.tell_everyone();
+        }
+    }
+
+    /// The same once the end has waited for as long as a player may be away.
+    pub fn release_overdue_ending(&mut self, now: Time) {
+        let waited = self.play().filter(|play| play.ending().is_some()).zip(self.waiting_since);
+        if waited.is_some_and(|(play, since)| now - since >= play.info().away_timeout_s) {
+            self.release_ending();
         }
     }
 
@@ -194,6 +210,13 @@ impl Authority {
     /// Returns whether anyone has come or gone.
     pub fn set_members(&mut self, now: Time, members: &[Member]) -> bool {
         self.audience.set_members(now, members)
+    }
+
+    /// A ticket may win a slot of a running match back, so whoever has a new one attaches anew.
+    pub fn set_player_ids(&mut self, now: Time, player_ids: BTreeMap<String, String>) {
+        let old = std::mem::replace(&mut self.player_ids, player_ids);
+        let is_new = |id: &&String| !old.contains_key(*id) && matches!(self.stage, Stage::Playing(_));
+        self.player_ids.keys().filter(is_new).for_each(|id| self.audience.detach(now, id));
     }
 
     /// `from_id` is the seat that the packet came from, and alone decides whose command it is.
@@ -247,10 +270,15 @@ impl Authority {
         self.audience.attach(id, Viewer::new(nonce, has_rules, key_hash.clone()));
         self.outputs.push_back(Output::Restart(id.to_owned()));
         let (Stage::Playing(play), false) = (&mut self.stage, self.is_local) else { return };
-        // A restarted game has its old seat and a new key. A game that has lost its seat has its old key.
+        // A restarted game has its old seat and a new key. A game that has lost its seat has its old key. One
+        // that has lost both needs a ticket.
         let is_vacant = |seat: &Seat| !scene.members.iter().any(|other| holds(other, seat) && !other.away);
-        let by_key = || play.players().iter().position(|seat| seat.key_hash == key_hash && is_vacant(seat));
-        if let Some(slot) = play.players().iter().position(|seat| holds(member, seat)).or_else(by_key) {
+        let is_own = |seat: &Seat| match self.player_ids.get(id).filter(|_| !seat.player_id.is_empty()) {
+            Some(player_id) => seat.player_id == *player_id,
+            None => seat.key_hash == key_hash,
+        };
+        let by_proof = || play.players().iter().position(|seat| is_own(seat) && is_vacant(seat));
+        if let Some(slot) = play.players().iter().position(|seat| holds(member, seat)).or_else(by_proof) {
             let (id, name) = (id.to_owned(), member.peer.name.clone());
             let seat = Seat { id, name, key_hash, ..play.players()[slot].clone() };
             if seat != play.players()[slot] {
@@ -308,12 +336,16 @@ impl Authority {
         let candidate = |Member { peer, .. }: &Member| {
             let viewer = self.audience.get(&peer.id).filter(|viewer| viewer.has_rules)?;
             let (id, name, key_hash) = (peer.id.clone(), peer.name.clone(), viewer.key_hash.clone());
-            Some(Seat { id, name, key_hash, is_ready: viewer.stance.is_ready, ..Seat::default() })
+            let player_id = self.player_ids.get(&id).cloned().unwrap_or_default();
+            Some(Seat { id, name, key_hash, player_id, is_ready: viewer.stance.is_ready, ..Seat::default() })
         };
-        let candidates: Vec<_> = members.iter().filter_map(candidate).collect();
+        let is_admitted = |seat: &Seat| !self.status.needs_ticket || !seat.player_id.is_empty();
+        let (candidates, unadmitted): (Vec<_>, Vec<_>) =
+            members.iter().filter_map(candidate).partition(is_admitted);
         let is_expected =
             |it: &Member| self.audience.unheard_s(now, &it.peer.id).is_some_and(|s| s < HELLO_PATIENCE_S);
-        if let Some(players) = lobby.review(now, &book.info, &candidates, members.iter().any(is_expected)) {
+        let expects_more = members.iter().any(is_expected) || !unadmitted.is_empty();
+        if let Some(players) = lobby.review(now, &book.info, &candidates, expects_more) {
             self.start(players);
         } else if candidates != self.status.players {
             self.status.players = candidates;
@@ -377,7 +409,7 @@ impl Authority {
         if play.ending().is_some() {
             let is_saved = self.status.saved.is_some_and(|saved| saved.offset >= play.journal().len() as u64);
             let waited_s = now - *self.waiting_since.get_or_insert(now);
-            if is_saved || waited_s >= play.info().away_timeout_s {
+            if is_saved {
                 self.release_ending();
             } else if waited_s >= SAVE_PATIENCE_S && self.status.phase() == Phase::Running {
                 self.status.set_phase(Phase::Recovering);

@@ -22,6 +22,11 @@ impl Pace {
         self.last_tick_at = None;
     }
 
+    /// A hair late, so that rounding never finds the tick not yet due.
+    pub fn next_tick_at(&self, tick_rate: u32) -> Option<Time> {
+        self.last_tick_at.map(|last| last + 1.0 / f64::from(tick_rate) + 1e-6)
+    }
+
     pub fn ticks_due(&mut self, now: Time, tick_rate: u32) -> u32 {
         let rate = f64::from(tick_rate);
         let last = self.last_tick_at.unwrap_or(now).max(now - MAX_BACKLOG_S - 1.0 / rate);

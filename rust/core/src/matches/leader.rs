@@ -21,8 +21,6 @@ use crate::time::Time;
 
 /// Beacons reach slow readers too, so those that tell of a new mark keep this distance.
 const MIN_BEACON_INTERVAL_S: f64 = 0.1;
-/// A copy is a little behind the last tick that the players saw. The match runs on to that tick if it is this close.
-const MAX_FAST_FORWARD_S: f64 = 10.0;
 
 /// After being alone, a leader saves nothing for this long. Others who return meanwhile may have a copy that went on,
 /// and it can yield to that only while its own holds nothing newly saved.
@@ -69,10 +67,7 @@ impl Leader {
         if has_ended(status.phase()) && play.ending().is_none() {
             return Err("it lacks the end");
         }
-        let behind = last_tick.saturating_sub(play.tick());
-        if behind <= book.info.ticks_in(MAX_FAST_FORWARD_S) {
-            (0..behind).for_each(|_| play.step());
-        }
+        play.fast_forward(last_tick);
         let saved = (rank.offset > 0).then(|| seed.mark(rank.epoch, rank.term, rank.offset.min(len as u64)));
         Ok(Self { rank, ..Self::new(Authority::resume(Status { saved, ..status }, play), term) })
     }
@@ -132,6 +127,7 @@ impl Leader {
             self.save(len);
         }
         self.authority.update(scene);
+        self.authority.release_overdue_ending(scene.now);
         self.review_keeper(scene, my_id);
         if scene.now >= self.next_beacon_at {
             (self.last_beacon_at, self.next_beacon_at) = (scene.now, scene.now + BEACON_INTERVAL_S);

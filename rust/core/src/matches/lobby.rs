@@ -9,7 +9,7 @@ use crate::notice::Refusal;
 use crate::time::Time;
 use crate::view::{Member, ZoneView};
 
-const MAX_OPTIONS_BYTES: usize = 8 * 1024;
+pub(super) const MAX_OPTIONS_BYTES: usize = 8 * 1024;
 
 #[derive(Default)]
 pub(super) struct Lobby {

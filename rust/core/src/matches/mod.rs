@@ -1,14 +1,17 @@
 //! Matches: one authority runs a game's rules, and players send it commands and show its views.
 //!
 //! Rules are script, so these machines run on the game's main thread, outside the client's lock. [`Matches`] is all
-//! that one game needs. It reaches the others through events.
+//! that one game needs. It reaches the others through events. A [`worker`] runs matches for a server, whose side is
+//! [`dispatch`].
 
 mod attendance;
 mod audience;
 mod authority;
+mod booking;
 mod check;
 mod clock;
 mod dice;
+pub mod dispatch;
 mod game;
 mod info;
 mod journal;
@@ -35,14 +38,16 @@ mod signature;
 mod simulation;
 mod succession;
 pub mod value;
+pub mod worker;
 
+pub use attendance::presence_name;
 pub use check::Difference;
 pub use dice::Seed;
 pub use info::Info;
 pub use post::Input;
 pub use reason::Reason;
-pub use replay::{ReplayError, Verified, verify_replay};
-pub use report::{Report, Shown};
+pub use replay::{ReplayError, Verified, replay_of, verify_replay};
+pub use report::{Report, Shown, Venue};
 pub use rules::{Effect, Library, Return, Rulebook, Rules};
 pub use session::Matches;
 pub use signature::{Parameter, Signature};

@@ -62,7 +62,12 @@ impl Office {
 
     /// A lobby with a new seed.
     pub fn open(&mut self, book: &Rulebook, status: Status) -> Authority {
-        Authority::open(book, Seed(self.rng.random()), status, self.is_checked)
+        Authority::open(
+            book,
+            Seed(self.rng.random()),
+            Status { needs_ticket: false, ..status },
+            self.is_checked,
+        )
     }
 
     /// A leader with a new term, which has yet to be installed.

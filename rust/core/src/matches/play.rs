@@ -19,6 +19,7 @@ use super::value::{Value, decode, diff};
 use crate::notice::Refusal;
 
 const CHECKPOINT_INTERVAL_S: f64 = 5.0;
+const MAX_FAST_FORWARD_S: f64 = 10.0;
 
 pub(super) struct Play {
     game: Game,
@@ -125,6 +126,10 @@ impl Play {
         self.game.tick()
     }
 
+    pub fn checkpoint_tick(&self) -> u64 {
+        self.checkpoint_tick
+    }
+
     pub fn revision(&self) -> u64 {
         self.revision
     }
@@ -171,6 +176,14 @@ impl Play {
         if self.ending.is_none() {
             self.game.step();
             self.settle(self.tick() >= self.checkpoint_tick + self.info().ticks_in(CHECKPOINT_INTERVAL_S));
+        }
+    }
+
+    /// A journal is a little behind the last tick that the players saw. This runs on to that tick, if it is close.
+    pub fn fast_forward(&mut self, last_tick: u64) {
+        let behind = last_tick.saturating_sub(self.tick());
+        if behind <= self.info().ticks_in(MAX_FAST_FORWARD_S) {
+            (0..behind).for_each(|_| self.step());
         }
     }
 

@@ -14,7 +14,7 @@ use super::clock::MatchClock;
 use super::packet::{check_size, ending_of, has_ended, packet};
 use super::pending::Pending;
 use super::reason::Reason;
-use super::report::{Report, Shown};
+use super::report::{Report, Shown, Venue};
 use super::result::{Outcome, dictionary_in};
 use super::rules::Library;
 use super::value::{Value, apply, decode};
@@ -56,6 +56,7 @@ pub(super) struct Player {
     /// The last status, which outlasts its authority.
     status: Option<Rc<Status>>,
     saved: Option<Mark>,
+    venue: Venue,
     /// That of the match's rules, if this game has them.
     tick_rate: Option<u32>,
     last_tick: u64,
@@ -79,6 +80,7 @@ impl Player {
             link: Link { nonce: rng.random_range(1..=u32::MAX), ..Link::default() },
             status: None,
             saved: None,
+            venue: Venue::default(),
             tick_rate: None,
             last_tick: 0,
             heard_at: 0.0,
@@ -99,7 +101,7 @@ impl Player {
     pub fn leave(&mut self, now: Time, cause: &str) {
         self.reports.extend(self.pending.abandon(cause));
         (self.key, self.status, self.saved, self.tick_rate) = (self.rng.random(), None, None, None);
-        (self.is_ready, self.has_given_up) = (false, false);
+        (self.is_ready, self.has_given_up, self.venue) = (false, false, Venue::default());
         self.detach();
         self.refresh(now);
     }
@@ -149,6 +151,11 @@ impl Player {
         self.waits_for_loading = waits;
     }
 
+    pub fn set_venue(&mut self, now: Time, venue: Venue) {
+        self.venue = venue;
+        self.refresh(now);
+    }
+
     pub fn finish_loading(&mut self) {
         self.is_loaded = true;
     }
@@ -181,6 +188,16 @@ impl Player {
             self.report_saved();
         }
         self.link.is_welcomed
+    }
+
+    /// The server has no worker for the match. It alone decides when to give up, and `ended` is its word if it has.
+    pub fn handle_vacancy(&mut self, now: Time, ended: Option<Status>, library: &Library) {
+        self.heard_at = self.heard_at.max(now - SILENCE_S);
+        if let Some(status) = ended {
+            self.reports.extend(self.pending.abandon("the match has ended, and no worker has it"));
+            self.handle_status(now, status, library);
+        }
+        self.link.is_prompted = !self.link.is_welcomed;
     }
 
     pub fn handle_packet(&mut self, now: Time, nonce: u32, body: Body, library: &Library) {
@@ -344,7 +361,7 @@ impl Player {
 
     /// Tells the game what has changed. Changes within one phase are merged until it has read them.
     fn refresh(&mut self, now: Time) {
-        let mut shown = Shown::default();
+        let mut shown = Shown { venue: self.venue, ..Shown::default() };
         if let Some(status) = self.status.clone().filter(|_| self.tick_rate.is_some()) {
             let is_lost = !self.link.is_welcomed || now >= self.heard_at + SILENCE_S;
             let phase = match status.phase() {
@@ -361,9 +378,10 @@ impl Player {
                     tick: *tick,
                     time_s: self.seconds(*tick),
                     revision: *revision,
+                    ..shown
                 }
             } else if status.match_id == self.shown.status.match_id && phase != Phase::Lobby {
-                Shown { phase, status, ..self.shown.clone() }
+                Shown { phase, status, venue: self.venue, ..self.shown.clone() }
             } else {
                 Shown { phase, status, ..shown }
             };

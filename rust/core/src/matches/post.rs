@@ -8,7 +8,7 @@ use prost::Message;
 
 use super::value::MAX_STATE_BYTES;
 use crate::bucket::Bucket;
-use crate::notice::{MATCH_EVENT, Notice, Refusal};
+use crate::notice::{MATCH_EVENT, Notice, Refusal, SERVER_ID};
 use crate::time::Time;
 use crate::view::ZoneView;
 
@@ -25,8 +25,8 @@ const BYTES_PER_S: f64 = 45_000.0;
 const BURST_BYTES: f64 = 64_000.0;
 /// Only a player who asks without reading can fill a queue. What doesn't fit is dropped.
 const MAX_QUEUE_BYTES: usize = 3 * MAX_STATE_BYTES;
-/// The largest packets: a whole view from the leader, and from anyone else a hello.
-const MAX_LEADER_PACKET_BYTES: usize = MAX_STATE_BYTES + 1024;
+/// The largest packets: a whole view from an authority, and from anyone else a hello.
+const MAX_AUTHORITY_PACKET_BYTES: usize = MAX_STATE_BYTES + 1024;
 const MAX_PACKET_BYTES: usize = 64 * 1024;
 
 /// What the zone tells the match layer, in the order in which it happened.
@@ -48,16 +48,34 @@ impl Input {
     pub fn from_notice(notice: &Notice) -> Option<Self> {
         match notice {
             Notice::Event { from_id, name, data } if name == MATCH_EVENT => {
-                let part = match Reader::new(data).token() {
-                    Ok(Token::Numbers(Kind::PackedByteArray, part)) => part.to_vec(),
-                    _ => Vec::new(),
-                };
-                Some(Self::Part { from_id: from_id.to_string(), part })
+                Some(Self::Part { from_id: from_id.to_string(), part: part_in(data).to_vec() })
             }
             Notice::Missed { from_id } => Some(Self::Missed { from_id: from_id.to_string() }),
             _ => None,
         }
     }
+}
+
+/// `data` is an event's value. Anything but bytes reads as none.
+pub(super) fn part_in(data: &[u8]) -> &[u8] {
+    match Reader::new(data).token() {
+        Ok(Token::Numbers(Kind::PackedByteArray, part)) => part,
+        _ => &[],
+    }
+}
+
+/// What passes between a game and the server itself is never cut, so the server keeps no unfinished packets.
+pub(super) fn whole_part(packet: &Packet) -> Vec<u8> {
+    [&[FIRST | LAST], &packet.encode_to_vec()[..]].concat()
+}
+
+/// `None` unless the part holds a whole packet.
+pub(super) fn whole_packet(part: &[u8]) -> Option<Packet> {
+    Packet::decode(part.strip_prefix(&[FIRST | LAST])?).ok()
+}
+
+fn is_known(zone: &ZoneView, id: &str) -> bool {
+    zone.member(id).is_some() || (id == SERVER_ID && zone.has_workers)
 }
 
 #[derive(Default)]
@@ -83,8 +101,9 @@ impl Post {
             (queue.parts, queue.bytes) = Default::default();
         }
         if queue.bytes + bytes.len() <= MAX_QUEUE_BYTES {
-            let last = (bytes.len() - 1) / PART_BYTES;
-            for (index, piece) in bytes.chunks(PART_BYTES).enumerate() {
+            let size = if to_id == SERVER_ID { bytes.len() } else { PART_BYTES };
+            let last = (bytes.len() - 1) / size;
+            for (index, piece) in bytes.chunks(size).enumerate() {
                 let flags = if index == 0 { FIRST } else { 0 } | if index == last { LAST } else { 0 };
                 queue.parts.push_back([&[flags], piece].concat());
                 queue.bytes += 1 + piece.len();
@@ -102,16 +121,16 @@ impl Post {
         self.queues.get_mut(id).into_iter().for_each(|queue| (queue.parts, queue.bytes) = Default::default());
     }
 
-    pub fn clear_all(&mut self) {
-        self.queues.clear();
+    pub fn clear_all_but(&mut self, kept_id: &str) {
+        self.queues.retain(|id, _| id == kept_id);
     }
 
     pub fn keep_members(&mut self, zone: &ZoneView) {
         // A new leader may be named a moment before the roster has it back.
         self.queues.retain(|id, _| {
-            id == EVERYONE || *id == zone.leader_id || zone.member(id).is_some_and(|member| !member.away)
+            id == EVERYONE || *id == zone.leader_id || (is_known(zone, id) && !zone.is_away(id))
         });
-        self.unfinished.retain(|id, _| zone.member(id).is_some());
+        self.unfinished.retain(|id, _| is_known(zone, id));
     }
 
     /// Hands parts to `send`, one for each receiver in turn, until it refuses one as too fast. What is for everyone
@@ -142,15 +161,16 @@ impl Post {
 
     /// Gives the packet that this part completes, unless it is unreadable.
     pub fn handle_part(&mut self, zone: &ZoneView, from_id: &str, part: &[u8]) -> Option<Packet> {
-        let (flags, piece) = part.split_first().filter(|_| zone.member(from_id).is_some())?;
+        let (flags, piece) = part.split_first().filter(|_| is_known(zone, from_id))?;
         // A beacon may pass between the parts of a larger packet.
         if *flags == FIRST | LAST {
-            return Packet::decode(piece).ok();
+            return whole_packet(part);
         }
         let begun = self.unfinished.remove(from_id);
         let mut bytes = if flags & FIRST != 0 { Vec::new() } else { begun? };
         bytes.extend_from_slice(piece);
-        if bytes.len() > if from_id == zone.leader_id { MAX_LEADER_PACKET_BYTES } else { MAX_PACKET_BYTES } {
+        let is_authority = from_id == zone.leader_id || from_id == SERVER_ID;
+        if bytes.len() > if is_authority { MAX_AUTHORITY_PACKET_BYTES } else { MAX_PACKET_BYTES } {
             return None;
         } else if flags & LAST == 0 {
             self.unfinished.insert(from_id.to_owned(), bytes);

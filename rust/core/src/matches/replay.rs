@@ -52,7 +52,7 @@ pub struct Verified {
     pub result: Value,
 }
 
-pub(super) fn replay_of(journal: &[u8]) -> Vec<u8> {
+pub fn replay_of(journal: &[u8]) -> Vec<u8> {
     [MAGIC, &FORMAT.to_le_bytes()[..], journal, &xxh3_64(journal).to_le_bytes()].concat()
 }
 

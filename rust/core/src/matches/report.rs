@@ -7,6 +7,14 @@ use deltaplan_protocol::matches::{Answer, Phase, Status};
 use super::value::Value;
 use crate::notice::Refusal;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Venue {
+    /// Otherwise the zone's leader is the authority.
+    pub is_on_worker: bool,
+    /// The server's database saves nothing.
+    pub is_storage_down: bool,
+}
+
 /// All that a game reads about its match. The default is "no match".
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shown {
@@ -19,6 +27,7 @@ pub struct Shown {
     /// The tick in seconds.
     pub time_s: f64,
     pub revision: u64,
+    pub venue: Venue,
 }
 
 #[derive(Clone, Debug, PartialEq)]

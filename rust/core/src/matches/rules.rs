@@ -13,7 +13,7 @@ use super::value::Value;
 use crate::notice::Refusal;
 
 /// The rules that one game may know.
-const MAX_RULEBOOKS: usize = 64;
+pub(super) const MAX_RULEBOOKS: usize = 64;
 
 /// One instance of the rules, which holds the state. It knows nothing of commands' order or of the network.
 pub trait Rules {

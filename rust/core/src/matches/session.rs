@@ -1,12 +1,13 @@
-//! All of one game's match layer. It routes between the player, the copy of a journal, and the authority when that
-//! runs here.
+//! All of one game's match layer. It routes between the player, the copy of a journal, the authority when that
+//! runs here, and the server when it runs on a worker.
 
 use deltaplan_protocol::matches::packet::Body;
-use deltaplan_protocol::matches::{Beacon, Command, Hello, Packet, Phase, Status};
+use deltaplan_protocol::matches::{Beacon, Bulletin, Command, Hello, Packet, Phase, Status, request};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::authority::Authority;
+use super::booking::Booking;
 use super::leader::Leader;
 use super::lobby::{check_options, local_seats, local_zone};
 use super::office::Office;
@@ -20,12 +21,16 @@ use super::report::Report;
 use super::rules::{Library, Rulebook};
 use super::scene::{Output, Scene};
 use super::value::Value;
-use crate::notice::Refusal;
+use crate::notice::{Refusal, SERVER_ID};
 use crate::time::Time;
 use crate::view::ZoneView;
 
 /// A replay that makes no progress for this long isn't coming.
 const REPLAY_PATIENCE_S: f64 = 15.0;
+const MAX_TICKET_BYTES: usize = 4096;
+
+/// What a game is attached through: its own id, the authority's, the worker's epoch, and whether it is reconnecting.
+type Place = (String, String, u32, bool);
 
 /// Give it every [`Input`], and in each frame call [`update`](Self::update), [`flush`](Self::flush) and
 /// [`poll_report`](Self::poll_report).
@@ -34,6 +39,7 @@ pub struct Matches {
     /// Offline it is made up, and `my_id` is the slot that is being played.
     zone: ZoneView,
     office: Office,
+    booking: Booking,
     player: Player,
     replica: Replica,
     post: Post,
@@ -52,6 +58,7 @@ impl Matches {
             zone: ZoneView::default(),
             office: Office::new(StdRng::from_seed(rng.random())),
             player: Player::new(StdRng::from_seed(rng.random())),
+            booking: Booking::default(),
             replica: Replica::default(),
             post: Post::default(),
             wanted_replay: None,
@@ -81,23 +88,42 @@ impl Matches {
 
     /// Opens a lobby, in place of any that is open.
     pub fn open(&mut self, now: Time, rules: &str, options: &Value) -> Result<(), Refusal> {
-        if self.is_offline() {
-            return Err(Refusal::not_in_zone());
+        let (book, options) = self.check_opening(rules, options)?;
+        if self.is_on_worker() {
+            self.booking.dismiss(self.rng.random_range(1..=u32::MAX), book, options);
+            self.route(now);
+        } else {
+            self.open_here(now, &book, options);
         }
-        self.check_lead()?;
-        let (book, options) = (self.library.find(rules)?.clone(), check_options(options)?);
-        let last = self.status().unwrap_or_default();
-        if matches!(last.phase(), Phase::Loading | Phase::Running | Phase::Recovering) {
+        Ok(())
+    }
+
+    /// Asks the server for such a lobby on a worker. A refusal follows as a `Report::Fault`.
+    pub fn open_on_worker(
+        &mut self,
+        now: Time,
+        rules: &str,
+        options: &Value,
+        needs_ticket: bool,
+    ) -> Result<(), Refusal> {
+        let (book, options) = self.check_opening(rules, options)?;
+        let (rules, rules_version) = (book.info.name.clone(), book.info.version.clone());
+        let number = self.status().map_or(0, |last| last.number).saturating_add(1);
+        let status = Status { number, rules, rules_version, options, needs_ticket, ..Status::default() };
+        self.ask(now, request::Body::Open(status))
+    }
+
+    /// Tells the server whose seat this is. A refusal follows as a `Report::Fault`.
+    pub fn set_ticket(&mut self, now: Time, ticket: &str) -> Result<(), Refusal> {
+        if !self.zone.is_inside() || self.is_offline() {
+            return Err(Refusal::not_in_zone());
+        } else if ticket.len() > MAX_TICKET_BYTES {
             return Err(Refusal::new(
-                Reason::MATCH_RUNNING,
-                "a match is running: wait for its end, or abort it",
+                Reason::TICKET_MALFORMED,
+                format!("a ticket may take {MAX_TICKET_BYTES} bytes"),
             ));
         }
-        let status = Status { number: last.number.saturating_add(1), epoch: 1, options, ..last };
-        let authority = self.office.open(&book, status);
-        self.replica.replace(None);
-        self.lead(now, authority);
-        Ok(())
+        self.ask(now, request::Body::Ticket(ticket.to_owned()))
     }
 
     /// Starts a match whose `slots` are all played in this game, in place of any other such match.
@@ -154,6 +180,7 @@ impl Matches {
         let status = self.status().filter(|status| !has_ended(status.phase()));
         match (self.office.leader_mut(), status) {
             (_, None) => return Err(Refusal::new(Reason::NOT_RUNNING, "there is no match to abort")),
+            _ if self.booking.venue().is_on_worker => return self.ask(now, request::Body::Abort(true)),
             (Some(leader), _) => leader.authority_mut().abort(Reason::CANCELLED),
             (_, Some(status)) => self.lead(now, Authority::closed(status, Reason::CANCELLED)),
         }
@@ -208,7 +235,10 @@ impl Matches {
 
     /// Whether there is nothing to update until the next input or call.
     pub fn is_at_rest(&self) -> bool {
-        self.office.is_idle() && self.player.is_at_rest() && self.wanted_replay.is_none()
+        self.office.is_idle()
+            && self.player.is_at_rest()
+            && self.booking.is_at_rest()
+            && self.wanted_replay.is_none()
     }
 }
 
@@ -225,9 +255,12 @@ impl Matches {
             }
             Input::Missed { from_id } if !self.is_offline() => {
                 self.post.handle_missed(&from_id);
+                if from_id == SERVER_ID {
+                    self.booking.handle_missed();
+                }
                 if let Some(leader) = self.office.leader_mut() {
                     leader.authority_mut().detach(now, &from_id);
-                } else if from_id.is_empty() || from_id == self.zone.leader_id {
+                } else if from_id.is_empty() || from_id == self.authority_id() {
                     self.player.detach();
                     self.replica.stop();
                 }
@@ -268,23 +301,65 @@ impl Matches {
         if view.code != self.zone.code && self.zone.is_inside() {
             self.leave(now, "this game has left the zone");
         }
-        let old = std::mem::replace(&mut self.zone, view);
+        let before = self.place();
+        if view.is_reconnecting || view.my_id != self.zone.my_id {
+            self.booking.rewind();
+        }
+        self.zone = view;
         self.post.keep_members(&self.zone);
-        let place = |zone: &ZoneView| (zone.my_id.clone(), zone.leader_id.clone(), zone.is_reconnecting);
-        if place(&old) != place(&self.zone) {
+        if !self.zone.has_workers {
+            self.booking = Booking::default();
+        }
+        self.review_place(now, before);
+    }
+
+    fn handle_bulletin(&mut self, now: Time, bulletin: Bulletin) {
+        let before = self.place();
+        self.booking.handle_bulletin(&bulletin);
+        self.review_place(now, before);
+        if bulletin.is_on_worker && bulletin.epoch == 0 {
+            self.player.handle_vacancy(now, bulletin.status, &self.library);
+        } else if let Some((book, options)) = self.booking.take_own_lobby().filter(|_| self.zone.is_leader())
+        {
+            self.open_here(now, &book, options);
+        }
+    }
+
+    fn review_place(&mut self, now: Time, before: Place) {
+        if before != self.place() {
             self.office.resign(&mut self.replica);
-            self.post.clear_all();
+            self.post.clear_all_but(SERVER_ID);
             self.replica.stop();
             self.player.detach();
-            if self.zone.is_leader() && !self.zone.is_reconnecting {
+            if self.is_authority() && !self.zone.is_reconnecting {
                 self.office.handle_lead(now, &self.zone, self.player.memory().is_some());
             }
         }
+        if self.player.shown().venue != self.booking.venue() {
+            self.player.set_venue(now, self.booking.venue());
+        }
+    }
+
+    fn open_here(&mut self, now: Time, book: &Rulebook, options: Vec<u8>) {
+        let last = self.status().unwrap_or_default();
+        let status = Status { number: last.number.saturating_add(1), epoch: 1, options, ..last };
+        let authority = self.office.open(book, status);
+        self.replica.replace(None);
+        self.lead(now, authority);
+    }
+
+    fn ask(&mut self, now: Time, request: request::Body) -> Result<(), Refusal> {
+        if !self.zone.has_workers {
+            return Err(Refusal::new(Reason::NO_WORKER, "the zone's server has no workers"));
+        }
+        self.booking.ask(self.rng.random_range(1..=u32::MAX), request);
+        self.route(now);
+        Ok(())
     }
 
     fn leave(&mut self, now: Time, cause: &str) {
         self.office.resign(&mut self.replica);
-        (self.zone, self.replica, self.post) = Default::default();
+        (self.zone, self.booking, self.replica, self.post) = Default::default();
         self.player.leave(now, cause);
     }
 
@@ -294,7 +369,7 @@ impl Matches {
     }
 
     fn install(&mut self, now: Time, leader: Leader) {
-        self.post.clear_all();
+        self.post.clear_all_but(SERVER_ID);
         self.replica.stop();
         self.player.detach();
         for (id, (nonce, hello)) in self.office.install(leader) {
@@ -312,11 +387,11 @@ impl Matches {
     fn review_replay(&mut self, now: Time) {
         let Some((match_id, deadline)) = &self.wanted_replay else { return };
         let is_gone =
-            *match_id != self.player.shown().status.match_id || now >= *deadline || self.zone.is_leader();
+            *match_id != self.player.shown().status.match_id || now >= *deadline || self.is_authority();
         let outcome = match self.own_replay(match_id) {
             Some(replay) => Ok(replay),
             None if is_gone => {
-                Err(Refusal::new(Reason::NO_REPLAY, "the zone's leader no longer has the match's journal"))
+                Err(Refusal::new(Reason::NO_REPLAY, "the authority no longer has the match's journal"))
             }
             None if self.replica.purpose().is_some() || self.zone.is_reconnecting => return,
             None => return self.download(Purpose::Replay),
@@ -339,8 +414,8 @@ impl Matches {
     }
 
     fn download(&mut self, purpose: Purpose) {
-        let fetch = self.replica.begin(&self.zone.leader_id, self.rng.random(), purpose);
-        self.post.push(&self.zone.leader_id, &fetch);
+        let source_id = self.authority_id().to_owned();
+        self.post.push(&source_id, &self.replica.begin(&source_id, self.rng.random(), purpose));
     }
 
     /// Passes on all that the authority and the player have to send.
@@ -362,6 +437,10 @@ impl Matches {
                     Output::Restart(id) => self.post.clear(&id),
                     Output::Fault(fault) => self.player.report(Report::Fault(fault)),
                 }
+            } else if !self.zone.is_reconnecting
+                && let Some(request) = self.booking.poll_packet()
+            {
+                self.post.push(SERVER_ID, &request);
             } else if self.zone.is_inside()
                 && (!self.zone.is_reconnecting || self.office.leader().is_some())
                 && let Some(mut packet) = self.player.poll_packet(now, !self.is_offline())
@@ -369,10 +448,11 @@ impl Matches {
                 if let Some(Body::Hello(hello)) = &mut packet.body {
                     self.complete(hello);
                 }
-                if self.zone.is_leader() {
+                if self.is_authority() {
                     self.receive(now, &my_id, packet);
                 } else {
-                    self.post.push(&self.zone.leader_id, &packet);
+                    let to_id = self.authority_id().to_owned();
+                    self.post.push(&to_id, &packet);
                 }
             } else {
                 return;
@@ -382,34 +462,46 @@ impl Matches {
 
     fn complete(&self, hello: &mut Hello) {
         hello.rules = self.library.versions();
+        // A worker believes only the database.
+        hello.status.take_if(|_| self.is_on_worker());
         if let Some(copy) = hello.status.as_ref().and_then(|status| self.replica.copy_of(&status.match_id)) {
             (hello.copy, hello.seed) = (Some(copy.rank), copy.seed.0.to_vec());
         }
     }
 
     fn receive(&mut self, now: Time, from_id: &str, Packet { version, nonce, body }: Packet) {
-        let is_from_leader = from_id == self.zone.leader_id;
+        let is_from_server = from_id == SERVER_ID;
+        let is_from_authority = is_from_server || from_id == self.authority_id();
         match body {
             _ if version != VERSION
-                && is_from_leader
+                && is_from_authority
                 && !std::mem::replace(&mut self.has_met_other_version, true) =>
             {
                 let text = format!(
-                    "the leader speaks version {version} of the match protocol, and this game {VERSION}"
+                    "the authority speaks version {version} of the match protocol, and this game {VERSION}"
                 );
                 self.player.report(Report::Fault(Refusal::new(Refusal::UNSUPPORTED, text)));
             }
             Some(_) if version != VERSION => {}
-            Some(Body::Beacon(beacon)) if is_from_leader => self.handle_beacon(now, &beacon),
+            Some(Body::Bulletin(bulletin)) if is_from_server => self.handle_bulletin(now, bulletin),
+            Some(Body::Verdict(verdict)) if is_from_server => {
+                let refusal = self.booking.handle_verdict(nonce, verdict);
+                refusal.into_iter().for_each(|refusal| self.player.report(Report::Fault(refusal)));
+            }
+            Some(Body::Beacon(beacon)) if is_from_server => {
+                let before = self.place();
+                self.booking.handle_beacon(nonce);
+                self.review_place(now, before);
+                self.player.handle_beacon(now, &beacon);
+            }
+            Some(Body::Beacon(beacon)) if is_from_authority => self.handle_beacon(now, &beacon),
             Some(body @ (Body::Status(_) | Body::View(_) | Body::Answer(_) | Body::Notice(_)))
-                if is_from_leader =>
+                if is_from_authority =>
             {
                 self.player.handle_packet(now, nonce, body, &self.library)
             }
-            Some(Body::Hello(hello)) if self.zone.is_leader() => {
-                self.handle_hello(now, from_id, nonce, hello)
-            }
-            Some(Body::Fetch(fetch)) if is_from_leader => {
+            Some(Body::Hello(hello)) if self.is_authority() => self.handle_hello(now, from_id, nonce, hello),
+            Some(Body::Fetch(fetch)) if is_from_authority => {
                 let chunk = self.replica.serve(&fetch).map(|chunk| packet(nonce, Body::Chunk(chunk)));
                 chunk.inspect(|chunk| self.post.push(from_id, chunk));
             }
@@ -469,6 +561,41 @@ impl Matches {
         match self.office.leader() {
             Some(leader) => Some(leader.authority().status().clone()),
             _ => self.player.memory(),
+        }
+    }
+
+    fn is_on_worker(&self) -> bool {
+        self.booking.venue().is_on_worker
+    }
+
+    fn is_authority(&self) -> bool {
+        self.zone.is_leader() && !self.is_on_worker()
+    }
+
+    fn authority_id(&self) -> &str {
+        if self.is_on_worker() { SERVER_ID } else { &self.zone.leader_id }
+    }
+
+    fn place(&self) -> Place {
+        (
+            self.zone.my_id.clone(),
+            self.authority_id().to_owned(),
+            self.booking.epoch(),
+            self.zone.is_reconnecting,
+        )
+    }
+
+    fn check_opening(&self, rules: &str, options: &Value) -> Result<(Rulebook, Vec<u8>), Refusal> {
+        if self.is_offline() {
+            return Err(Refusal::not_in_zone());
+        }
+        self.check_lead()?;
+        let opening = (self.library.find(rules)?.clone(), check_options(options)?);
+        match self.status().unwrap_or_default().phase() {
+            Phase::Loading | Phase::Running | Phase::Recovering => {
+                Err(Refusal::new(Reason::MATCH_RUNNING, "a match is running: wait for its end"))
+            }
+            _ => Ok(opening),
         }
     }
 

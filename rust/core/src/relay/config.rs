@@ -13,4 +13,6 @@ pub struct RelayConfig {
     pub migrates: bool,
     /// Whether the owner saves `Relay::stored`, so that pilots should wait out a restart.
     pub survives_restart: bool,
+    /// Whether the owner runs matches on workers, and so takes `RelayEvent::Match`.
+    pub has_workers: bool,
 }

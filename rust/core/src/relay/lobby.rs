@@ -237,8 +237,9 @@ impl Lobby {
         let (code, pilot_id) = kept_seat.unzip();
         let your_id = pilot_id.unwrap_or_else(|| zones.new_pilot_id());
         // A plug-in transport carries only text.
-        let features =
-            Features::shared_with(&addon_features).keep_if(Feature::Binary, request.origin != Origin::PlugIn);
+        let features = Features::shared_with(&addon_features)
+            .keep_if(Feature::Binary, request.origin != Origin::PlugIn)
+            .keep_if(Feature::Workers, request.config.has_workers);
         let (name, has_channel) = (cut(&name, NAME_MAX_LEN).to_owned(), features.has(Feature::Channel));
         let pilot = Pilot { id: your_id.clone(), name, game_version, keepalive, has_channel };
         let welcome = v1::Welcome {

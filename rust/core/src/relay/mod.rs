@@ -36,10 +36,11 @@ pub use config::RelayConfig;
 pub use gate::Ticket;
 pub use limits::{FAILED_JOINS_PERIOD_S, Limit, Limits};
 pub use origin::{ConnId, Origin};
-pub use report::{DELAY_BOUNDS_S, MemberInfo, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
+pub use report::{DELAY_BOUNDS_S, MatchNews, MemberInfo, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
 
 use crate::link::Transmit;
 use crate::outbox::Outbox;
+use crate::reliable::stream_of;
 pub use crate::stored::{Stored, StoredZone};
 use crate::time::{OVERSLEPT_S, Time, earliest};
 use connections::{Connections, KEPT_SEAT_SILENCE_S, Timeout};
@@ -75,9 +76,18 @@ impl Relay {
     /// `port` is where the relay listens, and `unix_origin` the Unix time at which `now` is 0. Pongs count
     /// from that, so that they never step with the wall clock.
     pub fn new(config: RelayConfig, port: u16, unix_origin: f64, seed: [u8; 32]) -> Self {
-        let RelayConfig { migrates, survives_restart, .. } = config;
-        let host =
-            Host { port, unix_origin, migrates, survives_restart, next_id: 1, mailbox_bytes: MAILBOX_BYTES };
+        let RelayConfig { migrates, survives_restart, has_workers, .. } = config;
+        let (server_stream, next_id, mailbox_bytes) = (stream_of(&hex::encode(seed)), 1, MAILBOX_BYTES);
+        let host = Host {
+            port,
+            unix_origin,
+            migrates,
+            survives_restart,
+            has_workers,
+            server_stream,
+            next_id,
+            mailbox_bytes,
+        };
         Self {
             config,
             gate: Gate::default(),
@@ -180,6 +190,17 @@ impl Relay {
     pub fn handle_last_message(&mut self, now: Time, stream_secret: &str, message: AddonChannel) {
         self.zones.handle_last_message(stream_secret, message);
         self.route(now);
+    }
+
+    /// Sends a part of a match's packet from the server to one pilot, or with an empty id to all who are there.
+    pub fn send_match_part(&mut self, now: Time, code: &str, to_id: &str, part: &[u8]) {
+        self.zones.change_open(code, |zone, host| zone.send_match_part(host, to_id, part));
+        self.route(now);
+    }
+
+    /// These pilots play a worker's match, so the leader can't kick them. They replace any earlier ones.
+    pub fn protect(&mut self, code: &str, ids: Vec<String>) {
+        self.zones.change_open(code, |zone, _| zone.protect(ids));
     }
 
     pub fn handle_timeout(&mut self, now: Time) {

@@ -8,6 +8,7 @@ use deltaplan_protocol::{Class, Encoded};
 
 use crate::backlog::Entry;
 use crate::time::Time;
+use crate::view::Member;
 
 /// Upper bounds of [`Stats::delay_buckets`], in seconds.
 pub const DELAY_BOUNDS_S: [f64; 10] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.5, 2.5];
@@ -40,6 +41,33 @@ pub enum RelayEvent {
         probe: Probe,
         from: IpAddr,
     },
+    /// Only from a relay that has workers.
+    Match {
+        code: String,
+        news: MatchNews,
+    },
+}
+
+/// What whoever runs a zone's matches must know of it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MatchNews {
+    /// The zone has opened, or is back from an earlier run.
+    Opened {
+        key: String,
+        is_restored: bool,
+    },
+    Members(Vec<Member>),
+    /// The value of an event that a pilot has sent to the server.
+    Event {
+        from_id: String,
+        is_leader: bool,
+        data: Vec<u8>,
+    },
+    /// The leader has tried to kick a protected pilot.
+    KickRefused {
+        leader_id: String,
+    },
+    Closed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

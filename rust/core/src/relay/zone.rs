@@ -14,12 +14,13 @@ use super::last_state::LastState;
 use super::origin::ConnId;
 use super::output::Output;
 use super::refusal::Refusal;
-use super::report::{RelayEvent, SeatChange, ZoneInfo};
+use super::report::{MatchNews, RelayEvent, SeatChange, ZoneInfo};
 use super::seat::{Kept, Presence, Seat};
 use super::seats::Seats;
 use crate::probe::{host_probe, must_yield};
 use crate::stored::StoredZone;
 use crate::time::{Time, earliest};
+use crate::view::Member;
 
 pub(super) type Code = u16;
 
@@ -31,6 +32,9 @@ pub(super) struct Host {
     pub unix_origin: f64,
     pub migrates: bool,
     pub survives_restart: bool,
+    pub has_workers: bool,
+    /// The stream of the server's own events. Each run has another, because its numbers start anew.
+    pub server_stream: u64,
     /// The id that the next pilot gets.
     pub next_id: u32,
     /// The weight of events that may wait for one pilot.
@@ -53,6 +57,8 @@ pub(super) struct HostedZone {
     last_state: LastState,
     channel: Channel,
     kicked: Kicked,
+    /// The pilots who can't be kicked.
+    protected: Vec<String>,
     outputs: VecDeque<Output>,
 }
 
@@ -80,6 +86,7 @@ impl HostedZone {
             last_state: LastState { clock_origin: unix_time, queue: Vec::new() },
             channel: Channel::default(),
             kicked: Kicked::default(),
+            protected: Vec::new(),
             outputs: VecDeque::new(),
         }
     }
@@ -105,6 +112,7 @@ impl HostedZone {
             claim: Claim::default(),
             last_state: LastState { clock_origin, queue },
             kicked: Kicked::restore(snapshot.addon_kicked),
+            protected: Vec::new(),
             outputs: VecDeque::new(),
         })
     }
@@ -147,7 +155,7 @@ impl HostedZone {
         let peer = self.seats.add(&pilot.id, &pilot.name, connection, host.unix_origin + now);
         self.broadcast(Message::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }), Some(connection));
         self.introduce(now, host, arrival, &peer);
-        self.report(peer, SeatChange::Joined, Some(connection));
+        self.report(host, peer, SeatChange::Joined, Some(connection));
     }
 
     /// Gives a kept seat back to its owner, who now stands by at `standby_ip`. Returns the connection that
@@ -174,7 +182,7 @@ impl HostedZone {
             self.channel.remove(&peer.id);
         }
         self.introduce(now, host, arrival, &peer);
-        self.report(peer, SeatChange::Returned, Some(arrival.connection));
+        self.report(host, peer, SeatChange::Returned, Some(arrival.connection));
         replaced
     }
 
@@ -219,16 +227,45 @@ impl HostedZone {
     ) -> Result<(), String> {
         let (is_leader, kicks) = (self.seats.leader_id() == id, std::mem::take(&mut message.kicks));
         let sender = Sender { id, is_leader, audience: self.audience(), mailbox_bytes: host.mailbox_bytes };
-        if is_last {
+        let for_server = if is_last {
             self.channel.handle_disconnect(id);
-            self.channel.apply(sender, message)?;
+            self.channel.apply(sender, message)?
         } else {
-            self.channel.handle_message(sender, message)?;
+            self.channel.handle_message(sender, message)?
+        };
+        for data in for_server {
+            self.outputs
+                .extend(self.news(host, MatchNews::Event { from_id: id.to_owned(), is_leader, data }));
         }
         for kick in kicks.iter().filter(|kick| is_leader && kick.id != id) {
-            self.kick(host, &kick.id, &kick.reason);
+            if self.protected.contains(&kick.id) {
+                self.outputs.extend(self.news(host, MatchNews::KickRefused { leader_id: id.to_owned() }));
+            } else {
+                self.kick(host, &kick.id, &kick.reason);
+            }
         }
         Ok(())
+    }
+
+    /// Nothing is kept for a pilot who is away, because a game attaches anew when it returns.
+    pub fn send_match_part(&mut self, host: Host, to_id: &str, part: &[u8]) {
+        let present = self.seats.iter().filter(|seat| seat.connection().is_some()).map(|seat| &*seat.peer.id);
+        let ids = present.filter(|id| to_id.is_empty() || *id == to_id);
+        self.channel.post_from_server(host.server_stream, ids, part, host.mailbox_bytes);
+    }
+
+    pub fn protect(&mut self, ids: Vec<String>) {
+        self.protected = ids;
+    }
+
+    pub fn members(&self) -> MatchNews {
+        let member = |seat: &Seat| Member { peer: seat.peer.clone(), away: seat.is_away() };
+        MatchNews::Members(self.seats.iter().map(member).collect())
+    }
+
+    /// `None` on a relay that has no workers.
+    pub fn news(&self, host: Host, news: MatchNews) -> Option<Output> {
+        host.has_workers.then(|| Output::Event(RelayEvent::Match { code: self.code.to_string(), news }))
     }
 
     pub fn handle_timeout(&mut self, now: Time, host: Host) {
@@ -364,7 +401,7 @@ impl HostedZone {
         let (peer, connection) = (seat.peer.clone(), seat.connection());
         seat.presence = Presence::Away { expires };
         self.outputs.push_back(Output::WakeAt(expires));
-        self.report(peer, SeatChange::Away, connection);
+        self.report(host, peer, SeatChange::Away, connection);
         self.handle_departure(host);
     }
 
@@ -373,7 +410,7 @@ impl HostedZone {
         let Some(seat) = self.seats.remove(id) else { return };
         self.channel.remove(id);
         self.broadcast(Message::PeerLeft(v1::PeerLeft { id: id.to_owned() }), None);
-        self.report(seat.peer.clone(), SeatChange::Left, seat.connection());
+        self.report(host, seat.peer.clone(), SeatChange::Left, seat.connection());
         if seat.kept.is_some() {
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
         }
@@ -424,7 +461,8 @@ impl HostedZone {
         })
     }
 
-    fn report(&mut self, peer: Peer, change: SeatChange, connection: Option<ConnId>) {
+    fn report(&mut self, host: Host, peer: Peer, change: SeatChange, connection: Option<ConnId>) {
+        self.outputs.extend(self.news(host, self.members()));
         self.outputs.push_back(Output::Seat { code: self.code.to_string(), peer, change, connection });
     }
 

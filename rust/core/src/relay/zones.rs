@@ -12,7 +12,7 @@ use rand::{RngExt, SeedableRng};
 use super::arrival::{Arrival, Pilot};
 use super::origin::ConnId;
 use super::output::Output;
-use super::report::RelayEvent;
+use super::report::{MatchNews, RelayEvent};
 use super::zone::{Code, Host, HostedZone};
 use crate::probe::localize;
 use crate::seat_token::secret;
@@ -173,6 +173,13 @@ impl Zones {
         result
     }
 
+    /// The same for a zone that may have closed.
+    pub fn change_open(&mut self, code: &str, action: impl FnOnce(&mut HostedZone, Host)) {
+        if let Some(code) = code.parse().ok().filter(|code| self.by_code.contains_key(code)) {
+            self.change(code, action);
+        }
+    }
+
     /// Closes every zone. The hosts' own seats are freed first, so that no successor waits for them.
     pub fn close_all(&mut self) {
         self.codes().into_iter().for_each(|code| self.change(code, |zone, _| zone.deliver(true)));
@@ -268,6 +275,8 @@ impl Zones {
 
     fn insert(&mut self, zone: HostedZone) {
         self.outputs.push_back(Output::Event(RelayEvent::ZoneOpened { code: zone.code().to_string() }));
+        let opened = MatchNews::Opened { key: zone.key().to_owned(), is_restored: !zone.seats().is_empty() };
+        self.outputs.extend([opened, zone.members()].into_iter().filter_map(|it| zone.news(self.host, it)));
         self.mail_bytes += zone.channel().bytes();
         self.by_code.insert(zone.code(), zone);
     }
@@ -280,6 +289,7 @@ impl Zones {
             self.by_connection.remove(&id);
             self.outputs.push_back(Output::Close(id, close_code));
         }
+        self.outputs.extend(zone.news(self.host, MatchNews::Closed));
         self.outputs.push_back(Output::Event(RelayEvent::ZoneClosed { code: code.to_string() }));
     }
 

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use flow::{Flow, MESSAGE_BYTES, has_content, has_room, weight};
 pub(crate) use log::{EventLog, Posted, event_weight};
-pub(crate) use name::check_name;
+pub use name::check_name;
 pub use table::{Key, LobbySettings, Table};
 pub(crate) use table::{PILOT_LIMITS, ZONE_LIMITS, entry_weight};
 

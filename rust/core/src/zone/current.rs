@@ -23,6 +23,7 @@ pub(super) struct Seating {
     pub resumed: bool,
     /// The server is this game's own relay.
     pub is_hosting: bool,
+    pub has_workers: bool,
 }
 
 pub(super) struct CurrentZone {
@@ -57,6 +58,7 @@ impl CurrentZone {
             members: roster::bounded(joined.peers.iter().map(present)),
             leader_id: joined.leader_id.clone(),
             is_hosting: seating.is_hosting,
+            has_workers: seating.has_workers,
             ..ZoneView::default()
         };
         let mut queue = Queue::default();
@@ -95,6 +97,7 @@ impl CurrentZone {
         let members: Vec<_> =
             joined.peers.iter().map(|peer| Member { away: is_away(peer), ..present(peer) }).collect();
         (view.my_id, view.is_reconnecting, view.is_hosting) = (seating.my_id, false, seating.is_hosting);
+        view.has_workers = seating.has_workers;
         if was_leader != view.is_leader() {
             // Our id has changed, so the leader's id may name another pilot now. Clearing it makes
             // `update_leader` report the change.

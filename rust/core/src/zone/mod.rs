@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 use std::sync::LazyLock;
 
 use deltaplan_protocol::v1::{AddonEntry, LeaveZone, ZoneJoined, ZoneState};
-use deltaplan_protocol::{Envelope, Features, Message, Object, PilotState};
+use deltaplan_protocol::{Envelope, Feature, Features, Message, Object, PilotState};
 
 pub(crate) use output::Output;
 pub use queue::MAX_QUEUE_LEN;
@@ -132,6 +132,7 @@ impl Membership {
                     my_id: welcome.my_id.clone(),
                     resumed: welcome.resumed,
                     is_hosting: is_own_server,
+                    has_workers: welcome.features.has(Feature::Workers),
                 };
                 self.handle_joined(now, joined, envelope.parameters().parse_object(), seating);
             }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use deltaplan_core::client::{Client, Event, LinkId, Notice, Owner, TableUpdate};
 use deltaplan_core::matches::Input;
-use deltaplan_core::relay::{Relay, RelayConfig};
+use deltaplan_core::relay::{MatchNews, Relay, RelayConfig};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_core::{EMBEDDED_SERVER, Time, earliest};
 use deltaplan_protocol::{Encoding, Envelope, Object, Text};
@@ -101,6 +101,8 @@ pub struct Machine {
     pub tables: BTreeMap<Owner, TableUpdate>,
     /// What waits for the match layer, in a game that has one.
     pub match_inputs: Option<Vec<Input>>,
+    /// What waits for the dispatcher, beside a relay that has workers.
+    pub match_news: Vec<(String, MatchNews)>,
     clock_offset: f64,
     clock_rate: f64,
     unix_origin: f64,
@@ -126,6 +128,7 @@ impl Machine {
             events: Vec::new(),
             tables: BTreeMap::new(),
             match_inputs: None,
+            match_news: Vec::new(),
             clock_offset: rng.random_range(0.0..5000.0),
             // Ordinary crystals.
             clock_rate: 1.0 + rng.random_range(-30e-6..30e-6),

@@ -64,6 +64,8 @@ pub struct Net {
     pub rng: StdRng,
     /// Whether the games that are added from now on keep to JSON.
     pub prefer_json: bool,
+    /// Whether standalone relays have workers.
+    pub has_workers: bool,
     /// Changes what relays send, to play an old peer. Such a peer has neither binary frames nor receipts.
     pub rewrite: Option<fn(&mut Value)>,
     /// Every message that a client has sent, as JSON and with its machine, on request.
@@ -79,6 +81,7 @@ impl Net {
             machines: Vec::new(),
             rng,
             prefer_json: false,
+            has_workers: false,
             rewrite: None,
             sent: None,
             wires: Vec::new(),
@@ -107,7 +110,8 @@ impl Net {
     }
 
     pub fn start_relay(&mut self, index: usize) {
-        let config = RelayConfig { survives_restart: true, ..RelayConfig::default() };
+        let config =
+            RelayConfig { survives_restart: true, has_workers: self.has_workers, ..RelayConfig::default() };
         self.machines[index].start_relay(config, PORT, &mut self.rng);
     }
 
@@ -336,10 +340,14 @@ impl Net {
     fn settle(&mut self, index: usize) {
         let now = self.machines[index].local(self.now);
         loop {
-            let Machine { client, relay, .. } = &mut self.machines[index];
+            let Machine { client, relay, match_news, .. } = &mut self.machines[index];
             if let Some(event) = relay.as_mut().and_then(|(relay, _)| relay.poll_event()) {
-                if let (RelayEvent::Probed { probe, from }, Some(client)) = (event, client) {
-                    client.handle_visit(now, &probe, from);
+                match (event, client) {
+                    (RelayEvent::Probed { probe, from }, Some(client)) => {
+                        client.handle_visit(now, &probe, from)
+                    }
+                    (RelayEvent::Match { code, news }, _) => match_news.push((code, news)),
+                    _ => {}
                 }
             } else if let Some(id) = relay.as_mut().and_then(|(relay, _)| relay.poll_ready()) {
                 self.drain_relay(index, id);

@@ -8,8 +8,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use deltaplan_protocol::v1::{AddonChannel, AddonEvent, AddonEvents, AddonPosition, AddonTable, Peer};
+use deltaplan_protocol::value::{Kind, Token};
 use deltaplan_protocol::{cut, value};
 
+use crate::notice::{MATCH_EVENT, SERVER_ID};
 use crate::reliable::{EventLog, Flow, LobbySettings, Posted, Table, check_name, has_content, stream_of};
 use crate::view::MAX_ID_LEN;
 use mailbox::Mailbox;
@@ -178,8 +180,9 @@ impl Channel {
         });
     }
 
-    /// The error says what is wrong with the message, which may have been applied in part.
-    pub fn handle_message(&mut self, sender: Sender, message: AddonChannel) -> Result<(), String> {
+    /// Gives the values of the events that are for the server itself. The error says what is wrong with the message,
+    /// which may have been applied in part.
+    pub fn handle_message(&mut self, sender: Sender, message: AddonChannel) -> Result<Vec<Vec<u8>>, String> {
         if let Some(resumption) = &message.resumption {
             let mut known = Tables::known_by_returner(self.members.keys().map(String::as_str));
             let Some(member) = self.members.get_mut(sender.id).filter(|member| member.link.is_none()) else {
@@ -192,7 +195,7 @@ impl Channel {
         }
         let Some(Member { link: Some(link), mailbox, is_witness, .. }) = self.members.get_mut(sender.id)
         else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         link.flow.receive(&message).iter().flatten().for_each(|position| mailbox.release(position));
         if *is_witness && !message.orphans.is_empty() {
@@ -203,24 +206,45 @@ impl Channel {
     }
 
     /// Takes a message's tables and events.
-    pub fn apply(&mut self, sender: Sender, message: AddonChannel) -> Result<(), String> {
+    pub fn apply(&mut self, sender: Sender, message: AddonChannel) -> Result<Vec<Vec<u8>>, String> {
         message.tables.iter().try_for_each(|update| self.write(sender, update))?;
         let events: Vec<AddonEvent> = message.events.into_iter().flat_map(|run| run.events).collect();
         events.iter().try_for_each(check_event)?;
         let Some(Member { stream: Some(stream), taken, .. }) = self.members.get_mut(sender.id) else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let is_new = |event: &AddonEvent| {
             let is_new = event.number > *taken;
             *taken = event.number.max(*taken);
             is_new
         };
-        let (stream, events) = (*stream, events.into_iter().filter(is_new).collect::<Vec<_>>());
+        let (stream, events) = (*stream, events.into_iter().filter(is_new));
+        let (for_server, events): (Vec<_>, Vec<_>) = events.partition(|event| event.to_id == SERVER_ID);
         if !events.is_empty() {
             self.post(stream, sender.id, events, sender.audience);
             self.members.values_mut().for_each(|member| member.mailbox.shed_to(sender.mailbox_bytes));
         }
-        Ok(())
+        Ok(for_server.into_iter().map(|event| event.data).collect())
+    }
+
+    /// Sends a part of a match's packet to these pilots.
+    pub fn post_from_server<'a>(
+        &mut self,
+        stream: u64,
+        ids: impl Iterator<Item = &'a str>,
+        part: &[u8],
+        mailbox_bytes: usize,
+    ) {
+        self.arrivals += 1;
+        let (name, data) = (MATCH_EVENT.to_owned(), Token::Numbers(Kind::PackedByteArray, part).to_bytes());
+        let event = AddonEvent { number: self.arrivals, name, data, ..AddonEvent::default() };
+        let posted = Arc::new(Posted { arrival: self.arrivals, from_id: SERVER_ID.into(), event });
+        for id in ids {
+            if let Some(Member { mailbox, .. }) = self.members.get_mut(id) {
+                mailbox.push(stream, &posted);
+                mailbox.shed_to(mailbox_bytes);
+            }
+        }
     }
 
     /// The next message for this pilot. `is_closing` widens the window, for the last ones before the relay stops.

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use deltaplan_core::matches::value::Value;
-use deltaplan_core::matches::{Matches, Report, verify_replay};
+use deltaplan_core::matches::{Matches, Report, replay_of, verify_replay};
 use deltaplan_protocol::matches::Phase;
 use rand::RngExt;
 
+use super::backend::Backend;
 use super::bank::{int, ints};
 use super::table::{Gamer, Table};
 use crate::for_seeds;
 use crate::machine::Uplink;
 
 const HISTORIES: u64 = 1000;
+const WORKER_HISTORIES: u64 = 200;
 const FAULTS: usize = 5;
 /// From a fault's end until a second game holds the journal again.
 const SETTLE_S: f64 = 8.0;
@@ -41,8 +43,7 @@ struct History {
 }
 
 impl History {
-    fn new(seed: u64) -> Self {
-        let (mut table, _) = Table::playing::<4>(seed, seed.is_multiple_of(3), &[("tick_rate", 10)]);
+    fn new(seed: u64, mut table: Table) -> Self {
         let round_trip_s = [0.002, 0.025, 0.075, 0.15][table.net.rng.random_range(0..4)];
         table
             .net
@@ -111,7 +112,7 @@ impl History {
             RelayRestart => {
                 let relay = self.table.relay.unwrap();
                 let stored = net.stored(relay);
-                net.restart_relay(relay, stored);
+                self.table.restart_relay(relay, stored);
             }
         }
         self.wait(seconds * delay * delay);
@@ -129,15 +130,51 @@ impl History {
         self.wait(SETTLE_S);
     }
 
+    /// Up to three faults behind the relay, which overlap. They are over when it returns.
+    fn strike_backend(&mut self) {
+        for _ in 0..self.table.net.rng.random_range(1..=3) {
+            let Table { net, backend: Some(backend), book, relay: Some(relay), .. } = &mut self.table else {
+                return;
+            };
+            let (kind, index, relay) = (net.rng.random_range(0..4), net.rng.random_range(0..2), *relay);
+            let seconds = [0.0, 0.1, 1.0, 6.0][net.rng.random_range(0..4)];
+            self.log.push(format!("{:.2}: fault {kind} behind the relay, of worker {index}", net.now));
+            match kind {
+                0 => {
+                    backend.kill_worker(net, index);
+                    backend.add_worker(net, book, 4);
+                }
+                1 => backend.processes[index].is_frozen = true,
+                2 => (backend.is_database_down, backend.commits_unheard) = (true, net.rng.random()),
+                _ => {
+                    let stored = net.stored(relay);
+                    self.table.restart_relay(relay, stored);
+                }
+            }
+            self.wait(seconds);
+        }
+        self.table.backend().is_database_down = false;
+        self.table.backend().processes.iter_mut().for_each(|process| process.is_frozen = false);
+        self.wait(SETTLE_S);
+    }
+
     /// Gives the final epoch, the number of accepted tags, and whether a split has discarded any.
     fn finish(&mut self) -> (u32, usize, bool) {
         self.table.run(4.0);
         self.expect(self.table.are_all(Phase::Running), "the match doesn't run");
         let (ender, leader) = (self.any_game(), self.table.leader());
         self.table.send(ender, "end", &[]);
+        if self.table.backend.is_some() {
+            self.table.run(f64::from(self.seed as u32 % 12) / 30.0);
+            self.strike_backend();
+        }
         self.table.run(3.0);
         self.expect(self.table.are_all(Phase::Finished), "the match hasn't finished");
-        let replay = self.table.with(leader, |it, now| it.replay(now)).unwrap().unwrap();
+        let replay = self.table.replay(leader);
+        if let Some(Backend { database, .. }) = &self.table.backend {
+            let stored = Vec::from_iter(database.matches.values().map(|row| replay_of(&row.journal)));
+            self.expect(database.results.len() == 1 && stored == [replay.clone()], "the database differs");
+        }
         let first = &self.table.gamers[&leader];
         let replayed = verify_replay(first.matches.library(), &replay).unwrap();
         let public = |view: &Value| {
@@ -190,13 +227,31 @@ impl History {
     }
 }
 
+/// A longer hunt: HISTORIES=100000 cargo xtask test every_match
+fn count(usual: u64) -> u64 {
+    std::env::var("HISTORIES").map_or(usual, |count| count.parse().expect("HISTORIES is a number"))
+}
+
+#[test]
+fn every_match_on_a_worker_ends_so_too_and_the_database_agrees() {
+    let ends = for_seeds(count(WORKER_HISTORIES), |seed| {
+        let (mut table, _) = Table::with_workers::<3>(seed, 2, &[("tick_rate", 10)]);
+        table.start_on_worker(true);
+        let mut history = History::new(seed, table);
+        history.strike(false);
+        (0..FAULTS).for_each(|_| history.strike_backend());
+        history.finish()
+    });
+    let moved = ends.iter().filter(|(epoch, tags, _)| *epoch > 3 && *tags > 100).count();
+    assert!(moved > ends.len() / 2, "the histories are too tame");
+}
+
 #[test]
 fn every_match_ends_with_equal_views_each_command_applied_once_and_one_result() {
-    // A longer hunt: HISTORIES=100000 cargo xtask test every_match
-    let count =
-        std::env::var("HISTORIES").map_or(HISTORIES, |count| count.parse().expect("HISTORIES is a number"));
+    let count = count(HISTORIES);
     let ends = for_seeds(count, |seed| {
-        let mut history = History::new(seed);
+        let (table, _) = Table::playing::<4>(seed, seed.is_multiple_of(3), &[("tick_rate", 10)]);
+        let mut history = History::new(seed, table);
         history.wait(1.0);
         for _ in 0..FAULTS {
             let is_double = seed % 2 == 1 && history.table.net.rng.random();

@@ -1,9 +1,12 @@
 //! The match layer, with rules written in Rust.
 
+mod backend;
 mod bank;
 mod cheats;
+mod database;
 mod histories;
 mod play;
 mod recovery;
 mod replays;
 mod table;
+mod workers;

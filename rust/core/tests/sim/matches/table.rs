@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use deltaplan_core::client::{Client, Request, ZoneRequest};
 use deltaplan_core::matches::value::Value;
 use deltaplan_core::matches::{Input, Matches, Report, Rulebook, Shown};
+use deltaplan_core::relay::Stored;
 use deltaplan_protocol::Contract;
 use deltaplan_protocol::matches::{Answer, Phase};
 use rand::RngExt;
 use serde_json::json;
 
+use super::backend::Backend;
 use super::bank::{bank, ints, list};
 use crate::net::Net;
 
@@ -71,6 +73,7 @@ pub struct Table {
     pub book: Rulebook,
     /// The standalone relay, if there is one.
     pub relay: Option<usize>,
+    pub backend: Option<Backend>,
     /// By machine.
     pub gamers: BTreeMap<usize, Gamer>,
     code: String,
@@ -83,11 +86,33 @@ impl Table {
         has_relay: bool,
         info: &[(&str, i64)],
     ) -> (Self, [usize; COUNT]) {
+        Self::gather_on(Net::new(seed), has_relay, info)
+    }
+
+    /// The same on a relay with this many workers.
+    pub fn with_workers<const COUNT: usize>(
+        seed: u64,
+        workers: usize,
+        info: &[(&str, i64)],
+    ) -> (Self, [usize; COUNT]) {
         let mut net = Net::new(seed);
+        net.has_workers = true;
+        let (mut table, games) = Self::gather_on(net, true, info);
+        (0..workers).for_each(|_| table.backend.as_mut().unwrap().add_worker(&mut table.net, &table.book, 4));
+        table.frame();
+        (table, games)
+    }
+
+    fn gather_on<const COUNT: usize>(
+        mut net: Net,
+        has_relay: bool,
+        info: &[(&str, i64)],
+    ) -> (Self, [usize; COUNT]) {
         let relay = has_relay.then(|| net.add_relay());
         let games = net.party(relay, json!({}));
         let code = net.machines[games[0]].view.code.clone();
-        let mut table = Self { net, book: bank(info, 100), relay, gamers: BTreeMap::new(), code };
+        let backend = relay.filter(|_| net.has_workers).map(|relay| Backend::new(&mut net, relay));
+        let mut table = Self { net, book: bank(info, 100), relay, backend, gamers: BTreeMap::new(), code };
         games.into_iter().for_each(|game| table.seat(game));
         table.frame();
         (table, games)
@@ -190,6 +215,32 @@ impl Table {
         game
     }
 
+    /// A new game, alone in a new zone.
+    pub fn open_other_zone(&mut self) -> usize {
+        let game = self.net.create(self.relay, json!({}));
+        self.seat(game);
+        self.frame();
+        game
+    }
+
+    pub fn backend(&mut self) -> &mut Backend {
+        self.backend.as_mut().expect("the relay has workers")
+    }
+
+    pub fn restart_relay(&mut self, relay: usize, stored: Stored) {
+        self.net.machines[relay].match_news.clear();
+        self.net.restart_relay(relay, stored);
+        self.backend.iter_mut().for_each(|backend| backend.restart(&mut self.net));
+    }
+
+    pub fn replay(&mut self, game: usize) -> Vec<u8> {
+        self.with(game, |it, now| it.replay(now)).unwrap().unwrap_or_else(|| {
+            self.run_until(|table| matches!(table.gamers[&game].others.last(), Some(Report::Replay(_))));
+            let Some(Report::Replay(file)) = self.gamer(game).others.pop() else { unreachable!() };
+            file.unwrap()
+        })
+    }
+
     pub fn leader(&self) -> usize {
         *self.gamers.keys().find(|game| self.net.machines[**game].view.is_leader()).expect("somebody leads")
     }
@@ -227,6 +278,7 @@ impl Table {
 
     fn frame(&mut self) {
         self.net.run(FRAME_S);
+        self.backend.iter_mut().for_each(|backend| backend.frame(&mut self.net));
         for (&game, gamer) in &mut self.gamers {
             let machine = &mut self.net.machines[game];
             if machine.is_frozen || machine.is_blocked {

@@ -1,0 +1,59 @@
+//! What a dispatcher asks of the database. A job may be done twice, because a commit can succeed unheard.
+
+use deltaplan_protocol::matches::Status;
+
+use super::record::MatchRecord;
+use super::summary::Summary;
+
+/// What a sound ticket says.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ticket {
+    pub id: String,
+    pub player_id: String,
+    pub code: String,
+}
+
+/// A `zone` is a name that no other zone on any server has.
+#[derive(Debug)]
+pub enum Job {
+    /// Adds a match of this server's, with no journal.
+    Open { key: i64, zone: String, status: Box<Status> },
+    /// Deletes a match that has no journal, or parts one that has ended from its zone.
+    Release { key: i64 },
+    /// Begins a new epoch. It gives `Claimed` or `Missing`, or `Refused` while another server runs the match.
+    Claim { key: i64, strikes: u32 },
+    /// Adds to the journal, and with its last record the result. It gives `Refused` if the epoch is over.
+    Write { key: i64, epoch: u32, offset: u64, records: Vec<u8>, result: Option<Box<MatchRecord>> },
+    /// Uses a ticket up. It gives `Refused` if another seat has done so.
+    Redeem { zone: String, pilot_id: String, ticket: Ticket },
+    /// Makes a restored zone's match this server's, in a new epoch. It gives `Found`.
+    Adopt { zone: String },
+    /// Shows that this server's matches aren't lost. If it `sweeps`, it gives `Found` with some that are, and are now
+    /// this server's.
+    Touch { sweeps: bool },
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Done,
+    Refused,
+    Missing,
+    Claimed {
+        epoch: u32,
+        journal: Vec<u8>,
+        summary: Box<Summary>,
+    },
+    Found {
+        matches: Vec<StoredMatch>,
+        /// Each pilot's id with their player's, the oldest ticket first.
+        player_ids: Vec<(String, String)>,
+    },
+}
+
+#[derive(Debug)]
+pub struct StoredMatch {
+    pub key: i64,
+    pub status: Status,
+    pub strikes: u32,
+    pub summary: Summary,
+}

@@ -1,0 +1,259 @@
+//! One match at its server: who may write its journal, and how it ends if nobody can.
+
+use deltaplan_protocol::matches::{Status, Turn};
+
+use super::job::{Job, StoredMatch};
+use super::output::WorkerId;
+use super::record::MatchRecord;
+use super::summary::Summary;
+use crate::matches::journal::MAX_COPY_BYTES;
+use crate::matches::packet::add_ending;
+use crate::matches::reason::Reason;
+use crate::matches::result::Outcome;
+use crate::time::Time;
+
+/// A match is aborted when its rules have been running at this many losses of a worker.
+const MAX_STRIKES: u32 = 2;
+/// How long a match waits for a worker while the database works.
+const WORKER_PATIENCE_S: f64 = 120.0;
+/// A lobby takes a worker's room, so it doesn't stay open for ever.
+const LOBBY_PATIENCE_S: f64 = 1800.0;
+/// Without a worker, the server tells the result itself after this long. A worker would add the last view.
+const AFTERMATH_PATIENCE_S: f64 = 5.0;
+/// How often a match that another server has taken is asked for again.
+const RETRY_S: f64 = 2.0;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Holder {
+    /// It may be claimed from this time on.
+    Nobody(Time),
+    /// The claim is under way, for that worker or for the server to end the match.
+    Claiming(Option<WorkerId>),
+    Worker(WorkerId),
+    /// The server writes the last record, or is done with the match.
+    Server,
+}
+
+/// Why the server ends a match itself.
+#[derive(Clone, Copy)]
+pub(super) enum Doom {
+    Aborted(&'static str),
+    Abandoned,
+}
+
+impl Doom {
+    fn outcome(self) -> Outcome {
+        if let Self::Aborted(reason) = self { Outcome::aborted(reason) } else { Outcome::abandoned() }
+    }
+}
+
+pub(super) enum Need {
+    Worker,
+    End,
+}
+
+pub(super) struct Lease {
+    key: i64,
+    /// The zone's, while it is open.
+    pub code: Option<String>,
+    /// What the match was opened with, and the last epoch.
+    status: Status,
+    summary: Summary,
+    holder: Holder,
+    doom: Option<Doom>,
+    strikes: u32,
+    tick: u64,
+    opened_at: Time,
+    /// Since when no worker has had it.
+    vacant_since: Time,
+    /// Since when the result has been waiting to be saved.
+    ending_since: Option<Time>,
+    is_ended: bool,
+}
+
+impl Lease {
+    pub fn new(now: Time, code: Option<String>, stored: StoredMatch) -> Self {
+        let StoredMatch { key, status, strikes, summary } = stored;
+        Self {
+            key,
+            status,
+            is_ended: summary.ending.is_some(),
+            summary,
+            holder: Holder::Nobody(now),
+            doom: code.is_none().then_some(Doom::Abandoned),
+            code,
+            strikes,
+            tick: 0,
+            opened_at: now,
+            vacant_since: now,
+            ending_since: None,
+        }
+    }
+
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    pub fn match_id(&self) -> String {
+        hex::encode(&self.summary.match_id)
+    }
+
+    pub fn is_lobby(&self) -> bool {
+        self.summary.len == 0 && !self.is_ended
+    }
+
+    /// Its result is saved, or it was a lobby that has been closed.
+    pub fn is_ended(&self) -> bool {
+        self.is_ended
+    }
+
+    pub fn worker(&self) -> Option<WorkerId> {
+        if let Holder::Worker(id) = self.holder { Some(id) } else { None }
+    }
+
+    /// The worker whose room it takes.
+    pub fn reservation(&self) -> Option<WorkerId> {
+        if let Holder::Claiming(id) = self.holder { id } else { self.worker() }
+    }
+
+    pub fn is_claiming(&self) -> bool {
+        matches!(self.holder, Holder::Claiming(_))
+    }
+
+    /// The pilots who hold a slot, while it runs.
+    pub fn player_ids(&self) -> Vec<String> {
+        self.summary.players.iter().filter(|_| !self.is_ended).map(|seat| seat.id.clone()).collect()
+    }
+
+    /// For how long it has been waiting for a worker, or for its result to be saved.
+    pub fn wait_s(&self, now: Time) -> f64 {
+        let since = if self.worker().is_some() { self.ending_since } else { Some(self.vacant_since) };
+        since.filter(|_| !self.is_ended).map_or(0.0, |since| now - since)
+    }
+
+    pub fn review(&mut self, now: Time) -> Option<Need> {
+        let is_free = matches!(self.holder, Holder::Nobody(from) if now >= from);
+        let reason = match () {
+            () if self.strikes >= MAX_STRIKES => Some(Reason::RULES_CRASHED),
+            () => {
+                (self.is_lobby() && now >= self.opened_at + LOBBY_PATIENCE_S).then_some(Reason::LOBBY_EXPIRED)
+            }
+        };
+        self.doom = self.doom.or(reason.map(Doom::Aborted));
+        match self.doom {
+            Some(_) if !self.is_ended && (is_free || self.is_lobby()) => Some(Need::End),
+            None if is_free => Some(Need::Worker),
+            _ => None,
+        }
+    }
+
+    /// No worker has room for it. `uptime_s` is the database's.
+    pub fn handle_shortage(&mut self, now: Time, uptime_s: f64) {
+        if !self.is_ended && uptime_s.min(now - self.vacant_since) >= WORKER_PATIENCE_S {
+            self.condemn(Doom::Aborted(Reason::NO_WORKER));
+        }
+    }
+
+    pub fn condemn(&mut self, doom: Doom) {
+        self.doom.get_or_insert(doom);
+    }
+
+    /// Gives the strikes so far.
+    pub fn blame(&mut self) -> u32 {
+        self.strikes += 1;
+        self.strikes
+    }
+
+    pub fn claim(&mut self, worker: Option<WorkerId>) -> Job {
+        self.holder = Holder::Claiming(worker);
+        Job::Claim { key: self.key, strikes: self.strikes }
+    }
+
+    /// Its worker has it no more. A claim that is under way must end before the next.
+    pub fn vacate(&mut self, now: Time) {
+        match self.holder {
+            Holder::Worker(_) => (self.holder, self.vacant_since) = (Holder::Nobody(now), now),
+            Holder::Claiming(_) => self.holder = Holder::Claiming(None),
+            _ => {}
+        }
+    }
+
+    /// Another server has the match. It may end it, or be lost.
+    pub fn handle_refusal(&mut self, now: Time) {
+        (self.holder, self.doom, self.ending_since) = (Holder::Nobody(now + RETRY_S), None, None);
+    }
+
+    /// Gives the last write, if the server has claimed the match to end it. Otherwise [`worker`](Self::worker) says
+    /// who has it now.
+    pub fn handle_claim(&mut self, now: Time, epoch: u32, summary: Summary) -> Option<Job> {
+        (self.status.epoch, self.is_ended, self.summary) = (epoch, summary.ending.is_some(), summary);
+        match (self.reservation(), self.doom) {
+            (Some(id), _) => self.holder = Holder::Worker(id),
+            (None, Some(doom)) if !self.is_ended && !self.is_lobby() => {
+                self.holder = Holder::Server;
+                return self.write(now, self.summary.last_record(&doom.outcome()));
+            }
+            _ => self.holder = Holder::Nobody(now),
+        }
+        None
+    }
+
+    /// Whether that worker's turn was taken under the current lease.
+    pub fn accepts(&self, worker: WorkerId, turn: &Turn) -> bool {
+        self.worker() == Some(worker) && self.status.epoch == turn.epoch
+    }
+
+    /// The error means that the records can't follow the journal.
+    pub fn handle_turn(&mut self, now: Time, turn: &mut Turn) -> Result<Option<Job>, ()> {
+        (self.tick, self.ending_since) = (turn.tick, turn.is_over.then(|| self.ending_since.unwrap_or(now)));
+        match std::mem::take(&mut turn.records) {
+            records if records.is_empty() => Ok(None),
+            _ if turn.offset != self.summary.len || turn.offset > MAX_COPY_BYTES as u64 => Err(()),
+            records => self.write(now, records).map(Some).ok_or(()),
+        }
+    }
+
+    /// Gives how long the result has waited.
+    pub fn handle_saved_result(&mut self, now: Time) -> f64 {
+        self.is_ended = true;
+        now - self.ending_since.take().unwrap_or(now)
+    }
+
+    /// The server is done with the match. A lobby ends at once, because it has no result to save.
+    pub fn retire(&mut self) {
+        self.holder = Holder::Server;
+        if !std::mem::replace(&mut self.is_ended, true) {
+            let outcome = self.doom.unwrap_or(Doom::Aborted(Reason::CANCELLED)).outcome();
+            self.summary.ending = Some(outcome.ending(self.key.to_le_bytes().to_vec(), &[], 0, None));
+        }
+    }
+
+    /// The status as it is after the end.
+    pub fn last_status(&self) -> Status {
+        let mut status = Status { players: self.summary.players.clone(), ..self.status.clone() };
+        if let Some(ending) = self.summary.ending.clone().filter(|_| self.is_ended) {
+            status.match_id = ending.match_id.clone();
+            add_ending(&mut status, ending);
+        }
+        status
+    }
+
+    /// Whether the server itself should tell the players how the match has ended.
+    pub fn is_told_by_server(&self, now: Time) -> bool {
+        let has_waited = self.worker().is_none() && now >= self.vacant_since + AFTERMATH_PATIENCE_S;
+        self.is_ended && (has_waited || self.holder == Holder::Server)
+    }
+
+    fn write(&mut self, now: Time, records: Vec<u8>) -> Option<Job> {
+        let mut summary = self.summary.clone();
+        summary.read(&records).then_some(())?;
+        let offset = std::mem::replace(&mut self.summary, summary).len;
+        let result = MatchRecord::new(&self.status, &self.summary).map(Box::new);
+        self.ending_since = self.ending_since.or(result.as_ref().map(|_| now));
+        Some(Job::Write { key: self.key, epoch: self.status.epoch, offset, records, result })
+    }
+}

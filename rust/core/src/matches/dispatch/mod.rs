@@ -1,0 +1,400 @@
+//! A server's side of matches on workers. [`Dispatcher`] routes between the zones, the leases and the database's jobs.
+//! It has no SQL and no sockets, and no game runs it.
+
+mod job;
+mod lease;
+mod leases;
+mod output;
+mod pool;
+mod record;
+mod room;
+mod storage;
+mod summary;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use deltaplan_protocol::cut;
+use deltaplan_protocol::matches::packet::Body;
+use deltaplan_protocol::matches::{Bulletin, Letter, Packet, Status, Verdict, WorkerReport, order, request};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+pub use job::{Job, Outcome, StoredMatch, Ticket};
+pub use output::{Event, LOSS_CAUSES, Output, Totals, WorkerId};
+pub use record::{MatchRecord, Placing};
+pub use summary::Summary;
+
+use super::authority::HELLO_WEIGHT;
+use super::lobby::MAX_OPTIONS_BYTES;
+use super::packet::{BEACON_INTERVAL_S, VERSION, packet};
+use super::post::{EVERYONE, part_in, whole_packet, whole_part};
+use super::reason::Reason;
+use super::value::decode;
+use crate::notice::Refusal;
+use crate::relay::MatchNews;
+use crate::time::Time;
+use lease::Lease;
+use leases::{Change, Leases};
+use room::{Petition, Room};
+use storage::{Asker, Queued, Storage};
+
+const REVIEW_INTERVAL_S: f64 = 0.1;
+/// A review that is this late shows that the server itself has stood still.
+const OVERSLEPT_S: f64 = 0.5;
+/// What a packet counts against its sender's rate beside its bytes, and what a request does.
+const PACKET_WEIGHT: f64 = 100.0;
+const REQUEST_WEIGHT: f64 = 8000.0;
+
+/// Checks a ticket's signature and its time.
+pub type TicketReader = Box<dyn Fn(&str) -> Result<Ticket, Refusal> + Send>;
+
+/// After any input, drain [`poll_output`](Self::poll_output) and [`poll_jobs`](Self::poll_jobs).
+pub struct Dispatcher {
+    /// By code.
+    rooms: BTreeMap<String, Room>,
+    leases: Leases,
+    storage: Storage,
+    read_ticket: Option<TicketReader>,
+    next_review_at: Time,
+    next_bulletins_at: Time,
+    outputs: VecDeque<Output>,
+    rng: StdRng,
+}
+
+/// What the driver calls.
+impl Dispatcher {
+    pub fn new(now: Time, read_ticket: Option<TicketReader>, seed: [u8; 32]) -> Self {
+        Self {
+            rooms: BTreeMap::new(),
+            leases: Leases::default(),
+            storage: Storage::new(now),
+            read_ticket,
+            next_review_at: now,
+            next_bulletins_at: now,
+            outputs: VecDeque::new(),
+            rng: StdRng::from_seed(seed),
+        }
+    }
+
+    /// Takes the relay's `RelayEvent::Match`.
+    pub fn handle_news(&mut self, now: Time, code: &str, news: MatchNews) {
+        match (news, self.rooms.get_mut(code)) {
+            (MatchNews::Opened { key, is_restored }, _) => {
+                let room = Room::new(&key, is_restored);
+                if is_restored {
+                    let asker = Asker { code: code.to_owned(), id: String::new(), nonce: 0 };
+                    self.storage.push(now, Job::Adopt { zone: room.name().to_owned() }, Some(asker));
+                }
+                self.rooms.insert(code.to_owned(), room);
+            }
+            (MatchNews::Members(members), Some(room)) => {
+                room.set_members(members);
+                self.send_roster(code);
+            }
+            (MatchNews::Event { from_id, is_leader, data }, Some(_)) => {
+                self.handle_part(now, code, from_id, is_leader, part_in(&data))
+            }
+            (MatchNews::KickRefused { leader_id }, _) => {
+                let refusal =
+                    Refusal::new(Reason::MATCH_RUNNING, "a player of a worker's match can't be kicked");
+                self.answer(&Asker { code: code.to_owned(), id: leader_id, nonce: 0 }, Err(refusal));
+            }
+            (MatchNews::Closed, _) => self
+                .rooms
+                .remove(code)
+                .and_then(|room| room.key)
+                .into_iter()
+                .for_each(|key| self.leases.orphan(key)),
+            (_, None) => {}
+        }
+        self.route(now);
+    }
+
+    /// The worker has proved itself.
+    pub fn handle_connect(&mut self, now: Time) -> WorkerId {
+        self.leases.add_worker(now)
+    }
+
+    pub fn handle_report(&mut self, now: Time, worker: WorkerId, report: WorkerReport) {
+        let has_offer = report.offer.is_some();
+        self.leases.handle_report(now, worker, report);
+        if has_offer { self.review(now) } else { self.route(now) }
+    }
+
+    /// `cause` is one of [`LOSS_CAUSES`].
+    pub fn handle_disconnect(&mut self, now: Time, worker: WorkerId, cause: &'static str) {
+        self.leases.remove_worker(now, worker, cause);
+        self.review(now);
+    }
+
+    /// One outcome for each job of the last [`poll_jobs`](Self::poll_jobs), after their commit.
+    pub fn handle_outcomes(&mut self, now: Time, outcomes: Vec<Outcome>) {
+        for (queued, outcome) in self.storage.finish_batch().into_iter().zip(outcomes) {
+            self.handle_outcome(now, queued, outcome);
+            self.route(now);
+        }
+    }
+
+    pub fn handle_timeout(&mut self, now: Time) {
+        if now < self.next_review_at {
+            return;
+        } else if now > self.next_review_at + OVERSLEPT_S {
+            self.leases.forgive_silence(now);
+        }
+        self.next_review_at = now + REVIEW_INTERVAL_S;
+        let has_storage_changed = self.storage.review(now);
+        if has_storage_changed {
+            self.outputs.push_back(Output::Event(Event::Storage { is_down: self.storage.is_down() }));
+        }
+        self.review(now);
+        if has_storage_changed || now >= self.next_bulletins_at {
+            self.next_bulletins_at = now + BEACON_INTERVAL_S;
+            self.leases.greet_workers();
+            let unheard = self.leases.iter().filter(|lease| has_storage_changed || lease.worker().is_none());
+            let codes: Vec<_> = unheard.filter_map(|lease| lease.code.clone()).collect();
+            codes.iter().for_each(|code| self.send_bulletin(code, EVERYONE, None));
+            self.route(now);
+        }
+    }
+
+    pub fn next_deadline(&self) -> Time {
+        self.next_review_at
+    }
+
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    /// The jobs for one transaction. The driver tries it until it commits, and gets no others meanwhile.
+    pub fn poll_jobs(&mut self) -> Option<Vec<Arc<Job>>> {
+        self.storage.poll_batch()
+    }
+
+    pub fn is_all_saved(&self) -> bool {
+        self.storage.is_idle()
+    }
+
+    pub fn totals(&self, now: Time) -> Totals {
+        Totals { storage_lag_s: self.storage.lag_s(now), ..self.leases.totals(now) }
+    }
+}
+
+/// What players send.
+impl Dispatcher {
+    fn handle_part(&mut self, now: Time, code: &str, from_id: String, is_leader: bool, part: &[u8]) {
+        let room = self.rooms.get_mut(code).expect("it was found");
+        let Some(Packet { version: VERSION, nonce, body: Some(body) }) = whole_packet(part) else { return };
+        let weight = match body {
+            Body::Request(_) => REQUEST_WEIGHT,
+            Body::Hello(_) => HELLO_WEIGHT,
+            _ => PACKET_WEIGHT,
+        };
+        let (is_admitted, key) = (room.admits(now, &from_id, weight + part.len() as f64), room.key);
+        let order = match body {
+            Body::Request(request) => {
+                let asker = Asker { code: code.to_owned(), id: from_id, nonce };
+                if !is_admitted {
+                    self.answer(
+                        &asker,
+                        Err(Refusal::new(Refusal::TOO_FAST, "this game asks the server too often")),
+                    );
+                } else if room.is_new_request(&asker.id, nonce) {
+                    self.handle_request(now, (asker, is_leader, request));
+                }
+                return;
+            }
+            _ if !is_admitted => order::Body::MissedId(from_id),
+            body => {
+                if let Body::Hello(_) = body {
+                    let ended = self
+                        .lease_of(code)
+                        .filter(|lease| lease.is_told_by_server(now))
+                        .map(Lease::last_status);
+                    self.send_bulletin(code, &from_id, ended);
+                }
+                order::Body::Letter(Letter { from_id, packet: Some(packet(nonce, body)) })
+            }
+        };
+        key.into_iter().zip([order]).for_each(|(key, order)| self.leases.send(key, order));
+    }
+
+    fn handle_request(&mut self, now: Time, petition: Petition) {
+        let Some(room) = self.rooms.get_mut(&petition.0.code) else { return };
+        let petition = if self.storage.is_down() { Some(petition) } else { room.defer(petition) };
+        let Some((asker, is_leader, request)) = petition else { return };
+        let is_down = self.storage.is_down() || room.is_restoring();
+        let (code, lease) = (&*asker.code, self.lease_of(&asker.code));
+        let is_running = lease.is_some_and(|lease| !lease.is_lobby() && !lease.is_ended());
+        let job = match request.body {
+            None => Err(Refusal::new(Refusal::UNSUPPORTED, "the server doesn't know that request")),
+            _ if is_down => Err(Refusal::new(
+                Reason::STORAGE_DOWN,
+                "the server's database is down or full: try again later",
+            )),
+            Some(request::Body::Ticket(ticket)) => self.check_ticket(&asker, &ticket),
+            _ if !is_leader => Err(Refusal::not_leader()),
+            _ if is_running => {
+                Err(Refusal::new(Reason::MATCH_RUNNING, "a worker's match runs until its rules end it"))
+            }
+            Some(request::Body::Open(status)) => self.open(now, code, status),
+            Some(request::Body::Abort(_)) if lease.is_none_or(Lease::is_ended) => {
+                Err(Refusal::new(Reason::NOT_RUNNING, "there is no lobby to abort"))
+            }
+            Some(request::Body::Abort(_)) => {
+                let job = self.rooms[code].key.map(|key| self.leases.retire(now, key));
+                job.into_iter().for_each(|job| self.storage.push(now, job, None));
+                return self.answer(&asker, Ok(()));
+            }
+            Some(request::Body::Dismissal(_)) => {
+                Ok(self.leases.retire(now, self.rooms[code].key.unwrap_or(0)))
+            }
+        };
+        match job {
+            Ok(job) => self.storage.push(now, job, Some(asker)),
+            Err(refusal) => self.answer(&asker, Err(refusal)),
+        }
+        self.review(now);
+    }
+
+    fn check_ticket(&self, asker: &Asker, ticket: &str) -> Result<Job, Refusal> {
+        let (ticket, room) =
+            (self.read_ticket.as_ref().ok_or_else(no_tickets)?(ticket)?, &self.rooms[&asker.code]);
+        if ticket.code != asker.code {
+            let text = format!("the ticket is for the zone {:?}", cut(&ticket.code, 20));
+            return Err(Refusal::new(Reason::TICKET_FOREIGN, text));
+        }
+        room.check_player(&asker.id, &ticket.player_id)?;
+        Ok(Job::Redeem { zone: room.name().to_owned(), pilot_id: asker.id.clone(), ticket })
+    }
+
+    fn open(&mut self, now: Time, code: &str, asked: Status) -> Result<Job, Refusal> {
+        let Status { number, rules, rules_version, options, needs_ticket, .. } = asked;
+        if options.len() > MAX_OPTIONS_BYTES || !decode(&options).is_ok_and(|options| options.is_dictionary())
+        {
+            return Err(Refusal::new(Refusal::BAD_VALUE, "the options are too large, or no Dictionary"));
+        } else if needs_ticket && self.read_ticket.is_none() {
+            return Err(no_tickets());
+        }
+        // Earlier endings come from the server's own records, because a leader could make some up.
+        let last = self.lease_of(code).map(Lease::last_status).unwrap_or_default();
+        let (number, endings) = (number.max(last.number.saturating_add(1)), last.endings);
+        let status =
+            Status { number, rules, rules_version, options, needs_ticket, endings, ..Status::default() };
+        let (room, key) =
+            (self.rooms.get_mut(code).expect("it was found"), self.rng.random_range(1..=i64::MAX));
+        self.leases.check_room(&status, room.key).map_err(|text| Refusal::new(Reason::NO_WORKER, text))?;
+        if let Some(old_key) = room.key.replace(key) {
+            self.leases.orphan(old_key);
+            self.storage.push(now, self.leases.retire(now, old_key), None);
+        }
+        let stored = StoredMatch { key, status: status.clone(), strikes: 0, summary: Summary::default() };
+        self.leases.insert(now, Some(code.to_owned()), stored);
+        Ok(Job::Open { key, zone: room.name().to_owned(), status: Box::new(status) })
+    }
+}
+
+/// The routes between the parts.
+impl Dispatcher {
+    fn handle_outcome(&mut self, now: Time, Queued { job, since, asker }: Queued, outcome: Outcome) {
+        let code = asker.as_ref().map_or("", |asker| &asker.code);
+        let mut verdict = Ok(());
+        match (&*job, outcome, self.rooms.get_mut(code)) {
+            (&Job::Claim { key, .. }, outcome, _) => {
+                let room = self.leases.get(key).and_then(|lease| self.rooms.get(lease.code.as_ref()?));
+                self.leases.handle_claim(now, key, outcome, room.map(Room::roster).unwrap_or_default());
+            }
+            (Job::Write { .. }, outcome, _) => self.leases.handle_write(now, &job, &outcome, now - since),
+            (Job::Adopt { zone }, Outcome::Found { mut matches, player_ids }, Some(room))
+                if room.name() == zone =>
+            {
+                matches.sort_by_key(|stored| stored.status.number);
+                let (last, requests) = (matches.pop(), room.finish_restoring(player_ids));
+                room.key = last.as_ref().map(|stored| stored.key);
+                last.into_iter().for_each(|stored| self.leases.insert(now, Some(code.to_owned()), stored));
+                matches.into_iter().for_each(|stored| self.leases.insert(now, None, stored));
+                return requests.into_iter().for_each(|petition| self.handle_request(now, petition));
+            }
+            (_, Outcome::Found { matches, .. }, _) => {
+                return matches.into_iter().for_each(|stored| self.leases.insert(now, None, stored));
+            }
+            (Job::Redeem { .. }, Outcome::Refused, _) => {
+                verdict = Err(Refusal::new(Reason::TICKET_REUSED, "the ticket has been used before"));
+            }
+            (Job::Redeem { pilot_id, ticket, .. }, _, Some(room)) => {
+                verdict = room
+                    .check_player(pilot_id, &ticket.player_id)
+                    .map(|()| room.set_player(pilot_id, &ticket.player_id));
+                self.send_roster(code);
+            }
+            // Told any sooner, a restart could bring the old match back in the middle of the leader's own.
+            (Job::Release { key }, _, Some(room)) => {
+                room.key.take_if(|own| own == key).into_iter().for_each(|key| self.leases.orphan(key));
+                self.send_bulletin(code, EVERYONE, None);
+            }
+            _ => {}
+        }
+        asker.inspect(|asker| self.answer(asker, verdict));
+    }
+
+    fn review(&mut self, now: Time) {
+        self.leases.review(now, self.storage.uptime_s(now));
+        self.route(now);
+    }
+
+    fn route(&mut self, now: Time) {
+        while let Some(change) = self.leases.poll_change() {
+            match change {
+                Change::Output(output) => self.outputs.push_back(output),
+                Change::Job(job) => self.storage.push(now, job, None),
+                Change::Moved(code) => self.send_bulletin(&code, EVERYONE, None),
+            }
+        }
+    }
+
+    fn lease_of(&self, code: &str) -> Option<&Lease> {
+        self.leases.get(self.rooms.get(code)?.key?)
+    }
+
+    fn send_roster(&mut self, code: &str) {
+        if let Some((room, key)) = self.rooms.get(code).and_then(|room| Some((room, room.key?))) {
+            self.leases.send(key, order::Body::Roster(room.roster()));
+            self.send_bulletin(code, EVERYONE, None);
+        }
+    }
+
+    fn send_bulletin(&mut self, code: &str, to_id: &str, mut status: Option<Status>) {
+        let lease = self.lease_of(code);
+        let is_on_worker = lease.is_some() || self.rooms.get(code).is_some_and(Room::is_restoring);
+        let epoch = lease.filter(|lease| lease.worker().is_some()).map_or(0, |lease| lease.status().epoch);
+        if let Some(status) = &mut status {
+            status.slot = status.players.iter().position(|seat| seat.id == to_id).map(|slot| slot as u32);
+        }
+        let bulletin =
+            Bulletin { is_on_worker, epoch, is_storage_down: is_on_worker && self.storage.is_down(), status };
+        self.send(code, to_id, &packet(1, Body::Bulletin(bulletin)));
+    }
+
+    fn answer(&mut self, asker: &Asker, verdict: Result<(), Refusal>) {
+        let Refusal { code, text } = verdict.err().unwrap_or(Refusal::new("", ""));
+        self.outputs
+            .extend((!code.is_empty()).then(|| Output::Event(Event::Refused { code, text: text.clone() })));
+        self.send(
+            &asker.code,
+            &asker.id,
+            &packet(asker.nonce, Body::Verdict(Verdict { reason: code.to_owned(), text })),
+        );
+    }
+
+    fn send(&mut self, code: &str, to_id: &str, packet: &Packet) {
+        self.outputs.push_back(Output::Part {
+            code: code.to_owned(),
+            to_id: to_id.to_owned(),
+            part: whole_part(packet),
+        });
+    }
+}
+
+fn no_tickets() -> Refusal {
+    Refusal::new(Refusal::UNSUPPORTED, "the server has no ticket key")
+}

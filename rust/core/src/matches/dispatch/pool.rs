@@ -1,0 +1,154 @@
+//! The workers that are connected, what each offers, and which matches take its room.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use deltaplan_protocol::cut;
+use deltaplan_protocol::matches::{Offer, Status};
+
+use super::output::{Totals, WorkerId};
+use crate::matches::packet::VERSION;
+use crate::matches::rules::MAX_RULEBOOKS;
+use crate::matches::worker::MAX_CAPACITY;
+use crate::reliable::check_name;
+use crate::time::Time;
+
+/// A worker that reports nothing for this long is dead, frozen or stuck in a script.
+const SILENCE_S: f64 = 2.5;
+
+#[derive(Default)]
+struct Link {
+    offer: Offer,
+    heard_at: Time,
+    running: i64,
+    live: BTreeSet<i64>,
+    /// The oldest first.
+    ended: VecDeque<i64>,
+}
+
+impl Link {
+    fn has_rules(&self, status: &Status) -> bool {
+        !self.offer.is_draining && self.offer.rules.get(&status.rules) == Some(&status.rules_version)
+    }
+
+    fn room(&self, is_ended: bool) -> usize {
+        (self.offer.capacity as usize).saturating_sub(if is_ended {
+            self.ended.len()
+        } else {
+            self.live.len()
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Pool {
+    links: BTreeMap<WorkerId, Link>,
+    last_id: WorkerId,
+}
+
+impl Pool {
+    pub fn add(&mut self, now: Time) -> WorkerId {
+        self.last_id += 1;
+        self.links.insert(self.last_id, Link { heard_at: now, ..Link::default() });
+        self.last_id
+    }
+
+    /// Gives the match whose rules were running, or 0, and all that the worker had.
+    pub fn remove(&mut self, id: WorkerId) -> Option<(i64, Vec<i64>)> {
+        self.links.remove(&id).map(|link| (link.running, link.live.into_iter().chain(link.ended).collect()))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = WorkerId> {
+        self.links.keys().copied()
+    }
+
+    pub fn is_draining(&self, id: WorkerId) -> bool {
+        self.links.get(&id).is_some_and(|link| link.offer.is_draining)
+    }
+
+    /// Returns whether that worker still counts.
+    pub fn handle_report(&mut self, now: Time, id: WorkerId, running: i64) -> bool {
+        self.links.get_mut(&id).map(|link| (link.heard_at, link.running) = (now, running)).is_some()
+    }
+
+    /// Returns whether the offer is sound.
+    pub fn handle_offer(&mut self, id: WorkerId, offer: &Offer) -> bool {
+        let names = offer.rules.iter().flat_map(|(name, version)| [name, version]);
+        let is_sound = offer.version == VERSION
+            && offer.capacity <= MAX_CAPACITY
+            && offer.rules.len() <= MAX_RULEBOOKS
+            && names.into_iter().all(|name| check_name("a name", name).is_ok());
+        self.links.get_mut(&id).filter(|_| is_sound).map(|link| link.offer = offer.clone()).is_some()
+    }
+
+    /// The server itself has stood still, so nobody's silence means anything.
+    pub fn forgive_silence(&mut self, now: Time) {
+        self.links.values_mut().for_each(|link| link.heard_at = now);
+    }
+
+    pub fn find_silent(&self, now: Time) -> Option<WorkerId> {
+        self.links.iter().find(|(_, link)| now >= link.heard_at + SILENCE_S).map(|(id, _)| *id)
+    }
+
+    /// The error says why no worker can take such a match, even once the match `replaced` has gone.
+    pub fn check_room(&self, status: &Status, replaced: Option<i64>) -> Result<(), String> {
+        let able: Vec<_> = self.links.values().filter(|link| link.has_rules(status)).collect();
+        let (rules, version) = (cut(&status.rules, 64), cut(&status.rules_version, 64));
+        if able
+            .iter()
+            .any(|link| link.room(false) > 0 || replaced.is_some_and(|key| link.live.contains(&key)))
+        {
+            Ok(())
+        } else if !able.is_empty() {
+            Err(format!("every worker for the rules {rules:?} is full: try again later"))
+        } else if self.links.is_empty() {
+            Err("no worker is connected to the server".to_owned())
+        } else {
+            let taking = self.links.values().filter(|link| !link.offer.is_draining);
+            let others: BTreeSet<_> =
+                taking.filter_map(|link| link.offer.rules.get(&status.rules)).take(8).collect();
+            let hint = if others.is_empty() {
+                String::new()
+            } else {
+                format!(", only {:?}", Vec::from_iter(others))
+            };
+            Err(format!("no worker takes version {version:?} of the rules {rules:?}{hint}"))
+        }
+    }
+
+    /// Takes room on the worker that has the most.
+    pub fn reserve(&mut self, key: i64, status: &Status, is_ended: bool) -> Option<WorkerId> {
+        let able =
+            self.links.iter_mut().filter(|(_, link)| link.has_rules(status) && link.room(is_ended) > 0);
+        let (id, link) = able.max_by_key(|(_, link)| link.room(is_ended))?;
+        if is_ended {
+            link.ended.push_back(key)
+        } else {
+            _ = link.live.insert(key)
+        }
+        Some(*id)
+    }
+
+    pub fn release(&mut self, id: WorkerId, key: i64) {
+        if let Some(link) = self.links.get_mut(&id) {
+            link.live.remove(&key);
+            link.ended.retain(|other| *other != key);
+        }
+    }
+
+    /// The match has ended. Gives an older one that must make way for it.
+    pub fn handle_end(&mut self, id: WorkerId, key: i64) -> Option<i64> {
+        let link = self.links.get_mut(&id)?;
+        link.ended.extend(link.live.take(&key));
+        link.ended.front().copied().filter(|_| link.ended.len() > link.offer.capacity as usize)
+    }
+
+    pub fn totals(&self) -> Totals {
+        let taking = || self.links.values().filter(|link| !link.offer.is_draining);
+        Totals {
+            workers: self.links.len(),
+            draining_workers: self.links.len() - taking().count(),
+            capacity: taking().map(|link| link.offer.capacity as usize).sum(),
+            ..Totals::default()
+        }
+    }
+}

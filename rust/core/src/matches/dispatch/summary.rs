@@ -1,0 +1,66 @@
+//! What a server reads in a journal without having its rules.
+
+use deltaplan_protocol::matches::record::Entry;
+use deltaplan_protocol::matches::{Ending, Presence, Reseating, Seat};
+
+use crate::matches::dice::Seed;
+use crate::matches::journal::{append, records};
+use crate::matches::result::Outcome;
+
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub(super) len: u64,
+    pub(super) match_id: Vec<u8>,
+    pub(super) players: Vec<Seat>,
+    /// A player has left or timed out, even if they came back later.
+    pub(super) has_roster_changed: bool,
+    pub(super) ending: Option<Ending>,
+    seed: Vec<u8>,
+    tick: u64,
+}
+
+impl Summary {
+    /// It goes up to the first record that is unreadable.
+    pub fn of(journal: &[u8]) -> Self {
+        let mut summary = Self::default();
+        summary.read(journal);
+        summary
+    }
+
+    /// Takes the journal's next bytes, and returns whether they were whole records that can follow the others.
+    pub(super) fn read(&mut self, bytes: &[u8]) -> bool {
+        let (start, mut end) = (self.len, 0);
+        for record in records(bytes, 0) {
+            match record.entry {
+                _ if self.ending.is_some() => break,
+                Entry::Start(first) if self.len == 0 => {
+                    let Ok(seed) = first.seed[..].try_into() else { break };
+                    (self.match_id, self.seed, self.players) =
+                        (Seed(seed).match_id(), first.seed, first.players);
+                }
+                _ if self.len == 0 => break,
+                Entry::Reseating(Reseating { slot, seat: Some(seat) })
+                    if (slot as usize) < self.players.len() =>
+                {
+                    self.has_roster_changed |= matches!(seat.presence(), Presence::Left | Presence::TimedOut);
+                    self.players[slot as usize] = seat;
+                }
+                Entry::Ending(ending) => self.ending = Some(ending),
+                _ => {}
+            }
+            (self.tick, self.len, end) = (record.tick, start + record.end as u64, record.end);
+        }
+        end == bytes.len()
+    }
+
+    /// The record that ends the match where the journal stands.
+    pub(super) fn last_record(&self, outcome: &Outcome) -> Vec<u8> {
+        let mut record = Vec::new();
+        append(
+            &mut record,
+            self.tick,
+            Entry::Ending(outcome.ending(self.match_id.clone(), &self.seed, self.tick, None)),
+        );
+        record
+    }
+}

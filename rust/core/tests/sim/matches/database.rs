@@ -1,0 +1,98 @@
+//! A model of the server's database. The real SQL is tested in `rust/server` and `tests/suite/workers`.
+
+use std::collections::BTreeMap;
+
+use deltaplan_core::matches::dispatch::{Job, MatchRecord, Outcome, StoredMatch, Summary};
+use deltaplan_protocol::matches::Status;
+
+#[derive(Default)]
+pub struct Row {
+    zone: String,
+    pub server: u64,
+    pub epoch: u32,
+    strikes: u32,
+    status: Status,
+    pub journal: Vec<u8>,
+    is_ended: bool,
+    /// No server has touched it for long enough.
+    pub is_lost: bool,
+}
+
+#[derive(Default)]
+pub struct Database {
+    pub matches: BTreeMap<i64, Row>,
+    pub results: Vec<MatchRecord>,
+    /// The ticket's id, the zone, the pilot and the player.
+    tickets: Vec<[String; 4]>,
+}
+
+impl Database {
+    pub fn run(&mut self, server: u64, job: &Job) -> Outcome {
+        let verdict = |is_done| if is_done { Outcome::Done } else { Outcome::Refused };
+        match job {
+            Job::Open { key, zone, status } => {
+                let row = Row { zone: zone.clone(), server, status: (**status).clone(), ..Row::default() };
+                self.matches.entry(*key).or_insert(row);
+                Outcome::Done
+            }
+            Job::Release { key } => {
+                self.matches
+                    .retain(|other, row| other != key || row.server != server || !row.journal.is_empty());
+                self.matches
+                    .get_mut(key)
+                    .filter(|row| row.is_ended)
+                    .into_iter()
+                    .for_each(|row| row.zone.clear());
+                Outcome::Done
+            }
+            Job::Claim { key, strikes } => match self.matches.get_mut(key) {
+                Some(row) if row.server == server || row.is_ended => {
+                    (row.epoch, row.strikes) = (row.epoch + 1, *strikes);
+                    let summary = Box::new(Summary::of(&row.journal));
+                    Outcome::Claimed { epoch: row.epoch, journal: row.journal.clone(), summary }
+                }
+                Some(_) => Outcome::Refused,
+                None => Outcome::Missing,
+            },
+            Job::Write { key, epoch, offset, records, result } => {
+                let Some(row) = self.matches.get_mut(key).filter(|row| row.epoch == *epoch) else {
+                    return Outcome::Refused;
+                };
+                if row.journal.len() as u64 == *offset && !row.is_ended {
+                    row.journal.extend(records);
+                    row.is_ended = result.is_some();
+                    self.results.extend(result.as_deref().cloned());
+                }
+                verdict(row.journal.len() == *offset as usize + records.len())
+            }
+            Job::Redeem { zone, pilot_id, ticket } => {
+                let used = [&ticket.id, zone, pilot_id, &ticket.player_id].map(String::clone);
+                let is_free = self.tickets.iter().all(|other| other[0] != used[0] || *other == used);
+                self.tickets.extend(is_free.then_some(used));
+                verdict(is_free)
+            }
+            Job::Adopt { zone } => {
+                let used = self.tickets.iter().filter(|used| used[1] == *zone);
+                let player_ids = used.map(|used| (used[2].clone(), used[3].clone())).collect();
+                Outcome::Found { matches: self.take(server, |row| row.zone == *zone), player_ids }
+            }
+            Job::Touch { sweeps } => {
+                let matches = self.take(server, |row| *sweeps && row.is_lost && !row.is_ended);
+                Outcome::Found { matches, player_ids: Vec::new() }
+            }
+        }
+    }
+
+    fn take(&mut self, server: u64, is_wanted: impl Fn(&Row) -> bool) -> Vec<StoredMatch> {
+        let take = |(key, row): (&i64, &mut Row)| {
+            (row.server, row.epoch, row.is_lost) = (server, row.epoch + 1, false);
+            StoredMatch {
+                key: *key,
+                status: row.status.clone(),
+                strikes: row.strikes,
+                summary: Summary::of(&row.journal),
+            }
+        };
+        self.matches.iter_mut().filter(|(_, row)| is_wanted(row)).map(take).collect()
+    }
+}

@@ -23,3 +23,5 @@ mod standalone;
 mod survival;
 mod thin_links;
 mod tls;
+#[cfg(target_os = "linux")]
+mod workers;

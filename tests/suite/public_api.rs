@@ -23,8 +23,9 @@ fn the_nodes_keep_their_members() -> Result<()> {
 #[test]
 fn the_programs_keep_their_flags() -> Result<()> {
     let mut flags = Vec::new();
-    for name in ["deltaplan-server", "deltaplan-loadtest"] {
-        let help = stdout_of(Command::new(program(name)).arg("--help"))?;
+    for name in ["deltaplan-server", "deltaplan-server ticket", "deltaplan-loadtest"] {
+        let words: Vec<_> = name.split(' ').collect();
+        let help = stdout_of(Command::new(program(words[0])).args(&words[1..]).arg("--help"))?;
         for line in help.lines().map(str::trim).filter(|line| line.starts_with('-')) {
             flags.push(format!("{name} {}", line.split("  ").next().unwrap_or(line)));
         }

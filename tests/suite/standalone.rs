@@ -89,7 +89,8 @@ fn behind(proxy: &str, start_proxy: impl FnOnce(&Host, &Path) -> Result<(Process
         command.envs(
             settings.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once('=')),
         );
-        command.arg("--max-connections-per-address=8");
+        command.args(["--max-connections-per-address=8", "--database"]).arg(folder.path().join("matches"));
+        command.env("DELTAPLAN_WORKER_SECRET", "the secret of the workers");
         let mut server = serve(command)?;
         let (mut proxy, authority) = start_proxy(&vps, folder.path())?;
 

@@ -14,8 +14,8 @@ var state: Dictionary = {}
 var tick: int = 0
 ## What the match was opened with. It is read-only.
 var options: Dictionary = {}
-## Who holds each slot: [code]id[/code], [code]name[/code] and [code]presence[/code], which is
-## present, away, left or timed_out. It is read-only.
+## Who holds each slot: [code]id[/code], [code]name[/code], a ticket's [code]player_id[/code], and
+## [code]presence[/code], which is present, away, left or timed_out. It is read-only.
 var players: Array[Dictionary] = []
 
 var _net_roll: Callable
@@ -92,6 +92,8 @@ func notify(name: String, data: Variant = null, slots: Array = []) -> void:
 
 ## Ends the match once this call returns. [param result] may have [code]places[/code] and
 ## [code]scores[/code] by slot, an [code]outcome[/code], a [code]reason[/code] and keys of your own.
+## On a worker, [code]mode[/code], [code]team_size[/code] and [code]is_ranked[/code] choose the
+## leaderboard.
 func finish(result: Dictionary = {}) -> void:
 	_net_effects.append(["finish", result.duplicate(true)])
 

@@ -1,16 +1,19 @@
 //! `deltaplan-server`: the relay as a process of its own.
 
+mod database;
 mod logging;
+mod matches;
 mod monitoring;
 mod options;
 mod output;
 mod saver;
 mod shutdown;
 mod state_file;
+mod tickets;
 
 use std::net::{TcpListener, ToSocketAddrs};
 use std::process::ExitCode;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -20,7 +23,8 @@ use deltaplan_transport::threads;
 use tracing::{error, info, warn};
 
 use logging::EventLog;
-use options::Options;
+use matches::{MatchRoutes, Service};
+use options::{Command, Options};
 use output::Output;
 use saver::Saver;
 use shutdown::Shutdown;
@@ -32,26 +36,44 @@ const FAREWELL: Duration = Duration::from_millis(500);
 const LOG_PATIENCE: Duration = Duration::from_secs(2);
 /// File descriptors that connections leave for refusals, the state file and the event loop.
 const SPARE_FILES: usize = 96;
+/// The exit code that a bad flag has too.
+const BAD_SETTING: u8 = 2;
 
 fn main() -> ExitCode {
     let options = Options::read();
+    if let Some(Command::Ticket { player, zone, lifetime }) = &options.command {
+        let key = options
+            .ticket_key()
+            .and_then(|key| key.context("it needs --ticket-key-file or DELTAPLAN_TICKET_KEY"));
+        let ticket = key.and_then(|key| tickets::make(&key, player, zone, *lifetime));
+        let printed =
+            ticket.map(|ticket| println!("{ticket}")).inspect_err(|cause| eprintln!("error: {cause:#}"));
+        return ExitCode::from(printed.map_or(BAD_SETTING, |()| 0));
+    }
     let output = Output::install(options.log_level.into());
-    let outcome = run(&options).inspect_err(|cause| error!("{cause:#}"));
+    let settings = options.match_settings().map_err(|cause| (cause, BAD_SETTING));
+    let outcome = settings.and_then(|settings| run(&options, settings).map_err(|cause| (cause, 1)));
+    let code = outcome.inspect_err(|(cause, _)| error!("{cause:#}")).map_or_else(|(_, code)| code, |()| 0);
     output.settle(LOG_PATIENCE);
-    ExitCode::from(u8::from(outcome.is_err()))
+    ExitCode::from(code)
 }
 
-fn run(options: &Options) -> Result<()> {
+fn run(options: &Options, match_settings: Option<matches::Settings>) -> Result<()> {
     let shutdown = Shutdown::on_signals()?;
     let state_file = options.state_file.as_deref().map(StateFile::open).transpose()?;
     let listener = listen(&options.addr).with_context(|| format!("cannot listen on {:?}", options.addr))?;
     let addr = listener.local_addr()?;
+    let service = match_settings.map(Service::open).transpose()?;
 
     let (event_log, log_thread) = EventLog::start();
     let changes = mpsc::sync_channel(1);
     let changed = changes.0.clone();
     let zone_closed = shutdown.zone_closed();
+    let informed = service.clone();
     let observer = Box::new(move |event| match event {
+        RelayEvent::Match { code, news } if let Some(service) = &informed => {
+            service.with(|dispatcher, now| dispatcher.handle_news(now, &code, news));
+        }
         RelayEvent::StoredChanged => drop(changed.try_send(())),
         RelayEvent::ZoneClosed { .. } => {
             zone_closed();
@@ -59,19 +81,22 @@ fn run(options: &Options) -> Result<()> {
         }
         _ => event_log.record(event),
     });
-    let server = Server::start_prepared(listener, config(options)?, observer, |relay, now| {
-        if let Some(file) = &state_file {
-            file.load(|state| relay.restore(now, state))?;
-            // A file that can't be written should stop the server now, not lose a flight later.
-            file.save(&relay.stored())?;
-        }
-        let (version, zones) = (env!("CARGO_PKG_VERSION"), relay.totals().zones);
-        info!(%version, game_version = options.game_version, zones, %addr, "listening");
-        anyhow::Ok(())
-    })?;
+    let server =
+        Server::start_prepared(listener, config(options, service.clone())?, observer, |relay, now| {
+            if let Some(file) = &state_file {
+                file.load(|state| relay.restore(now, state))?;
+                // A file that can't be written should stop the server now, not lose a flight later.
+                file.save(&relay.stored())?;
+            }
+            let (version, zones) = (env!("CARGO_PKG_VERSION"), relay.totals().zones);
+            info!(%version, game_version = options.game_version, zones, %addr, "listening");
+            anyhow::Ok(())
+        })?;
     let saver = state_file.map(|file| Saver::start(file, server.hub().clone(), changes));
+    service.iter().for_each(|service| server.spawn(service.clone().run(server.hub().clone())));
 
     shutdown.wait(server.hub(), options.drain);
+    service.inspect(|service| service.stop());
     let saved = saver.map_or(Ok(()), Saver::finish);
     server.stop();
     threads::wind_down(FAREWELL);
@@ -80,7 +105,7 @@ fn run(options: &Options) -> Result<()> {
     saved
 }
 
-fn config(options: &Options) -> Result<ServerConfig> {
+fn config(options: &Options, service: Option<Arc<Service>>) -> Result<ServerConfig> {
     let mut limits = Limits::from(&options.limits);
     let wanted = limits.connections.saturating_add(SPARE_FILES);
     let files =
@@ -96,12 +121,14 @@ fn config(options: &Options) -> Result<ServerConfig> {
         limits,
         migrates: false,
         survives_restart: options.state_file.is_some(),
+        has_workers: service.is_some(),
     };
     Ok(ServerConfig {
         relay,
         trusted_proxies: options.trusted_proxy.clone(),
         public_status: options.public_status,
         monitoring: Some(monitoring::MONITORING),
+        routes: service.map(|service| Arc::new(MatchRoutes::new(service)) as _),
     })
 }
 

@@ -5,11 +5,17 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
 use deltaplan_core::relay::Limits;
+use deltaplan_core::{address, check_name};
+use deltaplan_transport::secret::Secret;
 use ipnet::IpNet;
 use tracing::Level;
+
+use crate::database::{self, Location};
+use crate::{matches, tickets};
 
 /// Deltaplan's relay for play over the internet.
 #[derive(Parser)]
@@ -18,7 +24,8 @@ use tracing::Level;
     version,
     args_override_self = true,
     after_help = "A flag takes one dash or two. Each has a variable, which loses to the flag: \
-                  --game-version is DELTAPLAN_GAME_VERSION."
+                  --game-version is DELTAPLAN_GAME_VERSION. The two secrets may also stand in \
+                  DELTAPLAN_WORKER_SECRET and DELTAPLAN_TICKET_KEY."
 )]
 pub struct Options {
     /// Where to listen: HOST:PORT, or :PORT for every address
@@ -44,6 +51,46 @@ pub struct Options {
     pub public_status: bool,
     #[command(flatten)]
     pub limits: LimitOptions,
+    #[command(flatten)]
+    matches: MatchOptions,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a ticket for trials, as the game's backend would make it
+    Ticket {
+        /// The player's id in your backend
+        #[arg(long, value_name = "ID", value_parser = name)]
+        player: String,
+        /// The zone's four digits
+        #[arg(long, value_name = "CODE", value_parser = |text: &str| address::parse_code(text))]
+        zone: String,
+        /// How long it can be used, up to an hour
+        #[arg(long, value_name = "SECONDS", default_value = "5m", value_parser = lifetime)]
+        lifetime: Duration,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Matches on workers")]
+struct MatchOptions {
+    /// Take workers that know the secret in this file. With no secret, the other flags here do nothing
+    #[arg(long, value_name = "PATH")]
+    worker_secret_file: Option<PathBuf>,
+    /// An SQLite file or a postgres:// URL [default: matches.sqlite beside the state file, or else here]
+    #[arg(long, value_name = "PATH_OR_URL", hide_env_values = true)]
+    database: Option<String>,
+    /// Take tickets that are signed with the key in this file
+    #[arg(long, value_name = "PATH", global = true)]
+    ticket_key_file: Option<PathBuf>,
+    /// The season whose standings new results count for
+    #[arg(long, value_name = "NAME", default_value = "1", value_parser = name)]
+    season: String,
+    /// How long a match's journal, and so its replay, is kept after the end
+    #[arg(long, value_name = "SECONDS", default_value = "30d", value_parser = |text: &str| period(text).map(Duration::from_secs_f64))]
+    keep_journals: Duration,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -102,6 +149,38 @@ impl Options {
         let command = Self::command().mut_args(with_variable).mut_args(with_optional_truth);
         let matches = command.get_matches_from(std::env::args_os().map(with_two_dashes));
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
+    pub fn ticket_key(&self) -> Result<Option<Secret>> {
+        Secret::read(self.matches.ticket_key_file.as_deref(), "DELTAPLAN_TICKET_KEY")
+            .map_err(anyhow::Error::msg)
+    }
+
+    /// `None` if there is no worker secret.
+    pub fn match_settings(&self) -> Result<Option<matches::Settings>> {
+        let MatchOptions { worker_secret_file, database, season, keep_journals, .. } = &self.matches;
+        let secret = Secret::read(worker_secret_file.as_deref(), "DELTAPLAN_WORKER_SECRET")
+            .map_err(anyhow::Error::msg)?;
+        let Some(worker_secret) = secret else {
+            if database.is_some() {
+                tracing::warn!("--database does nothing without a worker secret");
+            }
+            return Ok(None);
+        };
+        let location = match database {
+            Some(text) => Location::parse(text).context("--database")?,
+            None => Location::of_file(
+                &self.state_file.clone().unwrap_or_default().with_file_name("matches.sqlite"),
+            )?,
+        };
+        if self.state_file.is_none() {
+            tracing::warn!(
+                "without --state-file a restart closes every zone, and their matches are abandoned"
+            );
+        }
+        let database =
+            database::Settings { location, season: season.clone(), keeps_journals: *keep_journals };
+        Ok(Some(matches::Settings { worker_secret, ticket_key: self.ticket_key()?, database }))
     }
 }
 
@@ -169,6 +248,14 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 fn period(text: &str) -> Result<f64, &'static str> {
     Some(seconds(text)?.as_secs_f64()).filter(|seconds| *seconds > 0.0).ok_or("must be more than 0")
+}
+
+fn lifetime(text: &str) -> Result<Duration, &'static str> {
+    Some(seconds(text)?).filter(|time| *time <= tickets::MAX_LIFETIME).ok_or("must be at most an hour")
+}
+
+fn name(text: &str) -> Result<String, String> {
+    check_name("it", text.trim()).map(|()| text.trim().to_owned())
 }
 
 fn network(text: &str) -> Result<IpNet, &'static str> {

@@ -12,6 +12,7 @@ mod log;
 pub mod lossy_lan;
 mod network;
 pub mod nginx;
+pub mod postgres;
 mod process;
 mod project;
 mod skip;

@@ -28,7 +28,7 @@ pub(crate) fn unix_origin() -> f64 {
 }
 
 /// Sleeps until `deadline`, or for ever without one.
-pub(crate) async fn sleep_until(deadline: Option<Time>) {
+pub async fn sleep_until(deadline: Option<Time>) {
     match deadline.and_then(|deadline| Duration::try_from_secs_f64((deadline - now()).max(0.0)).ok()) {
         Some(wait) => tokio::time::sleep(wait).await,
         None => std::future::pending().await,

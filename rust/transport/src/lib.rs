@@ -7,12 +7,15 @@ mod background;
 pub mod client;
 pub mod clock;
 pub mod embedded;
+pub mod headless;
 pub mod lan;
 pub mod pump;
 pub mod saved_seat;
+pub mod secret;
 pub mod server;
 mod socket;
 pub mod threads;
+pub mod worker;
 
 use std::sync::{Mutex, MutexGuard};
 

@@ -78,7 +78,7 @@ pub(crate) fn config(max_message_bytes: usize) -> WebSocketConfig {
     WebSocketConfig::default()
         .read_buffer_size(2048)
         .write_buffer_size(2 * BATCH_BYTES)
-        .max_write_buffer_size(256 * 1024)
+        .max_write_buffer_size((2 * max_message_bytes).max(256 * 1024))
         .max_message_size(Some(max_message_bytes))
         .max_frame_size(Some(max_message_bytes))
 }

@@ -113,6 +113,6 @@ func test_a_call_that_cannot_work_says_why():
 	calls += [node.abort(), node.open("vault", {}, true), not node.get_replay().is_empty()]
 	node.slot = 1
 	expect(not calls.has(true), "all are refused")
-	var codes = "UNKNOWN_RULES BAD_VALUE NOT_IN_ZONE NOT_IN_ZONE NO_WORKER NO_REPLAY BAD_VALUE"
+	var codes = "UNKNOWN_RULES BAD_VALUE NOT_IN_ZONE NOT_IN_ZONE NOT_IN_ZONE NO_REPLAY BAD_VALUE"
 	expect_eq(" ".join(node.errors.map(func(error): return error[0])), codes)
 	expect_in('no rules "chess", only ["vault"]', node.errors[0][1])

@@ -7,6 +7,7 @@ signal view_changed
 signal notified(name: String, data: Variant)
 signal command_saved(id: int)
 signal command_undone(answer: Dictionary)
+signal storage_changed(is_down: bool)
 signal finished(result: Dictionary)
 signal match_error(code: String, text: String)
 
@@ -16,6 +17,11 @@ signal match_error(code: String, text: String)
 
 var phase: String = "none"
 var rules_name: String = ""
+var match_id: String = ""
+var is_on_worker: bool = false
+var needs_ticket: bool = false
+var is_storage_down: bool = false
+var is_worker: bool = false
 var options: Dictionary = {}
 var players: Array[Dictionary] = []
 var slot: int = -1
@@ -26,6 +32,13 @@ var epoch: int = 0
 var result: Dictionary = {}
 
 
+## A worker with no library must not look as if it were running.
+func _enter_tree() -> void:
+	for argument: String in OS.get_cmdline_user_args():
+		if argument.get_slice("=", 0) == "--match-worker":
+			get_tree().quit(2)
+
+
 func setup(_zone: NetZoneNode) -> void:
 	pass
 
@@ -34,7 +47,13 @@ func add_rules(_script: Script) -> bool:
 	return false
 
 
-func open(_name: String, _options: Variant = null, _on_worker: bool = false) -> bool:
+func open(
+	_name: String, _options: Variant = null, _on_worker: bool = false, _needs_ticket: bool = false
+) -> bool:
+	return _refuse()
+
+
+func set_ticket(_ticket: String) -> bool:
 	return _refuse()
 
 

@@ -134,6 +134,9 @@ impl Display {
         if (&old.status.players, old.status.slot) != (&shown.status.players, shown.status.slot) {
             self.signal("players_changed", []);
         }
+        if old.venue.is_storage_down != shown.venue.is_storage_down {
+            self.signal("storage_changed", [shown.venue.is_storage_down.to_variant()]);
+        }
         // A handler may count on a view that the rules have made, so the empty one between matches has no signal.
         if shown.view != Value::Nil && (has_new_view || !is_same_match) {
             self.history.add(shown.time_s, self.view());

@@ -11,6 +11,7 @@ use godot::prelude::*;
 
 use super::NetMatchNode;
 use super::display::Emission;
+use super::worker::Worker;
 use crate::client::Core;
 use crate::convert::text;
 use crate::engine;
@@ -24,6 +25,9 @@ pub struct Driver {
     /// There is none until the node has rules, so a game without matches does no work for them.
     mailbox: Option<Rc<Mailbox>>,
     has_rules: bool,
+    /// Set if this process is a worker, which has yet to hear of any new rules.
+    worker: Option<Worker>,
+    has_new_rules: bool,
     /// The layer's clock is behind by the time for which offline matches have been paused.
     paused_s: f64,
     worked_at: Time,
@@ -32,7 +36,16 @@ pub struct Driver {
 impl Default for Driver {
     fn default() -> Self {
         let layer = Rc::new(RefCell::new(Matches::new(deltaplan_transport::random_seed())));
-        Self { layer, zone: None, mailbox: None, has_rules: false, paused_s: 0.0, worked_at: 0.0 }
+        Self {
+            layer,
+            zone: None,
+            mailbox: None,
+            has_rules: false,
+            worker: None,
+            has_new_rules: false,
+            paused_s: 0.0,
+            worked_at: 0.0,
+        }
     }
 }
 
@@ -50,7 +63,17 @@ impl Driver {
     }
 
     pub fn note_rules(&mut self) {
-        self.has_rules = true;
+        (self.has_rules, self.has_new_rules) = (true, true);
+    }
+
+    /// Returns whether this node now runs a worker.
+    pub fn start_worker(&mut self) -> bool {
+        self.worker = Worker::start();
+        self.worker.is_some()
+    }
+
+    fn poll_worker(&mut self) -> Option<(Worker, Option<Library>)> {
+        Some((self.worker.clone()?, std::mem::take(&mut self.has_new_rules).then(|| self.library())))
     }
 
     pub fn client(&self) -> Option<Rc<Core>> {
@@ -126,6 +149,13 @@ pub fn refuse(this: &Gd<NetMatchNode>, method: &str, refusal: &Refusal) {
 
 /// One frame's work.
 pub fn tick(mut this: Gd<NetMatchNode>) {
+    let worker = this.bind_mut().driver.poll_worker();
+    if let Some((worker, library)) = worker {
+        worker.run_frame(library);
+        if !this.is_instance_valid() {
+            return;
+        }
+    }
     this.bind_mut().display.begin_frame();
     _ = work(&this, |layer, now| {
         layer.update(now);
@@ -136,6 +166,7 @@ pub fn tick(mut this: Gd<NetMatchNode>) {
         let node = this.bind();
         let is_layer_at_rest = node.driver.layer.try_borrow().is_ok_and(|layer| layer.is_at_rest());
         if is_layer_at_rest
+            && node.driver.worker.is_none()
             && node.display.is_at_rest()
             && node.driver.mailbox.as_deref().is_none_or(Mailbox::is_empty)
         {

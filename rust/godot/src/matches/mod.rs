@@ -8,6 +8,7 @@ mod rules;
 mod testing;
 mod values;
 mod watch;
+mod worker;
 
 use deltaplan_core::client::Refusal;
 use deltaplan_core::matches::Reason;
@@ -27,7 +28,8 @@ const RULES_SETTING: &str = "deltaplan_net/rules";
 
 /// Plays matches whose rules are a `NetMatchRules` script, in a zone or offline. The autoload `NetMatch` extends it.
 ///
-/// One game runs the rules. All send commands and show views, and the match goes on if that game is lost.
+/// One process runs the rules: a player's game, or a server's worker. All send commands and show views, and the match
+/// goes on if that process is lost.
 #[derive(GodotClass)]
 #[class(base=Node)]
 pub struct NetMatchNode {
@@ -38,10 +40,26 @@ pub struct NetMatchNode {
     /// The name of the match's rules, or empty.
     #[var(get, no_set)]
     rules_name: PhantomVar<GString>,
+    /// 32 hex digits that name the match in a server's routes, or empty.
+    #[var(get, no_set)]
+    match_id: PhantomVar<GString>,
+    /// Whether a worker runs the match, and not a player's game.
+    #[var(get, no_set)]
+    is_on_worker: PhantomVar<bool>,
+    /// Whether only those who have called `set_ticket` get a slot.
+    #[var(get, no_set)]
+    needs_ticket: PhantomVar<bool>,
+    /// Whether the server's database is down or full. The match goes on, but nothing is saved and no result comes.
+    #[var(get, no_set)]
+    is_storage_down: PhantomVar<bool>,
+    /// Whether this process was started with `--match-worker`, and so has no player.
+    #[var(get, no_set)]
+    is_worker: PhantomVar<bool>,
     /// What the match was opened with. It is read-only.
     #[var(get, no_set)]
     options: PhantomVar<VarDictionary>,
-    /// The players by slot, or in the lobby all who could play. Each has `id`, `name`, `presence` and `is_ready`.
+    /// The players by slot, or in the lobby all who could play. Each has `id`, `name`, `presence`, `is_ready`,
+    /// and the `player_id` from a ticket.
     #[var(get, no_set)]
     players: PhantomVar<Array<VarDictionary>>,
     /// This game's slot. It is -1 in the lobby and for a spectator. Offline, write it to play another slot.
@@ -87,6 +105,11 @@ impl INode for NetMatchNode {
             base,
             phase: PhantomVar::default(),
             rules_name: PhantomVar::default(),
+            match_id: PhantomVar::default(),
+            is_on_worker: PhantomVar::default(),
+            needs_ticket: PhantomVar::default(),
+            is_storage_down: PhantomVar::default(),
+            is_worker: PhantomVar::default(),
             options: PhantomVar::default(),
             players: PhantomVar::default(),
             slot: PhantomVar::default(),
@@ -110,6 +133,9 @@ impl INode for NetMatchNode {
         if what == NodeNotification::ENTER_TREE {
             driver::subscribe(self);
             if !std::mem::replace(&mut self.has_read_setting, true) {
+                if self.driver.start_worker() {
+                    self.ticker.set_running(true);
+                }
                 let this = self.to_gd();
                 let _reentrant = self.base_mut();
                 Self::add_listed_rules(&this);
@@ -138,6 +164,9 @@ impl NetMatchNode {
     /// An accepted command was not yet saved when its authority was lost, and this is the next one's rejection.
     #[signal]
     fn command_undone(answer: VarDictionary);
+    /// `is_storage_down` has changed.
+    #[signal]
+    fn storage_changed(is_down: bool);
     /// The match's one result: `outcome`, `reason`, `places`, `scores`, `tick`, `hash`, and what the rules have added.
     #[signal]
     fn finished(result: VarDictionary);
@@ -164,14 +193,15 @@ impl NetMatchNode {
         driver::call(&this, "add_rules", |layer, _| layer.add_rules(book?))
     }
 
-    /// Opens a lobby for the rules `name`, for the zone's leader. `options` is a Dictionary. No server has workers
-    /// yet, so `on_worker` gives `NO_WORKER`.
+    /// Opens a lobby for the rules `name`, for the zone's leader. `options` is a Dictionary. With `on_worker` the
+    /// server runs the match, and `match_error` follows if it can't. Such a match may be ranked if it `needs_ticket`.
     #[func(gd_self)]
     fn open(
         this: Gd<Self>,
         name: GString,
         #[opt(default = OrNull::default())] options: OrNull,
         #[opt(default = false)] on_worker: bool,
+        #[opt(default = false)] needs_ticket: bool,
     ) -> bool {
         let node = this.bind();
         let is_inside = node.driver.zone().is_some_and(|zone| zone.bind().view.is_inside());
@@ -179,7 +209,12 @@ impl NetMatchNode {
             && node.driver.client().is_some_and(|core| !core.driver.read(|client, _| client.has_channel()));
         drop(node);
         driver::call(&this, "open", |layer, now| match () {
-            () if on_worker => Err(Refusal::new(Reason::NO_WORKER, "the zone's server has no workers")),
+            () if on_worker => {
+                layer.open_on_worker(now, &string_of(&name), &values::options_of(&options.0)?, needs_ticket)
+            }
+            () if needs_ticket => {
+                Err(Refusal::new(Refusal::BAD_VALUE, "only a match on a worker can need tickets"))
+            }
             () if is_old => {
                 Err(Refusal::new(Refusal::UNSUPPORTED, "the zone's server is too old for matches"))
             }
@@ -207,7 +242,14 @@ impl NetMatchNode {
         })
     }
 
-    /// Ends the lobby or the match with no winner, for the zone's leader or offline.
+    /// Shows the zone's server a ticket from the game's backend, once for each stay in a zone. `match_error` follows if
+    /// it is refused.
+    #[func(gd_self)]
+    fn set_ticket(this: Gd<Self>, ticket: GString) -> bool {
+        driver::call(&this, "set_ticket", |layer, now| layer.set_ticket(now, string_of(&ticket).trim()))
+    }
+
+    /// Ends the lobby or the match with no winner, for the zone's leader or offline. On a worker it ends only a lobby.
     #[func(gd_self)]
     fn abort(this: Gd<Self>) -> bool {
         driver::call(&this, "abort", |layer, now| layer.abort(now).map(|()| layer.update(now)))
@@ -311,6 +353,31 @@ impl NetMatchNode {
     #[func]
     fn get_rules_name(&self) -> GString {
         text(&self.display.shown.status.rules)
+    }
+
+    #[func]
+    fn get_match_id(&self) -> GString {
+        text(&hex::encode(&self.display.shown.status.match_id))
+    }
+
+    #[func]
+    fn get_is_on_worker(&self) -> bool {
+        self.display.shown.venue.is_on_worker
+    }
+
+    #[func]
+    fn get_needs_ticket(&self) -> bool {
+        self.display.shown.status.needs_ticket
+    }
+
+    #[func]
+    fn get_is_storage_down(&self) -> bool {
+        self.display.shown.venue.is_storage_down
+    }
+
+    #[func]
+    fn get_is_worker(&self) -> bool {
+        worker::is_asked_for()
     }
 
     #[func]

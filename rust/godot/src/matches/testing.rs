@@ -2,11 +2,11 @@
 
 use deltaplan_core::client::Refusal;
 use deltaplan_core::matches::value::Value;
-use deltaplan_core::matches::{Library, ReplayError, Seed, Simulation, Step, verify_replay};
-use deltaplan_protocol::matches::Notice;
+use deltaplan_core::matches::{Library, ReplayError, Seed, Simulation, Step, presence_name, verify_replay};
+use deltaplan_protocol::matches::{Notice, Presence};
 use godot::prelude::*;
 
-use super::values::{PRESENCES, answer_of, options_of, variant_in};
+use super::values::{answer_of, options_of, variant_in};
 use crate::convert::{exact_text, string_of, text, tree_of, variant_of_tree};
 use crate::outcome;
 
@@ -90,9 +90,9 @@ fn step_of(step: &Value) -> Option<Step> {
         }
         _ => {
             let name = step.get("presence")?.as_text()?;
-            let (presence, _) = PRESENCES
-                .into_iter()
-                .find(|(_, other)| *other == name || (*other, name) == ("present", "back"))?;
+            let name = if name == "back" { "present" } else { name };
+            let mut presences = (0..).map_while(|number| Presence::try_from(number).ok());
+            let presence = presences.find(|presence| presence_name(*presence) == name)?;
             Some(Step::Presence { slot: slot_of(step.get("slot")?)?, presence })
         }
     }

@@ -1,18 +1,12 @@
 //! The match layer's arguments and results, as scripts write and read them.
 
 use deltaplan_core::client::Refusal;
+use deltaplan_core::matches::presence_name;
 use deltaplan_core::matches::value::{Value, decode};
-use deltaplan_protocol::matches::{Answer, Phase, Presence, Seat};
+use deltaplan_protocol::matches::{Answer, Phase, Seat};
 use godot::prelude::*;
 
 use crate::convert::{exact_text, text, tree_of, type_name, variant_of_tree};
-
-pub const PRESENCES: [(Presence, &str); 4] = [
-    (Presence::Unspecified, "present"),
-    (Presence::Away, "away"),
-    (Presence::Left, "left"),
-    (Presence::TimedOut, "timed_out"),
-];
 
 pub fn phase_name(phase: Phase) -> &'static str {
     match phase {
@@ -29,8 +23,14 @@ pub fn phase_name(phase: Phase) -> &'static str {
 /// It is read-only.
 pub fn players_of(seats: &[Seat]) -> Array<VarDictionary> {
     let describe = |seat: &Seat| {
-        let presence = PRESENCES[seat.presence() as usize].1;
-        vdict! { "id" => &text(&seat.id), "name" => &text(&seat.name), "presence" => presence, "is_ready" => seat.is_ready }.into_read_only()
+        let player = vdict! {
+            "id" => &text(&seat.id),
+            "name" => &text(&seat.name),
+            "presence" => presence_name(seat.presence()),
+            "is_ready" => seat.is_ready,
+            "player_id" => &text(&seat.player_id),
+        };
+        player.into_read_only()
     };
     seats.iter().map(describe).collect::<Array<_>>().into_read_only()
 }

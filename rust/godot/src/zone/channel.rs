@@ -1,6 +1,6 @@
 //! Events, properties and lobby control: a script's calls on their way in, and notices on their way out.
 
-use deltaplan_core::client::{Key, MATCH_EVENT, Notice, Owner, Refusal, Request, TableUpdate};
+use deltaplan_core::client::{Key, MATCH_EVENT, Notice, Owner, Refusal, Request, SERVER_ID, TableUpdate};
 use deltaplan_protocol::v1::AddonProperty;
 use deltaplan_transport::clock;
 use godot::prelude::*;
@@ -52,6 +52,7 @@ pub fn handle_notice(mut this: Gd<NetZoneNode>, notice: Notice) {
             let signal = this.bind().event_signal.clone();
             this.emit_signal(&signal, &arguments);
         }
+        Notice::Missed { from_id } if *from_id == *SERVER_ID => {}
         Notice::Missed { from_id } => this.signals().events_missed().emit(&text(&from_id)),
         Notice::Table(update) => handle_update(&this, &update),
         Notice::Refused(refusal) => this.signals().call_refused().emit(refusal.code, &text(&refusal.text)),

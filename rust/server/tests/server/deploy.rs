@@ -1,4 +1,4 @@
-//! The systemd unit and its settings file. The proxies are tested with Godot, in `tests/suite`.
+//! The systemd units and their settings. The proxies are tested with Godot, in `tests/suite`.
 
 use std::fs;
 use std::process::Command;
@@ -9,16 +9,31 @@ use deltaplan_testkit::{isolated, scratch, skip, stdout_of};
 use crate::harness::{HOME, PATIENCE, SERVER, Server};
 
 const UNIT: &str = include_str!("../../deploy/deltaplan-server.service");
+const WORKER_UNIT: &str = include_str!("../../deploy/deltaplan-worker@.service");
+const DROP_IN: &str = include_str!("../../deploy/workers.conf");
 const SETTINGS: &str = include_str!("../../deploy/deltaplan-server.default");
 
 #[test]
-fn systemd_finds_the_unit_sound_and_hardened() -> Result<()> {
+fn systemd_finds_the_servers_unit_sound_and_hardened() -> Result<()> {
+    check_unit("deltaplan-server.service", &UNIT.replace("/usr/local/bin/deltaplan-server", SERVER))?;
+    check_unit(
+        "deltaplan-server.service",
+        &(UNIT.replace("/usr/local/bin/deltaplan-server", SERVER) + DROP_IN),
+    )
+}
+
+#[test]
+fn systemd_finds_the_workers_unit_sound_and_hardened() -> Result<()> {
+    check_unit("deltaplan-worker@one.service", &WORKER_UNIT.replace("/opt/deltaplan-worker/%i/game", SERVER))
+}
+
+fn check_unit(name: &str, text: &str) -> Result<()> {
     if Command::new("systemd-analyze").arg("--version").output().is_err() {
         return skip("systemd-analyze is not installed (Debian's package `systemd`)");
     }
     let folder = scratch()?;
-    let unit = folder.path().join("deltaplan-server.service");
-    fs::write(&unit, UNIT.replace("/usr/local/bin/deltaplan-server", SERVER))?;
+    let unit = folder.path().join(name);
+    fs::write(&unit, text)?;
     let verdict = Command::new("systemd-analyze").arg("verify").arg(&unit).output()?;
     // A misspelt setting is only a warning.
     let complaints = String::from_utf8(verdict.stderr)?;

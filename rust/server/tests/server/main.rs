@@ -18,3 +18,4 @@ mod monitoring;
 mod state_file;
 mod web_pages;
 mod wire;
+mod workers;

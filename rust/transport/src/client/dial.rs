@@ -5,7 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use deltaplan_core::address::redact;
-use deltaplan_protocol::cut;
+use deltaplan_protocol::{MAX_WORKER_MESSAGE_BYTES, cut};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -14,11 +14,12 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::WebSocketStream;
 use tungstenite::client::IntoClientRequest;
 use tungstenite::error::ProtocolError;
-use tungstenite::handshake::client::Response;
-use tungstenite::http::header::{CONTENT_TYPE, HeaderValue, LOCATION, USER_AGENT};
+use tungstenite::handshake::client::{Request, Response};
+use tungstenite::http::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION, USER_AGENT};
 use url::{Host, Url};
 
 use super::tls::{self, ExtraRoots};
+use crate::secret::Secret;
 use crate::socket::Socket;
 use crate::{pump, threads};
 
@@ -77,7 +78,7 @@ impl From<tungstenite::Error> for DialError {
 }
 
 /// An error of the WebSocket library in words for a player.
-pub(super) fn explain(error: &tungstenite::Error) -> String {
+pub(crate) fn explain(error: &tungstenite::Error) -> String {
     use tungstenite::Error::{Io, Protocol};
     match error {
         Io(error) => tls::explain(error),
@@ -109,9 +110,7 @@ pub async fn dial(url: &Url, extra_roots: Option<&ExtraRoots>) -> Result<Dialed,
             false => format!("it redirects to {}: {}", redact(current.as_str()), error.cause).into(),
         };
         let (stream, peer) = connect(&current, extra_roots).await.map_err(name_place)?;
-        let mut request =
-            current.as_str().into_client_request().map_err(|_| "the URL can't be requested".to_owned())?;
-        request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
+        let request = request_for(&current)?;
         let config = Some(pump::config(MAX_MESSAGE_BYTES));
         current = match tokio_tungstenite::client_async_with_config(request, stream, config).await {
             Ok((socket, _)) => return Ok(Dialed { socket, peer }),
@@ -122,6 +121,22 @@ pub async fn dial(url: &Url, extra_roots: Option<&ExtraRoots>) -> Result<Dialed,
         };
     }
     Err(format!("it redirects more than {MAX_REDIRECTS} times, last to {}", redact(current.as_str())).into())
+}
+
+/// It follows no redirect, which would take the secret elsewhere.
+pub(crate) async fn dial_as_worker(url: &Url, secret: &Secret) -> Result<Dialed, DialError> {
+    let ((stream, peer), mut request) = (connect(url, None).await?, request_for(url)?);
+    let proof = HeaderValue::from_bytes(format!("Bearer {}", secret.expose()).as_bytes());
+    request.headers_mut().insert(AUTHORIZATION, proof.expect("a secret has no control characters"));
+    let config = pump::config(MAX_WORKER_MESSAGE_BYTES).read_buffer_size(16 * 1024);
+    let (socket, _) = tokio_tungstenite::client_async_with_config(request, stream, Some(config)).await?;
+    Ok(Dialed { socket, peer })
+}
+
+fn request_for(url: &Url) -> Result<Request, String> {
+    let mut request = url.as_str().into_client_request().map_err(|_| "the URL can't be requested")?;
+    request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
+    Ok(request)
 }
 
 fn location_of(response: &Response) -> Option<&str> {

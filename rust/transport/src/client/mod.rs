@@ -20,6 +20,7 @@ use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
 pub use dial::{DialError, Dialed, Stream, dial};
+pub(crate) use dial::{dial_as_worker, explain};
 pub use hosting::HostConfig;
 pub use tls::ExtraRoots;
 

@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use deltaplan_core::relay::{Limit, Ticket};
+use deltaplan_core::relay::{Limit, Origin, Ticket};
 use deltaplan_protocol::{MAX_READ_BYTES, close};
+use futures_util::FutureExt;
 use hyper::StatusCode;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
@@ -20,6 +21,7 @@ use super::http::{self, Upgrade};
 use super::hub::Guest;
 use super::shared::Shared;
 use super::wire::Wire;
+use crate::client::Stream;
 use crate::lock;
 use crate::pump::{self, End, Pump, hang_up};
 use crate::socket::Socket;
@@ -34,8 +36,16 @@ pub(super) async fn serve(shared: Arc<Shared>, stream: TcpStream, peer: IpAddr) 
     match shared.hub.with(|relay, _| relay.admit(address)) {
         Ok(mut ticket) => {
             // Boxed so that an open WebSocket doesn't carry the HTTP machinery's memory.
-            if let Some((socket, upgrade)) = Box::pin(handshake(&shared, stream, peer, &mut ticket)).await {
-                relay(&shared, socket, upgrade).await;
+            match Box::pin(handshake(&shared, stream, peer, &mut ticket)).await {
+                Some((stream, unread, Upgrade::Owner(max_message_bytes, handler))) => {
+                    handler(accept(Box::new(stream) as Box<dyn Stream>, unread, max_message_bytes).await)
+                        .await;
+                }
+                Some((stream, unread, upgrade)) => {
+                    let origin = if let Upgrade::Relay(origin) = upgrade { Some(origin) } else { None };
+                    relay(&shared, accept(Wire::new(stream), unread, MAX_READ_BYTES).await, origin).await;
+                }
+                None => {}
             }
             shared.hub.with(|relay, _| relay.release(ticket));
         }
@@ -43,19 +53,19 @@ pub(super) async fn serve(shared: Arc<Shared>, stream: TcpStream, peer: IpAddr) 
     }
 }
 
-/// Answers the socket's one HTTP request.
+/// Answers the socket's one HTTP request. An upgrade comes with the bytes that have been read past it.
 async fn handshake(
     shared: &Shared,
     stream: Socket,
     peer: IpAddr,
     ticket: &mut Ticket,
-) -> Option<(WebSocketStream<Wire>, Upgrade)> {
+) -> Option<(Socket, Vec<u8>, Upgrade)> {
     let outcome = Mutex::new((ticket, None));
     let service = hyper::service::service_fn(|request| {
         let (ticket, upgrade) = &mut *lock(&outcome);
         let response;
         (response, *upgrade) = http::respond(shared, &request, peer, ticket);
-        std::future::ready(Ok::<_, Infallible>(response))
+        response.map(Ok::<_, Infallible>)
     });
     let mut connection =
         http1::Builder::new().max_buf_size(MAX_HEADER_BYTES).serve_connection(TokioIo::new(stream), service);
@@ -67,14 +77,7 @@ async fn handshake(
     let mut stream = parts.io.into_inner();
     let upgrade = lock(&outcome).1.take();
     match (served, upgrade) {
-        (Ok(Ok(())), Some(upgrade)) => {
-            let config = Some(pump::config(MAX_READ_BYTES));
-            let unread = parts.read_buf.to_vec();
-            return Some((
-                WebSocketStream::from_partially_read(Wire::new(stream), unread, Role::Server, config).await,
-                upgrade,
-            ));
-        }
+        (Ok(Ok(())), Some(upgrade)) => return Some((stream, parts.read_buf.to_vec(), upgrade)),
         (Ok(served), _) => {
             if let Some(error) = served.err().filter(hyper::Error::is_parse) {
                 shared.hub.with(|relay, _| relay.record_refusal("bad-http", error.to_string(), Some(peer)));
@@ -89,8 +92,14 @@ async fn handshake(
     None
 }
 
-async fn relay(shared: &Shared, mut socket: WebSocketStream<Wire>, upgrade: Upgrade) {
-    let Upgrade::Relay(origin) = upgrade else {
+async fn accept<S: Stream>(stream: S, unread: Vec<u8>, max_message_bytes: usize) -> WebSocketStream<S> {
+    WebSocketStream::from_partially_read(stream, unread, Role::Server, Some(pump::config(max_message_bytes)))
+        .await
+}
+
+/// There is no `origin` on a wrong path.
+async fn relay(shared: &Shared, mut socket: WebSocketStream<Wire>, origin: Option<Origin>) {
+    let Some(origin) = origin else {
         let frame = CloseFrame { code: close::BAD_PATH.into(), reason: "unknown path".into() };
         let _ = timeout(FAREWELL, socket.close(Some(frame))).await;
         return Pump::new(socket).finish().await;

@@ -2,27 +2,28 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use bytes::Bytes;
 use deltaplan_core::EMBEDDED_SERVER;
 use deltaplan_core::relay::{Origin, Ticket};
-use deltaplan_protocol::WS_PATH;
+use deltaplan_protocol::{WORKER_PATH, WS_PATH, cut};
+use futures_util::future::BoxFuture;
 use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, CONTENT_TYPE, FORWARDED, HOST, HeaderValue, ORIGIN, UPGRADE, VIA};
+use hyper::header::{FORWARDED, HOST, ORIGIN, UPGRADE, VIA};
 use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Request, StatusCode};
 use tungstenite::handshake::server::create_response_with_body;
 
+use super::routes::{Caller, Reply, Response, SocketHandler, page, text_page};
 use super::shared::Shared;
 use super::status;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
 
-type Response = hyper::Response<Full<Bytes>>;
-
 /// What a socket becomes after its response.
 pub(super) enum Upgrade {
     Relay(Origin),
+    /// One of the owner's routes, for messages of up to this many bytes.
+    Owner(usize, SocketHandler),
     WrongPath,
 }
 
@@ -31,7 +32,8 @@ pub(super) fn respond(
     request: &Request<Incoming>,
     peer: IpAddr,
     ticket: &mut Ticket,
-) -> (Response, Option<Upgrade>) {
+) -> (BoxFuture<'static, Response>, Option<Upgrade>) {
+    let at_once = |response, upgrade| (Box::pin(std::future::ready(response)) as _, upgrade);
     let address = client_address(shared, peer, request.headers());
     let is_proxied = is_proxied(request.headers());
     let origin = match address.is_loopback()
@@ -41,23 +43,43 @@ pub(super) fn respond(
         false => Origin::WebSocket(address),
     };
     if let Err(refusal) = shared.hub.with(|relay, _| relay.admit_request(ticket, origin)) {
-        return (text_page(StatusCode::TOO_MANY_REQUESTS, refusal), None);
+        return at_once(text_page(StatusCode::TOO_MANY_REQUESTS, refusal), None);
     }
     let path = request.uri().path();
-    if request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-        let upgrade = if path == WS_PATH { Upgrade::Relay(origin) } else { Upgrade::WrongPath };
-        return match create_response_with_body(request, Full::default) {
-            Ok(response) => (response, Some(upgrade)),
-            Err(error) => (text_page(StatusCode::BAD_REQUEST, error.to_string()), None),
-        };
+    let is_local = peer.is_loopback() && !is_proxied && !may_be_web_page(request.headers(), false);
+    let is_socket =
+        request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"));
+    let reply = shared
+        .config
+        .routes
+        .as_ref()
+        .and_then(|routes| routes.respond(request, Caller { address, is_local }));
+    let upgrade = match reply {
+        Some(Reply::Page(response)) => return (response, None),
+        Some(Reply::Refusal { status, reason, text }) => {
+            shared
+                .hub
+                .with(|relay, _| relay.record_refusal(reason, cut(&text, 200).to_owned(), Some(address)));
+            return at_once(text_page(status, text), None);
+        }
+        Some(Reply::Socket(max_message_bytes, handler)) => Upgrade::Owner(max_message_bytes, handler),
+        None if !is_socket || path == WORKER_PATH => return at_once(own_page(shared, path, is_local), None),
+        None if path == WS_PATH => Upgrade::Relay(origin),
+        None => Upgrade::WrongPath,
+    };
+    match create_response_with_body(request, Full::default) {
+        Ok(response) => at_once(response, Some(upgrade)),
+        Err(error) => at_once(text_page(StatusCode::BAD_REQUEST, error.to_string()), None),
     }
-    let response = match path {
+}
+
+fn own_page(shared: &Shared, path: &str, is_local: bool) -> Response {
+    match path {
         "/healthz" if shared.hub.with(|relay, _| relay.is_draining()) => {
             text_page(StatusCode::SERVICE_UNAVAILABLE, "draining")
         }
         "/healthz" => text_page(StatusCode::OK, "ok"),
         "/v1/status" => {
-            let is_local = peer.is_loopback() && !is_proxied && !may_be_web_page(request.headers(), false);
             let detailed = shared.config.public_status || is_local;
             // An operator's relay shows strangers its totals. A player's game shows them nothing.
             if detailed || shared.config.relay.server_version != EMBEDDED_SERVER {
@@ -68,16 +90,16 @@ pub(super) fn respond(
         }
         "/metrics" if let Some(monitoring) = shared.config.monitoring => {
             let (stats, totals) = shared.hub.with(|relay, _| (relay.stats().clone(), relay.totals()));
-            page(
-                StatusCode::OK,
-                "text/plain; version=0.0.4; charset=utf-8",
-                (monitoring.metrics)(&stats, totals),
-            )
+            let mut text = (monitoring.metrics)(&stats, totals);
+            text.extend(shared.config.routes.as_ref().map(|routes| routes.metrics()));
+            page(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text)
         }
         WS_PATH => text_page(StatusCode::UPGRADE_REQUIRED, "this path takes a WebSocket"),
+        WORKER_PATH => {
+            text_page(StatusCode::NOT_FOUND, "this server has no worker secret, and so takes no workers")
+        }
         _ => text_page(StatusCode::NOT_FOUND, "not found"),
-    };
-    (response, None)
+    }
 }
 
 /// The last address in the chain that isn't a trusted proxy. Anything before it is hearsay.
@@ -117,16 +139,4 @@ fn is_proxied(headers: &HeaderMap) -> bool {
     [FORWARDED_FOR, "x-forwarded-host", "x-forwarded-proto", "x-real-ip", FORWARDED.as_str(), VIA.as_str()]
         .iter()
         .any(|name| headers.contains_key(*name))
-}
-
-fn text_page(status: StatusCode, text: impl Into<Bytes>) -> Response {
-    page(status, "text/plain; charset=utf-8", text)
-}
-
-fn page(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()));
-    *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-    response
 }

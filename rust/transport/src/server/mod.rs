@@ -5,6 +5,7 @@ mod http;
 mod hub;
 mod listen;
 mod port;
+pub mod routes;
 mod shared;
 mod status;
 mod wire;
@@ -76,6 +77,11 @@ impl Server {
 
     pub fn hub(&self) -> &Arc<Hub> {
         &self.shared.hub
+    }
+
+    /// Runs a task on the relay's thread, until the server stops.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.background.handle().spawn(task);
     }
 
     /// Accepts connections from `listener` too, in place of any earlier second one.

@@ -8,9 +8,10 @@ use ipnet::IpNet;
 use tokio::sync::Semaphore;
 
 use super::hub::Hub;
+use super::routes::Routes;
 use crate::background::Busy;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct ServerConfig {
     pub relay: RelayConfig,
     /// Peers whose `X-Forwarded-For` is believed. Default none.
@@ -19,6 +20,8 @@ pub struct ServerConfig {
     pub public_status: bool,
     /// Default none: a game has no `/metrics`, and its process's memory says nothing about the relay.
     pub monitoring: Option<Monitoring>,
+    /// Default none.
+    pub routes: Option<Arc<dyn Routes>>,
 }
 
 /// What a server in a process of its own tells about itself.

@@ -10,6 +10,7 @@ mod measure;
 mod relay;
 mod servers;
 mod soak;
+mod workers;
 
 use std::fs;
 
@@ -29,6 +30,8 @@ enum Part {
     Events,
     /// What a match costs in time, bytes and memory, beside comparing views in GDScript (8 minutes)
     Matches,
+    /// How many matches a worker holds beside its rules alone, and how soon each database saves (8 minutes)
+    Workers,
     /// Bytes and the age of states on thin and long links, binary beside JSON (8 minutes)
     Links,
     /// The relay's CPU, delay and idle cost, beside Node's `ws` and the floor (7 minutes)
@@ -43,7 +46,8 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks read CPU time from Linux's /proc");
     println!("{}", hardware()?);
     let parts = if options.parts.is_empty() {
-        &[Part::Client, Part::Events, Part::Matches, Part::Links, Part::Relay, Part::Capacity][..]
+        &[Part::Client, Part::Events, Part::Matches, Part::Workers, Part::Links, Part::Relay, Part::Capacity]
+            [..]
     } else {
         &options.parts
     };
@@ -51,6 +55,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Client => client::run(),
         Part::Events => events::run(),
         Part::Matches => matches::run(),
+        Part::Workers => workers::run(),
         Part::Links => links::run(),
         Part::Relay => relay::run(),
         Part::Capacity => capacity::run(),

@@ -99,7 +99,15 @@ mod tests {
         for name in ["tungstenite", "ring", "schannel", "security-framework"] {
             assert!(row(name).is_some(), "{name} is missing");
         }
-        for name in ["deltaplan-core", "clap", "proptest", "prost-build"] {
+        for name in [
+            "deltaplan-core",
+            "clap",
+            "proptest",
+            "prost-build",
+            "sqlx-core",
+            "libsqlite3-sys",
+            "jsonwebtoken",
+        ] {
             assert_eq!(row(name), None);
         }
         assert!(notices.contains("Permission is hereby granted") && notices.contains("Brian Smith"));

@@ -1,10 +1,12 @@
-//! `deltaplan-loadtest`: flies made-up pilots against a server and reports what arrived.
+//! `deltaplan-loadtest`: flies made-up pilots against a server, or plays matches on it, and reports what arrived.
 
 mod flight;
+mod matches;
 mod pilot;
 mod tally;
 
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
@@ -16,6 +18,7 @@ use deltaplan_core::flight::MAX_BOTS;
 use deltaplan_protocol::{Encoding, MAX_MEMBERS};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
 use tokio::task::LocalSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -29,12 +32,13 @@ const BOARDING_ZONES: usize = 8;
 const STRAGGLERS: Duration = Duration::from_secs(3);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Flies zones of made-up pilots on a Deltaplan server, and reports loss and delay.
+/// Flies zones of made-up pilots on a Deltaplan server, or plays matches on its workers, and reports loss and delay.
 #[derive(Parser)]
 #[command(
     name = "deltaplan-loadtest",
     version,
-    after_help = "Exits with 1 if a state or a connection was lost."
+    args_override_self = true,
+    after_help = "Exits with 1 if a state, a command or a connection was lost."
 )]
 struct Options {
     /// The server, as a player would type it: HOST, HOST:PORT, or a ws:// or wss:// URL
@@ -66,6 +70,8 @@ struct Options {
     /// For the benchmarks: add a field to each state that the contract doesn't know
     #[arg(long, hide = true)]
     own_field: bool,
+    #[command(flatten)]
+    matches: matches::MatchOptions,
 }
 
 fn encodings() -> impl TypedValueParser<Value = Encoding> {
@@ -78,15 +84,8 @@ fn encodings() -> impl TypedValueParser<Value = Encoding> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let options = Options::parse();
-    match LocalSet::new().run_until(run(&options)).await {
-        Ok(report) => {
-            if options.json {
-                println!("{}", serde_json::json!(report));
-            } else {
-                print!("{report}");
-            }
-            ExitCode::from(u8::from(report.lost > 0 || report.disconnected > 0))
-        }
+    match test(&options).await {
+        Ok(has_lost) => ExitCode::from(u8::from(has_lost)),
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
@@ -94,9 +93,28 @@ async fn main() -> ExitCode {
     }
 }
 
+/// Returns whether anything was lost.
+async fn test(options: &Options) -> Result<bool> {
+    rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
+    let Options { server, game_version, .. } = options;
+    if let Some(rules) = &options.matches.rules {
+        let &Options { zones, pilots: players, rate, duration, .. } = options;
+        let load = matches::Load { server, game_version, zones, players, rate, duration_s: duration.into() };
+        let report = matches::run(&options.matches, rules, load)?;
+        print(&report, options.json);
+        return Ok(report.lost > 0);
+    }
+    let report = LocalSet::new().run_until(run(options)).await?;
+    print(&report, options.json);
+    Ok(report.lost > 0 || report.disconnected > 0)
+}
+
+fn print(report: &(impl Display + Serialize), as_json: bool) {
+    if as_json { println!("{}", serde_json::json!(report)) } else { print!("{report}") }
+}
+
 async fn run(options: &Options) -> Result<Report> {
     let &Options { zones, pilots, bots, rate, duration, own_field, .. } = options;
-    rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
     let boarding = stream::iter(0..zones).map(|_| board(options)).buffer_unordered(BOARDING_ZONES);
     let fleet: Vec<Pilot> = boarding.try_concat().await?;
     eprintln!("Flying {zones} zones of {pilots} pilots at {rate} Hz for {duration} s");

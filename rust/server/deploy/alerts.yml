@@ -1,0 +1,37 @@
+# Prometheus alerts for a server with workers. Name this file under `rule_files`.
+groups:
+  - name: deltaplan
+    rules:
+      - alert: DeltaplanMatchStuck
+        expr: deltaplan_match_wait_seconds > 20
+        labels:
+          severity: critical
+        annotations:
+          summary: A match waits for a worker, or for its result to be saved. Without a worker it is aborted after 2 minutes.
+
+      - alert: DeltaplanStaleWriter
+        expr: >-
+          increase(deltaplan_stale_writes_total[10m]) > 0
+          or ignoring (cause) increase(deltaplan_lost_workers_total{cause="silent"}[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A writer has outlived its lease. A worker froze or hung, or two servers run from one state file.
+
+      - alert: DeltaplanDatabaseBehind
+        expr: >-
+          deltaplan_database_lag_seconds > 2
+          or histogram_quantile(0.99, rate(deltaplan_save_seconds_bucket[5m])) > 0.25
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The database is down, full or slow. Matches go on, and what isn't saved would be lost with a worker.
+
+      - alert: DeltaplanWorkersOverloaded
+        expr: histogram_quantile(0.99, rate(deltaplan_tick_lag_seconds_bucket[5m])) > 0.033
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Ticks run late. Add workers, and lower the capacity of each.

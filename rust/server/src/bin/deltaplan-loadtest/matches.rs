@@ -1,0 +1,261 @@
+//! Made-up players, who play one match after another on the server's workers.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::{Error, Result, bail, ensure};
+use deltaplan_core::Time;
+use deltaplan_core::client::Identity;
+use deltaplan_core::matches::value::Value;
+use deltaplan_core::matches::{Report as News, Shown};
+use deltaplan_protocol::matches::Phase;
+use deltaplan_transport::clock;
+use deltaplan_transport::headless::HeadlessPlayer;
+use hdrhistogram::Histogram;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// For each step before the clock starts, and for the last commands to be saved.
+const PATIENCE_S: f64 = 15.0;
+const OPENING_INTERVAL_S: f64 = 0.02;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Matches on workers")]
+pub struct MatchOptions {
+    /// Play matches of these rules instead of flying. --rate is then each player's commands a second
+    #[arg(long = "match", value_name = "RULES")]
+    pub rules: Option<String>,
+    /// The version of the rules
+    #[arg(long, value_name = "VERSION", default_value = "1", requires = "rules")]
+    rules_version: String,
+    /// What each match is opened with, as a JSON object
+    #[arg(long, value_name = "JSON", default_value = "{}", requires = "rules", value_parser = |text: &str| serde_json::from_str(text).map(Json::Object))]
+    options: Json,
+    /// The command that each player repeats [default: none]
+    #[arg(long, value_name = "NAME", requires = "rules")]
+    command: Option<String>,
+    /// Its arguments, as a JSON list
+    #[arg(long, value_name = "JSON", default_value = "[]", requires = "command", value_parser = |text: &str| serde_json::from_str(text).map(Json::Array))]
+    args: Json,
+}
+
+/// What the flight's flags say.
+pub struct Load<'a> {
+    pub server: &'a str,
+    pub game_version: &'a str,
+    pub zones: u32,
+    pub players: u32,
+    pub rate: u32,
+    pub duration_s: f64,
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    sent: u64,
+    accepted: u64,
+    saved: u64,
+    /// By reason.
+    rejected: BTreeMap<String, u64>,
+    /// Commands with no answer, or accepted and never saved.
+    pub lost: u64,
+    results: u64,
+    /// How often a player has lost touch with a worker.
+    recoveries: u64,
+    answer_p50_ms: f64,
+    answer_p99_ms: f64,
+    /// From the answer that accepts until the word that it is saved.
+    save_p50_ms: f64,
+    save_p99_ms: f64,
+}
+
+struct Player {
+    game: HeadlessPlayer,
+    phase: (u32, Phase),
+    next_command_at: Time,
+    /// By id: when each command was sent, or accepted.
+    under_way: HashMap<u64, Time>,
+}
+
+struct Run<'a> {
+    options: &'a MatchOptions,
+    rules: &'a str,
+    players: Vec<Player>,
+    /// Set while matches are to be opened, and commands to be sent at this interval.
+    is_opening: bool,
+    interval_s: Option<f64>,
+    report: Report,
+    answers_us: Histogram<u64>,
+    saves_us: Histogram<u64>,
+}
+
+pub fn run(options: &MatchOptions, rules: &str, load: Load) -> Result<Report> {
+    let histogram = || Histogram::new_with_max(600_000_000, 3);
+    let (answers_us, saves_us, report) = (histogram()?, histogram()?, Report::default());
+    let mut run = Run {
+        options,
+        rules,
+        players: Vec::new(),
+        is_opening: false,
+        interval_s: None,
+        report,
+        answers_us,
+        saves_us,
+    };
+    (0..load.zones).try_for_each(|_| run.gather(&load))?;
+    run.is_opening = true;
+    for index in (0..run.players.len()).step_by(load.players as usize) {
+        run.open(index)?;
+        // Real matches don't tick in step.
+        run.until(OPENING_INTERVAL_S, |_| false)?;
+    }
+    let has_started =
+        run.until(PATIENCE_S, |run| run.players.iter().all(|it| it.game.shown().view != Value::Nil))?;
+    ensure!(has_started, "the matches don't start: do the rules need more than {} players?", load.players);
+    eprintln!("Playing {} matches of {} players for {} s", load.zones, load.players, load.duration_s);
+
+    run.interval_s = (load.rate > 0).then(|| 1.0 / f64::from(load.rate));
+    let spacing_s = run.interval_s.unwrap_or_default() / run.players.len() as f64;
+    (0..)
+        .zip(&mut run.players)
+        .for_each(|(index, it)| it.next_command_at = clock::now() + f64::from(index) * spacing_s);
+    run.until(load.duration_s, |_| false)?;
+    (run.is_opening, run.interval_s) = (false, None);
+    run.until(PATIENCE_S, |run| run.players.iter().all(|player| player.under_way.is_empty()))?;
+
+    let percentiles =
+        |times: &Histogram<u64>| [0.5, 0.99].map(|quantile| times.value_at_quantile(quantile) as f64 / 1e3);
+    let ([answer_p50_ms, answer_p99_ms], [save_p50_ms, save_p99_ms]) =
+        (percentiles(&run.answers_us), percentiles(&run.saves_us));
+    let lost = run.players.iter().map(|player| player.under_way.len() as u64).sum();
+    Ok(Report { lost, answer_p50_ms, answer_p99_ms, save_p50_ms, save_p99_ms, ..run.report })
+}
+
+impl Run<'_> {
+    fn gather(&mut self, load: &Load) -> Result<()> {
+        let mut code = None;
+        for _ in 0..load.players {
+            let game = HeadlessPlayer::new(self.rules, &self.options.rules_version).map_err(Error::msg)?;
+            game.enter(load.server, Identity::new("Load", load.game_version), code);
+            let index = self.players.len();
+            self.players.push(Player {
+                game,
+                phase: Default::default(),
+                next_command_at: 0.0,
+                under_way: HashMap::new(),
+            });
+            ensure!(
+                self.until(PATIENCE_S, |run| run.players[index].game.zone().is_inside())?,
+                "the server doesn't answer"
+            );
+            code = Some(self.players[index].game.zone().code.clone());
+        }
+        Ok(())
+    }
+
+    /// Returns whether it came about in time.
+    fn until(&mut self, patience_s: f64, is_done: impl Fn(&Self) -> bool) -> Result<bool> {
+        let deadline = clock::now() + patience_s;
+        while !is_done(self) && clock::now() < deadline {
+            (0..self.players.len()).try_for_each(|index| self.update(index))?;
+            std::thread::sleep(POLL_INTERVAL);
+        }
+        Ok(is_done(self))
+    }
+
+    fn open(&mut self, index: usize) -> Result<()> {
+        let (game, options) = (&mut self.players[index].game, value_of(&self.options.options));
+        if self.is_opening && game.zone().is_leader() {
+            game.with(|it, now| it.open_on_worker(now, self.rules, &options, false))
+                .map_err(|it| Error::msg(it.text))?;
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, index: usize) -> Result<()> {
+        for news in self.players[index].game.update().map_err(Error::msg)? {
+            self.handle_news(index, news)?;
+        }
+        let (player, now) = (&mut self.players[index], clock::now());
+        if let Some((name, interval_s)) = self.options.command.as_ref().zip(self.interval_s)
+            && now >= player.next_command_at
+        {
+            player.next_command_at = (player.next_command_at + interval_s).max(now - 1.0);
+            // A spectator, or a player between two matches, skips its turn.
+            if let Ok(id) =
+                player.game.with(|it, now| it.command(now, name, &value_of(&self.options.args), None))
+            {
+                player.under_way.insert(id, now);
+                self.report.sent += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn handle_news(&mut self, index: usize, news: News) -> Result<()> {
+        let (player, report, now) = (&mut self.players[index], &mut self.report, clock::now());
+        let mut finish = |id, times: &mut Histogram<u64>| {
+            player
+                .under_way
+                .remove(&id)
+                .inspect(|since| times.saturating_record(((now - since) * 1e6) as u64));
+        };
+        match news {
+            News::Answered(answer) if answer.reason.is_empty() => {
+                finish(answer.id, &mut self.answers_us);
+                player.under_way.insert(answer.id, now);
+                report.accepted += 1;
+            }
+            News::Answered(answer) | News::Undone(answer) => {
+                finish(answer.id, &mut self.answers_us);
+                *report.rejected.entry(answer.reason).or_default() += 1;
+            }
+            News::Saved(id) => {
+                finish(id, &mut self.saves_us);
+                report.saved += 1;
+            }
+            News::Changed(Shown { phase, status, .. }) if player.phase != (status.number, phase) => {
+                player.phase = (status.number, phase);
+                report.recoveries += u64::from(phase == Phase::Recovering);
+                player.game.with(|it, _| it.set_ready(phase == Phase::Lobby));
+            }
+            News::Finished(_) => {
+                report.results += u64::from(player.game.zone().is_leader());
+                self.open(index)?;
+            }
+            News::Fault(refusal) => bail!("{}: {}", refusal.code, refusal.text),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { sent, accepted, saved, rejected, lost, results, recoveries, .. } = self;
+        writeln!(
+            out,
+            "sent       {sent}\naccepted   {accepted}\nsaved      {saved}\nrejected   {rejected:?}"
+        )?;
+        writeln!(out, "lost       {lost}\nresults    {results}\nrecoveries {recoveries}")?;
+        writeln!(out, "answer     p50 {:.2} ms, p99 {:.2} ms", self.answer_p50_ms, self.answer_p99_ms)?;
+        writeln!(out, "saving     p50 {:.2} ms, p99 {:.2} ms", self.save_p50_ms, self.save_p99_ms)
+    }
+}
+
+/// A number with no point is an int.
+fn value_of(json: &Json) -> Value {
+    match json {
+        Json::Null => Value::Nil,
+        Json::Bool(flag) => Value::Bool(*flag),
+        Json::Number(number) => {
+            number.as_i64().map_or_else(|| Value::float(number.as_f64().unwrap_or_default()), Value::Int)
+        }
+        Json::String(text) => Value::text(text),
+        Json::Array(items) => Value::array(items.iter().map(value_of)),
+        Json::Object(entries) => {
+            Value::dictionary(entries.iter().map(|(key, value)| (&**key, value_of(value))))
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The dispatcher's jobs in SQL. Each begins with a write, so that SQLite never has to upgrade a reader's lock.
+
+use std::sync::Arc;
+
+use deltaplan_core::matches::dispatch::{Job, Outcome, StoredMatch, Summary, Ticket};
+use deltaplan_protocol::matches::Status;
+use prost::Message;
+use sha2::{Digest, Sha256};
+use sqlx::{AnyConnection, Connection, Result, query, query_as, query_scalar};
+
+use super::results;
+
+/// A match that no server has touched for this long has lost its zone: no seat is kept for over 10 minutes.
+const LOST_AFTER_MS: i64 = 11 * 60 * 1000;
+
+/// The key, the status and the strikes.
+type MatchRow = (i64, Vec<u8>, i64);
+
+/// One run of a server, as the database knows it.
+pub struct Writer {
+    pub id: i64,
+    pub season: String,
+}
+
+impl Writer {
+    /// All or none of the jobs are done. `now` is in Unix milliseconds.
+    pub async fn commit(
+        &self,
+        connection: &mut AnyConnection,
+        now: i64,
+        jobs: &[Arc<Job>],
+    ) -> Result<Vec<Outcome>> {
+        let (mut transaction, mut outcomes) = (connection.begin().await?, Vec::new());
+        for job in jobs {
+            outcomes.push(self.run(&mut transaction, now, job).await?);
+        }
+        transaction.commit().await.map(|()| outcomes)
+    }
+
+    async fn run(&self, db: &mut AnyConnection, now: i64, job: &Job) -> Result<Outcome> {
+        match job {
+            Job::Open { key, zone, status } => {
+                let sql = "INSERT INTO matches (match_key, zone, server, epoch, strikes, status, length, touched_at, ended_at)
+                           VALUES ($1, $2, $3, 0, 0, $4, 0, $5, 0) ON CONFLICT DO NOTHING";
+                query(sql)
+                    .bind(key)
+                    .bind(zone)
+                    .bind(self.id)
+                    .bind(status.encode_to_vec())
+                    .bind(now)
+                    .execute(db)
+                    .await?;
+                Ok(Outcome::Done)
+            }
+            Job::Release { key } => {
+                let sql = "DELETE FROM matches WHERE match_key = $1 AND server = $2 AND length = 0";
+                query(sql).bind(key).bind(self.id).execute(&mut *db).await?;
+                query("UPDATE matches SET zone = '' WHERE match_key = $1 AND ended_at > 0")
+                    .bind(key)
+                    .execute(db)
+                    .await?;
+                Ok(Outcome::Done)
+            }
+            &Job::Claim { key, strikes } => self.claim(db, key, strikes).await,
+            Job::Write { key, epoch, offset, records, result } => {
+                let (epoch, start, end) =
+                    (i64::from(*epoch), *offset as i64, *offset as i64 + records.len() as i64);
+                // This is the check of the lease. It locks the row, so no claim can come between it and the commit.
+                let sql = "UPDATE matches SET length = $1, ended_at = $2
+                           WHERE match_key = $3 AND epoch = $4 AND length = $5 AND ended_at = 0";
+                let fence = query(sql)
+                    .bind(end)
+                    .bind(result.as_ref().map_or(0, |_| now))
+                    .bind(key)
+                    .bind(epoch)
+                    .bind(start);
+                if fence.execute(&mut *db).await?.rows_affected() == 0 {
+                    let sql = "SELECT 1 FROM matches WHERE match_key = $1 AND epoch = $2 AND length = $3";
+                    let repeat = query(sql).bind(key).bind(epoch).bind(end).fetch_optional(db).await?;
+                    return Ok(repeat.map_or(Outcome::Refused, |_| Outcome::Done));
+                }
+                let sql = "INSERT INTO journals (match_key, start, records) VALUES ($1, $2, $3)";
+                query(sql).bind(key).bind(start).bind(records).execute(&mut *db).await?;
+                if let Some(record) = result {
+                    results::add(db, now, *key, &self.season, record).await?;
+                }
+                Ok(Outcome::Done)
+            }
+            Job::Redeem { zone, pilot_id, ticket } => redeem(db, now, zone, pilot_id, ticket).await,
+            Job::Adopt { zone } => {
+                let sql = "UPDATE matches SET server = $1, touched_at = $2, epoch = epoch + 1 WHERE zone = $3
+                           RETURNING match_key, status, strikes";
+                let rows = query_as(sql).bind(self.id).bind(now).bind(zone).fetch_all(&mut *db).await?;
+                let sql = "SELECT pilot_id, player_id FROM tickets WHERE zone = $1 ORDER BY used_at";
+                let player_ids = query_as(sql).bind(zone).fetch_all(&mut *db).await?;
+                Ok(Outcome::Found { matches: read_matches(db, rows).await?, player_ids })
+            }
+            &Job::Touch { sweeps } => self.touch(db, now, sweeps).await,
+        }
+    }
+
+    /// Nothing is written to a match that has ended, so any server may lease that out.
+    async fn claim(&self, db: &mut AnyConnection, key: i64, strikes: u32) -> Result<Outcome> {
+        let sql = "UPDATE matches SET epoch = epoch + 1, strikes = $1
+                   WHERE match_key = $2 AND (server = $3 OR ended_at > 0) RETURNING epoch";
+        let claim = query_scalar::<_, i64>(sql).bind(i64::from(strikes)).bind(key).bind(self.id);
+        let Some(epoch) = claim.fetch_optional(&mut *db).await? else {
+            let row =
+                query("SELECT 1 FROM matches WHERE match_key = $1").bind(key).fetch_optional(db).await?;
+            return Ok(row.map_or(Outcome::Missing, |_| Outcome::Refused));
+        };
+        let journal = results::journal(db, key).await?;
+        Ok(Outcome::Claimed { epoch: epoch as u32, summary: Box::new(Summary::of(&journal)), journal })
+    }
+
+    async fn touch(&self, db: &mut AnyConnection, now: i64, sweeps: bool) -> Result<Outcome> {
+        let sql = "UPDATE matches SET touched_at = $1 WHERE ended_at = 0 AND server = $2";
+        query(sql).bind(now).bind(self.id).execute(&mut *db).await?;
+        if !sweeps {
+            return Ok(Outcome::Done);
+        }
+        // The outer condition is checked again after waiting for a row, so two servers never both take it.
+        let sql = "UPDATE matches SET server = $1, touched_at = $2, epoch = epoch + 1
+                   WHERE ended_at = 0 AND touched_at < $3 AND match_key IN
+                       (SELECT match_key FROM matches WHERE ended_at = 0 AND touched_at < $3 LIMIT 16)
+                   RETURNING match_key, status, strikes";
+        let rows =
+            query_as(sql).bind(self.id).bind(now).bind(now - LOST_AFTER_MS).fetch_all(&mut *db).await?;
+        Ok(Outcome::Found { matches: read_matches(db, rows).await?, player_ids: Vec::new() })
+    }
+}
+
+async fn redeem(
+    db: &mut AnyConnection,
+    now: i64,
+    zone: &str,
+    pilot_id: &str,
+    ticket: &Ticket,
+) -> Result<Outcome> {
+    let sql = "INSERT INTO tickets (id, zone, pilot_id, player_id, used_at) VALUES ($1, $2, $3, $4, $5)
+               ON CONFLICT (id) DO UPDATE SET used_at = $5
+               WHERE tickets.zone = $2 AND tickets.pilot_id = $3 AND tickets.player_id = $4";
+    let insertion = query(sql).bind(hex::encode(Sha256::digest(&ticket.id))).bind(zone).bind(pilot_id);
+    let done = insertion.bind(&ticket.player_id).bind(now).execute(db).await?;
+    Ok(if done.rows_affected() == 1 { Outcome::Done } else { Outcome::Refused })
+}
+
+/// A status that can't be read names no rules, so its match finds no worker and is aborted.
+async fn read_matches(db: &mut AnyConnection, rows: Vec<MatchRow>) -> Result<Vec<StoredMatch>> {
+    let mut matches = Vec::new();
+    for (key, status, strikes) in rows {
+        let (status, summary) =
+            (Status::decode(&status[..]).unwrap_or_default(), Summary::of(&results::journal(db, key).await?));
+        matches.push(StoredMatch { key, status, strikes: strikes as u32, summary });
+    }
+    Ok(matches)
+}

@@ -1,0 +1,180 @@
+//! What `/metrics` says about matches.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use deltaplan_core::matches::dispatch::{Event, LOSS_CAUSES, Totals};
+use prometheus::core::Collector;
+use prometheus::{
+    Gauge, GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts, Registry, Result, TextEncoder,
+};
+
+const WORK_BOUNDS_S: &[f64] =
+    &[0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.015, 0.02, 0.033, 0.05, 0.1, 0.25, 1.0];
+const WAIT_BOUNDS_S: &[f64] = &[0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 5.0, 15.0, 60.0];
+/// Rules choose their own reasons. Any past this many are counted as `other`.
+const MAX_REASONS: usize = 64;
+
+pub struct Metrics {
+    registry: Registry,
+    matches: GaugeVec,
+    workers: GaugeVec,
+    capacity: Gauge,
+    longest_wait: Gauge,
+    database_lag: Gauge,
+    tick: Histogram,
+    tick_lag: Histogram,
+    checkpoint: Histogram,
+    save: Histogram,
+    recovery: Histogram,
+    result_delay: Histogram,
+    refused_commands: IntCounterVec,
+    reasons: Mutex<BTreeSet<String>>,
+    results: IntCounterVec,
+    lost_workers: IntCounterVec,
+    stale_writes: IntCounter,
+}
+
+fn add<C: Collector + Clone + 'static>(registry: &Registry, collector: Result<C>) -> Result<C> {
+    collector.and_then(|collector| registry.register(Box::new(collector.clone())).map(|()| collector))
+}
+
+impl Metrics {
+    pub fn new() -> Result<Self> {
+        let registry = Registry::new_custom(Some("deltaplan".to_owned()), None)?;
+        let gauge = |name, help| add(&registry, Gauge::new(name, help));
+        let gauges = |name, help| add(&registry, GaugeVec::new(Opts::new(name, help), &["state"]));
+        let histogram = |name, help, bounds: &[f64]| {
+            add(&registry, Histogram::with_opts(HistogramOpts::new(name, help).buckets(bounds.to_vec())))
+        };
+        // A series that starts at 0 lets an alert see the first count as an increase.
+        let counters = |name, help, label, values: &[&str]| {
+            let counters = add(&registry, IntCounterVec::new(Opts::new(name, help), &[label]))?;
+            values.iter().for_each(|value| _ = counters.with_label_values(&[value]));
+            Result::Ok(counters)
+        };
+        Ok(Self {
+            matches: gauges("matches", "Lobbies and matches that have not ended.")?,
+            workers: gauges("workers", "Connected workers.")?,
+            capacity: gauge("worker_capacity", "The matches that the active workers take in all.")?,
+            longest_wait: gauge(
+                "match_wait_seconds",
+                "The longest that a match has been waiting for a worker or for its result to be saved.",
+            )?,
+            database_lag: gauge(
+                "database_lag_seconds",
+                "The age of the oldest write that is not committed.",
+            )?,
+            tick: histogram(
+                "tick_seconds",
+                "A worker's time for one tick, with its commands and views.",
+                WORK_BOUNDS_S,
+            )?,
+            tick_lag: histogram(
+                "tick_lag_seconds",
+                "Time from when a tick was due until it was done.",
+                WORK_BOUNDS_S,
+            )?,
+            checkpoint: histogram(
+                "checkpoint_seconds",
+                "A worker's time for a turn that takes a checkpoint.",
+                WORK_BOUNDS_S,
+            )?,
+            save: histogram(
+                "save_seconds",
+                "Time from a journal's new records to their commit.",
+                WAIT_BOUNDS_S,
+            )?,
+            recovery: histogram(
+                "recovery_seconds",
+                "Time from giving a worker up until a match has its next.",
+                WAIT_BOUNDS_S,
+            )?,
+            result_delay: histogram(
+                "result_delay_seconds",
+                "Time from a match's end to the commit of its result.",
+                WAIT_BOUNDS_S,
+            )?,
+            refused_commands: counters(
+                "refused_commands_total",
+                "Commands that were rejected.",
+                "reason",
+                &["SCRIPT_ERROR", "other"],
+            )?,
+            reasons: Mutex::default(),
+            results: counters(
+                "results_total",
+                "Results that were written.",
+                "kind",
+                &["ranked", "unranked", "abandoned", "aborted"],
+            )?,
+            lost_workers: counters(
+                "lost_workers_total",
+                "Workers that were lost with matches.",
+                "cause",
+                &LOSS_CAUSES,
+            )?,
+            stale_writes: add(
+                &registry,
+                IntCounter::new("stale_writes_total", "Writes under a lease that had ended."),
+            )?,
+            registry,
+        })
+    }
+
+    pub fn count(&self, event: &Event) {
+        match event {
+            Event::Turn(turn) => {
+                // A turn runs a quarter of a second's ticks at most.
+                for _ in 0..turn.ticks.min(64) {
+                    self.tick.observe(turn.seconds / f64::from(turn.ticks));
+                    self.tick_lag.observe(turn.lag_s);
+                }
+                turn.has_checkpoint.then(|| self.checkpoint.observe(turn.seconds));
+                turn.refusals.iter().for_each(|reason| self.count_refusal(reason));
+            }
+            Event::Saved { seconds } => self.save.observe(*seconds),
+            Event::Recovered { seconds } => self.recovery.observe(*seconds),
+            Event::Ended { outcome, is_ranked, seconds, .. } => {
+                let kind = match &**outcome {
+                    _ if *is_ranked => "ranked",
+                    kind @ ("abandoned" | "aborted") => kind,
+                    _ => "unranked",
+                };
+                self.results.with_label_values(&[kind]).inc();
+                self.result_delay.observe(*seconds);
+            }
+            Event::WorkerLost { cause, matches: 1.., .. } => {
+                self.lost_workers.with_label_values(&[cause]).inc()
+            }
+            Event::StaleWrite => self.stale_writes.inc(),
+            _ => {}
+        }
+    }
+
+    pub fn render(&self, totals: Totals) -> String {
+        let Totals { workers, draining_workers, lobbies, running, waiting, .. } = totals;
+        for (gauges, state, count) in [
+            (&self.matches, "lobby", lobbies),
+            (&self.matches, "running", running),
+            (&self.matches, "waiting", waiting),
+            (&self.workers, "active", workers - draining_workers),
+            (&self.workers, "draining", draining_workers),
+        ] {
+            gauges.with_label_values(&[state]).set(count as f64);
+        }
+        self.capacity.set(totals.capacity as f64);
+        self.longest_wait.set(totals.longest_wait_s);
+        self.database_lag.set(totals.storage_lag_s);
+        TextEncoder::new()
+            .encode_to_string(&self.registry.gather())
+            .expect("every family has a name and a metric")
+    }
+
+    fn count_refusal(&self, reason: &str) {
+        let mut reasons = self.reasons.lock().expect("nothing here panics");
+        let has_label =
+            reasons.contains(reason) || (reasons.len() < MAX_REASONS && reasons.insert(reason.to_owned()));
+        self.refused_commands.with_label_values(&[if has_label { reason } else { "other" }]).inc();
+    }
+}

@@ -1,0 +1,9 @@
+//! Matches on workers: what drives the core's dispatcher. A server with no worker secret has none of it.
+
+mod metrics;
+mod routes;
+mod service;
+mod worker_link;
+
+pub use routes::MatchRoutes;
+pub use service::{Service, Settings};

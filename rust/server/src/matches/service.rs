@@ -1,0 +1,174 @@
+//! The dispatcher behind its lock, and the task that carries out what it asks for.
+//!
+//! The relay calls in under its own lock, so nothing here takes that one while it holds this.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use deltaplan_core::Time;
+use deltaplan_core::matches::dispatch::{Dispatcher, Event, Output, TicketReader, WorkerId};
+use deltaplan_protocol::matches::Order;
+use deltaplan_transport::secret::Secret;
+use deltaplan_transport::server::Hub;
+use deltaplan_transport::{clock, random_seed};
+use tokio::sync::{Notify, mpsc, oneshot};
+use tracing::{error, info, warn};
+
+use super::metrics::Metrics;
+use crate::database::{self, Database};
+use crate::tickets;
+
+/// How long a stopping server waits for the database to take the last writes.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+pub struct Settings {
+    pub worker_secret: Secret,
+    pub ticket_key: Option<Secret>,
+    pub database: database::Settings,
+}
+
+struct State {
+    dispatcher: Dispatcher,
+    /// A queue holds the journals of a worker's matches, and what their players send until it is given up as silent.
+    workers: HashMap<WorkerId, (mpsc::UnboundedSender<Order>, oneshot::Sender<()>)>,
+    /// Zones and workers that go from now on go because the server does, and that must end no match.
+    is_stopped: bool,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+pub struct Service {
+    shared: Arc<Shared>,
+    pub(super) database: Database,
+    pub(super) worker_secret: Secret,
+    pub(super) season: String,
+    metrics: Metrics,
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("the dispatcher panicked earlier")
+    }
+}
+
+impl Service {
+    pub fn open(settings: Settings) -> Result<Arc<Self>> {
+        let Settings { worker_secret, ticket_key, database } = settings;
+        let read_ticket =
+            ticket_key.map(|key| Box::new(move |ticket: &str| tickets::read(&key, ticket)) as TicketReader);
+        let dispatcher = Dispatcher::new(clock::now(), read_ticket, random_seed());
+        let state = Mutex::new(State { dispatcher, workers: HashMap::new(), is_stopped: false });
+        let (shared, season) = (Arc::new(Shared { state, changed: Notify::new() }), database.season.clone());
+        let informed = shared.clone();
+        let database = Database::open(database, move |outcomes| {
+            informed.lock().dispatcher.handle_outcomes(clock::now(), outcomes);
+            informed.changed.notify_one();
+        })?;
+        Ok(Arc::new(Self { shared, database, worker_secret, season, metrics: Metrics::new()? }))
+    }
+
+    /// Does nothing once the server is stopping.
+    pub fn with(&self, action: impl FnOnce(&mut Dispatcher, Time)) {
+        let mut state = self.shared.lock();
+        if !state.is_stopped {
+            action(&mut state.dispatcher, clock::now());
+            self.shared.changed.notify_one();
+        }
+    }
+
+    /// Gives its id, its orders, and what ends when it is dismissed.
+    pub(super) fn add_worker(&self) -> (WorkerId, mpsc::UnboundedReceiver<Order>, oneshot::Receiver<()>) {
+        let ((orders, queue), (dismissal, dismissed)) = (mpsc::unbounded_channel(), oneshot::channel());
+        let mut state = self.shared.lock();
+        let id = state.dispatcher.handle_connect(clock::now());
+        state.workers.insert(id, (orders, dismissal));
+        (id, queue, dismissed)
+    }
+
+    pub(super) fn metrics(&self) -> String {
+        let totals = self.shared.lock().dispatcher.totals(clock::now());
+        self.metrics.render(totals)
+    }
+
+    pub async fn run(self: Arc<Self>, hub: Arc<Hub>) {
+        loop {
+            let deadline = self.carry_out(&hub);
+            tokio::select! {
+                () = self.shared.changed.notified() => {}
+                () = clock::sleep_until(deadline) => {}
+            }
+        }
+    }
+
+    /// Call it before the relay stops. The matches stay in the database for the next run.
+    pub fn stop(&self) {
+        let start = Instant::now();
+        self.shared.lock().is_stopped = true;
+        while !self.shared.lock().dispatcher.is_all_saved() && start.elapsed() < FAREWELL {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// Gives the next deadline.
+    fn carry_out(&self, hub: &Hub) -> Option<Time> {
+        let (mut state, mut for_relay) = (self.shared.lock(), Vec::new());
+        if !state.is_stopped {
+            state.dispatcher.handle_timeout(clock::now());
+        }
+        state.dispatcher.poll_jobs().into_iter().for_each(|batch| self.database.submit(batch));
+        while let Some(output) = state.dispatcher.poll_output() {
+            match output {
+                Output::Order(id, order) if let Some((orders, _)) = state.workers.get(&id) => {
+                    _ = orders.send(order)
+                }
+                Output::Order(..) => {}
+                Output::Dismiss(id) => _ = state.workers.remove(&id),
+                Output::Event(event) if !matches!(event, Event::Refused { .. }) => {
+                    self.metrics.count(&event);
+                    log(event);
+                }
+                other => for_relay.push(other),
+            }
+        }
+        let deadline = (!state.is_stopped).then(|| state.dispatcher.next_deadline());
+        drop(state);
+        for output in for_relay {
+            hub.with(|relay, now| match output {
+                Output::Part { code, to_id, part } => relay.send_match_part(now, &code, &to_id, &part),
+                Output::Protect { code, ids } => relay.protect(&code, ids),
+                // The relay's log summarises a flood of them.
+                Output::Event(Event::Refused { code, text }) => relay.record_refusal(code, text, None),
+                _ => {}
+            });
+        }
+        deadline
+    }
+}
+
+fn log(event: Event) {
+    match event {
+        Event::Offered { worker, offer } => {
+            let state = if offer.is_draining { "drains" } else { "takes matches" };
+            info!(worker, capacity = offer.capacity, rules = ?offer.rules, "worker {state}");
+        }
+        Event::WorkerLost { worker, matches: 0, cause } => info!(worker, cause, "worker gone"),
+        Event::WorkerLost { worker, matches, cause } => warn!(worker, cause, matches, "worker lost"),
+        Event::Blamed { rules, match_id, strikes } => {
+            warn!(rules, match_id, strikes, "a match's rules were running when their worker was lost");
+        }
+        Event::StaleWrite => warn!("a write was refused because its lease had ended"),
+        Event::Ended { match_id, outcome, reason, is_ranked, .. } => {
+            info!(match_id, outcome, reason, is_ranked, "match ended")
+        }
+        Event::Storage { is_down: true } => {
+            error!("the database is down or full: matches go on, and nothing is saved")
+        }
+        Event::Storage { is_down: false } => info!("the database saves again"),
+        _ => {}
+    }
+}

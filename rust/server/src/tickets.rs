@@ -1,0 +1,67 @@
+//! Tickets: JWTs that the game's backend signs with HS256.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use deltaplan_core::check_name;
+use deltaplan_core::client::Refusal;
+use deltaplan_core::matches::Reason;
+use deltaplan_core::matches::dispatch::Ticket;
+use deltaplan_transport::secret::Secret;
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, get_current_timestamp};
+use serde_json::{Value, json};
+
+/// The furthest that a ticket's expiry may lie ahead.
+pub const MAX_LIFETIME: Duration = Duration::from_secs(3600);
+/// By how much the backend's clock may differ from ours.
+const LEEWAY_S: u64 = 5;
+
+pub fn make(key: &Secret, player_id: &str, code: &str, lifetime: Duration) -> Result<String> {
+    let id = hex::encode(&deltaplan_transport::random_seed()[..16]);
+    let claims = json!({"sub": player_id, "zone": code, "jti": id, "exp": get_current_timestamp() + lifetime.as_secs()});
+    Ok(jsonwebtoken::encode(
+        &Header::new(Algorithm::HS256),
+        &claims,
+        &EncodingKey::from_secret(key.expose().as_bytes())?,
+    )?)
+}
+
+/// No refusal repeats any of the ticket.
+pub fn read(key: &Secret, ticket: &str) -> Result<Ticket, Refusal> {
+    let malformed = |text: &str| Refusal::new(Reason::TICKET_MALFORMED, text);
+    let mut validation = Validation::new(Algorithm::HS256);
+    (validation.leeway, validation.validate_aud, validation.validate_nbf) = (LEEWAY_S, false, true);
+    let key = DecodingKey::from_secret(key.expose().as_bytes()).expect("a secret isn't empty");
+    let claims =
+        jsonwebtoken::decode::<Value>(ticket, &key, &validation).map_err(|error| match error.kind() {
+            ErrorKind::InvalidSignature => {
+                Refusal::new(Reason::TICKET_FORGED, "the ticket isn't signed with the server's key")
+            }
+            ErrorKind::InvalidAlgorithm => {
+                Refusal::new(Reason::TICKET_FORGED, "the ticket isn't signed with HS256")
+            }
+            ErrorKind::ExpiredSignature => Refusal::new(Reason::TICKET_EXPIRED, "the ticket has expired"),
+            ErrorKind::ImmatureSignature => {
+                Refusal::new(Reason::TICKET_EXPIRED, "the ticket isn't valid yet")
+            }
+            ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
+                malformed(&format!("the ticket's claim {claim:?} must be a time in Unix seconds"))
+            }
+            _ => malformed("the ticket is no JWT that is signed with HS256"),
+        });
+    let claims = claims?.claims;
+    if claims["exp"].as_f64() > Some((get_current_timestamp() + MAX_LIFETIME.as_secs() + LEEWAY_S) as f64) {
+        return Err(malformed(
+            "the ticket's claim \"exp\" must be in Unix seconds, and at most an hour ahead",
+        ));
+    }
+    let text = |claim: &str| {
+        let value = &claims[claim];
+        let text = value.as_str().map(str::to_owned).or(value.as_number().map(ToString::to_string));
+        let error =
+            || malformed(&format!("the ticket's claim {claim:?} must be 1 to 64 characters, or a number"));
+        text.filter(|text| check_name(claim, text).is_ok()).ok_or_else(error)
+    };
+    Ok(Ticket { id: text("jti")?, player_id: text("sub")?, code: text("zone")? })
+}

@@ -1,0 +1,25 @@
+# For `promtool test rules`: each alert is silent at first, and fires once its fault has begun.
+rule_files: [../../deploy/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'deltaplan_match_wait_seconds', values: 0x9 60x9}
+      - {series: 'deltaplan_stale_writes_total{instance="a"}', values: 0x9 1x9}
+      - {series: 'deltaplan_lost_workers_total{instance="b", cause="silent"}', values: 0x9 1x9}
+      - {series: 'deltaplan_lost_workers_total{instance="c", cause="closed"}', values: 0x9 1x9}
+      - {series: 'deltaplan_database_lag_seconds{instance="a"}', values: 0x9 60x9}
+      - {series: 'deltaplan_save_seconds_bucket{instance="b", le="0.05"}', values: 0+10x9 90x9}
+      - {series: 'deltaplan_save_seconds_bucket{instance="b", le="1"}', values: 0+10x19}
+      - {series: 'deltaplan_save_seconds_bucket{instance="b", le="+Inf"}', values: 0+10x19}
+      - {series: 'deltaplan_tick_lag_seconds_bucket{le="0.02"}', values: 0+10x9 90x9}
+      - {series: 'deltaplan_tick_lag_seconds_bucket{le="0.1"}', values: 0+10x19}
+      - {series: 'deltaplan_tick_lag_seconds_bucket{le="+Inf"}', values: 0+10x19}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 9m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 17m
+        exp_samples:
+          - {labels: '{alertname="DeltaplanMatchStuck"}', value: 1}
+          - {labels: '{alertname="DeltaplanStaleWriter"}', value: 2}
+          - {labels: '{alertname="DeltaplanDatabaseBehind"}', value: 2}
+          - {labels: '{alertname="DeltaplanWorkersOverloaded"}', value: 1}

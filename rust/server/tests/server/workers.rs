@@ -1,0 +1,176 @@
+//! The flags and routes for matches. Real workers play in `tests/suite/workers`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use deltaplan_testkit::{root, scratch, skip, stdout_of};
+use serde_json::json;
+use tungstenite::Message;
+use tungstenite::client::IntoClientRequest;
+
+use crate::harness::{HOME, PATIENCE, SERVER, Server, command, eventually};
+
+const SECRET: &str = "sixteen letters!";
+
+fn with_secret(folder: &Path, args: &[&str]) -> Command {
+    let mut command = command(args);
+    command.current_dir(folder).env("DELTAPLAN_WORKER_SECRET", SECRET);
+    command
+}
+
+#[test]
+fn only_a_secret_opens_a_database_and_offers_workers() -> Result<()> {
+    let folder = scratch()?;
+    let features = |server: &Server| {
+        let mut client = server.connect(HOME)?;
+        client.send("hello", json!({"addonFeatures": ["workers"]}))?;
+        anyhow::Ok(client.expect("welcome")?["addonFeatures"].take())
+    };
+    let mut plain = with_secret(folder.path(), &["--database", "unused.db"]);
+    plain.env("DELTAPLAN_WORKER_SECRET", "");
+    let server = Server::spawn(plain)?;
+    assert!(features(&server)?.is_null() && server.metric("deltaplan_worker_capacity").is_err());
+    assert_eq!(["/v1/worker", "/v1/results"].map(|path| server.get(path).unwrap().0), [404; 2]);
+    assert_eq!(fs::read_dir(folder.path())?.count(), 0);
+
+    fs::create_dir(folder.path().join("state"))?;
+    for (args, file) in
+        [(&[][..], "matches.sqlite"), (&["--state-file", "state/zones"], "state/matches.sqlite")]
+    {
+        assert_eq!(features(&Server::spawn(with_secret(folder.path(), args))?)?, json!(["workers"]));
+        let permissions = fs::metadata(folder.path().join(file))?.permissions();
+        #[cfg(unix)]
+        assert_eq!(std::os::unix::fs::PermissionsExt::mode(&permissions) & 0o777, 0o600);
+        assert!(!permissions.readonly());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_bad_secret_or_database_is_named_and_no_password_is_shown() -> Result<()> {
+    let folder = scratch()?;
+    fs::write(folder.path().join("notes.txt"), "Dear diary,\nthis is no database.\n".repeat(99))?;
+    for (args, code, cause) in [
+        (["--worker-secret-file", "missing"], 2, "cannot read missing"),
+        (["--ticket-key-file", "notes.txt"], 2, "notes.txt must hold one line"),
+        (["--database", "mysql://ann:hunter2@db"], 2, "begins with postgres://"),
+        (["--database", "host=db password=hunter2"], 2, "begins with postgres://"),
+        (["--database", "postgres://ann:hunter2@db:port"], 2, "the URL is malformed"),
+        (["--database", "notes.txt"], 1, "file is not a database"),
+        (["--database", "no/such/folder.db"], 1, "cannot use the database"),
+    ] {
+        let output = with_secret(folder.path(), &args).output()?;
+        let log = String::from_utf8(output.stdout)?;
+        assert!(
+            output.status.code() == Some(code) && log.contains(cause) && !log.contains("hunter2"),
+            "{args:?}: {log}"
+        );
+    }
+    assert!(fs::read_to_string(folder.path().join("notes.txt"))?.starts_with("Dear diary"));
+    let help = stdout_of(
+        with_secret(folder.path(), &["--help"]).env("DELTAPLAN_DATABASE", "postgres://ann:hunter2@db"),
+    )?;
+    assert!(!help.contains("hunter2") && !help.contains(SECRET));
+    Ok(())
+}
+
+#[test]
+fn the_routes_name_a_bad_query_and_keep_the_feed_from_strangers() -> Result<()> {
+    let folder = scratch()?;
+    let server = Server::spawn(with_secret(folder.path(), &[]))?;
+    let (proxied, id) = ("Via: 1.1 proxy\r\n", "AB".repeat(16));
+    for (path, headers, status, text) in [
+        ("/v1/results", "", 200, r#"{"cursor":0,"results":[]}"#),
+        ("/v1/results", proxied, 401, "wrong-secret"),
+        (
+            "/v1/results?after=7",
+            &format!("{proxied}Authorization: bearer {SECRET}\r\n"),
+            200,
+            r#""cursor":7"#,
+        ),
+        ("/v1/results?after=x", "", 400, "after"),
+        ("/v1/results?limit=1001", "", 400, "from 1 to 1000"),
+        ("/v1/worker", "Authorization: Bearer sixteen letters?\r\n", 401, "wrong-secret"),
+        ("/v1/leaderboard?rules=a+b&version=1&team_size=2&order=score", proxied, 200, r#""rules":"a b""#),
+        ("/v1/leaderboard?rules=nim&team_size=2", "", 400, "version"),
+        ("/v1/leaderboard?rules=nim&version=1&team_size=2&seasn=2", "", 400, "seasn"),
+        ("/v1/leaderboard?rules=%00&version=1&team_size=2", "", 400, "NUL"),
+        (&format!("/v1/matches/{id}/replay"), proxied, 404, "no match with this id has ended"),
+        ("/v1/matches/7", "", 404, "32 hex digits"),
+    ] {
+        let page = server.get_from(HOME, path, headers)?;
+        assert!(page.0 == status && page.1.contains(text), "{path}: {page:?}");
+    }
+    assert_eq!(server.metric("deltaplan_refusals_total{reason=\"wrong-secret\"}")?, 2.0);
+    Ok(())
+}
+
+#[test]
+fn a_worker_that_sends_nonsense_or_nothing_is_dismissed() -> Result<()> {
+    let folder = scratch()?;
+    let mut server = Server::spawn(with_secret(folder.path(), &[]))?;
+    // The third is an offer in version 9 of the protocol.
+    let messages = [
+        Message::text("hello"),
+        Message::binary(vec![255]),
+        Message::binary(vec![10, 2, 8, 9]),
+        Message::Ping([].as_slice().into()),
+    ];
+    for (message, cause) in messages.into_iter().zip(["bad-message", "bad-message", "bad-message", "silent"])
+    {
+        let mut request = format!("ws://{}/v1/worker", server.address).into_client_request()?;
+        request.headers_mut().insert("authorization", format!("Bearer {SECRET}").parse()?);
+        let (mut socket, _) = tungstenite::client(request, server.socket(HOME)?)?;
+        socket.send(message)?;
+        server.process.wait_for(&format!("cause={cause:?}"), PATIENCE)?;
+        eventually(|| socket.read().err().ok_or_else(|| anyhow::anyhow!("it is still open")))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn the_ticket_command_needs_a_key_and_sound_flags() -> Result<()> {
+    let folder = scratch()?;
+    fs::write(folder.path().join("key"), format!("{SECRET}\r\n"))?;
+    for (args, code, text) in [
+        ("ticket --player ann --zone 1234 --ticket-key-file key", 0, "eyJ"),
+        ("-ticket-key-file key ticket -player ann -zone 1234 -lifetime 1h", 0, "eyJ"),
+        ("ticket --player ann --zone 1234", 2, "DELTAPLAN_TICKET_KEY"),
+        ("ticket --player ann --zone 12 --ticket-key-file key", 2, "--zone"),
+        ("ticket --player ann --zone 1234 --ticket-key-file key --lifetime 2h", 2, "at most an hour"),
+    ] {
+        let output = Command::new(SERVER).current_dir(folder.path()).args(args.split(' ')).output()?;
+        let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
+        assert!(output.status.code() == Some(code) && printed.contains(text), "{args}: {printed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_alerts_fire_and_name_only_metrics_that_exist() -> Result<()> {
+    if Command::new("promtool").arg("--version").output().is_err() {
+        return skip("promtool is not installed (Debian's package `prometheus`)");
+    }
+    let (folder, alerts) = (scratch()?, root().join("rust/server/deploy/alerts.yml"));
+    stdout_of(Command::new("promtool").args(["check", "rules"]).arg(&alerts))?;
+    stdout_of(
+        Command::new("promtool")
+            .args(["test", "rules"])
+            .arg(root().join("rust/server/tests/server/alerts-test.yml")),
+    )?;
+    let (_, page) = Server::spawn(with_secret(folder.path(), &[]))?.get("/metrics")?;
+    for name in
+        fs::read_to_string(alerts)?.split([' ', '(', '[', '{']).filter(|word| word.starts_with("deltaplan_"))
+    {
+        assert!(page.lines().any(|line| line.split([' ', '{']).next() == Some(name)), "{name}");
+    }
+    fs::write(folder.path().join("metrics"), page)?;
+    stdout_of(
+        Command::new("promtool")
+            .args(["check", "metrics"])
+            .stdin(fs::File::open(folder.path().join("metrics"))?),
+    )
+    .map(drop)
+}

@@ -1,0 +1,130 @@
+//! A worker on a real socket. Rules and socket share one thread, so a worker that is stuck also falls silent.
+
+mod link;
+mod settings;
+mod watchdog;
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use deltaplan_core::Time;
+use deltaplan_core::address::redact;
+use deltaplan_core::matches::Library;
+use deltaplan_core::matches::worker::Worker;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+pub use settings::Settings;
+
+use crate::{clock, random_seed};
+use link::Link;
+use watchdog::Watchdog;
+
+/// How long one frame works or waits, before the engine gets its turn.
+const FRAME_S: f64 = 0.02;
+const REDIAL_S: f64 = 0.25;
+
+/// For the worker's log.
+pub enum Line {
+    Info(String),
+    Error(String),
+}
+
+pub struct WorkerDriver {
+    worker: Worker,
+    settings: Settings,
+    link: Link,
+    next_dial_at: Time,
+    /// It is logged once, however often it repeats.
+    last_failure: String,
+    is_signalled: Arc<AtomicBool>,
+    watchdog: Watchdog,
+    lines: VecDeque<Line>,
+}
+
+impl WorkerDriver {
+    /// From now on SIGTERM or SIGINT drains the worker, and a second one ends the process.
+    pub fn start(settings: Settings) -> io::Result<Self> {
+        let is_signalled = Arc::new(AtomicBool::new(false));
+        for signal in [SIGTERM, SIGINT] {
+            signal_hook::flag::register_conditional_shutdown(signal, 1, is_signalled.clone())?;
+            signal_hook::flag::register(signal, is_signalled.clone())?;
+        }
+        Ok(Self {
+            worker: Worker::new(settings.capacity, random_seed()),
+            settings,
+            link: Link::new()?,
+            next_dial_at: f64::NEG_INFINITY,
+            last_failure: String::new(),
+            is_signalled,
+            watchdog: Watchdog::start()?,
+            lines: VecDeque::new(),
+        })
+    }
+
+    pub fn set_library(&mut self, library: Library) {
+        self.worker.set_library(library);
+    }
+
+    /// Blocks for about a frame. Returns false once the worker has drained.
+    pub fn run_frame(&mut self) -> bool {
+        if self.is_signalled.load(Ordering::Relaxed) && !self.worker.offer().is_draining {
+            self.worker.drain();
+            self.lines.push_back(Line::Info(
+                "draining: it takes no more matches, and stops after its own".to_owned(),
+            ));
+        }
+        let outcome = if self.link.is_open() { self.work() } else { self.dial() };
+        if let Err(cause) = outcome {
+            self.link.close();
+            self.worker.handle_disconnect();
+            self.next_dial_at = clock::now() + REDIAL_S;
+            if std::mem::replace(&mut self.last_failure, cause.clone()) != cause {
+                self.lines
+                    .push_back(Line::Info(format!("no link to {}: {cause}; trying again", self.address())));
+            }
+        }
+        !self.worker.is_drained(clock::now())
+    }
+
+    pub fn poll_line(&mut self) -> Option<Line> {
+        self.lines.pop_front().or_else(|| self.worker.poll_fault().map(Line::Error))
+    }
+
+    fn dial(&mut self) -> Result<(), String> {
+        if clock::now() < self.next_dial_at {
+            std::thread::sleep(Duration::from_secs_f64(FRAME_S));
+            return Ok(());
+        }
+        self.link.open(&self.settings.url, &self.settings.secret)?;
+        let (address, offer) = (self.address(), self.worker.offer());
+        let line =
+            format!("connected to {address}, for {} matches of the rules {:?}", offer.capacity, offer.rules);
+        self.lines.push_back(Line::Info(line));
+        self.last_failure.clear();
+        Ok(())
+    }
+
+    fn work(&mut self) -> Result<(), String> {
+        let end = clock::now() + FRAME_S;
+        loop {
+            let now = clock::now();
+            let turn = self.worker.next_turn(now).filter(|_| now < end);
+            self.worker.poll_report(now, turn).iter().try_for_each(|report| self.link.send(report))?;
+            match turn {
+                Some(key) => self.watchdog.watch(|| self.worker.run_turn(key, clock::now)),
+                None if now >= end => return Ok(()),
+                None => {}
+            }
+            // After a turn it doesn't wait, because the report that ends the turn is still to go.
+            let until = if turn.is_some() { now } else { self.worker.next_deadline().min(end) };
+            self.link.receive(until, |order| self.worker.handle_order(clock::now(), order))?;
+        }
+    }
+
+    fn address(&self) -> String {
+        redact(self.settings.url.as_str())
+    }
+}

@@ -1,0 +1,183 @@
+//! `cargo xtask bench workers`: how many matches one worker holds, and how soon each database saves a command.
+
+use std::fs::File;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use deltaplan_testkit::postgres::Postgres;
+use deltaplan_testkit::{self as testkit, Game, Host, Process, Project, scratch, target_dir};
+use serde_json::Value;
+
+use super::measure::{PATIENCE, cpu_seconds, median, verdict};
+use super::servers;
+use crate::tools::tool;
+
+const COUNTS: [u32; 8] = [4, 12, 16, 18, 20, 22, 24, 26];
+const SECONDS: u64 = 20;
+/// The first views are whole, and aren't measured.
+const WARM_UP: Duration = Duration::from_secs(2);
+const SECRET: &str = "the secret of the benchmark";
+const LOAD: &str =
+    r#"127.0.0.1 --match siege --options {"size":1} --pilots 4 --command upgrade --args [7] --rate 1 --json"#;
+
+/// Totals so far.
+struct Reading {
+    metrics: String,
+    worker_s: f64,
+    server_s: f64,
+    rules_s: f64,
+}
+
+struct Step {
+    count: u32,
+    is_held: bool,
+    layer_share: f64,
+    save_p99_ms: f64,
+    memory_mb: f64,
+}
+
+pub fn run() -> Result<()> {
+    crate::build::library(true)?;
+    servers::build()?;
+    // Children inherit it, so all but the worker share the second core.
+    let cores = format!("0-{}", std::thread::available_parallelism()?.get() - 1);
+    pin(std::process::id(), "1")?;
+    let project = Project::copy_of("tests/bench/godot")?;
+    for database in ["SQLite", "PostgreSQL"] {
+        println!(
+            "\n{database}, on a disk whose fsync takes {:.1} ms. Matches of 4 players and 34 KB, at 30 ticks a second\n",
+            fsync_ms()?
+        );
+        println!(
+            "| Matches | Rules, ms a tick | Ticks done in 20 ms | In 33 ms | Worker's core | Layer's share | Server's core | Saved, p50 | p99 | Worker's memory |"
+        );
+        println!("|---|---|---|---|---|---|---|---|---|---|");
+        let mut steps: Vec<Step> = Vec::new();
+        for count in COUNTS {
+            steps.push(step(&project, database == "PostgreSQL", count)?);
+            if steps.pop_if(|step| !step.is_held).is_some() {
+                break;
+            }
+        }
+        let (first, last) = steps.first().zip(steps.last()).context("the worker holds no step")?;
+        let each_mb = (last.memory_mb - first.memory_mb) / f64::from(last.count - first.count);
+        println!(
+            "\nIt holds {} matches, where the rules alone would fill the core at 33. Each takes {each_mb:.2} MB",
+            last.count
+        );
+        verdict(
+            "From accepted to saved, p99",
+            &format!("{:.1} ms", last.save_p99_ms),
+            "50 ms",
+            last.save_p99_ms < 50.0,
+        );
+        verdict(
+            "The layer's share of the worker's time",
+            &format!("{:.0}%", last.layer_share * 100.0),
+            "25%",
+            last.layer_share <= 0.25,
+        );
+    }
+    pin(std::process::id(), &cores)
+}
+
+fn step(project: &Project, on_postgres: bool, count: u32) -> Result<Step> {
+    let (host, folder, programs) = (Host::alone()?, scratch()?, target_dir().join("release"));
+    let postgres = on_postgres.then(|| Postgres::create(Some(&host), folder.path())).transpose()?;
+    let mut command = host.command(programs.join("deltaplan-server"));
+    command.env("DELTAPLAN_WORKER_SECRET", SECRET).arg("--state-file").arg(folder.path().join("state.json"));
+    command.args(postgres.as_ref().map(|_| format!("--database={}", Postgres::url())));
+    let mut server = Process::spawn("the server", command)?;
+    let launch = project
+        .launch("the worker")
+        .on(&host)
+        .engine_args(["res://worker.tscn"])
+        .env("DELTAPLAN_WORKER_SECRET", SECRET);
+    let mut worker = launch.args(["--match-worker=127.0.0.1", "--worker-capacity=100"]).start()?;
+    pin(worker.id(), "0")?;
+    server.wait_for("worker takes matches", PATIENCE)?;
+
+    let mut command = host.command(programs.join("deltaplan-loadtest"));
+    command.args(LOAD.split(' ')).args([format!("--zones={count}"), format!("--duration={}", SECONDS + 3)]);
+    let mut load = Process::spawn("the load test", command)?;
+    load.wait_for("Playing", PATIENCE)?;
+    std::thread::sleep(WARM_UP);
+    let before = read(&host, &server, &mut worker, 0)?;
+    std::thread::sleep(Duration::from_secs(SECONDS));
+    let after = read(&host, &server, &mut worker, 1)?;
+    let memory_mb = worker.anonymous_kib()? as f64 * 1024.0 / 1e6;
+    let report: Value = format!("{{{}", load.wait_for("{", PATIENCE)?).parse()?;
+    worker.check_log()?;
+
+    let metric = |series: &str| {
+        let value = |reading: &Reading| {
+            reading.metrics.lines().find_map(|line| line.strip_prefix(series)?.trim().parse::<f64>().ok())
+        };
+        value(&after)
+            .zip(value(&before))
+            .map(|(after, before)| after - before)
+            .with_context(|| format!("no {series}"))
+    };
+    let ticks = metric("deltaplan_tick_lag_seconds_count")?;
+    let share_within = |bound| {
+        metric(&format!("deltaplan_tick_lag_seconds_bucket{{le=\"{bound}\"}}"))
+            .map(|count| 100.0 * count / ticks)
+    };
+    let (in_20, in_33) = (share_within("0.02")?, share_within("0.033")?);
+    let (worker_s, rules_s) = (after.worker_s - before.worker_s, after.rules_s - before.rules_s);
+    let [save_p50_ms, save_p99_ms] =
+        ["save_p50_ms", "save_p99_ms"].map(|key| report[key].as_f64().unwrap_or(f64::NAN));
+    let [worker_core, server_core] =
+        [worker_s, after.server_s - before.server_s].map(|seconds| 100.0 * seconds / SECONDS as f64);
+    let layer_share = 1.0 - rules_s / worker_s;
+    println!(
+        "| {count} | {:.2} | {in_20:.1}% | {in_33:.1}% | {worker_core:.0}% | {:.0}% | {server_core:.0}% | {save_p50_ms:.1} ms | {save_p99_ms:.1} ms | {memory_mb:.1} MB |",
+        1000.0 * rules_s / ticks,
+        100.0 * layer_share
+    );
+    Ok(Step {
+        count,
+        is_held: in_20 >= 95.0 && in_33 >= 99.0 && report["lost"] == 0,
+        layer_share,
+        save_p99_ms,
+        memory_mb,
+    })
+}
+
+fn read(host: &Host, server: &Process, worker: &mut Game, number: u32) -> Result<Reading> {
+    worker.cue(&number.to_string(), "")?;
+    let rules_s = worker.wait_for("ticking:", PATIENCE)?.parse()?;
+    let (worker_s, server_s) = (cpu_seconds(worker.id())?, cpu_seconds(server.id())?);
+    let script = r"exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3";
+    Ok(Reading {
+        metrics: testkit::stdout_of(host.command("bash").args(["-c", script]))?,
+        worker_s,
+        server_s,
+        rules_s,
+    })
+}
+
+fn pin(process: u32, cores: &str) -> Result<()> {
+    testkit::stdout_of(tool("taskset").args([
+        "--all-tasks",
+        "--cpu-list",
+        "--pid",
+        cores,
+        &process.to_string(),
+    ]))
+    .map(drop)
+}
+
+/// The least that any database could take for a commit.
+fn fsync_ms() -> Result<f64> {
+    let folder = scratch()?;
+    let mut file = File::create(folder.path().join("probe"))?;
+    let time = |_| {
+        let start = Instant::now();
+        file.write_all(&[1; 4096])
+            .and_then(|()| file.sync_data())
+            .map(|()| start.elapsed().as_secs_f64() * 1000.0)
+    };
+    Ok(median((0..100).map(time).collect::<Result<Vec<_>, _>>()?))
+}

@@ -1,0 +1,62 @@
+//! Databases that earlier servers have written. Each sample has a ranked match that has ended and one that runs, with
+//! the state file of its zone and what the routes said then.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use deltaplan_testkit::postgres::{self, Postgres};
+use deltaplan_testkit::{isolated, root, skip};
+use serde_json::{Value, json};
+
+use super::audit::replay_all;
+use super::site::Site;
+use super::storage::{Kind, Storage};
+use super::table::play;
+use crate::harness::Stage;
+
+fn sample(file: &str) -> PathBuf {
+    root().join("tests/suite/workers/format-1").join(file)
+}
+
+fn routes(site: &Site) -> Result<Value> {
+    Ok(json!([site.json("/v1/results")?, site.json("/v1/leaderboard?rules=vault&version=1&team_size=2")?]))
+}
+
+fn opens_whole(kind: Kind, name: &str) -> Result<()> {
+    isolated(|| {
+        let (stage, storage) = (Stage::new()?, Storage::new(kind)?);
+        match kind {
+            Kind::Sqlite => drop(fs::copy(sample("sqlite.db"), storage.file())?),
+            Kind::Postgres => drop(storage.execute(fs::read_to_string(sample("postgres.sql"))?)?),
+        }
+        let mut site = Site::new(&stage, 8080, storage.location())?;
+        fs::copy(sample(&format!("{name}-state.json")), site.state_file())?;
+        site.start_server().and(site.start_worker(&[]))?;
+        let recorded: Value = serde_json::from_slice(&fs::read(sample(&format!("{name}-routes.json")))?)?;
+        assert_eq!(routes(&site)?, recorded);
+        let result = &recorded[0]["results"][0];
+        let id = result["match_id"].as_str().unwrap_or_default();
+        assert_eq!(replay_all(&stage, &site, &[id])?[id].hash, result["result"]["hash"]);
+        play(&mut [], "the other match to go on", |_| {
+            site.metric("save_seconds_count").is_ok_and(|count| count > 0.0)
+        })?;
+        ensure!(site.metric("matches{state=\"running\"}")? == 1.0);
+
+        site.end_server("TERM")?;
+        storage.execute("UPDATE _sqlx_migrations SET version = 99".to_owned())?;
+        let refusal = site.start_server().expect_err("it can't know that format").to_string();
+        ensure!(refusal.contains("it has format 99, which needs a newer server"), "{refusal}");
+        Ok(())
+    })
+}
+
+#[test]
+fn an_sqlite_file_of_format_1_opens_whole() -> Result<()> {
+    opens_whole(Kind::Sqlite, "sqlite")
+}
+
+#[test]
+fn a_postgres_database_of_format_1_opens_whole() -> Result<()> {
+    if Postgres::is_installed() { opens_whole(Kind::Postgres, "postgres") } else { skip(postgres::MISSING) }
+}

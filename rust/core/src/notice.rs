@@ -52,6 +52,7 @@ pub struct Refusal {
 impl Refusal {
     pub const BAD_VALUE: &str = "BAD_VALUE";
     pub const LIMIT_REACHED: &str = "LIMIT_REACHED";
+    pub const MATCH_RUNNING: &str = "MATCH_RUNNING";
     pub const NOT_IN_ZONE: &str = "NOT_IN_ZONE";
     pub const NOT_LEADER: &str = "NOT_LEADER";
     pub const TOO_FAST: &str = "TOO_FAST";

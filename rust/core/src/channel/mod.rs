@@ -194,6 +194,12 @@ impl Channel {
             self.notices.extend(update.has_refused.then(refusal).map(Notice::Refused));
         }
         message.events.into_iter().for_each(|run| self.receiver.handle_events(zone, run, &mut self.notices));
+        for refused in message.kicks {
+            self.retain_kicks(|kick| kick.id != refused.id);
+            let refusal =
+                Refusal::new(Refusal::MATCH_RUNNING, "a player of a worker's match can't be kicked");
+            self.notices.push_back(Notice::Refused(refusal));
+        }
     }
 
     pub fn next_deadline(&self, zone: &ZoneView) -> Option<Time> {

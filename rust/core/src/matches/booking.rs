@@ -7,7 +7,11 @@ use super::packet::packet;
 use super::reason::Reason;
 use super::report::Venue;
 use super::rules::Rulebook;
-use crate::notice::Refusal;
+use crate::notice::{Refusal, SERVER_ID};
+use crate::view::ZoneView;
+
+/// What a game is attached through: its own id, the authority's, the worker's epoch, and whether it is reconnecting.
+pub(super) type Place = (String, String, u32, bool);
 
 struct Asked {
     nonce: u32,
@@ -31,8 +35,16 @@ impl Booking {
         self.venue
     }
 
-    pub fn epoch(&self) -> u32 {
-        self.epoch
+    pub fn authority_id<'a>(&self, zone: &'a ZoneView) -> &'a str {
+        if self.venue.is_on_worker { SERVER_ID } else { &zone.leader_id }
+    }
+
+    pub fn is_authority(&self, zone: &ZoneView) -> bool {
+        zone.is_leader() && !self.venue.is_on_worker
+    }
+
+    pub fn place(&self, zone: &ZoneView) -> Place {
+        (zone.my_id.clone(), self.authority_id(zone).to_owned(), self.epoch, zone.is_reconnecting)
     }
 
     pub fn is_at_rest(&self) -> bool {
@@ -76,12 +88,12 @@ impl Booking {
         (self.venue, self.epoch) = (Venue { is_on_worker, is_storage_down }, epoch);
     }
 
-    /// Gives the refusal of a request that is still wanted, or under the nonce 0 that of a kick.
+    /// Gives the refusal of a request that is still wanted.
     pub fn handle_verdict(&mut self, nonce: u32, Verdict { reason, text }: Verdict) -> Option<Refusal> {
-        let asked = self.requests.extract_if(.., |asked| asked.nonce == nonce).next().map(|asked| asked.body);
+        let asked = self.requests.extract_if(.., |asked| asked.nonce == nonce).next()?;
         let refusal = (!reason.is_empty()).then(|| Refusal::new(Reason::of_server(&reason), text));
-        self.own_lobby.take_if(|_| refusal.is_some() && matches!(asked, Some(request::Body::Dismissal(_))));
-        refusal.filter(|_| asked.is_some() || nonce == 0)
+        self.own_lobby.take_if(|_| refusal.is_some() && matches!(asked.body, request::Body::Dismissal(_)));
+        refusal
     }
 
     pub fn poll_packet(&mut self) -> Option<Packet> {

@@ -13,7 +13,7 @@ impl Reason {
     pub const IN_ZONE: &str = "IN_ZONE";
     pub const JOURNAL_FULL: &str = "JOURNAL_FULL";
     pub const LOBBY_EXPIRED: &str = "LOBBY_EXPIRED";
-    pub const MATCH_RUNNING: &str = "MATCH_RUNNING";
+    pub const MATCH_RUNNING: &str = Refusal::MATCH_RUNNING;
     pub const NOT_A_PLAYER: &str = "NOT_A_PLAYER";
     pub const NOT_DETERMINISTIC: &str = "NOT_DETERMINISTIC";
     pub const NOT_RUNNING: &str = "NOT_RUNNING";

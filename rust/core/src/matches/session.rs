@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::authority::Authority;
-use super::booking::Booking;
+use super::booking::{Booking, Place};
 use super::leader::Leader;
 use super::lobby::{check_options, local_seats, local_zone};
 use super::office::Office;
@@ -28,9 +28,6 @@ use crate::view::ZoneView;
 /// A replay that makes no progress for this long isn't coming.
 const REPLAY_PATIENCE_S: f64 = 15.0;
 const MAX_TICKET_BYTES: usize = 4096;
-
-/// What a game is attached through: its own id, the authority's, the worker's epoch, and whether it is reconnecting.
-type Place = (String, String, u32, bool);
 
 /// Give it every [`Input`], and in each frame call [`update`](Self::update), [`flush`](Self::flush) and
 /// [`poll_report`](Self::poll_report).
@@ -89,7 +86,7 @@ impl Matches {
     /// Opens a lobby, in place of any that is open.
     pub fn open(&mut self, now: Time, rules: &str, options: &Value) -> Result<(), Refusal> {
         let (book, options) = self.check_opening(rules, options)?;
-        if self.is_on_worker() {
+        if self.booking.venue().is_on_worker {
             self.booking.dismiss(self.rng.random_range(1..=u32::MAX), book, options);
             self.route(now);
         } else {
@@ -260,7 +257,7 @@ impl Matches {
                 }
                 if let Some(leader) = self.office.leader_mut() {
                     leader.authority_mut().detach(now, &from_id);
-                } else if from_id.is_empty() || from_id == self.authority_id() {
+                } else if from_id.is_empty() || from_id == self.booking.authority_id(&self.zone) {
                     self.player.detach();
                     self.replica.stop();
                 }
@@ -301,7 +298,7 @@ impl Matches {
         if view.code != self.zone.code && self.zone.is_inside() {
             self.leave(now, "this game has left the zone");
         }
-        let before = self.place();
+        let before = self.booking.place(&self.zone);
         if view.is_reconnecting || view.my_id != self.zone.my_id {
             self.booking.rewind();
         }
@@ -314,7 +311,7 @@ impl Matches {
     }
 
     fn handle_bulletin(&mut self, now: Time, bulletin: Bulletin) {
-        let before = self.place();
+        let before = self.booking.place(&self.zone);
         self.booking.handle_bulletin(&bulletin);
         self.review_place(now, before);
         if bulletin.is_on_worker && bulletin.epoch == 0 {
@@ -326,12 +323,12 @@ impl Matches {
     }
 
     fn review_place(&mut self, now: Time, before: Place) {
-        if before != self.place() {
+        if before != self.booking.place(&self.zone) {
             self.office.resign(&mut self.replica);
             self.post.clear_all_but(SERVER_ID);
             self.replica.stop();
             self.player.detach();
-            if self.is_authority() && !self.zone.is_reconnecting {
+            if self.booking.is_authority(&self.zone) && !self.zone.is_reconnecting {
                 self.office.handle_lead(now, &self.zone, self.player.memory().is_some());
             }
         }
@@ -386,8 +383,9 @@ impl Matches {
 
     fn review_replay(&mut self, now: Time) {
         let Some((match_id, deadline)) = &self.wanted_replay else { return };
-        let is_gone =
-            *match_id != self.player.shown().status.match_id || now >= *deadline || self.is_authority();
+        let is_gone = *match_id != self.player.shown().status.match_id
+            || now >= *deadline
+            || self.booking.is_authority(&self.zone);
         let outcome = match self.own_replay(match_id) {
             Some(replay) => Ok(replay),
             None if is_gone => {
@@ -414,7 +412,7 @@ impl Matches {
     }
 
     fn download(&mut self, purpose: Purpose) {
-        let source_id = self.authority_id().to_owned();
+        let source_id = self.booking.authority_id(&self.zone).to_owned();
         self.post.push(&source_id, &self.replica.begin(&source_id, self.rng.random(), purpose));
     }
 
@@ -448,10 +446,10 @@ impl Matches {
                 if let Some(Body::Hello(hello)) = &mut packet.body {
                     self.complete(hello);
                 }
-                if self.is_authority() {
+                if self.booking.is_authority(&self.zone) {
                     self.receive(now, &my_id, packet);
                 } else {
-                    let to_id = self.authority_id().to_owned();
+                    let to_id = self.booking.authority_id(&self.zone).to_owned();
                     self.post.push(&to_id, &packet);
                 }
             } else {
@@ -463,7 +461,7 @@ impl Matches {
     fn complete(&self, hello: &mut Hello) {
         hello.rules = self.library.versions();
         // A worker believes only the database.
-        hello.status.take_if(|_| self.is_on_worker());
+        hello.status.take_if(|_| self.booking.venue().is_on_worker);
         if let Some(copy) = hello.status.as_ref().and_then(|status| self.replica.copy_of(&status.match_id)) {
             (hello.copy, hello.seed) = (Some(copy.rank), copy.seed.0.to_vec());
         }
@@ -471,7 +469,7 @@ impl Matches {
 
     fn receive(&mut self, now: Time, from_id: &str, Packet { version, nonce, body }: Packet) {
         let is_from_server = from_id == SERVER_ID;
-        let is_from_authority = is_from_server || from_id == self.authority_id();
+        let is_from_authority = is_from_server || from_id == self.booking.authority_id(&self.zone);
         match body {
             _ if version != VERSION
                 && is_from_authority
@@ -489,7 +487,7 @@ impl Matches {
                 refusal.into_iter().for_each(|refusal| self.player.report(Report::Fault(refusal)));
             }
             Some(Body::Beacon(beacon)) if is_from_server => {
-                let before = self.place();
+                let before = self.booking.place(&self.zone);
                 self.booking.handle_beacon(nonce);
                 self.review_place(now, before);
                 self.player.handle_beacon(now, &beacon);
@@ -500,7 +498,9 @@ impl Matches {
             {
                 self.player.handle_packet(now, nonce, body, &self.library)
             }
-            Some(Body::Hello(hello)) if self.is_authority() => self.handle_hello(now, from_id, nonce, hello),
+            Some(Body::Hello(hello)) if self.booking.is_authority(&self.zone) => {
+                self.handle_hello(now, from_id, nonce, hello)
+            }
             Some(Body::Fetch(fetch)) if is_from_authority => {
                 let chunk = self.replica.serve(&fetch).map(|chunk| packet(nonce, Body::Chunk(chunk)));
                 chunk.inspect(|chunk| self.post.push(from_id, chunk));
@@ -562,27 +562,6 @@ impl Matches {
             Some(leader) => Some(leader.authority().status().clone()),
             _ => self.player.memory(),
         }
-    }
-
-    fn is_on_worker(&self) -> bool {
-        self.booking.venue().is_on_worker
-    }
-
-    fn is_authority(&self) -> bool {
-        self.zone.is_leader() && !self.is_on_worker()
-    }
-
-    fn authority_id(&self) -> &str {
-        if self.is_on_worker() { SERVER_ID } else { &self.zone.leader_id }
-    }
-
-    fn place(&self) -> Place {
-        (
-            self.zone.my_id.clone(),
-            self.authority_id().to_owned(),
-            self.booking.epoch(),
-            self.zone.is_reconnecting,
-        )
     }
 
     fn check_opening(&self, rules: &str, options: &Value) -> Result<(Rulebook, Vec<u8>), Refusal> {

@@ -63,10 +63,6 @@ pub enum MatchNews {
         is_leader: bool,
         data: Vec<u8>,
     },
-    /// The leader has tried to kick a protected pilot.
-    KickRefused {
-        leader_id: String,
-    },
     Closed,
 }
 

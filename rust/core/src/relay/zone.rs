@@ -239,7 +239,7 @@ impl HostedZone {
         }
         for kick in kicks.iter().filter(|kick| is_leader && kick.id != id) {
             if self.protected.contains(&kick.id) {
-                self.outputs.extend(self.news(host, MatchNews::KickRefused { leader_id: id.to_owned() }));
+                self.channel.refuse_kick(id, &kick.id);
             } else {
                 self.kick(host, &kick.id, &kick.reason);
             }

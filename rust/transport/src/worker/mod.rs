@@ -79,7 +79,7 @@ impl WorkerDriver {
         let outcome = if self.link.is_open() { self.work() } else { self.dial() };
         if let Err(cause) = outcome {
             self.link.close();
-            self.worker.handle_disconnect();
+            self.worker.handle_disconnect(clock::now());
             self.next_dial_at = clock::now() + REDIAL_S;
             if std::mem::replace(&mut self.last_failure, cause.clone()) != cause {
                 self.lines

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use deltaplan_testkit::postgres::Postgres;
 use deltaplan_testkit::{self as testkit, Game, Host, Process, Project, scratch, target_dir};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::measure::{PATIENCE, cpu_seconds, median, verdict};
 use super::servers;
@@ -78,37 +79,85 @@ pub fn run() -> Result<()> {
             "25%",
             last.layer_share <= 0.25,
         );
+        let seconds = recovery_s(&project, database == "PostgreSQL", last.count)?;
+        verdict("Moving them all after kill -9", &format!("{seconds:.1} s"), "5 s", seconds < 5.0);
     }
     pin(std::process::id(), &cores)
 }
 
-fn step(project: &Project, on_postgres: bool, count: u32) -> Result<Step> {
-    let (host, folder, programs) = (Host::alone()?, scratch()?, target_dir().join("release"));
-    let postgres = on_postgres.then(|| Postgres::create(Some(&host), folder.path())).transpose()?;
-    let mut command = host.command(programs.join("deltaplan-server"));
-    command.env("DELTAPLAN_WORKER_SECRET", SECRET).arg("--state-file").arg(folder.path().join("state.json"));
-    command.args(postgres.as_ref().map(|_| format!("--database={}", Postgres::url())));
-    let mut server = Process::spawn("the server", command)?;
+/// A server, a worker on the first core, and players who have begun.
+struct Rig {
+    load: Process,
+    worker: Game,
+    server: Process,
+    _postgres: Option<Postgres>,
+    host: Host,
+    _folder: TempDir,
+}
+
+impl Rig {
+    fn start(project: &Project, on_postgres: bool, count: u32) -> Result<Self> {
+        let (host, folder, programs) = (Host::alone()?, scratch()?, target_dir().join("release"));
+        let postgres = on_postgres.then(|| Postgres::create(Some(&host), folder.path())).transpose()?;
+        let mut command = host.command(programs.join("deltaplan-server"));
+        command
+            .env("DELTAPLAN_WORKER_SECRET", SECRET)
+            .arg("--state-file")
+            .arg(folder.path().join("state.json"));
+        command.args(postgres.as_ref().map(|_| format!("--database={}", Postgres::url())));
+        let mut server = Process::spawn("the server", command)?;
+        let worker = start_worker(project, &host, &mut server)?;
+        let mut command = host.command(programs.join("deltaplan-loadtest"));
+        command
+            .args(LOAD.split(' '))
+            .args([format!("--zones={count}"), format!("--duration={}", SECONDS + 3)]);
+        let mut load = Process::spawn("the load test", command)?;
+        load.wait_for("Playing", PATIENCE)?;
+        std::thread::sleep(WARM_UP);
+        Ok(Self { load, worker, server, _postgres: postgres, host, _folder: folder })
+    }
+
+    fn read(&mut self, number: u32) -> Result<Reading> {
+        self.worker.cue(&number.to_string(), "")?;
+        let rules_s = self.worker.wait_for("ticking:", PATIENCE)?.parse()?;
+        let (worker_s, server_s) = (cpu_seconds(self.worker.id())?, cpu_seconds(self.server.id())?);
+        let script = r"exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3";
+        let metrics = testkit::stdout_of(self.host.command("bash").args(["-c", script]))?;
+        Ok(Reading { metrics, worker_s, server_s, rules_s })
+    }
+
+    fn finish(mut self) -> Result<Value> {
+        let report = format!("{{{}", self.load.wait_for("{", PATIENCE)?).parse()?;
+        self.worker.check_log().map(|()| report)
+    }
+}
+
+fn start_worker(project: &Project, host: &Host, server: &mut Process) -> Result<Game> {
     let launch = project
         .launch("the worker")
-        .on(&host)
+        .on(host)
         .engine_args(["res://worker.tscn"])
         .env("DELTAPLAN_WORKER_SECRET", SECRET);
-    let mut worker = launch.args(["--match-worker=127.0.0.1", "--worker-capacity=100"]).start()?;
-    pin(worker.id(), "0")?;
+    let worker = launch.args(["--match-worker=127.0.0.1", "--worker-capacity=100"]).start()?;
     server.wait_for("worker takes matches", PATIENCE)?;
+    pin(worker.id(), "0").map(|()| worker)
+}
 
-    let mut command = host.command(programs.join("deltaplan-loadtest"));
-    command.args(LOAD.split(' ')).args([format!("--zones={count}"), format!("--duration={}", SECONDS + 3)]);
-    let mut load = Process::spawn("the load test", command)?;
-    load.wait_for("Playing", PATIENCE)?;
-    std::thread::sleep(WARM_UP);
-    let before = read(&host, &server, &mut worker, 0)?;
+/// The seconds until the last player has their match again, when a single spare worker must take them all.
+fn recovery_s(project: &Project, on_postgres: bool, count: u32) -> Result<f64> {
+    let mut rig = Rig::start(project, on_postgres, count)?;
+    let spare = start_worker(project, &rig.host, &mut rig.server)?;
+    std::mem::replace(&mut rig.worker, spare).kill()?;
+    Ok(rig.finish()?["longest_recovery_ms"].as_f64().context("the report lacks it")? / 1000.0)
+}
+
+fn step(project: &Project, on_postgres: bool, count: u32) -> Result<Step> {
+    let mut rig = Rig::start(project, on_postgres, count)?;
+    let before = rig.read(0)?;
     std::thread::sleep(Duration::from_secs(SECONDS));
-    let after = read(&host, &server, &mut worker, 1)?;
-    let memory_mb = worker.anonymous_kib()? as f64 * 1024.0 / 1e6;
-    let report: Value = format!("{{{}", load.wait_for("{", PATIENCE)?).parse()?;
-    worker.check_log()?;
+    let after = rig.read(1)?;
+    let memory_mb = rig.worker.anonymous_kib()? as f64 * 1024.0 / 1e6;
+    let report = rig.finish()?;
 
     let metric = |series: &str| {
         let value = |reading: &Reading| {
@@ -142,19 +191,6 @@ fn step(project: &Project, on_postgres: bool, count: u32) -> Result<Step> {
         layer_share,
         save_p99_ms,
         memory_mb,
-    })
-}
-
-fn read(host: &Host, server: &Process, worker: &mut Game, number: u32) -> Result<Reading> {
-    worker.cue(&number.to_string(), "")?;
-    let rules_s = worker.wait_for("ticking:", PATIENCE)?.parse()?;
-    let (worker_s, server_s) = (cpu_seconds(worker.id())?, cpu_seconds(server.id())?);
-    let script = r"exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3";
-    Ok(Reading {
-        metrics: testkit::stdout_of(host.command("bash").args(["-c", script]))?,
-        worker_s,
-        server_s,
-        rules_s,
     })
 }
 

@@ -176,7 +176,7 @@ impl Leases {
                     self.changes.push_back(Change::Job(job));
                 }
                 Some(Need::End) => self.changes.push_back(Change::Job(lease.claim(None))),
-                Some(Need::Worker) => match self.pool.reserve(key, lease.status(), lease.is_ended()) {
+                Some(Need::Worker) => match self.pool.reserve(key, lease) {
                     None => lease.handle_shortage(now, uptime_s),
                     worker => self.changes.push_back(Change::Job(lease.claim(worker))),
                 },

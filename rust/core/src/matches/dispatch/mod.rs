@@ -1,6 +1,7 @@
 //! A server's side of matches on workers. [`Dispatcher`] routes between the zones, the leases and the database's jobs.
 //! It has no SQL and no sockets, and no game runs it.
 
+mod desk;
 mod job;
 mod lease;
 mod leases;
@@ -14,26 +15,25 @@ mod summary;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::packet::Body;
-use deltaplan_protocol::matches::{Bulletin, Letter, Packet, Status, Verdict, WorkerReport, order, request};
+use deltaplan_protocol::matches::{Bulletin, Letter, Packet, Status, Verdict, WorkerReport, order};
+use rand::SeedableRng;
 use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 
+pub use desk::TicketReader;
 pub use job::{Job, Outcome, StoredMatch, Ticket};
 pub use output::{Event, LOSS_CAUSES, Output, Totals, WorkerId};
 pub use record::{MatchRecord, Placing};
 pub use summary::Summary;
 
 use super::authority::HELLO_WEIGHT;
-use super::lobby::MAX_OPTIONS_BYTES;
 use super::packet::{BEACON_INTERVAL_S, VERSION, packet};
 use super::post::{EVERYONE, part_in, whole_packet, whole_part};
 use super::reason::Reason;
-use super::value::decode;
 use crate::notice::Refusal;
 use crate::relay::MatchNews;
 use crate::time::Time;
+use desk::{Context, Desk};
 use lease::Lease;
 use leases::{Change, Leases};
 use room::{Petition, Room};
@@ -46,20 +46,16 @@ const OVERSLEPT_S: f64 = 0.5;
 const PACKET_WEIGHT: f64 = 100.0;
 const REQUEST_WEIGHT: f64 = 8000.0;
 
-/// Checks a ticket's signature and its time.
-pub type TicketReader = Box<dyn Fn(&str) -> Result<Ticket, Refusal> + Send>;
-
 /// After any input, drain [`poll_output`](Self::poll_output) and [`poll_jobs`](Self::poll_jobs).
 pub struct Dispatcher {
     /// By code.
     rooms: BTreeMap<String, Room>,
     leases: Leases,
     storage: Storage,
-    read_ticket: Option<TicketReader>,
+    desk: Desk,
     next_review_at: Time,
     next_bulletins_at: Time,
     outputs: VecDeque<Output>,
-    rng: StdRng,
 }
 
 /// What the driver calls.
@@ -69,11 +65,10 @@ impl Dispatcher {
             rooms: BTreeMap::new(),
             leases: Leases::default(),
             storage: Storage::new(now),
-            read_ticket,
+            desk: Desk::new(read_ticket, StdRng::from_seed(seed)),
             next_review_at: now,
             next_bulletins_at: now,
             outputs: VecDeque::new(),
-            rng: StdRng::from_seed(seed),
         }
     }
 
@@ -94,11 +89,6 @@ impl Dispatcher {
             }
             (MatchNews::Event { from_id, is_leader, data }, Some(_)) => {
                 self.handle_part(now, code, from_id, is_leader, part_in(&data))
-            }
-            (MatchNews::KickRefused { leader_id }, _) => {
-                let refusal =
-                    Refusal::new(Reason::MATCH_RUNNING, "a player of a worker's match can't be kicked");
-                self.answer(&Asker { code: code.to_owned(), id: leader_id, nonce: 0 }, Err(refusal));
             }
             (MatchNews::Closed, _) => self
                 .rooms
@@ -190,7 +180,8 @@ impl Dispatcher {
             Body::Hello(_) => HELLO_WEIGHT,
             _ => PACKET_WEIGHT,
         };
-        let (is_admitted, key) = (room.admits(now, &from_id, weight + part.len() as f64), room.key);
+        let Some(is_admitted) = room.admit(now, &from_id, weight + part.len() as f64) else { return };
+        let key = room.key;
         let order = match body {
             Body::Request(request) => {
                 let asker = Asker { code: code.to_owned(), id: from_id, nonce };
@@ -200,7 +191,7 @@ impl Dispatcher {
                         Err(Refusal::new(Refusal::TOO_FAST, "this game asks the server too often")),
                     );
                 } else if room.is_new_request(&asker.id, nonce) {
-                    self.handle_request(now, (asker, is_leader, request));
+                    self.handle_request(now, Petition { asker, is_leader, request });
                 }
                 return;
             }
@@ -220,77 +211,15 @@ impl Dispatcher {
     }
 
     fn handle_request(&mut self, now: Time, petition: Petition) {
-        let Some(room) = self.rooms.get_mut(&petition.0.code) else { return };
-        let petition = if self.storage.is_down() { Some(petition) } else { room.defer(petition) };
-        let Some((asker, is_leader, request)) = petition else { return };
-        let is_down = self.storage.is_down() || room.is_restoring();
-        let (code, lease) = (&*asker.code, self.lease_of(&asker.code));
-        let is_running = lease.is_some_and(|lease| !lease.is_lobby() && !lease.is_ended());
-        let job = match request.body {
-            None => Err(Refusal::new(Refusal::UNSUPPORTED, "the server doesn't know that request")),
-            _ if is_down => Err(Refusal::new(
-                Reason::STORAGE_DOWN,
-                "the server's database is down or full: try again later",
-            )),
-            Some(request::Body::Ticket(ticket)) => self.check_ticket(&asker, &ticket),
-            _ if !is_leader => Err(Refusal::not_leader()),
-            _ if is_running => {
-                Err(Refusal::new(Reason::MATCH_RUNNING, "a worker's match runs until its rules end it"))
-            }
-            Some(request::Body::Open(status)) => self.open(now, code, status),
-            Some(request::Body::Abort(_)) if lease.is_none_or(Lease::is_ended) => {
-                Err(Refusal::new(Reason::NOT_RUNNING, "there is no lobby to abort"))
-            }
-            Some(request::Body::Abort(_)) => {
-                let job = self.rooms[code].key.map(|key| self.leases.retire(now, key));
-                job.into_iter().for_each(|job| self.storage.push(now, job, None));
-                return self.answer(&asker, Ok(()));
-            }
-            Some(request::Body::Dismissal(_)) => {
-                Ok(self.leases.retire(now, self.rooms[code].key.unwrap_or(0)))
-            }
-        };
-        match job {
-            Ok(job) => self.storage.push(now, job, Some(asker)),
-            Err(refusal) => self.answer(&asker, Err(refusal)),
+        let Self { rooms, leases, storage, desk, .. } = self;
+        let Some(room) = rooms.get_mut(&petition.asker.code) else { return };
+        let petition = if storage.is_down() { Some(petition) } else { room.defer(petition) };
+        if let Some(petition) = petition
+            && let Err(refusal) = desk.handle_request(Context { now, room, leases, storage }, &petition)
+        {
+            return self.answer(&petition.asker, Err(refusal));
         }
         self.review(now);
-    }
-
-    fn check_ticket(&self, asker: &Asker, ticket: &str) -> Result<Job, Refusal> {
-        let (ticket, room) =
-            (self.read_ticket.as_ref().ok_or_else(no_tickets)?(ticket)?, &self.rooms[&asker.code]);
-        if ticket.code != asker.code {
-            let text = format!("the ticket is for the zone {:?}", cut(&ticket.code, 20));
-            return Err(Refusal::new(Reason::TICKET_FOREIGN, text));
-        }
-        room.check_player(&asker.id, &ticket.player_id)?;
-        Ok(Job::Redeem { zone: room.name().to_owned(), pilot_id: asker.id.clone(), ticket })
-    }
-
-    fn open(&mut self, now: Time, code: &str, asked: Status) -> Result<Job, Refusal> {
-        let Status { number, rules, rules_version, options, needs_ticket, .. } = asked;
-        if options.len() > MAX_OPTIONS_BYTES || !decode(&options).is_ok_and(|options| options.is_dictionary())
-        {
-            return Err(Refusal::new(Refusal::BAD_VALUE, "the options are too large, or no Dictionary"));
-        } else if needs_ticket && self.read_ticket.is_none() {
-            return Err(no_tickets());
-        }
-        // Earlier endings come from the server's own records, because a leader could make some up.
-        let last = self.lease_of(code).map(Lease::last_status).unwrap_or_default();
-        let (number, endings) = (number.max(last.number.saturating_add(1)), last.endings);
-        let status =
-            Status { number, rules, rules_version, options, needs_ticket, endings, ..Status::default() };
-        let (room, key) =
-            (self.rooms.get_mut(code).expect("it was found"), self.rng.random_range(1..=i64::MAX));
-        self.leases.check_room(&status, room.key).map_err(|text| Refusal::new(Reason::NO_WORKER, text))?;
-        if let Some(old_key) = room.key.replace(key) {
-            self.leases.orphan(old_key);
-            self.storage.push(now, self.leases.retire(now, old_key), None);
-        }
-        let stored = StoredMatch { key, status: status.clone(), strikes: 0, summary: Summary::default() };
-        self.leases.insert(now, Some(code.to_owned()), stored);
-        Ok(Job::Open { key, zone: room.name().to_owned(), status: Box::new(status) })
     }
 }
 
@@ -328,7 +257,7 @@ impl Dispatcher {
                 self.send_roster(code);
             }
             // Told any sooner, a restart could bring the old match back in the middle of the leader's own.
-            (Job::Release { key }, _, Some(room)) => {
+            (Job::Release { key }, _, Some(room)) if room.is_dismissing => {
                 room.key.take_if(|own| own == key).into_iter().for_each(|key| self.leases.orphan(key));
                 self.send_bulletin(code, EVERYONE, None);
             }
@@ -393,8 +322,4 @@ impl Dispatcher {
             part: whole_part(packet),
         });
     }
-}
-
-fn no_tickets() -> Refusal {
-    Refusal::new(Refusal::UNSUPPORTED, "the server has no ticket key")
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::{Offer, Status};
 
+use super::lease::Lease;
 use super::output::{Totals, WorkerId};
 use crate::matches::packet::VERSION;
 use crate::matches::rules::MAX_RULEBOOKS;
@@ -27,7 +28,7 @@ struct Link {
 
 impl Link {
     fn has_rules(&self, status: &Status) -> bool {
-        !self.offer.is_draining && self.offer.rules.get(&status.rules) == Some(&status.rules_version)
+        self.offer.rules.get(&status.rules) == Some(&status.rules_version)
     }
 
     fn room(&self, is_ended: bool) -> usize {
@@ -91,7 +92,8 @@ impl Pool {
 
     /// The error says why no worker can take such a match, even once the match `replaced` has gone.
     pub fn check_room(&self, status: &Status, replaced: Option<i64>) -> Result<(), String> {
-        let able: Vec<_> = self.links.values().filter(|link| link.has_rules(status)).collect();
+        let able: Vec<_> =
+            self.links.values().filter(|link| link.has_rules(status) && !link.offer.is_draining).collect();
         let (rules, version) = (cut(&status.rules, 64), cut(&status.rules_version, 64));
         if able
             .iter()
@@ -115,11 +117,14 @@ impl Pool {
         }
     }
 
-    /// Takes room on the worker that has the most.
-    pub fn reserve(&mut self, key: i64, status: &Status, is_ended: bool) -> Option<WorkerId> {
-        let able =
-            self.links.iter_mut().filter(|(_, link)| link.has_rules(status) && link.room(is_ended) > 0);
-        let (id, link) = able.max_by_key(|(_, link)| link.room(is_ended))?;
+    /// Takes room on the worker that has the most. For a match that runs, one that drains is better than none.
+    pub fn reserve(&mut self, key: i64, lease: &Lease) -> Option<WorkerId> {
+        let is_ended = lease.is_ended();
+        let is_willing = |link: &Link| !link.offer.is_draining || !(is_ended || lease.is_lobby());
+        let able = self.links.iter_mut().filter(|(_, link)| {
+            link.has_rules(lease.status()) && link.room(is_ended) > 0 && is_willing(link)
+        });
+        let (id, link) = able.max_by_key(|(_, link)| (!link.offer.is_draining, link.room(is_ended)))?;
         if is_ended {
             link.ended.push_back(key)
         } else {

@@ -21,18 +21,24 @@ const KEPT_REQUESTS: usize = 32;
 #[derive(Default)]
 struct Guest {
     budget: Bucket,
+    is_throttled: bool,
     /// A game repeats a request on each new connection until it has the verdict.
     nonces: VecDeque<u32>,
 }
 
-/// A request, and whether the leader has sent it.
-pub(super) type Petition = (Asker, bool, Request);
+pub(super) struct Petition {
+    pub asker: Asker,
+    pub is_leader: bool,
+    pub request: Request,
+}
 
 pub(super) struct Room {
     /// The database's name for the zone. The zone's own key is a secret of its pilots.
     name: String,
     /// That of its match, if the server has it.
     pub key: Option<i64>,
+    /// The leader wants to run the next match, so this one is forgotten once it is released.
+    pub is_dismissing: bool,
     members: Vec<Member>,
     guests: BTreeMap<String, Guest>,
     /// By pilot.
@@ -43,9 +49,9 @@ pub(super) struct Room {
 
 impl Room {
     pub fn new(zone_key: &str, is_restored: bool) -> Self {
-        let (key, members, guests, player_ids) = Default::default();
+        let (key, is_dismissing, members, guests, player_ids) = Default::default();
         let name = hex::encode(fingerprint(zone_key.as_bytes()));
-        Self { name, key, members, guests, player_ids, deferred: is_restored.then(Vec::new) }
+        Self { name, key, is_dismissing, members, guests, player_ids, deferred: is_restored.then(Vec::new) }
     }
 
     pub fn name(&self) -> &str {
@@ -89,13 +95,11 @@ impl Room {
         Roster { seats: self.members.iter().map(seat).collect() }
     }
 
-    pub fn admits(&mut self, now: Time, id: &str, weight: f64) -> bool {
-        self.guests.entry(id.to_owned()).or_default().budget.try_spend(
-            now,
-            WEIGHT_PER_S,
-            BURST_WEIGHT,
-            weight,
-        )
+    /// Whether a packet is within the pilot's rate. After one that isn't, the next such are `None`, and cost nothing.
+    pub fn admit(&mut self, now: Time, id: &str, weight: f64) -> Option<bool> {
+        let Guest { budget, is_throttled, .. } = self.guests.entry(id.to_owned()).or_default();
+        let fits = budget.try_spend(now, WEIGHT_PER_S, BURST_WEIGHT, weight);
+        (!std::mem::replace(is_throttled, !fits) || fits).then_some(fits)
     }
 
     pub fn is_new_request(&mut self, id: &str, nonce: u32) -> bool {

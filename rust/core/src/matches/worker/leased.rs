@@ -50,8 +50,9 @@ impl Leased {
         self.due_at
     }
 
-    pub fn tick(&self) -> u64 {
-        self.running.as_ref().map_or(0, |running| running.progress().0)
+    /// `None` in the lobby and after the end.
+    pub fn running_tick(&self) -> Option<u64> {
+        self.running.as_ref().filter(|running| running.ended_at.is_none())?.authority.play().map(Play::tick)
     }
 
     /// When the players were told of the end.

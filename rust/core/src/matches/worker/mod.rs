@@ -19,6 +19,8 @@ pub const MAX_CAPACITY: u32 = 1000;
 const REPORT_INTERVAL_S: f64 = 0.2;
 /// A draining worker keeps a match for this long after its end, for its players to hear it and fetch the replay.
 const AFTERMATH_S: f64 = 5.0;
+/// It also waits this long for the matches that it has lost with its link, since no other worker may have their rules.
+const RETURN_PATIENCE_S: f64 = 120.0;
 
 /// Its driver gives it each [`Order`], asks for the [`next_turn`](Self::next_turn), sends what
 /// [`poll_report`](Self::poll_report) gives, and only then calls [`run_turn`](Self::run_turn). So the server always
@@ -32,6 +34,7 @@ pub struct Worker {
     journal: Vec<u8>,
     /// By key: how far the matches had got when the link was lost. A server that has restarted doesn't know.
     last_ticks: BTreeMap<i64, u64>,
+    lost_at: Time,
     turns: Vec<Turn>,
     /// What the last report said is running, and when it went.
     reported: (i64, Time),
@@ -48,6 +51,7 @@ impl Worker {
             matches: BTreeMap::new(),
             journal: Vec::new(),
             last_ticks: BTreeMap::new(),
+            lost_at: 0.0,
             turns: Vec::new(),
             reported: (0, f64::NEG_INFINITY),
             faults: VecDeque::new(),
@@ -71,13 +75,16 @@ impl Worker {
     /// Whether it drains and has nothing left to do.
     pub fn is_drained(&self, now: Time) -> bool {
         let is_over = |leased: &Leased| leased.ended_at().is_some_and(|at| now >= at + AFTERMATH_S);
-        self.offer.is_draining && self.matches.values().all(is_over)
+        let awaits_leases = !self.last_ticks.is_empty() && now < self.lost_at + RETURN_PATIENCE_S;
+        self.offer.is_draining && !awaits_leases && self.matches.values().all(is_over)
     }
 
     /// Every lease ends with the link.
-    pub fn handle_disconnect(&mut self) {
+    pub fn handle_disconnect(&mut self, now: Time) {
         if !self.matches.is_empty() {
-            self.last_ticks = self.matches.iter().map(|(key, leased)| (*key, leased.tick())).collect();
+            let running =
+                self.matches.iter().filter_map(|(key, leased)| Some((*key, leased.running_tick()?)));
+            (self.last_ticks, self.lost_at) = (running.collect(), now);
         }
         (self.matches, self.journal, self.turns, self.is_offer_known) = Default::default();
     }

@@ -4,10 +4,12 @@ mod mailbox;
 mod orphans;
 mod tables;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use deltaplan_protocol::v1::{AddonChannel, AddonEvent, AddonEvents, AddonPosition, AddonTable, Peer};
+use deltaplan_protocol::v1::{
+    AddonChannel, AddonEvent, AddonEvents, AddonKick, AddonPosition, AddonTable, Peer,
+};
 use deltaplan_protocol::value::{Kind, Token};
 use deltaplan_protocol::{cut, value};
 
@@ -51,11 +53,13 @@ struct Link {
     is_introduced: bool,
     /// The last `delivered` that it has been told.
     delivered: u64,
+    /// The pilots whom it has kicked in vain, until it is told.
+    refused_kicks: BTreeSet<String>,
 }
 
 impl Link {
     fn new(known: Known, is_introduced: bool) -> Self {
-        Self { flow: Flow::default(), known, is_introduced, delivered: 0 }
+        Self { flow: Flow::default(), known, is_introduced, delivered: 0, refused_kicks: BTreeSet::new() }
     }
 }
 
@@ -227,6 +231,11 @@ impl Channel {
         Ok(for_server.into_iter().map(|event| event.data).collect())
     }
 
+    pub fn refuse_kick(&mut self, leader_id: &str, id: &str) {
+        let link = self.members.get_mut(leader_id).and_then(|member| member.link.as_mut());
+        link.into_iter().for_each(|link| _ = link.refused_kicks.insert(id.to_owned()));
+    }
+
     /// Sends a part of a match's packet to these pilots.
     pub fn post_from_server<'a>(
         &mut self,
@@ -249,8 +258,13 @@ impl Channel {
 
     /// The next message for this pilot. `is_closing` widens the window, for the last ones before the relay stops.
     pub fn poll_message(&mut self, id: &str, audience: u32, is_closing: bool) -> Option<AddonChannel> {
-        let Member { link: Some(Link { flow, known, delivered, .. }), mailbox, stream, taken, .. } =
-            self.members.get_mut(id)?
+        let Member {
+            link: Some(Link { flow, known, delivered, refused_kicks, .. }),
+            mailbox,
+            stream,
+            taken,
+            ..
+        } = self.members.get_mut(id)?
         else {
             return None;
         };
@@ -258,6 +272,8 @@ impl Channel {
         // Tables go first, so that an event never arrives before a property that was set before it.
         let takes_events = flow.is_open(is_closing) && self.tables.fill(&mut message, id, known, flow.read());
         let ends = if takes_events { mailbox.fill(&mut message) } else { Vec::new() };
+        let refusal = |id| AddonKick { id, ..AddonKick::default() };
+        message.kicks.extend(refused_kicks.extract_if(.., |_| takes_events).map(refusal));
         let is_due = has_content(&message) || flow.owes_acknowledgement();
         flow.send(&mut message, ends);
         let (Some(stream), taken, true) = (*stream, *taken, *delivered < *taken) else {

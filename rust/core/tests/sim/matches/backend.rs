@@ -136,7 +136,7 @@ impl Backend {
         }
         if std::mem::take(is_dismissed) {
             *link = None;
-            worker.handle_disconnect();
+            worker.handle_disconnect(now);
         }
         true
     }

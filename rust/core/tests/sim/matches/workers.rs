@@ -1,10 +1,12 @@
 //! Matches on workers: leases, the database's outages, tickets, and what a leader can no longer do.
 
-use deltaplan_core::client::{Refusal, Request};
+use deltaplan_core::client::{Refusal, Request, SERVER_ID};
 use deltaplan_core::matches::dispatch::Event;
 use deltaplan_core::matches::value::Value;
 use deltaplan_core::matches::{Reason, Report, replay_of, verify_replay};
-use deltaplan_protocol::matches::Phase;
+use deltaplan_protocol::matches::packet::Body;
+use deltaplan_protocol::matches::{self, Packet, Phase, Status, request};
+use prost::Message;
 use serde_json::json;
 
 use super::bank::bank;
@@ -57,6 +59,11 @@ impl Table {
                     .replace('"', "")
             })
             .collect()
+    }
+
+    fn is_drained(&self) -> bool {
+        let now = self.net.machines[self.relay.unwrap()].local(self.net.now);
+        self.backend.as_ref().unwrap().processes[0].worker.is_drained(now)
     }
 
     fn restart_server(&mut self) {
@@ -238,7 +245,8 @@ fn the_leader_can_neither_abort_nor_kick_and_its_loss_is_only_an_absence() {
             .with(ann, |client, now| client.request(now, Request::Kick { id, reason: String::new() }))
             .unwrap();
     }
-    assert_eq!(table.refusal(ann).text, "a player of a worker's match can't be kicked");
+    table.run(1.0);
+    assert_eq!(table.net.machines[ann].signals(&["refused"]), ["refused(MATCH_RUNNING)"]);
     assert!(table.net.machines[bob].view.is_inside() && !table.net.machines[spectator].view.is_inside());
 
     table.kill(ann);
@@ -317,19 +325,79 @@ fn a_draining_worker_finishes_its_match_and_hands_its_lobby_on() {
     table.backend.as_mut().unwrap().add_worker(&mut table.net, &table.book, 4);
     table.backend().processes[0].worker.drain();
     table.run(30.0);
-    let is_drained = |table: &Table| {
-        let now = table.net.machines[table.relay.unwrap()].local(table.net.now);
-        table.backend.as_ref().unwrap().processes[0].worker.is_drained(now)
-    };
     assert_eq!(
-        ([ann, neighbour].map(|game| table.gamers[&game].shown.status.epoch), is_drained(&table)),
+        ([ann, neighbour].map(|game| table.gamers[&game].shown.status.epoch), table.is_drained()),
         ([1, 2], false)
     );
     table.save(ann, "end", &[]);
-    assert!((4.5..5.5).contains(&table.run_until(is_drained)));
+    assert!((4.5..5.5).contains(&table.run_until(Table::is_drained)));
 
     table.run(1800.0);
     assert_eq!(table.gamers[&neighbour].results[0].get("reason"), Some(&Value::text(Reason::LOBBY_EXPIRED)));
+}
+
+#[test]
+fn a_draining_worker_waits_for_a_server_that_restarts_and_takes_its_match_back() {
+    let (mut table, [ann]) = playing(1, false);
+    table.backend().processes[0].worker.drain();
+    table.restart_server();
+    table.run_until(|table| {
+        assert!(!table.is_drained());
+        table.gamers[&ann].shown.status.epoch > 1
+    });
+    table.save(ann, "end", &[]);
+    assert!(table.run_until(Table::is_drained) < 6.0);
+}
+
+#[test]
+fn a_kick_that_was_refused_is_forgotten_and_works_after_the_match() {
+    let (mut table, [ann, bob]) = playing(1, false);
+    let kick = Request::Kick { id: table.net.machines[bob].view.my_id.clone(), reason: String::new() };
+    table.net.with(ann, |client, now| client.request(now, kick.clone())).unwrap();
+    table.run(1.0);
+    table.end_by(ann);
+    table.restart_server();
+    table.run(5.0);
+    assert!(table.net.machines[bob].view.is_inside());
+    table.net.with(ann, |client, now| client.request(now, kick)).unwrap();
+    table.run_until(|table| !table.net.machines[bob].view.is_inside());
+}
+
+#[test]
+fn a_flood_of_requests_is_cut_short_and_a_guest_opens_nothing() {
+    let (mut table, [ann, eve]) = playing(1, false);
+    table.end_by(ann);
+    for nonce in 1..=1000 {
+        let body = Some(Body::Request(matches::Request { body: Some(request::Body::Dismissal(true)) }));
+        let part = [vec![3], Packet { version: 1, nonce, body }.encode_to_vec()].concat();
+        table
+            .net
+            .with(eve, |client, now| client.request(now, Request::Match { part, to_id: SERVER_ID.into() }))
+            .unwrap();
+    }
+    table.run(1.0);
+    let code = |event: &Event| if let Event::Refused { code, .. } = event { Some(*code) } else { None };
+    let mut codes: Vec<_> = table.backend().events.iter().filter_map(code).collect();
+    assert!(codes.len() < 40);
+    codes.dedup();
+    assert_eq!(codes, [Refusal::NOT_LEADER, Refusal::TOO_FAST]);
+    assert!(table.gamers[&ann].shown.venue.is_on_worker);
+}
+
+#[test]
+fn a_leader_cannot_pose_as_the_worker() {
+    let (mut table, [ann, bob]) = playing(1, false);
+    let nonce = Packet::decode(&table.gamers[&bob].sent.last().unwrap()[1..]).unwrap().nonce;
+    let status = Status { phase: Phase::Aborted.into(), ..(*table.gamers[&bob].shown.status).clone() };
+    for body in [Body::Bulletin(Default::default()), Body::Beacon(Default::default()), Body::Status(status)] {
+        let part = [vec![3], Packet { version: 1, nonce, body: Some(body) }.encode_to_vec()].concat();
+        table
+            .net
+            .with(ann, |client, now| client.request(now, Request::Match { part, to_id: String::new() }))
+            .unwrap();
+    }
+    table.run(2.0);
+    assert!(table.gamers[&bob].phases.is_empty() && table.gamers[&bob].shown.venue.is_on_worker);
 }
 
 #[test]

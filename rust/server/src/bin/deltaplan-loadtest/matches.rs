@@ -63,6 +63,7 @@ pub struct Report {
     results: u64,
     /// How often a player has lost touch with a worker.
     recoveries: u64,
+    longest_recovery_ms: f64,
     answer_p50_ms: f64,
     answer_p99_ms: f64,
     /// From the answer that accepts until the word that it is saved.
@@ -72,7 +73,9 @@ pub struct Report {
 
 struct Player {
     game: HeadlessPlayer,
+    /// With the match's number, and since when.
     phase: (u32, Phase),
+    phase_since: Time,
     next_command_at: Time,
     /// By id: when each command was sent, or accepted.
     under_way: HashMap<u64, Time>,
@@ -142,6 +145,7 @@ impl Run<'_> {
             self.players.push(Player {
                 game,
                 phase: Default::default(),
+                phase_since: 0.0,
                 next_command_at: 0.0,
                 under_way: HashMap::new(),
             });
@@ -216,7 +220,11 @@ impl Run<'_> {
                 report.saved += 1;
             }
             News::Changed(Shown { phase, status, .. }) if player.phase != (status.number, phase) => {
-                player.phase = (status.number, phase);
+                if player.phase.1 == Phase::Recovering {
+                    report.longest_recovery_ms =
+                        report.longest_recovery_ms.max((now - player.phase_since) * 1e3);
+                }
+                (player.phase, player.phase_since) = ((status.number, phase), now);
                 report.recoveries += u64::from(phase == Phase::Recovering);
                 player.game.with(|it, _| it.set_ready(phase == Phase::Lobby));
             }
@@ -238,7 +246,8 @@ impl fmt::Display for Report {
             out,
             "sent       {sent}\naccepted   {accepted}\nsaved      {saved}\nrejected   {rejected:?}"
         )?;
-        writeln!(out, "lost       {lost}\nresults    {results}\nrecoveries {recoveries}")?;
+        writeln!(out, "lost       {lost}\nresults    {results}")?;
+        writeln!(out, "recoveries {recoveries}, the longest {:.0} ms", self.longest_recovery_ms)?;
         writeln!(out, "answer     p50 {:.2} ms, p99 {:.2} ms", self.answer_p50_ms, self.answer_p99_ms)?;
         writeln!(out, "saving     p50 {:.2} ms, p99 {:.2} ms", self.save_p50_ms, self.save_p99_ms)
     }

@@ -1,0 +1,108 @@
+//! Decides on a pilot's request: a ticket, or the leader's wish to open or to close a lobby.
+
+use deltaplan_protocol::cut;
+use deltaplan_protocol::matches::Status;
+use deltaplan_protocol::matches::request::Body;
+use rand::RngExt;
+use rand::rngs::StdRng;
+
+use super::job::{Job, StoredMatch, Ticket};
+use super::lease::Lease;
+use super::leases::Leases;
+use super::room::{Petition, Room};
+use super::storage::{Asker, Storage};
+use super::summary::Summary;
+use crate::matches::lobby::MAX_OPTIONS_BYTES;
+use crate::matches::reason::Reason;
+use crate::matches::value::decode;
+use crate::notice::Refusal;
+use crate::time::Time;
+
+/// Checks a ticket's signature and its time.
+pub type TicketReader = Box<dyn Fn(&str) -> Result<Ticket, Refusal> + Send>;
+
+/// The server as it is when a request comes from that zone.
+pub(super) struct Context<'a> {
+    pub now: Time,
+    pub room: &'a mut Room,
+    pub leases: &'a mut Leases,
+    pub storage: &'a mut Storage,
+}
+
+pub(super) struct Desk {
+    read_ticket: Option<TicketReader>,
+    rng: StdRng,
+}
+
+impl Desk {
+    pub fn new(read_ticket: Option<TicketReader>, rng: StdRng) -> Self {
+        Self { read_ticket, rng }
+    }
+
+    /// A request that isn't refused becomes a job, and gets its verdict when that is done.
+    pub fn handle_request(&mut self, mut context: Context, petition: &Petition) -> Result<(), Refusal> {
+        let (Petition { asker, is_leader, request }, key) = (petition, context.room.key);
+        let lease = key.and_then(|key| context.leases.get(key));
+        let job = match &request.body {
+            None => Err(Refusal::new(Refusal::UNSUPPORTED, "the server doesn't know that request")),
+            _ if context.storage.is_down() || context.room.is_restoring() => Err(Refusal::new(
+                Reason::STORAGE_DOWN,
+                "the server's database is down or full: try again later",
+            )),
+            Some(Body::Ticket(ticket)) => self.check_ticket(context.room, asker, ticket),
+            _ if !is_leader => Err(Refusal::not_leader()),
+            _ if lease.is_some_and(|lease| !lease.is_lobby() && !lease.is_ended()) => {
+                Err(Refusal::new(Reason::MATCH_RUNNING, "a worker's match runs until its rules end it"))
+            }
+            Some(Body::Open(status)) => self.open(&mut context, &asker.code, status),
+            Some(Body::Abort(_)) if lease.is_none_or(Lease::is_ended) => {
+                Err(Refusal::new(Reason::NOT_RUNNING, "there is no lobby to abort"))
+            }
+            Some(body) => {
+                context.room.is_dismissing = matches!(body, Body::Dismissal(_));
+                Ok(context.leases.retire(context.now, key.unwrap_or(0)))
+            }
+        };
+        job.map(|job| context.storage.push(context.now, job, Some(asker.clone())))
+    }
+
+    fn check_ticket(&self, room: &Room, asker: &Asker, ticket: &str) -> Result<Job, Refusal> {
+        let ticket = self.read_ticket.as_ref().ok_or_else(no_tickets)?(ticket)?;
+        if ticket.code != asker.code {
+            let text = format!("the ticket is for the zone {:?}", cut(&ticket.code, 20));
+            return Err(Refusal::new(Reason::TICKET_FOREIGN, text));
+        }
+        room.check_player(&asker.id, &ticket.player_id)?;
+        Ok(Job::Redeem { zone: room.name().to_owned(), pilot_id: asker.id.clone(), ticket })
+    }
+
+    fn open(&mut self, context: &mut Context, code: &str, asked: &Status) -> Result<Job, Refusal> {
+        let Context { now, room, leases, storage } = context;
+        let Status { number, rules, rules_version, options, needs_ticket, .. } = asked.clone();
+        if options.len() > MAX_OPTIONS_BYTES || !decode(&options).is_ok_and(|options| options.is_dictionary())
+        {
+            return Err(Refusal::new(Refusal::BAD_VALUE, "the options are too large, or no Dictionary"));
+        } else if needs_ticket && self.read_ticket.is_none() {
+            return Err(no_tickets());
+        }
+        // Earlier endings come from the server's own records, because a leader could make some up.
+        let last = room.key.and_then(|key| leases.get(key)).map(Lease::last_status).unwrap_or_default();
+        let (number, endings) = (number.max(last.number.saturating_add(1)), last.endings);
+        let status =
+            Status { number, rules, rules_version, options, needs_ticket, endings, ..Status::default() };
+        leases.check_room(&status, room.key).map_err(|text| Refusal::new(Reason::NO_WORKER, text))?;
+        let key = self.rng.random_range(1..=i64::MAX);
+        room.is_dismissing = false;
+        if let Some(old_key) = room.key.replace(key) {
+            leases.orphan(old_key);
+            storage.push(*now, leases.retire(*now, old_key), None);
+        }
+        let stored = StoredMatch { key, status: status.clone(), strikes: 0, summary: Summary::default() };
+        leases.insert(*now, Some(code.to_owned()), stored);
+        Ok(Job::Open { key, zone: room.name().to_owned(), status: Box::new(status) })
+    }
+}
+
+fn no_tickets() -> Refusal {
+    Refusal::new(Refusal::UNSUPPORTED, "the server has no ticket key")
+}

@@ -31,7 +31,9 @@ func _refresh() -> void:
 	var is_me := func(player: Dictionary) -> bool: return player.id == NetZone.my_id
 	var mine := NetMatch.players.filter(is_me)
 	ticket.visible = NetMatch.needs_ticket and mine.is_empty()
-	notice.text = "Zone " + NetZone.code
+	notice.text = "Zone " + NetZone.code if NetZone.in_zone else ""
+	if NetMatch.phase == "lobby":
+		board.status.text = "%d of 2 players have shown a ticket" % NetMatch.players.size()
 	if mine:
 		notice.text += "\nYou play as " + mine[0].player_id
 	if NetMatch.is_storage_down:
@@ -41,6 +43,7 @@ func _refresh() -> void:
 
 
 func _show_error(_code: String, text: String) -> void:
-	notice.text = text
+	_refresh()
+	notice.text += "\n" + text
 	# A lobby that could not be opened may be asked for again.
 	board.again.visible = NetZone.in_zone and NetMatch.phase in ["none", "finished", "aborted"]

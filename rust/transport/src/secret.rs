@@ -14,6 +14,9 @@ impl Secret {
     pub fn read(file: Option<&Path>, variable: &str) -> Result<Option<Self>, String> {
         let (source, bytes) = match (file, std::env::var_os(variable).filter(|value| !value.is_empty())) {
             (Some(file), _) => {
+                // Godot's --path changes the working folder, so an error must say where it looked.
+                let file =
+                    &std::path::absolute(file).map_err(|error| format!("the secret's file: {error}"))?;
                 let bytes = std::fs::read(file)
                     .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
                 (file.display().to_string(), bytes)

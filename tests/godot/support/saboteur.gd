@@ -1,9 +1,19 @@
 extends "res://support/vault.gd"
-## The rules "vault" in the engine's meta "version", with two commands that end their worker.
+## The rules "vault" in the engine's meta "version", with commands that slow or end their worker.
 
 
 func _info():
 	return super().merged({"version": Engine.get_meta("version", "1")})
+
+
+func _tick():
+	super()
+	OS.delay_msec(state.get("delay", 0))
+
+
+func do_slow_down(_slot: int):
+	state.delay = 25
+	return accept()
 
 
 func do_hang(_slot: int):

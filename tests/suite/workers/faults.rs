@@ -46,7 +46,7 @@ pub fn kills_in_mid_play(Scene { site, tables, .. }: &mut Scene) -> Result<()> {
         let epoch = tables[0].shown().status.epoch;
         kill(site, victim)?;
         wait_for_next_epoch(tables, epoch).and_then(|()| play_on(tables)).and_then(|()| finish(tables))?;
-        tables[0].last_match += 1;
+        tables[0].play_again();
     }
     // A stop by signal closes every zone, and that must not look to the rules as if the players had left.
     play_on(tables)?;
@@ -63,7 +63,7 @@ pub fn kills_around_the_finish(Scene { site, tables, .. }: &mut Scene) -> Result
         std::thread::sleep(Duration::from_millis(delay_ms));
         kill(site, victim)?;
         play(tables, "the result", |tables| tables[0].is_done())?;
-        tables[0].last_match += 1;
+        tables[0].play_again();
     }
     Ok(())
 }
@@ -80,7 +80,7 @@ pub fn kills_at_random_moments(Scene { site, tables, may_abort, .. }: &mut Scene
         let (start, pause) = (Instant::now(), Duration::from_millis(rng.random_range(0..4000)));
         play(tables, "the moment", |tables| {
             for table in tables {
-                table.last_match += u32::from(table.is_done());
+                table.is_done().then(|| table.play_again());
                 (rng.random_range(0..400) == 0).then(|| table.command("end"));
             }
             start.elapsed() >= pause
@@ -162,7 +162,7 @@ pub fn two_servers(Scene { stage, storage, site, tables, .. }: &mut Scene) -> Re
     tables.push(Table::gather(&other, "1", ["bob", "ann"])?);
     for _ in 0..3 {
         play_on(tables).and_then(|()| finish(tables))?;
-        tables.iter_mut().for_each(|table| table.last_match += 1);
+        tables.iter_mut().for_each(Table::play_again);
     }
     play_on(tables)?;
 

@@ -83,6 +83,11 @@ fn rules_that_hang_or_crash_abort_their_match_alone() -> Result<()> {
 }
 
 #[test]
+fn catching_up_with_slow_rules_is_not_taken_for_a_hang() -> Result<()> {
+    on(Kind::Sqlite, operations::slow_rules)
+}
+
+#[test]
 fn a_new_version_starts_beside_a_draining_worker() -> Result<()> {
     on(Kind::Sqlite, operations::an_upgrade)
 }

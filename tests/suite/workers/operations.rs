@@ -37,7 +37,7 @@ pub fn rules_that_hang_or_crash(Scene { site, tables, may_abort, .. }: &mut Scen
             site.workers.retain_mut(|worker| !worker.lines().iter().any(|line| line.contains(last_words)));
             play_for(tables, Duration::from_millis(50))?;
         }
-        tables[1].last_match += 1;
+        tables[1].play_again();
     }
     play_on(tables).and_then(|()| finish(tables))?;
     *may_abort = true;
@@ -45,6 +45,19 @@ pub fn rules_that_hang_or_crash(Scene { site, tables, may_abort, .. }: &mut Scen
         ["aborted", "ranked"].map(|kind| site.metric(&format!("results_total{{kind=\"{kind}\"}}")).ok()),
         [Some(2.0); 2]
     );
+    Ok(())
+}
+
+pub fn slow_rules(Scene { site, tables, .. }: &mut Scene) -> Result<()> {
+    play_on(tables)?;
+    site.start_worker(&[]).and(site.wait_for_worker())?;
+    ensure!(tables[0].command("slow_down"));
+    // A checkpoint comes every 150 ticks, so the next worker has over 3 s of ticks to play again.
+    play(tables, "the moment", |tables| tables[0].shown().tick > 150 && tables[0].shown().tick % 150 > 125)?;
+    let (epoch, tick) = (tables[0].shown().status.epoch, tables[0].shown().tick);
+    site.kill_worker(0)?;
+    play(tables, "the next epoch", |it| it[0].is_running() && it[0].shown().status.epoch > epoch)?;
+    ensure!(tables[0].shown().status.epoch == epoch + 1 && tables[0].shown().tick >= tick);
     Ok(())
 }
 
@@ -133,6 +146,8 @@ fn a_worker_says_what_is_wrong_with_its_settings() -> Result<()> {
             worker.wait_for(cause, PATIENCE)?;
             assert_eq!(worker.wait(PATIENCE)?.code(), Some(2));
         }
+        let launch = launch_worker(&stage).env("DELTAPLAN_WORKER_SECRET", WORKER_SECRET);
+        launch.engine_args(["--match-worker=localhost"]).start()?.wait_for("worker: connected", PATIENCE)?;
         start(TICKET_KEY, &["--match-worker", &site.address])?
             .wait_for("401 Unauthorized: wrong-secret", PATIENCE)?;
         // As PowerShell writes a file.

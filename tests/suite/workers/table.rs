@@ -38,7 +38,7 @@ pub struct Table {
     pub saved: usize,
     pub tag_len: usize,
     /// The number of the last match that it opens.
-    pub last_match: u32,
+    last_match: u32,
     tagged_at: Instant,
     opened_at: Instant,
     rng: StdRng,
@@ -89,12 +89,17 @@ impl Table {
     }
 
     pub fn is_running(&self) -> bool {
-        self.both(|it| it.phase == Phase::Running && it.status.number == self.last_match)
+        self.both(|it| it.phase == Phase::Running && it.status.number >= self.last_match)
     }
 
     /// Both have heard the result of its last match.
     pub fn is_done(&self) -> bool {
-        self.has_ended() && self.shown().status.number == self.last_match
+        self.has_ended() && self.shown().status.number >= self.last_match
+    }
+
+    /// An opening that is repeated takes a number each time, so this goes by the last that it has seen.
+    pub fn play_again(&mut self) {
+        self.last_match = self.shown().status.number + 1;
     }
 
     /// For the player who has the first slot, and so the turn.
@@ -161,7 +166,9 @@ pub fn play(tables: &mut [Table], what: &str, mut is_done: impl FnMut(&mut [Tabl
     let deadline = Instant::now() + PATIENCE;
     while !is_done(tables) {
         let state = |it: &Table| {
-            it.players.each_ref().map(|it| (it.shown().phase, it.shown().status.clone(), it.shown().venue))
+            it.players.each_ref().map(|it| {
+                (it.shown().phase, it.shown().status.number, it.shown().status.epoch, it.shown().venue)
+            })
         };
         ensure!(
             Instant::now() < deadline,

@@ -34,7 +34,7 @@ var result: Dictionary = {}
 
 ## A worker with no library must not look as if it were running.
 func _enter_tree() -> void:
-	for argument: String in OS.get_cmdline_user_args():
+	for argument: String in OS.get_cmdline_args() + OS.get_cmdline_user_args():
 		if argument.get_slice("=", 0) == "--match-worker":
 			get_tree().quit(2)
 

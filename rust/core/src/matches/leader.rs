@@ -14,6 +14,7 @@ use super::packet::{BEACON_INTERVAL_S, has_ended, packet};
 use super::play::Play;
 use super::post::EVERYONE;
 use super::replica::{JournalCopy, chunk_of};
+use super::resumption::Resumption;
 use super::rules::Rulebook;
 use super::scene::{Output, Scene};
 use super::succession::supersedes;
@@ -63,11 +64,12 @@ impl Leader {
         last_tick: u64,
     ) -> Result<Self, &'static str> {
         let JournalCopy { seed, journal, rank, .. } = copy;
-        let (mut play, len) = Play::resume(book, journal, status.epoch)?;
+        let past = Resumption::new(book, journal)?.finish()?;
+        let (len, mut play) = (past.journal.len(), Play::resume(past, status.epoch));
         if has_ended(status.phase()) && play.ending().is_none() {
             return Err("it lacks the end");
         }
-        play.fast_forward(last_tick);
+        while play.fast_forward(last_tick) {}
         let saved = (rank.offset > 0).then(|| seed.mark(rank.epoch, rank.term, rank.offset.min(len as u64)));
         Ok(Self { rank, ..Self::new(Authority::resume(Status { saved, ..status }, play), term) })
     }

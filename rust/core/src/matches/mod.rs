@@ -31,6 +31,7 @@ mod replay;
 mod replica;
 mod report;
 mod result;
+mod resumption;
 mod rules;
 mod scene;
 mod session;

@@ -5,15 +5,16 @@ use std::collections::VecDeque;
 use deltaplan_protocol::matches::record::Entry;
 use deltaplan_protocol::matches::{Answer, Checkpoint, Command, Ending, Move, Reseating, Seat, Start};
 
-use super::check::{Checker, Finding, redo, unpack};
+use super::check::{Checker, Finding};
 use super::dice::Seed;
 use super::game::{Game, Output, Rejection};
 use super::info::Info;
-use super::journal::{MAX_JOURNAL_BYTES, append, records, start_of};
+use super::journal::{MAX_JOURNAL_BYTES, append};
 use super::ledger::Ledger;
 use super::packet::check_size;
 use super::reason::Reason;
 use super::result::Outcome;
+use super::resumption::Past;
 use super::rules::Rulebook;
 use super::value::{Value, decode, diff};
 use crate::notice::Refusal;
@@ -49,43 +50,9 @@ impl Play {
         play
     }
 
-    /// Goes on from a copy of the journal, and says how much of that was whole records. The error says what is wrong
-    /// with the copy.
-    pub fn resume(book: &Rulebook, mut journal: Vec<u8>, epoch: u32) -> Result<(Self, usize), &'static str> {
-        let (seed, start) = start_of(&journal).ok_or("its first record is unreadable")?;
-        let (mut players, mut ledger, mut revision) = (start.players.clone(), Ledger::default(), 0);
-        let (mut checkpoint, mut ending, mut len) = (Value::Nil, None, 0);
-        let mut last_checkpoint = None;
-        for record in records(&journal, 0) {
-            len = record.end;
-            match record.entry {
-                Entry::Move(Move { slot, sequence, answer: Some(answer), .. })
-                    if (slot as usize) < players.len() =>
-                {
-                    revision = answer.revision;
-                    ledger.add(slot as usize, sequence, Answer { offset: len as u64, ..answer });
-                }
-                Entry::Reseating(Reseating { slot, seat: Some(seat) }) => {
-                    *players.get_mut(slot as usize).ok_or("a slot is unknown")? = seat;
-                }
-                Entry::Checkpoint(stored) => {
-                    checkpoint = unpack(&checkpoint, &stored)?;
-                    last_checkpoint = Some((record.tick, len, players.clone()));
-                }
-                Entry::Ending(last) => ending = Some(last),
-                _ => {}
-            }
-        }
-        journal.truncate(len);
-        let (tick, offset, players) = last_checkpoint.ok_or("it has no checkpoint")?;
-        let mut game = Game::new(book, seed, &start, players);
-        game.restore(tick, &checkpoint).ok_or("a checkpoint is malformed")?;
-        let mut differs_at = None;
-        for record in records(&journal, offset) {
-            if !redo(&mut game, record.tick, &record.entry)? {
-                differs_at.get_or_insert(record.tick);
-            }
-        }
+    /// Goes on in a new epoch.
+    pub fn resume(past: Past, epoch: u32) -> Self {
+        let Past { game, seed, journal, ledger, revision, checkpoint, ending, differs_at } = past;
         let mut play = Self { journal, ledger, revision, checkpoint, ending, ..Self::new(game, seed) };
         play.faults.extend(differs_at.map(|tick| {
             let text =
@@ -96,7 +63,7 @@ impl Play {
             play.record(Entry::Epoch(epoch));
             play.settle(true);
         }
-        Ok((play, len))
+        play
     }
 
     fn new(game: Game, seed: Seed) -> Self {
@@ -179,12 +146,13 @@ impl Play {
         }
     }
 
-    /// A journal is a little behind the last tick that the players saw. This runs on to that tick, if it is close.
-    pub fn fast_forward(&mut self, last_tick: u64) {
+    /// A journal is a little behind the last tick that the players saw. If that is close, this runs one tick towards
+    /// it and returns true.
+    pub fn fast_forward(&mut self, last_tick: u64) -> bool {
         let behind = last_tick.saturating_sub(self.tick());
-        if behind <= self.info().ticks_in(MAX_FAST_FORWARD_S) {
-            (0..behind).for_each(|_| self.step());
-        }
+        let goes_on =
+            self.ending.is_none() && (1..=self.info().ticks_in(MAX_FAST_FORWARD_S)).contains(&behind);
+        goes_on.then(|| self.step()).is_some()
     }
 
     pub fn reseat(&mut self, slot: usize, seat: Seat) {

@@ -389,7 +389,11 @@ impl Matches {
         let outcome = match self.own_replay(match_id) {
             Some(replay) => Ok(replay),
             None if is_gone => {
-                Err(Refusal::new(Reason::NO_REPLAY, "the authority no longer has the match's journal"))
+                let text = match self.booking.venue().is_on_worker {
+                    true => "no worker has the match any more: the server's route for replays may",
+                    false => "the zone's leader no longer has the match's journal",
+                };
+                Err(Refusal::new(Reason::NO_REPLAY, text))
             }
             None if self.replica.purpose().is_some() || self.zone.is_reconnecting => return,
             None => return self.download(Purpose::Replay),

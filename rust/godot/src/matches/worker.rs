@@ -63,8 +63,10 @@ impl Worker {
     }
 }
 
+/// The flags work without Godot's `--` too.
 fn arguments() -> Vec<String> {
-    Os::singleton().get_cmdline_user_args().as_slice().iter().map(string_of).collect()
+    let lists = [Os::singleton().get_cmdline_args(), Os::singleton().get_cmdline_user_args()];
+    lists.iter().flat_map(PackedStringArray::as_slice).map(string_of).collect()
 }
 
 fn quit(code: i32) {

@@ -5,7 +5,7 @@ use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::MigrateError;
@@ -13,6 +13,20 @@ use sqlx::{AnyConnection, AnyPool, ConnectOptions, Executor};
 
 use super::schema;
 
+const PARAMETERS: [&str; 12] = [
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+];
 const READERS: u32 = 4;
 const READER_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -29,14 +43,26 @@ impl Location {
         let text = text.trim();
         match text.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
             Some((scheme, _)) if ["postgres", "postgresql"].contains(&&*scheme) => {
-                let options = text.parse::<AnyConnectOptions>().context("the URL is malformed")?;
+                let mut options = text.parse::<AnyConnectOptions>().context("the URL is malformed")?;
+                // The driver would log any other parameter with its value, which may be a mistyped password.
+                let pairs = options.database_url.query_pairs().into_owned();
+                let (known, unknown): (Vec<_>, Vec<_>) =
+                    pairs.partition(|(name, _)| PARAMETERS.contains(&&**name));
+                unknown
+                    .iter()
+                    .for_each(|(name, _)| tracing::warn!(name, "--database: a parameter is ignored"));
+                options.database_url.query_pairs_mut().clear().extend_pairs(known);
                 Ok(Self { options: options.disable_statement_logging(), file: None })
             }
             Some((scheme, path)) if scheme == "sqlite" => Self::of_file(Path::new(path)),
-            None if !text.contains("password=") => {
-                Self::of_file(Path::new(text.trim_start_matches("sqlite:")))
+            None if let Some(path) = text.strip_prefix("sqlite:") => Self::of_file(Path::new(path)),
+            // A mistyped URL must not become a file's name.
+            None if !["@", "=", "postgres:", "postgresql:"].iter().any(|sign| text.contains(sign)) => {
+                Self::of_file(Path::new(text))
             }
-            _ => bail!("it must be an SQLite file's path, or a URL that begins with postgres://"),
+            _ => bail!(
+                "it must be a URL that begins with postgres://, or a file's path, after sqlite: if it holds @ or ="
+            ),
         }
     }
 
@@ -57,6 +83,15 @@ impl Location {
         }
         let mut connection = self.options.connect().await?;
         connection.execute(self.session_settings()).await?;
+        if self.file.is_none() {
+            // A name that it can't hold would make it refuse one write for ever, and all that wait behind that.
+            let encoding: String =
+                sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut connection).await?;
+            ensure!(
+                encoding == "UTF8",
+                "its encoding is {encoding}: make one with `createdb --encoding=UTF8 --template=template0`"
+            );
+        }
         match schema::migrator().run(&mut connection).await {
             Ok(()) => Ok(connection),
             Err(MigrateError::VersionMissing(format)) => {

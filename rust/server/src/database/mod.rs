@@ -10,7 +10,7 @@ mod tests;
 use std::sync::{Arc, mpsc as blocking};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use deltaplan_core::matches::dispatch::{Job, Outcome};
 use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool};
@@ -56,9 +56,7 @@ impl Database {
         let work = async move || {
             let connection = match connect(&location).await {
                 Err(cause) if !location.may_pass(&cause) => {
-                    return drop(
-                        started.send(Err(cause.context(format!("cannot use the database {location}")))),
-                    );
+                    return drop(started.send(Err(anyhow!("cannot use the database {location}: {cause}"))));
                 }
                 connection => connection.ok(),
             };

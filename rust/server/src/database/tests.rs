@@ -189,6 +189,16 @@ async fn keeps_its_promises(location: &str) -> Result<()> {
     only_an_untouched_match_is_swept_and_only_an_old_journal_purged(one, two).await
 }
 
+#[tokio::main(flavor = "current_thread")]
+async fn refuses_another_encoding() -> Result<()> {
+    let mut db = Location::parse(&Postgres::url())?.connect().await?;
+    db.execute("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0").await?;
+    let location = Location::parse(&format!("{}?dbname=latin&channel_binding=prefer", Postgres::url()))?;
+    let error = location.connect().await.expect_err("it can't hold every name");
+    assert!(error.to_string().contains("its encoding is LATIN1") && !location.may_pass(&error), "{error}");
+    Ok(())
+}
+
 #[test]
 fn the_sql_keeps_its_promises_on_sqlite() -> Result<()> {
     keeps_its_promises(&scratch()?.path().join("50% é #1.db").display().to_string())
@@ -202,6 +212,6 @@ fn the_sql_keeps_its_promises_on_postgres() -> Result<()> {
     isolated(|| {
         let folder = scratch()?;
         let _postgres = Postgres::create(None, folder.path())?;
-        keeps_its_promises(&Postgres::url())
+        keeps_its_promises(&Postgres::url()).and(refuses_another_encoding())
     })
 }

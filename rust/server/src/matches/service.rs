@@ -112,6 +112,7 @@ impl Service {
         while !self.shared.lock().dispatcher.is_all_saved() && start.elapsed() < FAREWELL {
             std::thread::sleep(Duration::from_millis(5));
         }
+        self.shared.lock().workers.clear();
     }
 
     /// Gives the next deadline.

@@ -53,11 +53,14 @@ fn a_bad_secret_or_database_is_named_and_no_password_is_shown() -> Result<()> {
     let folder = scratch()?;
     fs::write(folder.path().join("notes.txt"), "Dear diary,\nthis is no database.\n".repeat(99))?;
     for (args, code, cause) in [
-        (["--worker-secret-file", "missing"], 2, "cannot read missing"),
+        (["--worker-secret-file", "missing"], 2, "missing: "),
         (["--ticket-key-file", "notes.txt"], 2, "notes.txt must hold one line"),
         (["--database", "mysql://ann:hunter2@db"], 2, "begins with postgres://"),
         (["--database", "host=db password=hunter2"], 2, "begins with postgres://"),
         (["--database", "postgres://ann:hunter2@db:port"], 2, "the URL is malformed"),
+        (["--database", "postgres:/ann:hunter2@db"], 2, "begins with postgres://"),
+        (["--database", "ann:hunter2@db"], 2, "begins with postgres://"),
+        (["--database", "postgres://ann@localhost?pasword=hunter2&sslmode=maybe"], 1, "pasword"),
         (["--database", "notes.txt"], 1, "file is not a database"),
         (["--database", "no/such/folder.db"], 1, "cannot use the database"),
     ] {

@@ -20,6 +20,8 @@ const WORKER_PATIENCE_S: f64 = 120.0;
 const LOBBY_PATIENCE_S: f64 = 1800.0;
 /// Without a worker, the server tells the result itself after this long. A worker would add the last view.
 const AFTERMATH_PATIENCE_S: f64 = 5.0;
+/// After a restart, workers get this long to come back and say how far a match had got.
+const RETURN_S: f64 = 0.5;
 /// How often a match that another server has taken is asked for again.
 const RETRY_S: f64 = 2.0;
 
@@ -74,12 +76,13 @@ pub(super) struct Lease {
 impl Lease {
     pub fn new(now: Time, code: Option<String>, stored: StoredMatch) -> Self {
         let StoredMatch { key, status, strikes, summary } = stored;
+        let holder = Holder::Nobody(if summary.len > 0 { now + RETURN_S } else { now });
         Self {
             key,
             status,
             is_ended: summary.ending.is_some(),
             summary,
-            holder: Holder::Nobody(now),
+            holder,
             doom: code.is_none().then_some(Doom::Abandoned),
             code,
             strikes,

@@ -176,10 +176,7 @@ impl Leases {
                     self.changes.push_back(Change::Job(job));
                 }
                 Some(Need::End) => self.changes.push_back(Change::Job(lease.claim(None))),
-                Some(Need::Worker) => match self.pool.reserve(key, lease) {
-                    None => lease.handle_shortage(now, uptime_s),
-                    worker => self.changes.push_back(Change::Job(lease.claim(worker))),
-                },
+                Some(Need::Worker) => self.find_worker(now, key, uptime_s),
                 // A lobby could keep a draining worker for a long time.
                 None if is_lobby && lease.worker().is_some_and(|id| self.pool.is_draining(id)) => {
                     self.revoke(now, key)
@@ -203,6 +200,23 @@ impl Leases {
 
     pub fn poll_change(&mut self) -> Option<Change> {
         self.changes.pop_front()
+    }
+
+    /// A match that runs takes a lobby's place if there is no other.
+    fn find_worker(&mut self, now: Time, key: i64, uptime_s: f64) {
+        let lease = &self.by_key[&key];
+        let mut worker = self.pool.reserve(key, lease);
+        let is_pressed = worker.is_none() && !lease.is_lobby() && !lease.is_ended();
+        let find_lobby = || self.pool.rivals(lease.status()).find(|other| self.by_key[other].is_lobby());
+        if let Some(lobby) = is_pressed.then(find_lobby).flatten() {
+            self.revoke(now, lobby);
+            worker = self.pool.reserve(key, &self.by_key[&key]);
+        }
+        let lease = self.by_key.get_mut(&key).expect("it was found");
+        match worker {
+            None => lease.handle_shortage(now, uptime_s),
+            worker => self.changes.push_back(Change::Job(lease.claim(worker))),
+        }
     }
 
     fn handle_turn(&mut self, now: Time, worker: WorkerId, mut turn: Turn) -> Result<(), ()> {
@@ -241,8 +255,11 @@ impl Leases {
         let seconds = lease.wait_s(now);
         self.changes.extend(lease.handle_claim(now, epoch, summary).map(Change::Job));
         let (Some(worker), is_ended) = (lease.worker(), lease.is_ended()) else { return };
-        let grant =
-            matches::Lease { status: Some(lease.status().clone()), tick: lease.tick(), roster: Some(roster) };
+        let grant = matches::Lease {
+            status: Some(lease.status().clone()),
+            tick: lease.tick().max(self.pool.last_tick(key)),
+            roster: Some(roster),
+        };
         journal.chunks(JOURNAL_PIECE_BYTES).for_each(|piece| self.send(key, Body::Journal(piece.to_vec())));
         self.send(key, Body::Lease(grant));
         if is_ended {

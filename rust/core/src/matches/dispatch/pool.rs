@@ -133,6 +133,16 @@ impl Pool {
         Some(*id)
     }
 
+    /// The furthest that any worker says the match had got.
+    pub fn last_tick(&self, key: i64) -> u64 {
+        self.links.values().filter_map(|link| link.offer.last_ticks.get(&key)).copied().max().unwrap_or(0)
+    }
+
+    /// The lobbies and matches on the workers that have these rules.
+    pub fn rivals(&self, status: &Status) -> impl Iterator<Item = i64> {
+        self.links.values().filter(|link| link.has_rules(status)).flat_map(|link| &link.live).copied()
+    }
+
     pub fn release(&mut self, id: WorkerId, key: i64) {
         if let Some(link) = self.links.get_mut(&id) {
             link.live.remove(&key);

@@ -8,6 +8,7 @@ use deltaplan_protocol::matches::{
 };
 use deltaplan_protocol::v1::Peer;
 
+use super::opening::{Opening, Progress};
 use crate::matches::authority::{Authority, HELLO_WEIGHT};
 use crate::matches::dice::Seed;
 use crate::matches::journal::records;
@@ -22,13 +23,15 @@ use crate::view::{Member, ZoneView};
 
 /// A match with no tick to run gets a turn this often.
 const IDLE_INTERVAL_S: f64 = 0.1;
+/// How long a turn goes on catching up.
+const OPENING_TURN_S: f64 = 0.005;
 /// One write takes no further record once it has this many bytes.
 const WRITE_BYTES: usize = 256 * 1024;
 
 /// Rules run only in a turn, so a new lease waits for its first.
 pub(super) struct Leased {
     epoch: u32,
-    unopened: Option<(Lease, Vec<u8>, Seed)>,
+    opening: Option<Box<Opening>>,
     running: Option<Running>,
     orders: Vec<order::Body>,
     due_at: Time,
@@ -36,10 +39,12 @@ pub(super) struct Leased {
 
 impl Leased {
     /// `seed` is for a lease that opens a lobby.
-    pub fn new(now: Time, mut lease: Lease, journal: Vec<u8>, seed: Seed) -> Self {
-        let epoch = lease.status.as_ref().map_or(0, |status| status.epoch);
-        let orders = vec![order::Body::Roster(lease.roster.take().unwrap_or_default())];
-        Self { epoch, unopened: Some((lease, journal, seed)), running: None, orders, due_at: now }
+    pub fn new(now: Time, lease: Lease, journal: Vec<u8>, seed: Seed) -> Self {
+        let (status, orders) =
+            (lease.status.unwrap_or_default(), vec![order::Body::Roster(lease.roster.unwrap_or_default())]);
+        let (epoch, opening) =
+            (status.epoch, Some(Box::new(Opening::new(status, lease.tick, journal, seed))));
+        Self { epoch, opening, running: None, orders, due_at: now }
     }
 
     pub fn epoch(&self) -> u32 {
@@ -52,7 +57,9 @@ impl Leased {
 
     /// `None` in the lobby and after the end.
     pub fn running_tick(&self) -> Option<u64> {
-        self.running.as_ref().filter(|running| running.ended_at.is_none())?.authority.play().map(Play::tick)
+        let play =
+            self.running.as_ref().filter(|it| it.ended_at.is_none()).and_then(|it| it.authority.play());
+        play.map(Play::tick).or_else(|| self.opening.as_ref()?.tick())
     }
 
     /// When the players were told of the end.
@@ -72,8 +79,16 @@ impl Leased {
         clock: impl Fn() -> Time,
         faults: &mut VecDeque<String>,
     ) -> Result<Turn, String> {
-        if let Some((lease, journal, seed)) = self.unopened.take() {
-            self.running = Some(Running::open(library, lease, journal, seed)?);
+        let start = clock();
+        while let Some(opening) = self.opening.take() {
+            match opening.step(library)? {
+                Progress::Open(authority, saved) => self.running = Some(Running::new(*authority, saved)),
+                Progress::Pending(opening) => self.opening = Some(opening),
+            }
+            if let Some(opening) = self.opening.as_ref().filter(|_| clock() >= start + OPENING_TURN_S) {
+                self.due_at = clock();
+                return Ok(Turn { epoch: self.epoch, tick: opening.tick().unwrap_or(0), ..Turn::default() });
+            }
         }
         let (running, now) = (self.running.as_mut().expect("it has been opened"), clock());
         let (tick_due_at, (tick, checkpoint_tick)) = (running.authority.next_tick_at(), running.progress());
@@ -111,21 +126,9 @@ struct Running {
 }
 
 impl Running {
-    fn open(library: &Library, lease: Lease, journal: Vec<u8>, seed: Seed) -> Result<Self, String> {
-        let (status, saved) = (lease.status.unwrap_or_default(), journal.len());
-        let book =
-            library.find_version(&status.rules, &status.rules_version).map_err(|refusal| refusal.text)?;
-        let authority = if journal.is_empty() {
-            Authority::open(book, seed, status, false)
-        } else {
-            let (mut play, _) =
-                Play::resume(book, journal, status.epoch).map_err(|it| format!("in its journal, {it}"))?;
-            play.fast_forward(lease.tick);
-            let (match_id, mark) = (play.seed().match_id(), play.seed().mark(status.epoch, 0, saved as u64));
-            Authority::resume(Status { match_id, saved: Some(mark), ..status }, play)
-        };
+    fn new(authority: Authority, saved: usize) -> Self {
         let (zone, post, waiting, ended_at) = Default::default();
-        Ok(Self {
+        Self {
             authority,
             zone,
             post,
@@ -134,7 +137,7 @@ impl Running {
             waiting,
             next_beacon_at: f64::NEG_INFINITY,
             ended_at,
-        })
+        }
     }
 
     /// The tick, and that of the last checkpoint.

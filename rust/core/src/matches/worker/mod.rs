@@ -1,6 +1,7 @@
 //! A worker: it runs the matches that a server leases to it, one turn at a time.
 
 mod leased;
+mod opening;
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -32,8 +33,7 @@ pub struct Worker {
     matches: BTreeMap<i64, Leased>,
     /// The journal for the next lease.
     journal: Vec<u8>,
-    /// By key: how far the matches had got when the link was lost. A server that has restarted doesn't know.
-    last_ticks: BTreeMap<i64, u64>,
+    /// When the matches in the offer's `last_ticks` were lost.
     lost_at: Time,
     turns: Vec<Turn>,
     /// What the last report said is running, and when it went.
@@ -50,7 +50,6 @@ impl Worker {
             is_offer_known: false,
             matches: BTreeMap::new(),
             journal: Vec::new(),
-            last_ticks: BTreeMap::new(),
             lost_at: 0.0,
             turns: Vec::new(),
             reported: (0, f64::NEG_INFINITY),
@@ -75,7 +74,7 @@ impl Worker {
     /// Whether it drains and has nothing left to do.
     pub fn is_drained(&self, now: Time) -> bool {
         let is_over = |leased: &Leased| leased.ended_at().is_some_and(|at| now >= at + AFTERMATH_S);
-        let awaits_leases = !self.last_ticks.is_empty() && now < self.lost_at + RETURN_PATIENCE_S;
+        let awaits_leases = !self.offer.last_ticks.is_empty() && now < self.lost_at + RETURN_PATIENCE_S;
         self.offer.is_draining && !awaits_leases && self.matches.values().all(is_over)
     }
 
@@ -84,7 +83,7 @@ impl Worker {
         if !self.matches.is_empty() {
             let running =
                 self.matches.iter().filter_map(|(key, leased)| Some((*key, leased.running_tick()?)));
-            (self.last_ticks, self.lost_at) = (running.collect(), now);
+            (self.offer.last_ticks, self.lost_at) = (running.collect(), now);
         }
         (self.matches, self.journal, self.turns, self.is_offer_known) = Default::default();
     }
@@ -93,8 +92,8 @@ impl Worker {
     pub fn handle_order(&mut self, now: Time, Order { key, body }: Order) {
         match body {
             Some(Body::Journal(piece)) => self.journal.extend(piece),
-            Some(Body::Lease(mut lease)) => {
-                lease.tick = lease.tick.max(self.last_ticks.remove(&key).unwrap_or(0));
+            Some(Body::Lease(lease)) => {
+                self.offer.last_ticks.remove(&key);
                 let (journal, seed) = (std::mem::take(&mut self.journal), Seed(self.rng.random()));
                 self.matches.insert(key, Leased::new(now, lease, journal, seed));
             }

@@ -350,6 +350,39 @@ fn a_draining_worker_waits_for_a_server_that_restarts_and_takes_its_match_back()
 }
 
 #[test]
+fn after_a_restart_any_worker_goes_on_at_the_tick_that_the_players_saw() {
+    let (mut table, [ann]) = playing(1, false);
+    table.run(3.0);
+    let tick = table.gamers[&ann].shown.tick;
+    table.backend.as_mut().unwrap().add_worker(&mut table.net, &table.book, 9);
+    table.restart_server();
+    table.run_until(|table| table.gamers[&ann].shown.status.epoch > 1);
+    assert!(
+        table.gamers[&ann].shown.tick >= tick
+            && table.gamers[&ann].phases == [Phase::Recovering, Phase::Running]
+    );
+}
+
+#[test]
+fn a_match_that_has_lost_its_worker_takes_a_lobbys_place() {
+    let (mut table, [ann]) = Table::with_workers(1, 0, &[]);
+    for _ in 0..2 {
+        table.backend.as_mut().unwrap().add_worker(&mut table.net, &table.book, 1);
+    }
+    table.run(0.1);
+    table.start_on_worker(false);
+    let idler = table.open_other_zone();
+    table.ask_for_worker(idler, false);
+    table.run(1.0);
+    let backend = table.backend.as_mut().unwrap();
+    backend.kill_worker(&table.net, 0);
+    table.save(ann, "end", &[]);
+    assert_eq!((table.gamers[&ann].shown.status.epoch, table.stored_reasons().len()), (2, 1));
+    // A match that has ended takes no room.
+    table.run_until(|table| table.gamers[&idler].shown.status.epoch == 2);
+}
+
+#[test]
 fn a_kick_that_was_refused_is_forgotten_and_works_after_the_match() {
     let (mut table, [ann, bob]) = playing(1, false);
     let kick = Request::Kick { id: table.net.machines[bob].view.my_id.clone(), reason: String::new() };

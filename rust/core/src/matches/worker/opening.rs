@@ -1,0 +1,76 @@
+//! From a lease to an authority. Catching up may take many seconds of ticks, so it goes in steps, between which the
+//! worker reports and runs its other matches.
+
+use deltaplan_protocol::matches::Status;
+
+use crate::matches::authority::Authority;
+use crate::matches::dice::Seed;
+use crate::matches::play::Play;
+use crate::matches::resumption::Resumption;
+use crate::matches::rules::Library;
+
+enum Stage {
+    /// The seed is for a lobby, if the journal is empty.
+    Leased(Vec<u8>, Seed),
+    Replaying(Box<Resumption>),
+    FastForwarding(Box<Play>),
+}
+
+pub(super) struct Opening {
+    status: Status,
+    /// The last that the players may have seen.
+    tick: u64,
+    /// The journal's length in the database.
+    saved: usize,
+    stage: Stage,
+}
+
+pub(super) enum Progress {
+    Pending(Box<Opening>),
+    /// With the length of what is saved.
+    Open(Box<Authority>, usize),
+}
+
+impl Opening {
+    pub fn new(status: Status, tick: u64, journal: Vec<u8>, seed: Seed) -> Self {
+        Self { status, tick, saved: journal.len(), stage: Stage::Leased(journal, seed) }
+    }
+
+    /// `None` for a lobby.
+    pub fn tick(&self) -> Option<u64> {
+        (self.saved > 0).then_some(self.tick)
+    }
+
+    /// It runs one tick at most. The error says why the journal can't be played on.
+    pub fn step(mut self: Box<Self>, library: &Library) -> Result<Progress, String> {
+        let damaged = |cause| format!("its journal is damaged: {cause}");
+        self.stage = match self.stage {
+            Stage::Leased(journal, seed) => {
+                let book = library
+                    .find_version(&self.status.rules, &self.status.rules_version)
+                    .map_err(|it| it.text)?;
+                if journal.is_empty() {
+                    return Ok(Progress::Open(Box::new(Authority::open(book, seed, self.status, false)), 0));
+                }
+                Stage::Replaying(Box::new(Resumption::new(book, journal).map_err(damaged)?))
+            }
+            Stage::Replaying(mut resumption) => match resumption.step().map_err(damaged)? {
+                true => Stage::Replaying(resumption),
+                false => Stage::FastForwarding(Box::new(Play::resume(
+                    resumption.finish().map_err(damaged)?,
+                    self.status.epoch,
+                ))),
+            },
+            Stage::FastForwarding(mut play) => {
+                if !play.fast_forward(self.tick) {
+                    let (match_id, mark) =
+                        (play.seed().match_id(), play.seed().mark(self.status.epoch, 0, self.saved as u64));
+                    let status = Status { match_id, saved: Some(mark), ..self.status };
+                    return Ok(Progress::Open(Box::new(Authority::resume(status, *play)), self.saved));
+                }
+                Stage::FastForwarding(play)
+            }
+        };
+        Ok(Progress::Pending(self))
+    }
+}

@@ -30,7 +30,7 @@ enum Part {
     Events,
     /// What a match costs in time, bytes and memory, beside comparing views in GDScript (8 minutes)
     Matches,
-    /// How many matches a worker holds beside its rules alone, and how soon each database saves (8 minutes)
+    /// How many matches a worker holds beside its rules alone, and how soon each database saves (9 minutes)
     Workers,
     /// Bytes and the age of states on thin and long links, binary beside JSON (8 minutes)
     Links,

@@ -17,7 +17,9 @@ func test_a_lobby_a_match_and_its_replay():
 	await wait_for_phase(nodes, "loading")
 	nodes[2].finish_loading()
 	await wait_for_phase(nodes, "running")
-	var player = {"id": "2", "name": "Pilot 2", "presence": "present", "is_ready": true}
+	var player = {
+		"id": "2", "name": "Pilot 2", "player_id": "", "presence": "present", "is_ready": true
+	}
 	expect_eq([nodes[2].players[1], nodes[2].slot], [player, 2])
 
 	var answer = await nodes[2].command("buy", [4])

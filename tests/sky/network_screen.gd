@@ -85,6 +85,8 @@ func test_one_enter_joins_a_nearby_zone_and_tows_to_its_flying_leader():
 
 
 func test_a_broken_link_is_a_quiet_notice():
+	# This comes first, because a tap carries nothing while the world loads.
+	await start_game()
 	var server = new_server()
 	var mine = new_tap(address_of(server))
 	var theirs = new_tap(address_of(server))
@@ -93,7 +95,6 @@ func test_a_broken_link_is_a_quiet_notice():
 	NetZone.host_migration = false
 	friend.zone.create(Air.new_zone(0), "Коля", address_of(theirs))
 	await wait_for_event(friend, "zone_entered()")
-	await start_game()
 	await _join(address_of(mine), friend.zone.code)
 	await see(tr("Launch queue: %d ahead of you") % 1)
 	await shoot("queue")

@@ -47,8 +47,12 @@ func wait_until_kept(tap, pilot, other):
 	await settle(other, [pilot], pilot.zone.my_id)
 
 
+## The patience is for each next event, because megabytes of JSON take long in a debug build.
 func wait_for_events(pilot, count):
-	await wait_until(func(): return pilot.events.size() >= count, "%d events" % count)
+	while pilot.events.size() < count:
+		var so_far = pilot.events.size()
+		if not await wait_until(func(): return pilot.events.size() > so_far, "%d events" % count):
+			break
 	return pilot.events
 
 

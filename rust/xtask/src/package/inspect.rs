@@ -15,16 +15,18 @@ const MINGW_OBJDUMP: &str = "x86_64-w64-mingw32-objdump";
 const GLIBC_LIBRARIES: [&str; 5] =
     ["ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"];
 /// Parts of Windows 10, as is every `api-ms-win-*`.
-const WINDOWS_LIBRARIES: [&str; 11] = [
+const WINDOWS_LIBRARIES: [&str; 13] = [
     "advapi32.dll",
     "bcrypt.dll",
     "bcryptprimitives.dll",
+    "combase.dll",
     "crypt32.dll",
     "iphlpapi.dll",
     "kernel32.dll",
     "msvcrt.dll",
     "ntdll.dll",
     "psapi.dll",
+    "shell32.dll",
     "userenv.dll",
     "ws2_32.dll",
 ];

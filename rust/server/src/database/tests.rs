@@ -205,6 +205,7 @@ fn the_sql_keeps_its_promises_on_sqlite() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it starts PostgreSQL in a Linux namespace")]
 fn the_sql_keeps_its_promises_on_postgres() -> Result<()> {
     if !Postgres::is_installed() {
         return skip(postgres::MISSING);

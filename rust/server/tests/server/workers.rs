@@ -152,6 +152,7 @@ fn the_ticket_command_needs_a_key_and_sound_flags() -> Result<()> {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the alerts are the same on every system")]
 fn the_alerts_fire_and_name_only_metrics_that_exist() -> Result<()> {
     if Command::new("promtool").arg("--version").output().is_err() {
         return skip("promtool is not installed (Debian's package `prometheus`)");

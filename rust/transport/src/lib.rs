@@ -19,6 +19,8 @@ pub mod worker;
 
 use std::sync::{Mutex, MutexGuard};
 
+pub use socket::Stream;
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("a state machine panicked earlier")
 }

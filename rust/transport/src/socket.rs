@@ -12,6 +12,10 @@ use tokio::net::TcpStream;
 /// This still carries a full zone at a round trip of 500 ms.
 const SEND_BUFFER_BYTES: usize = 48 * 1024;
 
+/// What a WebSocket runs on, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
 /// A stream whose writes raise no signal.
 ///
 /// On Linux, `writev` to a reset socket raises SIGPIPE, which ends a game, and `send` doesn't. TLS and

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use deltaplan_protocol::matches::WorkerReport;
-use deltaplan_transport::client::Stream;
+use deltaplan_transport::Stream;
 use futures_util::{SinkExt, StreamExt, stream};
 use prost::Message as _;
 use tokio_tungstenite::WebSocketStream;

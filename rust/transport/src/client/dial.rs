@@ -8,7 +8,6 @@ use deltaplan_core::address::redact;
 use deltaplan_protocol::{MAX_WORKER_MESSAGE_BYTES, cut};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::WebSocketStream;
@@ -20,7 +19,7 @@ use url::{Host, Url};
 
 use super::tls::{self, ExtraRoots};
 use crate::secret::Secret;
-use crate::socket::Socket;
+use crate::socket::{Socket, Stream};
 use crate::{pump, threads};
 
 /// The head start that each address of a name gets before the next is tried beside it.
@@ -32,9 +31,6 @@ const AGENT: &str = concat!("deltaplan_net/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 5;
 /// A lookup can't be cancelled, so each has a thread that nobody waits for. This bounds them.
 static LOOKUPS: Semaphore = Semaphore::const_new(32);
-
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 pub struct Dialed {
     pub socket: WebSocketStream<Box<dyn Stream>>,

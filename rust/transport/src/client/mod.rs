@@ -19,7 +19,7 @@ use deltaplan_protocol::v1::{HostRole, Probe};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
-pub use dial::{DialError, Dialed, Stream, dial};
+pub use dial::{DialError, Dialed, dial};
 pub(crate) use dial::{dial_as_worker, explain};
 pub use hosting::HostConfig;
 pub use tls::ExtraRoots;

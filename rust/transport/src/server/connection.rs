@@ -21,10 +21,9 @@ use super::http::{self, Upgrade};
 use super::hub::Guest;
 use super::shared::Shared;
 use super::wire::Wire;
-use crate::client::Stream;
 use crate::lock;
 use crate::pump::{self, End, Pump, hang_up};
-use crate::socket::Socket;
+use crate::socket::{Socket, Stream};
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// How long a peer gets to read a last HTTP response.

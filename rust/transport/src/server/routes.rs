@@ -10,7 +10,7 @@ use hyper::header::{CONNECTION, CONTENT_TYPE, HeaderValue};
 use hyper::{Request, StatusCode};
 use tokio_tungstenite::WebSocketStream;
 
-use crate::client::Stream;
+use crate::socket::Stream;
 
 pub type Response = hyper::Response<Full<Bytes>>;
 pub type SocketHandler = Box<dyn FnOnce(WebSocketStream<Box<dyn Stream>>) -> BoxFuture<'static, ()> + Send>;

@@ -13,9 +13,10 @@ use tokio_tungstenite::WebSocketStream;
 use tungstenite::Message;
 use url::Url;
 
-use crate::client::{Stream, dial_as_worker, explain};
+use crate::client::{dial_as_worker, explain};
 use crate::clock;
 use crate::secret::Secret;
+use crate::socket::Stream;
 
 /// For an attempt to connect, for one write, and for a server that says nothing.
 const PATIENCE: Duration = Duration::from_secs(5);

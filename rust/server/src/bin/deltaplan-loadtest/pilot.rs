@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use deltaplan_core::address::Address;
 use deltaplan_protocol::{Contract, Encoding, Envelope, Feature, Features, FrameRef, Message, decode, v1};
-use deltaplan_transport::client::{self, dial};
+use deltaplan_transport::Stream;
+use deltaplan_transport::client::dial;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -15,7 +16,7 @@ use tokio_tungstenite::WebSocketStream;
 const PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Pilot {
-    pub socket: WebSocketStream<Box<dyn client::Stream>>,
+    pub socket: WebSocketStream<Box<dyn Stream>>,
     pub id: String,
     /// What the server has agreed to.
     pub features: Features,

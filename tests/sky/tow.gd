@@ -14,6 +14,22 @@ func test_300_m_and_2_km_take_ten_seconds():
 		expect(path.top_acceleration < steepest * 1.1, "it pulls at %f" % path.top_acceleration)
 
 
+func test_a_short_tow_is_quick_and_stays_low():
+	var terrain := Terrain.new()
+	var field := terrain.ground_under(Vector3(1200, 0, -1900)) + Vector3.UP * 20.0
+	for from in [LaunchSite.RAMP, LaunchSite.spot(1), field, Vector3(0, 700, -600)]:
+		var path := _tow(from, _straight(from + Vector3.FORWARD * 86.0), terrain.height_at, 2.0)
+		expect(path.seconds < 3.5 and path.highest < from.y + 8.0, "from %s: %s" % [from, path])
+
+
+func test_the_time_grows_with_the_distance_from_none():
+	var before := 0.0
+	for distance in [0.0, 30.0, 100.0, 200.0, 300.0]:
+		var path := _tow(Vector3(0, 500, 0), _straight(Vector3(distance, 500, 0)), _flat)
+		expect(path.seconds >= before, "%d m took %f s" % [distance, path.seconds])
+		before = path.seconds
+
+
 func test_a_long_way_is_flown_at_1000_km_h():
 	var path := _tow(Vector3(0, 500, 0), _straight(Vector3(8000, 500, 0)), _flat)
 	expect(path.top_speed > 270.0 and path.seconds < 33.0, "slow: %s" % path)
@@ -61,9 +77,10 @@ func _straight(start: Vector3) -> Callable:
 
 
 ## Flies a whole tow and checks what holds for every one. `target` gives [position, heading].
-func _tow(from: Vector3, target: Callable, ground: Callable) -> Dictionary:
+func _tow(from: Vector3, target: Callable, ground: Callable, clearance := 30.0) -> Dictionary:
 	var tow := Tow.new(from, Vector3.ZERO, ground)
 	var path := {seconds = 0.0, top_speed = 0.0, top_acceleration = 0.0, clearance = INF}
+	path.highest = from.y
 	var velocity := Vector3.ZERO
 	var lowest := INF
 	while not tow.has_arrived() and path.seconds < 60.0:
@@ -76,6 +93,7 @@ func _tow(from: Vector3, target: Callable, ground: Callable) -> Dictionary:
 		path.top_speed = maxf(path.top_speed, velocity.length())
 		path.top_acceleration = maxf(path.top_acceleration, change.length() / FRAME_S)
 		var height: float = tow.position.y - ground.call(tow.position)
+		path.highest = maxf(path.highest, tow.position.y)
 		lowest = minf(lowest, height)
 		if path.seconds >= Tow.RAMP_S:
 			path.clearance = minf(path.clearance, height)
@@ -85,7 +103,7 @@ func _tow(from: Vector3, target: Callable, ground: Callable) -> Dictionary:
 	var target_velocity: Vector3 = (pose[0] - target.call(path.seconds - FRAME_S)[0]) / FRAME_S
 	expect(tow.has_arrived(), "it never arrives")
 	expect(path.top_speed * 3.6 < 1001.0, "it flies at %f km/h" % (path.top_speed * 3.6))
-	expect(lowest > -0.01 and path.clearance >= 30.0, "too low: %f, %s" % [lowest, path])
+	expect(lowest > -0.01 and path.clearance >= clearance, "too low: %f, %s" % [lowest, path])
 	expect(absf(offset.length() - 60.0) < 0.5 and absf(offset.y) < 0.5, "it ends at %s" % offset)
 	expect(offset.z > 40.0 and offset.x > 20.0, "not behind and beside: %s" % offset)
 	expect(velocity.distance_to(target_velocity) < 1.0, "it arrives at %s m/s" % velocity)

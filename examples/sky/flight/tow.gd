@@ -3,8 +3,12 @@ extends RefCounted
 ## The path that brings a pilot from anywhere to a slot behind and beside a flying friend.
 ##
 ## Speed ramps up, cruises and ramps down. The same curve, scaled to the highest ground on the
-## way, lifts the path into an arc, so the climb is as smooth as the speed.
+## way, lifts the path into an arc, so the climb is as smooth as the speed. A short tow is
+## the same path made smaller: quicker, and closer to the ground.
 
+## The figures below hold from this distance on.
+const FULL_DISTANCE := 300.0
+const SHORTEST_S := 3.0
 const DURATION_S := 10.0
 const RAMP_S := 2.5
 const MAX_SPEED := 1000.0 / 3.6
@@ -13,8 +17,11 @@ const CLEARANCE := 30.0
 ## Planned on top of the clearance, because the target moves.
 const MARGIN := 8.0
 const ARC_SAMPLES := 160
-## For a crest that lies between two samples.
+## For a crest that lies between two samples, which are closer together on a shorter way.
 const ARC_HEADROOM := 30.0
+const HEADROOM_PER_METRE := 0.018
+## However short the tow, it lets go at least this far above the ground.
+const RELEASE_HEIGHT := 15.0
 ## 60 m from the target: to its right and behind it.
 const SLOT := Vector3(30.0, 0.0, 51.96)
 
@@ -27,6 +34,10 @@ var _start: Vector3
 var _start_velocity: Vector3
 var _goal: Vector3
 var _duration := 0.0
+var _ramp_s := RAMP_S
+var _clearance := CLEARANCE
+var _planned_clearance := CLEARANCE + MARGIN
+var _headroom := ARC_HEADROOM
 var _elapsed := 0.0
 var _arc := 0.0
 var _target_heading := 0.0
@@ -48,7 +59,7 @@ func has_arrived() -> bool:
 ## Moves `position` on by `delta` seconds, towards a target that is now at `target`.
 func step(target: Vector3, target_heading: float, delta: float) -> void:
 	if _duration == 0.0:
-		_duration = maxf(DURATION_S, _start.distance_to(target) / MAX_SPEED + RAMP_S)
+		_plan(_start.distance_to(target))
 		_target_heading = target_heading
 	_aim(target, target_heading, delta)
 	var needed := _needed_arc()
@@ -59,7 +70,16 @@ func step(target: Vector3, target_heading: float, delta: float) -> void:
 	_elapsed += delta * minf(1.0, reach / maxf(wanted, 0.001))
 	position = position.move_toward(_point_at(_elapsed), reach)
 	var bearing := atan2(_start.x - _goal.x, _start.z - _goal.z)
-	facing = target_heading if _duration - _elapsed < RAMP_S else bearing
+	facing = target_heading if _duration - _elapsed < _ramp_s else bearing
+
+
+func _plan(distance: float) -> void:
+	var share := clampf(distance / FULL_DISTANCE, SHORTEST_S / DURATION_S, 1.0)
+	_ramp_s = RAMP_S * share
+	_duration = maxf(DURATION_S * share, distance / MAX_SPEED + _ramp_s)
+	_clearance = CLEARANCE * share * share
+	_planned_clearance = (CLEARANCE + MARGIN) * share * share
+	_headroom = minf(ARC_HEADROOM, distance * HEADROOM_PER_METRE)
 
 
 ## Picks the slot by the heading that the target will have on arrival. A slot that swung round with
@@ -71,7 +91,7 @@ func _aim(target: Vector3, heading: float, delta: float) -> void:
 	var remaining := maxf(_duration - _elapsed, 0.0)
 	var lead := remaining - _ramp_area(remaining)
 	_goal = target + SLOT.rotated(Vector3.UP, heading + _target_turn_rate * lead)
-	_goal.y = maxf(_goal.y, _ground.call(_goal) + CLEARANCE + MARGIN)
+	_goal.y = maxf(_goal.y, _ground.call(_goal) + maxf(_planned_clearance, RELEASE_HEIGHT))
 
 
 func _needed_arc() -> float:
@@ -80,21 +100,21 @@ func _needed_arc() -> float:
 		var time := _duration * index / ARC_SAMPLES
 		if time > _elapsed and _cruise(time) > 0.05:
 			var point := _straight_at(time)
-			var lowest: float = _ground.call(point) + (CLEARANCE + MARGIN) * _ramp(time)
-			arc = maxf(arc, (lowest - point.y) / _cruise(time) + ARC_HEADROOM)
+			var lowest: float = _ground.call(point) + _planned_clearance * _ramp(time)
+			arc = maxf(arc, (lowest - point.y) / _cruise(time) + _headroom)
 	return arc
 
 
 func _point_at(time: float) -> Vector3:
 	var point := _straight_at(time) + Vector3.UP * _arc * _cruise(time)
-	point.y = maxf(point.y, _ground.call(point) + CLEARANCE * _ramp(time))
+	point.y = maxf(point.y, _ground.call(point) + _clearance * _ramp(time))
 	return point
 
 
 func _straight_at(time: float) -> Vector3:
 	var coasted := _start + _start_velocity * (time - _ramp_area(time))
-	var covered := _ramp_area(time) - _ramp_area(time - _duration + RAMP_S)
-	return coasted.lerp(_goal, covered / (_duration - RAMP_S))
+	var covered := _ramp_area(time) - _ramp_area(time - _duration + _ramp_s)
+	return coasted.lerp(_goal, covered / (_duration - _ramp_s))
 
 
 ## The share of the cruising speed at `time`.
@@ -102,13 +122,13 @@ func _cruise(time: float) -> float:
 	return _ramp(time) * _ramp(_duration - time)
 
 
-## Smootherstep over the first RAMP_S seconds.
-static func _ramp(time: float) -> float:
-	var x := clampf(time / RAMP_S, 0.0, 1.0)
+## Smootherstep over the first ramp.
+func _ramp(time: float) -> float:
+	var x := clampf(time / _ramp_s, 0.0, 1.0)
 	return x * x * x * (x * (6.0 * x - 15.0) + 10.0)
 
 
 ## The integral of `_ramp` up to `time`.
-static func _ramp_area(time: float) -> float:
-	var x := clampf(time / RAMP_S, 0.0, 1.0)
-	return RAMP_S * pow(x, 4.0) * (x * (x - 3.0) + 2.5) + maxf(time - RAMP_S, 0.0)
+func _ramp_area(time: float) -> float:
+	var x := clampf(time / _ramp_s, 0.0, 1.0)
+	return _ramp_s * pow(x, 4.0) * (x * (x - 3.0) + 2.5) + maxf(time - _ramp_s, 0.0)

@@ -35,9 +35,15 @@ func _on_zone_entered(_code: String) -> void:
 	_clear_stage()
 	_network_screen.close()
 	var flight := Flight.new(_terrain)
+	var race := Race.new(flight)
+	var calls := Calls.new(flight)
 	_stage.add_child(flight)
+	_stage.add_child(race)
+	_stage.add_child(calls)
 	_stage.add_child(FlightView.new(flight, _landscape))
-	_stage.add_child(FlightScreen.new(flight, _notices))
+	_stage.add_child(GatesView.new(race, flight))
+	_stage.add_child(MarkersView.new(calls, flight))
+	_stage.add_child(FlightScreen.new(flight, race, calls, _notices))
 
 
 func _on_zone_error(code: String, _text: String) -> void:

@@ -5,7 +5,7 @@ const YOUR_TURN = "Your turn! Hold W or ↑ until you are flying."
 
 
 func test_the_menu_shows_the_zone_while_the_world_goes_on():
-	await _create()
+	await create_game()
 	# A name that is also a caption must not be translated.
 	var friend = await friend_joins("Quit")
 	await see(tr("%s joined.") % "Quit")
@@ -37,7 +37,7 @@ func test_a_link_that_keeps_leaving_states_out_is_mentioned():
 
 
 func test_the_menu_holds_a_full_zone():
-	await _create()
+	await create_game()
 	for number in 15:
 		await friend_joins("Константин Первый %d" % number)
 	await see("Константин Первый 14")
@@ -47,7 +47,7 @@ func test_the_menu_holds_a_full_zone():
 
 
 func test_a_failed_launch_goes_behind_the_others():
-	await _create()
+	await create_game()
 	var friend = await friend_joins("Коля")
 	await choose("Fly")
 	await see(tr(YOUR_TURN))
@@ -67,7 +67,7 @@ func test_a_failed_launch_goes_behind_the_others():
 
 
 func test_after_coming_down_enter_continues_nearby():
-	await _create()
+	await create_game()
 	var friend = await friend_joins("Коля")
 	await put(friend, "FLY")
 	await choose("Fly")
@@ -90,7 +90,7 @@ func test_after_coming_down_enter_continues_nearby():
 
 
 func test_the_list_puts_people_first_and_selects_the_nearest_who_flies():
-	await _create()
+	await create_game()
 	await choose("Fly")
 	await press(KEY_EQUAL)
 	await see(tr("Nobody is flying yet."))
@@ -107,13 +107,21 @@ func test_the_list_puts_people_first_and_selects_the_nearest_who_flies():
 	expect_eq(rows, ["Standing", "Near", "Far"] + bots)
 	expect_eq(focused(), "Near")
 	await shoot("catch-up")
+	var row = part("CatchUpList")._rows[friends.Far.zone.my_id]
+	var cells = {
+		"Above sea": row.height, "Above ground": row.above_ground, "Distance": row.distance
+	}
+	for head in cells:
+		var is_head = func(label): return label.text == tr(head)
+		var label = game.find_children("*", "Label", true, false).filter(is_head)[0]
+		expect_near(label.get_global_rect().end.x, cells[head].get_global_rect().end.x, 1.0, head)
 	await press(KEY_DOWN)
 	await press(KEY_ENTER)
 	expect_eq(flight().tow_target, friends.Far.zone.my_id)
 
 
 func test_escape_a_landing_or_a_leave_ends_the_tow():
-	await _create()
+	await create_game()
 	await choose("Fly")
 	var friend = await friend_joins("Коля")
 	var glider = flight().player.glider
@@ -132,12 +140,6 @@ func test_escape_a_landing_or_a_leave_ends_the_tow():
 		expect(glider.position.x > -2800.0, "the tow went on to its end")
 		glider.position = ALOFT
 	await see(tr("They are no longer flying. The wing is yours."))
-
-
-func _create():
-	await start_game()
-	await choose("Create")
-	await see(tr("Tell your friends this code"))
 
 
 func _take_off():

@@ -1,4 +1,4 @@
-extends "res://support/zone_case.gd"
+extends "res://support/match_case.gd"
 ## The base of the screens' cases: starts the whole game, presses its keys and reads its labels.
 ##
 ## Options: `language`; `shots`, a folder for a picture of each screen (this needs a window).
@@ -31,8 +31,24 @@ func start_game():
 	await get_tree().process_frame
 
 
+## Starts the game and creates a zone, which leaves its menu open.
+func create_game():
+	await start_game()
+	await choose("Create")
+	await see(tr("Tell your friends this code"))
+
+
+## The game's first node of this class.
+func part(type):
+	return game.find_children("*", type, true, false)[0]
+
+
 func flight():
-	return game.find_children("*", "Flight", true, false)[0]
+	return part("Flight")
+
+
+func race():
+	return part("Race")
 
 
 func phase():
@@ -118,6 +134,14 @@ func new_friend():
 
 func friend_joins(pilot_name, address = address_of(NetZone.get_server())):
 	return await joiner(NetZone.code, address, pilot_name, new_friend())
+
+
+## The match node of a friend who joins.
+func rival_joins(pilot_name, address = address_of(NetZone.get_server())):
+	var friend = new_friend()
+	var node = new_match(friend)
+	await joiner(NetZone.code, address, pilot_name, friend)
+	return node
 
 
 func put(friend, new_phase, position = ALOFT):

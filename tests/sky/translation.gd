@@ -1,7 +1,7 @@
 extends "res://support/checks.gd"
 ## The Russian catalogue against the game's source.
 
-const FOLDERS = ["res://game", "res://ui", "res://view"]
+const FOLDERS = ["res://game", "res://race", "res://ui", "res://view"]
 
 var russian = load("res://ui/ru.po")
 
@@ -9,6 +9,7 @@ var russian = load("res://ui/ru.po")
 func test_every_caption_is_translated_with_its_placeholders():
 	var captions = Errors.SENTENCES.values() + Summary.TITLES.values() + Summary.TIPS.values()
 	captions += [Errors.OTHERWISE] + Array(Bots.NAMES) + Array(Hud.LESSONS)
+	captions += Array(Calls.PHRASES) + RaceBoard.STATUSES.values()
 	captions += _found(r'(?:\btr\(|translate\(|_about[.(][^"\n]*)\s*"([^"]+)"', _source())
 	expect(captions.size() > 60, "the captions were not found")
 	for caption in captions:

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use deltaplan_testkit::{Project, copy_tree, isolated, root};
+use deltaplan_testkit::{Project, copy_tree, godot, isolated, root};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -17,7 +17,8 @@ fn run_cases(files: &[&str], language: &str) -> Result<()> {
         project.import()?;
         for file in files {
             let launch = project.launch(file).engine_args(["res://runner.tscn"]);
-            let options = [format!("tests/{file}.gd"), format!("language={language}")];
+            let engine = format!("godot={}", godot()?.display());
+            let options = [format!("tests/{file}.gd"), format!("language={language}"), engine];
             launch.args(options).start()?.finish(PATIENCE)?;
         }
         Ok(())
@@ -36,5 +37,15 @@ fn the_network_screen_by_keyboard_in_english() -> Result<()> {
 
 #[test]
 fn the_flight_screens_by_keyboard_in_russian() -> Result<()> {
-    run_cases(&["flight_screen"], "ru")
+    run_cases(&["flight_screen", "instruments"], "ru")
+}
+
+#[test]
+fn the_race_is_judged_without_a_network_and_flown_by_keyboard() -> Result<()> {
+    run_cases(&["race_rules", "race_screen"], "en")
+}
+
+#[test]
+fn a_race_has_one_result_though_two_hosts_are_killed() -> Result<()> {
+    run_cases(&["takeover"], "en")
 }

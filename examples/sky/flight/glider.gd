@@ -116,6 +116,15 @@ func carry(to: Vector3, facing: float, delta: float) -> void:
 	pitch = lerpf(pitch, 0.0, easing)
 
 
+## Is held level at `point`, as if it flew towards `facing` at its trim speed.
+func hold_at(point: Vector3, facing: float) -> void:
+	_stop("TOW")
+	position = point
+	heading = facing
+	airspeed = TRIM_SPEED
+	velocity = forward() * airspeed
+
+
 ## Lets go of the tow and flies on at `speed` through the air.
 func release(speed: float) -> void:
 	phase = "FLY"
@@ -176,5 +185,5 @@ func _stop(new_phase: String) -> void:
 	phase = new_phase
 	velocity = Vector3.ZERO
 	airspeed = 0.0
-	bank = 0.22 if phase == "CRASHED" else 0.0
-	pitch = -0.5 if phase == "CRASHED" else 0.12
+	bank = 0.35 if phase == "CRASHED" else 0.0
+	pitch = -0.8 if phase == "CRASHED" else 0.12

@@ -15,12 +15,6 @@ func _init(air: Air, pilot_id: String) -> void:
 	id = pilot_id
 
 
-## Sail colours for the `number`th wing. The golden angle keeps neighbours apart; bots are paler.
-static func colors(number: int, is_bot: bool) -> Dictionary:
-	var saturation := 0.45 if is_bot else 0.85
-	return {"hueDeg": fposmod(number * 137.5 - 125.0, 360.0), "sat": saturation, "value": 0.95}
-
-
 ## The place in the queue from 0, or the place behind it until the leader has listed us.
 func place() -> int:
 	var index: int = NetZone.queue.find(id if id else NetZone.my_id)

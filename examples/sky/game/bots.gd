@@ -45,7 +45,7 @@ func publish() -> void:
 			glider.phase,
 			NAMES[bot.number],
 			Aviator.WING,
-			Aviator.colors(bot.number + 4, true)
+			Sails.colors(bot.number + 4)
 		)
 
 

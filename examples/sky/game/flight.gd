@@ -6,14 +6,20 @@ extends Node
 
 ## The tow's target landed or left.
 signal tow_lost
+## The player has flown freely for a step of `delta` seconds, which ended at the zone time `time`.
+signal flew(from: Vector3, to: Vector3, time: float, delta: float)
+signal colors_changed
 
 const LONGEST_STEP_S := 0.05
 ## After a longer freeze the wing goes on from where it was, rather than flying blind.
 const LONGEST_CATCH_UP_S := 1.0
+## A tow's target that has moved this much further than its speed explains was put somewhere else.
+const JUMP := 100.0
 
 var air: Air
 var player: Aviator
 var colors: Dictionary
+var turn := Turn.new()
 ## The controls, as for `Glider.step`.
 var stick := Vector2.ZERO
 ## The pilot that the player is being towed to, or "".
@@ -25,18 +31,25 @@ var highest := 0.0
 
 var _bots: Bots
 var _tow: Tow
+var _target_was_at: Vector3
+var _sail: int = NetZone.peers[NetZone.my_id].joinOrder - 1
+## While the player is held for a race: the start, and the zone time at which they reach it.
+var _line: Vector3
+var _start_at := NAN
 var _time: float = NetZone.zone_time()
 var _awaits_leader: bool = not NetZone.is_leader()
 
 
 func _init(terrain: Terrain) -> void:
 	air = Air.new(terrain, NetZone.zone)
-	colors = Aviator.colors(NetZone.peers[NetZone.my_id].joinOrder, false)
+	colors = Sails.colors(_sail)
 	player = Aviator.new(air, "")
 	player.go_to_launch()
 	_bots = Bots.new(air)
 	add_child(_bots)
 	NetZone.set_launch_point(LaunchSite.RAMP)
+	NetPilots.pilot_appeared.connect(_keep_sail_apart.unbind(2))
+	NetPilots.pilot_changed.connect(_keep_sail_apart.unbind(1))
 
 
 func _process(_delta: float) -> void:
@@ -51,6 +64,7 @@ func _process(_delta: float) -> void:
 		_bots.step(_time, delta)
 	_time = now
 	_join_flying_leader()
+	_follow_turn()
 	var glider := player.glider
 	NetPilots.set_local_state(
 		glider.position, glider.rotation(), glider.velocity, glider.phase, Aviator.WING, colors
@@ -65,8 +79,10 @@ func catch_up(id: String) -> void:
 	var glider := player.glider
 	if not Glider.is_airborne(glider.phase):
 		_reset_log()
+	leave_line()
 	glider.phase = "TOW"
 	tow_target = id
+	_target_was_at = NetPilots.sample(id).pos
 	_tow = Tow.new(glider.position, glider.velocity, air.terrain.height_at)
 
 
@@ -81,6 +97,29 @@ func go_to_launch() -> void:
 	player.go_to_launch()
 
 
+## Puts the player in the air, heading for `aim`, and holds them so that they pass `line` at the
+## zone time `start_at`.
+func line_up(line: Vector3, aim: Vector3, start_at: float) -> void:
+	cancel_tow()
+	_reset_log()
+	_line = line
+	_start_at = start_at
+	player.glider.hold_at(line, atan2(line.x - aim.x, line.z - aim.z))
+	_step_line(0.0)
+
+
+## Lets go of a player who is held by `line_up`.
+func leave_line() -> void:
+	if not is_nan(_start_at):
+		_start_at = NAN
+		player.glider.release(Glider.TRIM_SPEED)
+
+
+## The colour of a pilot's wing, be it the player's. It is the stock colour for one who has left.
+func color_of(id: String) -> Color:
+	return Sails.color_of(colors if id == NetZone.my_id else NetPilots.sample(id).get("colors"))
+
+
 func _step_player(delta: float) -> void:
 	var glider := player.glider
 	if glider.is_down():
@@ -88,11 +127,25 @@ func _step_player(delta: float) -> void:
 	if _tow:
 		_step_tow(delta)
 		return
+	if not is_nan(_start_at):
+		_step_line(delta)
+		return
+	var from := glider.position
 	player.step(stick, _time, delta)
 	if glider.phase == "FLY":
+		flew.emit(from, glider.position, _time, delta)
 		airtime += delta
 		distance += Vector2(glider.velocity.x, glider.velocity.z).length() * delta
 		highest = maxf(highest, glider.position.y)
+
+
+func _step_line(delta: float) -> void:
+	var glider := player.glider
+	# A game that hears of the start only after it gets no way for the time that it has lost.
+	var early := clampf(_start_at - _time, -delta, RaceRules.COUNTDOWN_S)
+	glider.hold_at(_line - glider.forward() * Glider.TRIM_SPEED * early, glider.heading)
+	if _time >= _start_at:
+		leave_line()
 
 
 func _step_tow(delta: float) -> void:
@@ -101,6 +154,10 @@ func _step_tow(delta: float) -> void:
 		cancel_tow()
 		tow_lost.emit()
 		return
+	if _target_was_at.distance_to(target.pos) > JUMP + target.vel.length() * LONGEST_CATCH_UP_S:
+		# The path was planned for another distance, and over other ground.
+		catch_up(tow_target)
+	_target_was_at = target.pos
 	_tow.step(target.pos, (target.rot as Quaternion).get_euler().y, delta)
 	player.glider.carry(_tow.position, _tow.facing, delta)
 	if _tow.has_arrived():
@@ -122,6 +179,28 @@ func _join_flying_leader() -> void:
 		_awaits_leader = false
 		if player.glider.is_waiting():
 			catch_up(NetZone.leader_id)
+
+
+func _follow_turn() -> void:
+	var queue := Array(NetZone.queue)
+	var place := queue.find(NetZone.my_id) if player.glider.is_waiting() else -1
+	turn.update(_time, place, not queue.slice(1).all(NetZone.is_away))
+
+
+## The colours come round again in a zone that many have joined. Of two alike, the later changes.
+func _keep_sail_apart() -> void:
+	var own: Dictionary = NetZone.peers.get(NetZone.my_id, {})
+	var worn: Array[Color] = []
+	var worn_longer: Array[Color] = []
+	for peer: Dictionary in NetZone.peers.values():
+		if peer.id != NetZone.my_id:
+			worn.append(color_of(peer.id))
+			if peer.joinOrder < own.get("joinOrder", 0):
+				worn_longer.append(worn[-1])
+	if Sails.is_worn(_sail, worn_longer):
+		_sail = Sails.first_free(_sail, worn)
+		colors = Sails.colors(_sail)
+		colors_changed.emit()
 
 
 func _reset_log() -> void:

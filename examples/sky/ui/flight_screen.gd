@@ -3,21 +3,35 @@ extends CanvasLayer
 ## The player's keys inside a zone, and the one dialog that may be open over the flight.
 
 var _flight: Flight
+var _race: Race
+var _calls: Calls
+var _notices: Notices
+var _phrases := PhraseList.new()
 var _screen := Look.screen(self)
 var _hud: Hud
 var _dialog: PanelContainer
 
 
-func _init(flight: Flight, notices: Notices) -> void:
+func _init(flight: Flight, race: Race, calls: Calls, notices: Notices) -> void:
 	_flight = flight
-	_hud = Hud.new(flight)
+	_race = race
+	_calls = calls
+	_notices = notices
+	_hud = Hud.new(flight, race, calls)
 	_screen.add_child(_hud)
+	_screen.add_child(_phrases)
+	Look.pin(_phrases, Vector2.ONE, Vector2(20.0, Radar.RADIUS * 2.0 + 32.0))
+	race.lined_up.connect(_close)
+	race.called_off.connect(notices.post.bind(tr("The race is off.")))
+	calls.said.connect(_on_said)
+	calls.marked.connect(_on_marked)
+	calls.refused.connect(notices.post)
 	flight.tow_lost.connect(notices.post.bind(tr("They are no longer flying. The wing is yours.")))
 
 
 func _ready() -> void:
 	if NetZone.peers.size() == 1:
-		_open(ZoneMenu.new(_flight))
+		_open(ZoneMenu.new(_flight, _race))
 
 
 func _process(_delta: float) -> void:
@@ -28,7 +42,7 @@ func _process(_delta: float) -> void:
 		Input.get_axis("bank_left", "bank_right"), Input.get_axis("slower", "faster")
 	)
 	_flight.stick = Vector2.ZERO if _dialog else stick
-	_hud.advises = _dialog == null
+	_hud.dialog = _dialog
 
 
 func _unhandled_input(event: InputEvent) -> void:
@@ -36,14 +50,36 @@ func _unhandled_input(event: InputEvent) -> void:
 		if _dialog is CatchUpList:
 			_close()
 		else:
-			_open(CatchUpList.new(_flight), Vector2(1.0, 0.5))
+			_open(CatchUpList.new(_flight, _race))
 	elif event.is_action_pressed("ui_cancel"):
-		if _dialog and _dialog is not Summary:
+		if _phrases.visible:
+			_phrases.hide()
+		elif _dialog and _dialog is not Summary:
 			_close()
 		elif _flight.tow_target:
 			_flight.cancel_tow()
 		else:
-			_open(ZoneMenu.new(_flight))
+			_open(ZoneMenu.new(_flight, _race))
+	elif event.is_action_pressed("race"):
+		_race.call_or_join()
+	elif event.is_action_pressed("mark_thermal"):
+		_calls.mark_thermal()
+	elif event.is_action_pressed("phrases"):
+		_phrases.visible = not _phrases.visible
+	elif event is InputEventKey and event.is_pressed() and not event.is_echo():
+		var number: int = (event as InputEventKey).physical_keycode - KEY_1
+		if number >= 0 and number < Calls.PHRASES.size():
+			_calls.say(number)
+			_phrases.hide()
+
+
+func _on_said(id: String, phrase: String) -> void:
+	_notices.post("%s: %s" % [NetZone.peers[id].name, tr(phrase)], _flight.color_of(id))
+
+
+func _on_marked(id: String) -> void:
+	var sentence := tr("Thermal here, %s!") % Look.climb(_calls.markers[id].lift)
+	_notices.post("%s: %s" % [NetZone.peers[id].name, sentence], _flight.color_of(id))
 
 
 func _open(dialog: PanelContainer, at := Vector2(0.5, 0.5)) -> void:
@@ -59,3 +95,4 @@ func _close() -> void:
 		_screen.remove_child(_dialog)
 		_dialog.queue_free()
 		_dialog = null
+		_hud.dialog = null

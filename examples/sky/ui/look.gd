@@ -101,12 +101,14 @@ static func button(parent: Control, text: String, pressed: Callable) -> Button:
 	return control
 
 
-static func swatch(parent: Control, color: Color) -> void:
+static func swatch(parent: Control, color: Color) -> Panel:
 	var dot := Panel.new()
-	dot.add_theme_stylebox_override("panel", _box(color, 7, 0.0, 0.0))
+	dot.add_theme_stylebox_override("panel", _box(Color.WHITE, 7, 0.0, 0.0))
+	dot.self_modulate = color
 	dot.custom_minimum_size = Vector2(14.0, 14.0)
 	dot.size_flags_vertical = Control.SIZE_SHRINK_CENTER
 	parent.add_child(dot)
+	return dot
 
 
 static func clear(parent: Control) -> void:
@@ -122,7 +124,20 @@ static func metres(length: float) -> String:
 static func distance(length: float) -> String:
 	if length < 1000.0:
 		return metres(length)
-	return TranslationServer.translate("%.1f km") % (length / 1000.0)
+	return TranslationServer.translate("%s km") % ("%.1f" % (length / 1000.0)).trim_suffix(".0")
+
+
+static func climb(speed: float) -> String:
+	return TranslationServer.translate("%s m/s") % ("%+.1f" % speed)
+
+
+static func minutes(seconds: float) -> String:
+	var whole := maxi(floori(seconds), 0)
+	return "%d:%02d" % [floori(whole / 60.0), whole % 60]
+
+
+static func race_time(milliseconds: int) -> String:
+	return "%s.%03d" % [minutes(milliseconds / 1000.0), milliseconds % 1000]
 
 
 static func _theme() -> Theme:

@@ -1,6 +1,6 @@
 class_name Notices
 extends CanvasLayer
-## Quiet lines in a corner about who came, who went and how the connection is.
+## Quiet lines in a corner about who came, who went, what they say and how the connection is.
 
 const SHOWN_S := 5.0
 const MAX_SHOWN := 5
@@ -40,22 +40,27 @@ func _init() -> void:
 func _process(_delta: float) -> void:
 	_reconnecting.visible = NetZone.is_reconnecting
 	if _reconnecting.visible:
-		(_reconnecting.get_child(0).get_child(0) as Label).text = tr("Reconnecting… Keep flying.")
+		var label: Label = _reconnecting.get_child(0).get_child(0).get_child(0)
+		label.text = tr("Reconnecting… Keep flying.")
 
 
-func post(text: String) -> void:
+## What a pilot says comes with the `color` of their wing.
+func post(text: String, color := Color.TRANSPARENT) -> void:
 	if _stack.get_child_count() > MAX_SHOWN:
 		_stack.get_child(1).free()
-	var line := _add_line(text)
+	var line := _add_line(text, color)
 	var fade := line.create_tween()
 	fade.tween_property(line, "modulate:a", 0.0, 0.6).set_delay(SHOWN_S)
 	fade.tween_callback(line.queue_free)
 
 
-func _add_line(text: String) -> PanelContainer:
+func _add_line(text: String, color := Color.TRANSPARENT) -> PanelContainer:
 	var line := PanelContainer.new()
 	line.size_flags_horizontal = Control.SIZE_SHRINK_END
-	Look.label(Look.card(line, 0.62, 11.0), text, 16)
+	var row := Look.row(Look.card(line, 0.62, 11.0))
+	if color.a > 0.0:
+		Look.swatch(row, color)
+	Look.label(row, text, 16)
 	_stack.add_child(line)
 	return line
 

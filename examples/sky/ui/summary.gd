@@ -28,8 +28,7 @@ func _init(flight: Flight) -> void:
 	if outcome in TIPS:
 		Look.centered(column, tr(TIPS[outcome]), 17, Look.MUTED)
 	if outcome != Glider.Outcome.FAILED_LAUNCH:
-		var seconds := int(flight.airtime)
-		_figure(column, tr("Time in the air"), "%d:%02d" % [floori(seconds / 60.0), seconds % 60])
+		_figure(column, tr("Time in the air"), Look.minutes(flight.airtime))
 		_figure(column, tr("Distance flown"), Look.distance(flight.distance))
 		_figure(column, tr("Highest point"), Look.metres(flight.highest))
 	column.add_child(HSeparator.new())

@@ -10,11 +10,16 @@ const MAX_ADDRESSES := 3
 var _flight: Flight
 var _list := GridContainer.new()
 var _heights: Dictionary[String, Label] = {}
+var _swatches: Dictionary[String, Panel] = {}
+var _race: Race
+var _turn: Label
 var _resume: Button
+var _race_button: Button
 
 
-func _init(flight: Flight) -> void:
+func _init(flight: Flight, race: Race) -> void:
 	_flight = flight
+	_race = race
 	var column := Look.card(self, 0.85, 28.0)
 	column.custom_minimum_size.x = 460.0
 	Look.centered(column, tr("Tell your friends this code"), 18, Look.MUTED)
@@ -25,8 +30,11 @@ func _init(flight: Flight) -> void:
 	_list.add_theme_constant_override("h_separation", 36)
 	column.add_child(_list)
 	column.add_child(HSeparator.new())
+	_turn = Look.centered(column, "", 17, Look.ACCENT)
 	_resume = Look.button(column, tr("Fly"), closed.emit)
-	Look.button(column, tr("Leave zone"), NetZone.leave_zone)
+	var others := Look.row(column)
+	_race_button = Look.button(others, "", _on_race)
+	Look.button(others, tr("Leave zone"), NetZone.leave_zone)
 	NetZone.peer_joined.connect(_list_pilots.unbind(1))
 	NetZone.peer_left.connect(_list_pilots.unbind(1))
 	NetZone.leader_changed.connect(_list_pilots.unbind(2))
@@ -38,7 +46,12 @@ func _ready() -> void:
 
 
 func _process(_delta: float) -> void:
+	_turn.text = QueueAdvice.about(_flight.turn)
+	_turn.visible = not _turn.text.is_empty()
+	_race_button.text = _race_caption()
+	_race_button.disabled = _race.is_on() and not _race.is_racing()
 	for id in _heights:
+		_swatches[id].self_modulate = _flight.color_of(id)
 		var pilot: Dictionary = NetPilots.sample(id)
 		if id == NetZone.my_id:
 			_heights[id].text = Look.metres(_flight.player.glider.position.y)
@@ -46,6 +59,22 @@ func _process(_delta: float) -> void:
 			_heights[id].text = tr("away")
 		else:
 			_heights[id].text = Look.metres(pilot.pos.y) if pilot else "…"
+
+
+func _race_caption() -> String:
+	if _race.is_racing():
+		return tr("Give up the race")
+	if _race.is_calling():
+		return tr("Back out of the race") if _race.has_joined else tr("Join the race")
+	return tr("Call a race")
+
+
+func _on_race() -> void:
+	if _race.is_racing():
+		_race.racer.retire("gave_up")
+	else:
+		_race.call_or_join()
+	closed.emit()
 
 
 ## For a friend whose list does not show the zone.
@@ -60,11 +89,12 @@ func _own_addresses() -> PackedStringArray:
 func _list_pilots() -> void:
 	Look.clear(_list)
 	_heights.clear()
+	_swatches.clear()
 	_list.columns = ceili(NetZone.peers.size() / ROWS)
 	for peer: Dictionary in NetZone.peers.values():
 		var row := Look.row(_list)
 		row.size_flags_horizontal = SIZE_EXPAND_FILL
-		Look.swatch(row, WingView.color_of(Aviator.colors(peer.joinOrder, false)))
+		_swatches[peer.id] = Look.swatch(row, _flight.color_of(peer.id))
 		Look.label(row, peer.name)
 		var roles := PackedStringArray()
 		if peer.id == NetZone.my_id:

@@ -25,7 +25,7 @@ func _init(terrain: Terrain, landscape: Landscape) -> void:
 	add_child(_camera)
 	for number in WINGS:
 		var wing := WingView.new(terrain)
-		wing.set_colors(Aviator.colors(number + 1, false))
+		wing.set_colors(Sails.colors(number), false)
 		wing.set_phase("FLY")
 		_wings.append(wing)
 		add_child(wing)

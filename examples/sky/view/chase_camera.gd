@@ -2,8 +2,8 @@ class_name ChaseCamera
 extends Camera3D
 ## Follows a glider from behind and above, swinging after its turns and leaning into them.
 
-const OFFSET := Vector3(0.0, 5.4, 11.5)
-const FOCUS := Vector3(0.0, 2.9, -7.0)
+const OFFSET := Vector3(0.0, 4.7, 11.5)
+const FOCUS := Vector3(0.0, 2.6, -7.0)
 
 var _glider: Glider
 var _terrain: Terrain

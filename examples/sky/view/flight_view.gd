@@ -10,7 +10,8 @@ var _wings: Dictionary[String, WingView] = {}
 func _init(flight: Flight, landscape: Landscape) -> void:
 	_flight = flight
 	_own_wing = WingView.new(flight.air.terrain)
-	_own_wing.set_colors(flight.colors)
+	_dress_own()
+	flight.colors_changed.connect(_dress_own)
 	add_child(_own_wing)
 	add_child(ChaseCamera.new(flight.player.glider, flight.air.terrain))
 	add_child(WeatherView.new(flight.air, NetZone.zone_time, landscape.ground_material))
@@ -32,12 +33,16 @@ func _on_pilot_appeared(id: String, _is_bot: bool) -> void:
 	NetPilots.follow(id, _wings[id])
 
 
+func _dress_own() -> void:
+	_own_wing.set_colors(_flight.colors, false)
+
+
 func _dress(id: String) -> void:
 	var pilot: Dictionary = NetPilots.sample(id)
 	var label := Roster.name_of(pilot)
 	if pilot.away:
 		label += " · " + tr("away")
-	_wings[id].set_colors(pilot.colors)
+	_wings[id].set_colors(pilot.colors, pilot.is_bot)
 	_wings[id].set_phase(pilot.phase)
 	_wings[id].set_label(label, not pilot.is_bot)
 

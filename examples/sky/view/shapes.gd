@@ -12,6 +12,14 @@ static func paint(color: Color) -> StandardMaterial3D:
 	return material
 
 
+## A paint that takes no light, and may be translucent.
+static func glow(color: Color) -> StandardMaterial3D:
+	var material := paint(color)
+	material.shading_mode = BaseMaterial3D.SHADING_MODE_UNSHADED
+	material.transparency = BaseMaterial3D.TRANSPARENCY_ALPHA
+	return material
+
+
 static func add(parent: Node3D, mesh: Mesh, material: Material, at: Vector3) -> MeshInstance3D:
 	var instance := MeshInstance3D.new()
 	instance.mesh = mesh

@@ -4,6 +4,8 @@ extends MeshInstance3D
 
 const PERIOD_S := 0.1
 const LENGTH_S := 6.0
+## A wing that is this far from its last point was put there, as for the start of a race.
+const JUMP := 150.0
 
 var is_emitting := false
 
@@ -30,6 +32,8 @@ func _process(delta: float) -> void:
 		_points.clear()
 		return
 	var here := (get_parent() as Node3D).global_position
+	if _points and _points[0].distance_to(here) > JUMP:
+		_points.clear()
 	if _points.is_empty() or not _points[0].is_equal_approx(here):
 		_points.insert(0, here)
 		_points.resize(mini(_points.size(), int(LENGTH_S / maxf(delta, PERIOD_S))))

@@ -5,7 +5,7 @@ extends Node3D
 const HALF_SPAN := 4.7
 const PANELS := 12
 const KEEL_HEIGHT := 2.2
-const STOCK_COLOR := Color(0.9, 0.9, 0.9)
+const BOT_CLOTH := Color(0.86, 0.87, 0.9)
 const TUBE := Color(0.24, 0.26, 0.3)
 ## Higher than this, the shadow is too faint to draw.
 const SHADOW_RANGE := 60.0
@@ -14,10 +14,9 @@ var _terrain: Terrain
 var _sail: MeshInstance3D
 var _shadow: MeshInstance3D
 var _shadow_paint := Shapes.paint(Color.BLACK)
-var _body := Node3D.new()
+var _pilot: PilotView
 var _label := Label3D.new()
 var _trail := Trail.new()
-var _prone := false
 
 
 func _init(terrain: Terrain) -> void:
@@ -28,10 +27,11 @@ func _init(terrain: Terrain) -> void:
 	cloth.shading_mode = BaseMaterial3D.SHADING_MODE_UNSHADED
 	_sail = Shapes.add(self, null, cloth, Vector3.UP * KEEL_HEIGHT)
 	_shadow_paint.transparency = BaseMaterial3D.TRANSPARENCY_ALPHA
-	_shadow = Shapes.add(self, _sail_mesh(Color.BLACK), _shadow_paint, Vector3.ZERO)
+	_shadow = Shapes.add(self, _sail_mesh(Color.BLACK, Color.BLACK), _shadow_paint, Vector3.ZERO)
 	_shadow.top_level = true
 	_add_frame()
-	_add_pilot()
+	_pilot = PilotView.new(terrain)
+	add_child(_pilot)
 	_label.billboard = BaseMaterial3D.BILLBOARD_ENABLED
 	_label.fixed_size = true
 	_label.no_depth_test = true
@@ -46,8 +46,7 @@ func _init(terrain: Terrain) -> void:
 	add_child(_trail)
 
 
-func _process(delta: float) -> void:
-	_body.rotation.x = lerpf(_body.rotation.x, -1.45 if _prone else 0.0, 1.0 - exp(-3.0 * delta))
+func _process(_delta: float) -> void:
 	var ground := _terrain.ground_under(position)
 	var up := (Vector3.UP - _terrain.slope_at(ground)).normalized()
 	var flat := Basis(Vector3.UP, rotation.y) * Basis.from_scale(Vector3(1.0, 0.01, 1.0))
@@ -55,21 +54,16 @@ func _process(delta: float) -> void:
 	_shadow_paint.albedo_color.a = 0.3 * smoothstep(SHADOW_RANGE, 0.0, position.y - ground.y)
 
 
-## `colors` is a WingColors Dictionary, or null for the stock sail.
-static func color_of(colors: Variant) -> Color:
-	if colors == null:
-		return STOCK_COLOR
-	return Color.from_hsv(colors.hueDeg / 360.0, colors.sat, colors.value)
-
-
-func set_colors(colors: Variant) -> void:
-	_sail.mesh = _sail_mesh(color_of(colors))
-	_trail.set_color(color_of(colors))
+## A bot has its colour only as the trim of a pale sail, so it never looks like a friend.
+func set_colors(colors: Variant, is_bot: bool) -> void:
+	var color := Sails.color_of(colors)
+	_sail.mesh = _sail_mesh(BOT_CLOTH, color) if is_bot else _sail_mesh(color, Color.WHITE)
+	_trail.set_color(BOT_CLOTH if is_bot else color)
 
 
 func set_phase(phase: String) -> void:
-	_prone = Glider.is_airborne(phase)
-	_trail.is_emitting = _prone
+	_pilot.set_phase(phase)
+	_trail.is_emitting = Glider.is_airborne(phase)
 
 
 func set_label(text: String, prominent: bool) -> void:
@@ -88,15 +82,15 @@ static func _sail_point(span: float, chord: float) -> Vector3:
 	return Vector3(span * HALF_SPAN, camber + billow - 0.12 * out, lerpf(leading, trailing, chord))
 
 
-static func _sail_mesh(color: Color) -> ArrayMesh:
+static func _sail_mesh(color: Color, trim: Color) -> ArrayMesh:
 	var chords: Array[float] = [0.0, 0.06, 0.2, 0.5, 0.62, 1.0]
-	var bands: Array[Color] = [color.darkened(0.5), color.darkened(0.3), color, Color.WHITE, color]
+	var bands: Array[Color] = [color.darkened(0.5), color.darkened(0.3), color, trim, color]
 	var surface := SurfaceTool.new()
 	surface.begin(Mesh.PRIMITIVE_TRIANGLES)
 	for panel in range(-PANELS, PANELS):
 		var is_tip := absf(panel + 0.5) > PANELS - 3
 		for band in bands.size():
-			var cloth := Color.WHITE if is_tip and band > 1 else bands[band]
+			var cloth := trim if is_tip and band > 1 else bands[band]
 			for corner: int in [0, 1, 2, 1, 3, 2]:
 				var span := float(panel + (corner & 1)) / PANELS
 				var chord := chords[band + (corner >> 1)]
@@ -117,19 +111,3 @@ func _add_frame() -> void:
 		Shapes.rod(self, apex, corner, 0.025, TUBE)
 		Shapes.rod(self, corner, spar, 0.005, TUBE)
 		Shapes.rod(self, king_post, spar, 0.005, TUBE)
-
-
-func _add_pilot() -> void:
-	var suit := Color(0.16, 0.22, 0.36)
-	_body.position.y = 1.1
-	add_child(_body)
-	Shapes.rod(self, _body.position, Vector3(0.0, KEEL_HEIGHT, -0.1), 0.015, TUBE)
-	Shapes.rod(_body, Vector3(0.0, -0.15, 0.0), Vector3(0.0, 0.25, 0.0), 0.2, suit)
-	Shapes.rod(_body, Vector3(0.0, 0.56, 0.0), Vector3(0.0, 0.6, 0.0), 0.14, Color.WHITE)
-	for side: float in [-1.0, 1.0]:
-		Shapes.rod(
-			_body, Vector3(0.1 * side, -0.2, 0.0), Vector3(0.08 * side, -1.0, 0.0), 0.1, suit
-		)
-		Shapes.rod(
-			_body, Vector3(0.2 * side, 0.3, 0.0), Vector3(0.45 * side, 0.5, -0.3), 0.06, suit
-		)

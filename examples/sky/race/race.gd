@@ -1,0 +1,171 @@
+class_name Race
+extends Node
+## The zone's races, one after another: who calls one, who joins, and how the last one ended.
+##
+## Only the leader can open a match, so anyone else's call goes to the leader as an event.
+
+## `course` is another one, or null.
+signal course_changed
+signal lined_up
+## The race has ended with no result, or the leader has not answered the player's call.
+signal called_off
+
+const CALL_EVENT := "race"
+const CALL_PATIENCE_S := 5.0
+## A lobby in which nobody has been ready for this long is closed.
+const EMPTY_LOBBY_S := 4.0
+## A frame counts for no more in those two waits, since a game that stalls can't hear the answer.
+const LONGEST_FRAME_S := 0.1
+
+## Of the race that is being called or flown, or else null.
+var course: Course
+## The player's part in the race that is being flown, or else null.
+var racer: Racer
+## The player has asked for a place in the race that is being called.
+var has_joined := false
+## The `NetMatch.result` of the last race that had one, and the zone time at which it came.
+var result := {}
+var ended_at := -INF
+
+var _flight: Flight
+var _options := {}
+## How much longer the player's call waits for its lobby.
+var _patience_s := 0.0
+## The lobby counts down from when someone is ready, and anew under another leader.
+var _joining_from := 0.0
+var _empty_s := 0.0
+## A pilot who enters after a race is told of its end too, but to them it is no news.
+var _has_seen_one := false
+var _openings := Throttle.new(CALL_PATIENCE_S, 2)
+
+
+func _init(flight: Flight) -> void:
+	_flight = flight
+	NetZone.event_received.connect(_on_event_received)
+	NetZone.leader_changed.connect(_on_leader_changed)
+	NetMatch.phase_changed.connect(_on_phase_changed)
+	NetMatch.finished.connect(_on_finished)
+
+
+func _process(delta: float) -> void:
+	var waited := minf(delta, LONGEST_FRAME_S)
+	if _patience_s > 0.0:
+		_patience_s -= waited
+		if _patience_s <= 0.0:
+			called_off.emit()
+	if is_calling():
+		_watch_lobby(waited)
+	elif is_on() and racer == null and NetMatch.slot >= 0:
+		racer = Racer.new(_flight, course)
+		racer.lined_up.connect(lined_up.emit)
+		add_child(racer)
+
+
+func is_calling() -> bool:
+	return course != null and NetMatch.phase == NetMatch.PHASE_LOBBY
+
+
+## Whether a race is being counted down or flown.
+func is_on() -> bool:
+	return course != null and not is_calling() and not NetMatch.view.is_empty()
+
+
+func is_racing() -> bool:
+	return is_on() and racer != null and racer.status == "racing"
+
+
+## Calls a race, or joins the one that is being called, or backs out of it.
+func call_or_join() -> void:
+	if is_calling():
+		has_joined = not has_joined
+		NetMatch.set_ready(has_joined)
+	elif course == null and _patience_s <= 0.0 and NetZone.has_clock:
+		_patience_s = CALL_PATIENCE_S
+		NetZone.send_event(CALL_EVENT, null, NetZone.leader_id)
+
+
+func join_time_left() -> float:
+	return maxf(_joining_from + RaceRules.JOIN_S - NetZone.zone_time(), 0.0)
+
+
+## Seconds since the start: negative in the countdown, and -INF until the start is fixed.
+func clock() -> float:
+	var start_at: float = NetMatch.view.get("start_at", 0.0)
+	return NetZone.zone_time() - start_at if start_at > 0.0 else -INF
+
+
+## The number of the gate that the player flies to, or 0.
+func next_gate() -> int:
+	return racer.times.size() + 1 if is_racing() else 0
+
+
+func _watch_lobby(waited: float) -> void:
+	if NetMatch.players.any(func(player: Dictionary) -> bool: return player.is_ready):
+		_empty_s = 0.0
+		return
+	_joining_from = NetZone.zone_time()
+	_empty_s += waited
+	if NetZone.is_leader() and _empty_s > EMPTY_LOBBY_S:
+		_empty_s = 0.0
+		NetMatch.abort()
+
+
+func _on_event_received(event: String, _data: Variant, _id: String) -> void:
+	if event != CALL_EVENT or not NetZone.is_leader() or _is_match_open():
+		return
+	if _openings.allows(NetZone.zone_time()):
+		var last := Course.LAYOUTS.find(NetMatch.options.get("course", []))
+		var layout := Course.LAYOUTS[(last + 1) % Course.LAYOUTS.size()]
+		NetMatch.open(RaceRules.NAME, {"course": layout, "opened_at": NetZone.zone_time()})
+
+
+func _on_leader_changed(_id: String, _is_me: bool) -> void:
+	_joining_from = NetZone.zone_time()
+	_empty_s = 0.0
+
+
+func _on_phase_changed(phase: String) -> void:
+	var options: Dictionary = NetMatch.options if _is_match_open() else {}
+	# A lobby that a new leader opens again has the same options, and keeps those who had joined.
+	if options != _options:
+		_begin(options)
+	if phase == NetMatch.PHASE_LOBBY:
+		_dismiss_racer()
+		NetMatch.set_ready(has_joined)
+
+
+func _begin(options: Dictionary) -> void:
+	_options = options
+	_dismiss_racer()
+	var is_race: bool = RaceRules.is_course(options.get("course"))
+	course = Course.new(options.course) if is_race else null
+	has_joined = is_race and _patience_s > 0.0
+	if is_race:
+		_has_seen_one = true
+		_patience_s = 0.0
+		_empty_s = 0.0
+		var opened_at: Variant = options.get("opened_at")
+		_joining_from = opened_at if opened_at is float else NetZone.zone_time()
+	course_changed.emit()
+
+
+func _dismiss_racer() -> void:
+	if racer:
+		remove_child(racer)
+		racer.queue_free()
+		racer = null
+
+
+func _on_finished(outcome: Dictionary) -> void:
+	if outcome.has("standings"):
+		result = outcome
+		ended_at = NetZone.zone_time() if _has_seen_one else -INF
+	elif _has_seen_one:
+		called_off.emit()
+
+
+func _is_match_open() -> bool:
+	var closed: Array[String] = [
+		NetMatch.PHASE_NONE, NetMatch.PHASE_FINISHED, NetMatch.PHASE_ABORTED
+	]
+	return NetMatch.phase not in closed

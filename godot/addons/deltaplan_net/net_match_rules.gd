@@ -93,7 +93,7 @@ func notify(name: String, data: Variant = null, slots: Array = []) -> void:
 ## Ends the match once this call returns. [param result] may have [code]places[/code] and
 ## [code]scores[/code] by slot, an [code]outcome[/code], a [code]reason[/code] and keys of your own.
 ## On a worker, [code]mode[/code], [code]team_size[/code] and [code]is_ranked[/code] choose the
-## leaderboard.
+## leaderboard, and the slots in [code]excused[/code] may have left without unranking the match.
 func finish(result: Dictionary = {}) -> void:
 	_net_effects.append(["finish", result.duplicate(true)])
 

@@ -46,10 +46,12 @@ impl MatchRecord {
         let (result, options) = (dictionary_in(&ending.result), dictionary_in(&status.options));
         let mode = result.get("mode").or(options.get("mode")).map_or(Some(String::new()), mode_of);
         let team_size = result.get("team_size").map_or(Some(summary.players.len() as i64), Value::as_int);
+        let excused = result.get("excused").and_then(Value::as_array).unwrap_or_default();
+        let is_excused = |slot: &u32| excused.contains(&Value::Int((*slot).into()));
         let unranked_reason = match () {
             () if ending.phase() != Phase::Finished => "aborted",
             () if !status.needs_ticket => "no_tickets",
-            () if summary.has_roster_changed => "roster_changed",
+            () if !summary.departed.iter().all(is_excused) => "roster_changed",
             () if result.get("is_ranked") == Some(&Value::Bool(false)) => "rules",
             () if mode.is_none() => "bad_mode",
             () if team_size < Some(1) => "bad_team_size",

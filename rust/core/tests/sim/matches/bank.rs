@@ -8,7 +8,7 @@ use deltaplan_protocol::matches::Seat;
 use deltaplan_protocol::value::Kind;
 
 /// Each method with the number of its parameters, which are ints.
-const METHODS: [(&str, usize); 13] = [
+const METHODS: [(&str, usize); 14] = [
     ("_setup", 0),
     ("_tick", 0),
     ("_view", 1),
@@ -21,6 +21,7 @@ const METHODS: [(&str, usize); 13] = [
     ("do_lend", 2),
     ("do_cheer", 2),
     ("do_end", 1),
+    ("do_excuse", 2),
     ("repay", 1),
 ];
 
@@ -128,6 +129,9 @@ impl Rules for Bank {
             "do_end" => {
                 let places = ints((0..self.slots as i64).map(|slot| if slot == number(0) { 1 } else { 2 }));
                 done.effects.push(Effect::Finish(Value::dictionary([("places", places)])));
+            }
+            "do_excuse" => {
+                done.effects.push(Effect::Finish(Value::dictionary([("excused", ints([number(1)]))])))
             }
             _ => done.verdict = None,
         }

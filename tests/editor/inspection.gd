@@ -24,7 +24,7 @@ func _ready():
 	await get_tree().create_timer(1.0).timeout
 	await check_plugin()
 	check_scene()
-	for native_class in CLASSES:
+	for native_class in CLASSES + ["NetReplay"]:
 		await check_help(native_class)
 	print("checked the editor")
 	get_tree().quit()

@@ -16,6 +16,7 @@ const ALSO_PUBLIC = ["_game_version", "_info", "_setup", "_tick", "_view", "_pre
 
 func _init():
 	list_native("LocalServer", "LocalServer")
+	list_native("NetReplay", "NetReplay")
 	for autoload in SCRIPTS:
 		var script = load("res://addons/deltaplan_net/" + SCRIPTS[autoload])
 		var native = script.get_instance_base_type()

@@ -37,6 +37,7 @@ case_files!(
     offline_matches,
     old_peers,
     pilots,
+    replays,
     resume,
     rules,
     slow_reader,

@@ -14,6 +14,7 @@ const _CLASSES: Dictionary[String, String] = {
 	"NetZoneNode": "net_zone_node.gd",
 	"NetPilotsNode": "net_pilots_node.gd",
 	"NetMatchNode": "net_match_node.gd",
+	"NetReplay": "net_replay.gd",
 }
 
 ## Why there is no multiplayer, with the file and the cure. Empty if the library is loaded.
@@ -42,7 +43,8 @@ func _declare_stand_ins(folder: String) -> void:
 	var classes := ProjectSettings.get_global_class_list().duplicate()
 	for native_class: String in _CLASSES:
 		var entry := {"class": native_class, "path": folder.path_join(_CLASSES[native_class])}
-		entry.merge({"base": "Node", "language": "GDScript", "icon": ""})
+		var base := "RefCounted" if native_class == "NetReplay" else "Node"
+		entry.merge({"base": base, "language": "GDScript", "icon": ""})
 		classes.append(entry.merged({"is_abstract": false, "is_tool": false}))
 	var list := ConfigFile.new()
 	list.set_value("", "list", classes)

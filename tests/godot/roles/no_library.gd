@@ -23,6 +23,8 @@ func play():
 	expect_eq(NetClient.get_stats().size(), 11)
 	expect_eq([NetMatch.play_offline("vault"), NetMatch.phase], [false, "none"])
 	expect_eq((await NetMatch.command("buy", [1])).reason, "NOT_RUNNING")
+	var replay: NetReplay = NetMatch.open_replay(PackedByteArray())
+	expect_eq([replay.ok, replay.text], [false, NetLibrary.problem])
 	for frame in 30:
 		await get_tree().process_frame
 		expect_outside(NetZone)
@@ -34,6 +36,7 @@ func play():
 func has_member(line):
 	var words = line.replace("static func", "func").split(" ")
 	var others = {"LocalServer": server, "NetMatchRules": NetMatchRules.new()}
+	others.NetReplay = NetMatch.open_replay(PackedByteArray())
 	var node = others[words[0]] if words[0] in others else get_node("/root/" + words[0])
 	var member = words[2].get_slice("(", 0).trim_suffix(":")
 	match words[1]:

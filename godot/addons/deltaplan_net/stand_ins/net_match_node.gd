@@ -95,6 +95,10 @@ func check_replay(_replay: PackedByteArray) -> Dictionary:
 	return _failure().merged({"path": "", "hash": ""})
 
 
+func open_replay(_replay: PackedByteArray) -> NetReplay:
+	return NetReplay.new()
+
+
 func simulate(
 	_name: String, _slots: int, _steps: Array, _options: Variant = null, _seed: int = 0
 ) -> Dictionary:

@@ -1,13 +1,15 @@
 //! A replay file: the journal of a match that has ended, between a format number and a checksum.
 
+use deltaplan_protocol::matches::Start;
 use deltaplan_protocol::matches::record::Entry;
 use thiserror::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::check::{Checker, Difference, Finding};
+use super::dice::Seed;
 use super::journal::{MAX_COPY_BYTES, records, start_of};
 use super::result::{dictionary_in, hash_text};
-use super::rules::Library;
+use super::rules::{Library, Rulebook};
 use super::value::Value;
 use crate::notice::Refusal;
 
@@ -56,8 +58,15 @@ pub fn replay_of(journal: &[u8]) -> Vec<u8> {
     [MAGIC, &FORMAT.to_le_bytes()[..], journal, &xxh3_64(journal).to_le_bytes()].concat()
 }
 
-/// Plays the replay with this game's rules, and checks every hash in it.
-pub fn verify_replay(library: &Library, file: &[u8]) -> Result<Verified, ReplayError> {
+/// A replay file that is whole, and whose rules this game has.
+pub(super) struct Opened<'a> {
+    pub book: &'a Rulebook,
+    pub seed: Seed,
+    pub start: Start,
+    pub journal: &'a [u8],
+}
+
+pub(super) fn open<'a>(library: &'a Library, file: &'a [u8]) -> Result<Opened<'a>, ReplayError> {
     use ReplayError::Damaged;
     let rest = file.strip_prefix(MAGIC).ok_or(ReplayError::NoReplay)?;
     let (format, rest) = rest.split_first_chunk().ok_or(Damaged("it is cut short"))?;
@@ -72,6 +81,13 @@ pub fn verify_replay(library: &Library, file: &[u8]) -> Result<Verified, ReplayE
     }
     let (seed, start) = start_of(journal).ok_or(Damaged("its first record is unreadable"))?;
     let book = library.find_version(&start.rules, &start.rules_version).map_err(ReplayError::Rules)?;
+    Ok(Opened { book, seed, start, journal })
+}
+
+/// Plays the replay with this game's rules, and checks every hash in it.
+pub fn verify_replay(library: &Library, file: &[u8]) -> Result<Verified, ReplayError> {
+    use ReplayError::Damaged;
+    let Opened { book, seed, start, journal } = open(library, file)?;
     let mut checker = Checker::new(book, seed, start);
     for record in records(journal, 0).skip(1) {
         checker.handle_record(record.tick, &record.entry).map_err(|finding| match finding {

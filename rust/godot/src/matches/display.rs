@@ -154,13 +154,13 @@ impl Display {
 }
 
 /// The properties are plain Dictionaries. What is inside them keeps its types.
-fn untyped(value: &Value) -> Value {
+pub fn untyped(value: &Value) -> Value {
     const PLAIN: Shape = Shape::Dictionary(Kind::Nil, Kind::Nil);
     let typed = value.as_container().filter(|it| value.is_dictionary() && it.shape() != PLAIN);
     typed.map_or_else(|| value.clone(), |typed| Value::container(PLAIN, typed.items().to_vec()))
 }
 
 /// Null reads as an empty one.
-fn dictionary_in(value: &Variant) -> VarDictionary {
+pub fn dictionary_in(value: &Variant) -> VarDictionary {
     value.try_to().unwrap_or_default()
 }

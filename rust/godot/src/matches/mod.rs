@@ -3,6 +3,7 @@
 mod display;
 mod driver;
 mod history;
+mod replay;
 mod rulebook;
 mod rules;
 mod testing;
@@ -23,6 +24,7 @@ use crate::ticker::Ticker;
 use crate::zone::NetZoneNode;
 use display::Display;
 use driver::Driver;
+use replay::NetReplay;
 
 const RULES_SETTING: &str = "deltaplan_net/rules";
 
@@ -327,6 +329,14 @@ impl NetMatchNode {
     fn check_replay(this: Gd<Self>, replay: PackedByteArray) -> VarDictionary {
         let library = this.bind().driver.library();
         testing::check_replay(&library, replay.as_slice())
+    }
+
+    /// Opens a replay file for watching, with this game's rules. It leaves the node's own match alone. If the file can't
+    /// be shown, the replay's `ok` is false.
+    #[func(gd_self)]
+    fn open_replay(this: Gd<Self>, replay: PackedByteArray) -> Gd<NetReplay> {
+        let library = this.bind().driver.library();
+        NetReplay::open(&library, replay.as_slice())
     }
 
     /// Plays `steps` at once in check mode, for a test of the rules `name`. A step is `[slot, command, args]`, a number

@@ -2,7 +2,7 @@
 
 use deltaplan_core::matches::value::Value;
 use deltaplan_core::matches::{
-    Library, ReplayError, Rulebook, Seed, Simulation, Step, Verified, verify_replay,
+    Library, Playback, ReplayError, Rulebook, Seed, Simulation, Step, Verified, replay_of, verify_replay,
 };
 use deltaplan_protocol::matches::Presence;
 
@@ -29,10 +29,41 @@ fn play() -> Simulation {
     Simulation::run(&bank(&[], 100), Seed::from_number(1), &Value::dictionary([]), 2, steps).unwrap()
 }
 
-fn verify(book: Rulebook, file: &[u8]) -> Result<Verified, ReplayError> {
+fn library_of(book: Rulebook) -> Library {
     let mut library = Library::default();
     library.add(book).unwrap();
-    verify_replay(&library, file)
+    library
+}
+
+fn verify(book: Rulebook, file: &[u8]) -> Result<Verified, ReplayError> {
+    verify_replay(&library_of(book), file)
+}
+
+#[test]
+fn playback_shows_what_the_match_showed_also_with_more_checkpoints_than_it_keeps() {
+    let run = |ticks| {
+        let lend = Step::Command { slot: 0, name: "lend".to_owned(), arguments: ints([200]) };
+        let (options, steps) = (Value::dictionary([]), vec![lend, Step::Ticks(ticks)]);
+        Simulation::run(&bank(&[], 100), Seed::from_number(1), &options, 2, steps).unwrap()
+    };
+    let mut playback = Playback::open(&library_of(bank(&[], 100)), &run(300).replay).unwrap();
+    for tick in [300, 0, 199, 200, 64, 65, 131, 7] {
+        playback.seek(tick);
+        assert_eq!(playback.view(1).as_ref(), Some(&run(tick).views[1]), "at the tick {tick}");
+    }
+}
+
+#[test]
+fn a_changed_journal_with_a_sound_checksum_is_refused_or_shown() {
+    let (library, journal) = (library_of(bank(&[], 100)), &FORMAT_1[12..FORMAT_1.len() - 8]);
+    let shown = (0..journal.len()).step_by(5).filter_map(|at| {
+        let mut changed = journal.to_vec();
+        changed[at] ^= 3;
+        let mut playback = Playback::open(&library, &replay_of(&changed)).ok()?;
+        [u64::MAX, 100].into_iter().for_each(|tick| playback.seek(tick));
+        playback.view(-1)
+    });
+    assert!((1..journal.len() / 5).contains(&shown.count()));
 }
 
 #[test]

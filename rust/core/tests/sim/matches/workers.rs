@@ -3,7 +3,7 @@
 use deltaplan_core::client::{Refusal, Request, SERVER_ID};
 use deltaplan_core::matches::dispatch::Event;
 use deltaplan_core::matches::value::Value;
-use deltaplan_core::matches::{Reason, Report, replay_of, verify_replay};
+use deltaplan_core::matches::{Playback, Reason, Report, replay_of, verify_replay};
 use deltaplan_protocol::matches::packet::Body;
 use deltaplan_protocol::matches::{self, Packet, Phase, Status, request};
 use prost::Message;
@@ -258,6 +258,35 @@ fn the_leader_can_neither_abort_nor_kick_and_its_loss_is_only_an_absence() {
     );
     table.save(bob, "end", &[]);
     assert_eq!(table.stored_reasons(), ["finished  roster_changed"]);
+}
+
+#[test]
+fn playback_shows_the_views_that_a_player_had_between_checkpoints_too() {
+    let (mut table, [ann, bob]) = playing(1, false);
+    let mut seen = Vec::new();
+    for number in 0..12 {
+        table.save(bob, "lend", &[40 + number]);
+        table.run(1.7);
+        seen.push(table.gamers[&ann].shown.clone());
+    }
+    table.end_by(bob);
+    let file = table.replay(ann);
+    let mut playback = Playback::open(table.gamers[&ann].matches.library(), &file).unwrap();
+    for shown in seen.iter().chain(seen.iter().rev()) {
+        playback.seek((shown.time_s * f64::from(playback.info().tick_rate)).round() as u64);
+        assert_eq!(playback.view(0).as_ref(), Some(&shown.view), "at {} s", shown.time_s);
+    }
+}
+
+#[test]
+fn a_match_stays_ranked_if_the_rules_excuse_all_who_have_gone() {
+    for (excused, reasons) in [(0, "finished  "), (1, "finished  roster_changed")] {
+        let (mut table, [ann, bob]) = playing(1, true);
+        table.kill(ann);
+        table.run(100.0);
+        table.save(bob, "excuse", &[excused]);
+        assert_eq!(table.stored_reasons(), [reasons]);
+    }
 }
 
 #[test]

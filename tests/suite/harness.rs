@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use deltaplan_testkit::{Game, Host, Launch, Process, Project, target_dir};
+use deltaplan_testkit::{Game, Host, Launch, Process, Project, copy_tree, isolated, root, target_dir};
 
 /// For waits whose length is not under test.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -86,4 +86,21 @@ pub fn serve(command: Command) -> Result<Process> {
     let mut server = Process::spawn("the server", command)?;
     server.wait_for("listening", PATIENCE)?;
     Ok(server)
+}
+
+/// Runs case files of `tests/EXAMPLE` inside a copy of that example, which has only loopback.
+pub fn run_example_cases(example: &str, files: &[&str], options: &[&str]) -> Result<()> {
+    isolated(|| {
+        let project = Project::copy_of(format!("examples/{example}"))?;
+        let unneeded = ["project.godot", ".godot", "addons", "cases", "roles"];
+        copy_tree(&root().join("tests/godot"), project.path(), &unneeded)?;
+        copy_tree(&root().join("tests").join(example), &project.path().join("tests"), &[])?;
+        project.import()?;
+        for file in files {
+            let launch =
+                project.launch(file).engine_args(["res://runner.tscn"]).args([format!("tests/{file}.gd")]);
+            launch.args(options).start()?.finish(2 * CASE_FILE_PATIENCE)?;
+        }
+        Ok(())
+    })
 }

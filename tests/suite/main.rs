@@ -7,6 +7,7 @@ mod dead_links;
 mod editor;
 mod example;
 mod flight;
+mod gems;
 mod harness;
 #[cfg(unix)]
 mod home_networks;

@@ -1,0 +1,132 @@
+class_name Words
+extends RefCounted
+## The sentences that the game makes of codes and numbers.
+
+const REFUSALS := {
+	"BAD_CELL": "Nothing can stand on a checkpoint.",
+	"TAKEN": "That cell is taken.",
+	"BLOCKS_ROUTE": "That would block the route. Enemies must be able to get through.",
+	"NO_GEMS_LEFT": "You have placed all five.",
+	"GEMS_LEFT": "Place all five gems first.",
+	"NOT_YOUR_GEM": "That is not one of your five.",
+	"NOT_YOUR_TOWER": "That tower's owner has not agreed.",
+	"NO_MATCH": "These gems don't go together.",
+	"NO_TOWER": "That tower is gone.",
+	"NO_STONE": "That stone is gone.",
+	"NO_GOLD": "There is not enough gold.",
+	"PRICE_CHANGED": "The price has changed. Nothing was spent.",
+	"NOT_BUILDING": "The wave has begun.",
+	"NOT_RESOLVED": "Keep one of your five first.",
+	"ALREADY_ASKED": "Somebody has asked for that tower already.",
+	"NO_REQUEST": "That request has ended.",
+	"TOO_CHATTY": "Not so fast.",
+	"OUT": "You are out of this match.",
+}
+const ZONE_ERRORS := {
+	"BAD_CODE": "A code is four digits.",
+	"BAD_ADDRESS": "Type the server like example.org or 192.168.1.5:8080.",
+	"ZONE_NOT_FOUND": "No open game has this code. Use the same server as your friend.",
+	"CONNECT_FAILED": "The server does not answer. Check the address and your network.",
+	"VERSION_MISMATCH": "That is another version of the game, or another game.",
+}
+const UNRANKED := {
+	"no_tickets": "Not ranked: the players had no tickets.",
+	"roster_changed": "Not ranked: somebody left before the end.",
+}
+
+
+static func of_refusal(answer: Dictionary) -> String:
+	return REFUSALS.get(answer.reason, "That didn't work (%s)." % answer.reason)
+
+
+static func count(number: int, noun: String) -> String:
+	return "%d %s%s" % [number, noun, "" if number == 1 else "s"]
+
+
+static func clock(seconds: float) -> String:
+	return "%d:%02d" % [int(seconds) / 60, int(seconds) % 60]
+
+
+static func mode(rules_name: String) -> String:
+	return "Co-op" if rules_name == CoopRules.NAME else "Last Survivor"
+
+
+static func of_gem(gem: Dictionary) -> String:
+	var kind: Dictionary = Catalog.KINDS[gem.kind]
+	var seconds := float(kind.reload) / GemsRules.TICK_RATE
+	var facts := ["%d damage every %.1f s" % [Catalog.strength(gem, "damage"), seconds]]
+	facts.append("reach %.1f" % (float(kind.reach) / Maze.UNIT))
+	if "splash" in kind:
+		facts.append("splash")
+	if "targets" in kind:
+		facts.append("%d targets" % kind.targets)
+	if "slow" in kind:
+		facts.append("slows by %d%%" % kind.slow)
+	if "poison" in kind:
+		facts.append("poison %d a second" % Catalog.strength(gem, "poison"))
+	if "air" in kind:
+		facts.append("×%d against flyers" % (kind.air / 100) if kind.air else "can't hit flyers")
+	if gem.get("polish", 0):
+		facts.append("polish %d/%d" % [gem.polish, Catalog.MAX_POLISH])
+	return " · ".join(facts)
+
+
+static func of_origin(tower: Dictionary, feed: Feed) -> String:
+	var parts := PackedStringArray()
+	for part: Dictionary in tower.parts:
+		var whose := "" if part.maker == tower.maker else " (%s's)" % feed.name_of(part.maker)
+		parts.append(Catalog.name_of(part) + whose)
+	var text := "Chosen automatically for %s" if tower.is_automatic else "Made by %s"
+	text = text % feed.name_of(tower.maker) + " in round %d" % tower.round
+	if parts.size() > 1:
+		text += " from " + ", ".join(parts)
+	return text + ". Owner: %s." % feed.name_of(tower.owner)
+
+
+static func of_wave(wave: Dictionary) -> String:
+	var facts := ["%d %s" % [wave.count, wave.kind], "%d health" % wave.health]
+	if wave.armour:
+		facts.append("%d%% armour" % wave.armour)
+	if wave.flies:
+		facts.append("they fly over the maze")
+	if wave.harm > 1:
+		facts.append("costs %d lives" % wave.harm)
+	return " · ".join(facts)
+
+
+static func of_health(players: int) -> String:
+	return "Enemy health ×%d, for %s at the start" % [players, count(players, "player")]
+
+
+static func of_enrage() -> String:
+	var numbers := [Waves.LAST_CALM, Waves.ENRAGE_PERCENT, SurvivorRules.LAST_WAVE]
+	return "After wave %d each has %d%% more health. Wave %d ends in a draw." % numbers
+
+
+## What a player is doing.
+static func of_seat(feed: Feed, slot: int) -> String:
+	var seat: Dictionary = feed.view().seats[slot]
+	var presence: String = feed.players()[slot].presence
+	if seat.get("fell_at", SurvivorRules.ALIVE) != SurvivorRules.ALIVE:
+		return "out in wave %d" % seat.fell_in_round
+	if presence != "present":
+		return "away" if presence == "away" else "gone · automatic"
+	if feed.view().stage != "build":
+		return "chosen automatically" if seat.is_automatic else ""
+	if seat.is_resolved:
+		return "ready" if seat.is_ready else "not ready"
+	return "%d to place" % seat.unplaced if seat.unplaced else "choosing"
+
+
+## What to do next, in one line.
+static func advice(feed: Feed) -> String:
+	var seat := feed.seat()
+	if not feed.is_alive():
+		return "You are watching." if seat.is_empty() else "You are out, and may watch."
+	if not feed.is_building():
+		return "The wave is running."
+	if seat.unplaced:
+		return "Click a cell to select it, and again to place your %s." % Catalog.name_of(seat.next)
+	if not seat.is_resolved:
+		return "Click one of your five to keep it. The rest turn to stone."
+	return "Waiting for the others." if seat.is_ready else "Spend gold if you like, then get ready."

@@ -1,0 +1,146 @@
+class_name Main
+extends Control
+## Shows the screen that fits the zone and the match, and fetches what belongs to a result.
+
+## The replay has come, or can't, and so has the leaderboard if there is one.
+signal wrapped_up
+
+## The one screen: the menu, the lobby, the match or a replay.
+var screen: Control
+## Of the match that has ended last.
+var replay_file := PackedByteArray()
+var ranking := {}
+
+var _backdrop := Backdrop.new()
+var _web := Web.new()
+var _result: ResultScreen
+var _replay: NetReplay
+## Tells whether `screen` is still the right one.
+var _key := ""
+## The offline match whose result the player has put away.
+var _dismissed: String = NetMatch.match_id
+## The match that `replay_file` and `ranking` are complete for.
+var _wrapped_up := ""
+var _zone_error := ""
+
+
+func _ready() -> void:
+	add_child(_backdrop)
+	add_child(_web)
+	if NetMatch.is_worker:
+		_backdrop.hide()
+		return
+	# The menu says it, where a dialog would stop the game.
+	NetLibrary.shows_alert = false
+	process_mode = PROCESS_MODE_ALWAYS
+	auto_translate_mode = AUTO_TRANSLATE_MODE_DISABLED
+	theme = Look.theme()
+	NetZone.zone_entered.connect(_on_zone_entered.unbind(1))
+	NetZone.zone_error.connect(_on_zone_error)
+	NetZone.zone_left.connect(_refresh)
+	NetMatch.phase_changed.connect(_refresh.unbind(1))
+	NetMatch.view_changed.connect(_refresh)
+	NetMatch.finished.connect(_on_finished.unbind(1))
+	_refresh()
+
+
+func _refresh() -> void:
+	var key := "lobby" if NetZone.in_zone else "menu"
+	if _replay:
+		key = "replay"
+	elif NetMatch.view and NetMatch.match_id != _dismissed:
+		key = NetMatch.match_id
+	if key != _key:
+		_key = key
+		_show(key)
+	if screen is MatchScreen and not _replay and NetMatch.result and _result == null:
+		_show_result()
+
+
+func _show(key: String) -> void:
+	if screen:
+		remove_child(screen)
+		screen.queue_free()
+	_result = null
+	match key:
+		"menu":
+			var menu := MenuScreen.new()
+			menu.replay_chosen.connect(_watch)
+			screen = menu
+		"lobby":
+			screen = LobbyScreen.new()
+		_:
+			var match_screen := MatchScreen.new(Feed.new(_replay))
+			match_screen.closed.connect(_stop_watching)
+			screen = match_screen
+	_backdrop.visible = screen is not MatchScreen
+	add_child(screen)
+	if screen is MenuScreen and (_zone_error or NetLibrary.problem):
+		(screen as MenuScreen).show_problem(_zone_error)
+
+
+func _show_result() -> void:
+	_result = ResultScreen.new()
+	_result.replay_pressed.connect(func() -> void: _watch(replay_file))
+	_result.left.connect(_leave)
+	screen.add_child(_result)
+	_complete_result()
+
+
+func _complete_result() -> void:
+	if _result and _wrapped_up == NetMatch.match_id:
+		_result.show_ranking(ranking)
+		if replay_file:
+			_result.offer_replay()
+
+
+func _watch(file: PackedByteArray) -> void:
+	var replay: NetReplay = NetMatch.open_replay(file)
+	if replay.ok:
+		_replay = replay
+		_refresh()
+	elif screen is MenuScreen:
+		(screen as MenuScreen).show_problem("That replay can't be shown: %s." % replay.text)
+
+
+func _stop_watching() -> void:
+	_replay = null
+	_refresh()
+
+
+func _leave() -> void:
+	_dismissed = "" if NetZone.in_zone else NetMatch.match_id
+	NetZone.leave_zone()
+	_refresh()
+
+
+func _on_zone_entered() -> void:
+	_zone_error = ""
+	_refresh()
+	if NetZone.peers.size() == 1:
+		LobbyScreen.open_default()
+	if Web.ticket_url() and not await _web.show_ticket(NetZone.peers[NetZone.my_id].name):
+		if screen is LobbyScreen:
+			(screen as LobbyScreen).show_problem(
+				"No ticket came, so you can't play ranked matches."
+			)
+
+
+func _on_zone_error(code: String, text: String) -> void:
+	_zone_error = Words.ZONE_ERRORS.get(code, text) if screen is not MenuScreen else ""
+
+
+func _on_finished() -> void:
+	_refresh()
+	if NetMatch.view.is_empty():
+		return
+	var id: String = NetMatch.match_id
+	var mode := Words.mode(NetMatch.rules_name)
+	var is_on_worker: bool = NetMatch.is_on_worker
+	replay_file = await NetMatch.get_replay()
+	if replay_file:
+		Shelf.add(replay_file, mode)
+	ranking = await _web.fetch_ranking(id) if is_on_worker else {}
+	_wrapped_up = id
+	_complete_result()
+	wrapped_up.emit()

@@ -1,0 +1,295 @@
+class_name GemsRules
+extends NetMatchRules
+## What both modes share: rounds of building and waves, and the commands for building.
+##
+## The state has `boards`, and `seats` by slot. A seat's `hand` holds the gems that it has yet to
+## place, and its `five` those on the board, by cell. A costly command carries the price that its
+## sender saw, so that nobody pays more because an ally was quicker.
+
+const VERSION := "1"
+const TICK_RATE := 30
+const GEMS_A_ROUND := 5
+const AWAY_S := 90
+const PHRASES: Array[String] = ["Hello!", "Well played!", "Wait for me", "Help!", "Yes", "No"]
+## A player may send three markers, messages or requests at once, and then one a second.
+const CHATTER_BURST := 3
+const NO_DEADLINE := -1
+const RESPITE_TICKS := 30
+
+var _air_route := Maze.straight_route()
+
+
+func _info() -> Dictionary:
+	var info := {"version": VERSION, "max_players": 4, "tick_rate": TICK_RATE}
+	return info.merged({"away_timeout_s": AWAY_S, "ready_timeout_s": 120})
+
+
+func _tick() -> void:
+	if state.stage == "wave":
+		for board: Dictionary in _living_boards():
+			var route: PackedInt32Array = _air_route if state.wave.flies else board.route
+			Combat.new(board, state.wave, tick).step(tick - state.wave_began - 1, route)
+		_judge()
+	elif state.stage == "build" and state.deadline != NO_DEADLINE and tick >= state.deadline:
+		_begin_wave()
+
+
+func _view(slot: int) -> Dictionary:
+	var view := state.merged({"tick": tick})
+	view.seats = []
+	for other: int in state.seats.size():
+		var seat: Dictionary = state.seats[other].duplicate()
+		seat.unplaced = seat.hand.size()
+		if other == slot and seat.hand:
+			seat.next = seat.hand[0]
+		seat.erase("hand")
+		view.seats.append(seat)
+	return view
+
+
+## Puts the next gem of the hand on the board.
+func do_place(slot: int, cell: Vector2i) -> Dictionary:
+	var refusal := _why_not_building(slot)
+	if refusal or state.seats[slot].hand.is_empty():
+		return reject(refusal if refusal else "NO_GEMS_LEFT")
+	refusal = _place(slot, cell)
+	return reject(refusal) if refusal else accept()
+
+
+## Makes a tower of one of the five. `parts` are more of them, or towers, to merge or craft with.
+func do_keep(slot: int, cell: Vector2i, parts: Array[Vector2i] = [], price: int = 0) -> Dictionary:
+	var refusal := _why_not_keeping(slot, cell, parts)
+	if refusal:
+		return reject(refusal)
+	var made := Catalog.combine(_gems_at(slot, [cell] + parts))
+	refusal = _pay(slot, made.price, price) if made else "NO_MATCH"
+	if refusal:
+		return reject(refusal)
+	_keep(slot, cell, parts, false)
+	return accept()
+
+
+func do_remove(slot: int, cell: Vector2i, price: int) -> Dictionary:
+	var refusal := _lift_stone(slot, cell, Board.removal_price(_board_of(slot)), price)
+	return reject(refusal) if refusal else accept()
+
+
+func do_move(slot: int, from: Vector2i, to: Vector2i, price: int) -> Dictionary:
+	var board := _board_of(slot)
+	var refusal := (
+		"TAKEN" if from == to else _lift_stone(slot, from, Board.move_price(board), price)
+	)
+	if not refusal:
+		refusal = Board.fill(board, to, Maze.Cell.STONE)
+	return reject(refusal) if refusal else accept()
+
+
+## Makes a tower stronger. It uses nothing up, so an ally's may be polished too.
+func do_polish(slot: int, cell: Vector2i, price: int) -> Dictionary:
+	var tower: Dictionary = _board_of(slot).towers.get(cell, {})
+	var refusal := _why_not_building(slot) if tower else "NO_TOWER"
+	if not refusal and tower.polish == Catalog.MAX_POLISH:
+		refusal = "FULLY_POLISHED"
+	if not refusal:
+		refusal = _pay(slot, Catalog.polish_price(tower), price)
+	if refusal:
+		return reject(refusal)
+	tower.polish += 1
+	return accept()
+
+
+func do_ready(slot: int, on: bool) -> Dictionary:
+	var refusal := _why_not_building(slot)
+	if refusal or not state.seats[slot].is_resolved:
+		return reject(refusal if refusal else "NOT_RESOLVED")
+	state.seats[slot].is_ready = on
+	_readiness_changed()
+	return accept()
+
+
+func do_say(slot: int, phrase: int) -> Dictionary:
+	if phrase < 0 or phrase >= PHRASES.size():
+		return reject("BAD_PHRASE")
+	if not _may_chatter(slot):
+		return reject("TOO_CHATTY")
+	notify("said", {"slot": slot, "phrase": phrase})
+	return accept()
+
+
+## The key of a slot's draws, besides the round and the gem's number.
+func _deck_of(_slot: int) -> int:
+	return 0
+
+
+func _may_use(_slot: int, _tower: Dictionary) -> bool:
+	return true
+
+
+## Somebody has become ready or unready, or no longer counts.
+func _readiness_changed() -> void:
+	pass
+
+
+## Runs after each tick of a wave.
+func _judge() -> void:
+	pass
+
+
+## Builds the state. Slots take the boards in turn, so with one board all share it.
+func _begin(boards: int, health_factor: int) -> void:
+	state = {"round": 0, "health_factor": health_factor, "boards": [], "seats": []}
+	for _board in boards:
+		state.boards.append(Board.create())
+	for slot in players.size():
+		var seat := {"board": slot % boards, "hand": [], "five": {}, "is_gone": false}
+		seat.merge({"is_resolved": false, "is_ready": false, "is_automatic": false})
+		state.seats.append(seat.merged({"chatter": 0}))
+	_begin_round()
+
+
+func _begin_round() -> void:
+	state.round += 1
+	state.merge({"stage": "build", "deadline": NO_DEADLINE, "wave_began": 0}, true)
+	var pick := roll(["wave", state.round], Waves.DRAWN.size())
+	state.wave = Waves.make(state.round, pick, state.health_factor)
+	for board: Dictionary in state.boards:
+		board.merge({"stone_works": 0, "spawned": 0}, true)
+	for slot in _living_slots():
+		var seat: Dictionary = state.seats[slot]
+		seat.merge({"is_resolved": false, "is_ready": false, "is_automatic": false}, true)
+		for number in GEMS_A_ROUND:
+			var key := [state.round, _deck_of(slot), number]
+			var kind := Catalog.DRAWN[roll(["kind"] + key, Catalog.DRAWN.size())]
+			var grade := Catalog.grade_for(state.round, roll(["grade"] + key, 100))
+			seat.hand.append({"kind": kind, "grade": grade})
+		if seat.is_gone:
+			_resolve_automatically(slot)
+
+
+func _begin_wave() -> void:
+	for slot in _living_slots():
+		_resolve_automatically(slot)
+	state.merge({"stage": "wave", "deadline": NO_DEADLINE, "wave_began": tick}, true)
+
+
+## A short pause lets the players, who draw a little in the past, see the last enemy fall.
+func _end_wave() -> void:
+	state.stage = "respite"
+	after(RESPITE_TICKS, _begin_round)
+
+
+## The fixed rule: what is left goes to spare cells, and the first gem of the best grade is kept.
+func _resolve_automatically(slot: int) -> void:
+	var seat: Dictionary = state.seats[slot]
+	seat.is_ready = true
+	if seat.is_resolved:
+		return
+	for _gem: int in seat.hand.size():
+		_place(slot, Board.spare_cell(_board_of(slot)))
+	var best: Vector2i = seat.five.keys()[0]
+	for cell: Vector2i in seat.five:
+		if seat.five[cell].grade > seat.five[best].grade:
+			best = cell
+	_keep(slot, best, [], true)
+
+
+func _place(slot: int, cell: Vector2i) -> String:
+	var seat: Dictionary = state.seats[slot]
+	seat.five[cell] = seat.hand.pop_front()
+	return Board.fill(_board_of(slot), cell, Maze.Cell.GEM)
+
+
+func _keep(slot: int, cell: Vector2i, parts: Array[Vector2i], is_automatic: bool) -> void:
+	var seat: Dictionary = state.seats[slot]
+	var board := _board_of(slot)
+	var gems := _gems_at(slot, [cell] + parts)
+	var made := Catalog.combine(gems)
+	var tower := {"kind": made.kind, "grade": made.grade, "polish": 0, "maker": slot, "owner": slot}
+	tower.merge({"round": state.round, "is_automatic": is_automatic, "parts": []})
+	for gem: Dictionary in gems:
+		tower.parts.append({"kind": gem.kind, "grade": gem.grade, "maker": gem.get("maker", slot)})
+		tower.polish = maxi(tower.polish, gem.get("polish", 0))
+	for other: Vector2i in seat.five.keys() + parts:
+		if other != cell:
+			Board.petrify(board, other)
+	board.towers[cell] = tower.merged({"ready_at": 0, "hits": []})
+	seat.merge({"five": {}, "is_resolved": true, "is_automatic": is_automatic}, true)
+
+
+func _why_not_building(slot: int) -> String:
+	if _board_of(slot).lives == 0:
+		return "OUT"
+	return "" if state.stage == "build" else "NOT_BUILDING"
+
+
+func _why_not_keeping(slot: int, cell: Vector2i, parts: Array[Vector2i]) -> String:
+	var seat: Dictionary = state.seats[slot]
+	var towers: Dictionary = _board_of(slot).towers
+	if _why_not_building(slot):
+		return _why_not_building(slot)
+	if seat.hand:
+		return "GEMS_LEFT"
+	for part: Vector2i in [cell] + parts:
+		if part not in seat.five and (part == cell or part not in towers):
+			return "NOT_YOUR_GEM"
+		if part in towers and not _may_use(slot, towers[part]):
+			return "NOT_YOUR_TOWER"
+		if ([cell] + parts).count(part) > 1:
+			return "NO_MATCH"
+	return ""
+
+
+func _gems_at(slot: int, cells: Array) -> Array:
+	var gems: Dictionary = state.seats[slot].five.merged(_board_of(slot).towers)
+	return cells.map(func(cell: Vector2i) -> Dictionary: return gems[cell])
+
+
+func _lift_stone(slot: int, cell: Vector2i, price: int, shown_price: int) -> String:
+	var board := _board_of(slot)
+	var refusal := _why_not_building(slot)
+	if not refusal:
+		refusal = _pay(slot, price, shown_price) if Board.has_stone(board, cell) else "NO_STONE"
+	if not refusal:
+		board.stone_works += 1
+		Board.clear(board, cell)
+	return refusal
+
+
+func _pay(slot: int, price: int, shown_price: int) -> String:
+	if price != shown_price:
+		return "PRICE_CHANGED"
+	if price > _board_of(slot).gold:
+		return "NO_GOLD"
+	_board_of(slot).gold -= price
+	return ""
+
+
+## `chatter` is the tick by which the seat's past words are paid off.
+func _may_chatter(slot: int) -> bool:
+	var seat: Dictionary = state.seats[slot]
+	seat.chatter = maxi(seat.chatter, tick) + TICK_RATE
+	return seat.chatter <= tick + CHATTER_BURST * TICK_RATE
+
+
+func _board_of(slot: int) -> Dictionary:
+	return state.boards[state.seats[slot].board]
+
+
+func _living_boards() -> Array:
+	return state.boards.filter(func(board: Dictionary) -> bool: return board.lives > 0)
+
+
+func _living_slots() -> Array[int]:
+	var slots: Array[int] = []
+	for slot: int in state.seats.size():
+		if _board_of(slot).lives > 0:
+			slots.append(slot)
+	return slots
+
+
+func _are_all_ready() -> bool:
+	return _living_slots().all(func(slot: int) -> bool: return state.seats[slot].is_ready)
+
+
+func _is_wave_over() -> bool:
+	return _living_boards().all(Combat.is_over.bind(state.wave))

@@ -1,0 +1,127 @@
+class_name SurvivorRules
+extends GemsRules
+## Last Survivor: a board each, with the same gems and waves. The option `casual` lifts the time
+## limit on building.
+
+const NAME := "gems_survivor"
+const BUILD_TICKS := 60 * TICK_RATE
+## The technical limits, at which those who are left share the first place. The layer's own limit
+## comes a little later, because it would give that place to the fallen too.
+const LAST_WAVE := 100
+const LIMIT_S := 6 * 3600
+const ALIVE := -1
+
+
+func _info() -> Dictionary:
+	return super().merged({"name": NAME, "min_players": 2, "time_limit_s": LIMIT_S + 60})
+
+
+func _setup() -> void:
+	_begin(players.size(), 1)
+	for seat: Dictionary in state.seats:
+		seat.merge({"fell_at": ALIVE, "fell_in_round": 0, "has_deserted": false})
+
+
+func _tick() -> void:
+	super()
+	if tick >= LIMIT_S * TICK_RATE:
+		_end()
+
+
+## All draw the same gems, so a rival's new ones would give away one's own next.
+func _view(slot: int) -> Dictionary:
+	var view := super(slot)
+	if state.stage != "build":
+		return view
+	view.boards = view.boards.duplicate()
+	for rival in players.size():
+		if rival != slot:
+			view.seats[rival].five = _veiled(view.seats[rival].five)
+			var towers := _veiled(view.boards[rival].towers)
+			view.boards[rival] = view.boards[rival].merged({"towers": towers}, true)
+	return view
+
+
+## Whoever leaves gives up. For one who times out, the fixed rule builds until they are back.
+func _presence(slot: int, event: String) -> void:
+	var seat: Dictionary = state.seats[slot]
+	if event == "away" or seat.fell_at != ALIVE:
+		return
+	seat.is_gone = event != "back"
+	seat.has_deserted = seat.has_deserted or seat.is_gone
+	if event == "left":
+		do_surrender(slot)
+	elif seat.is_gone and state.stage == "build":
+		_resolve_automatically(slot)
+		_readiness_changed()
+
+
+static func is_casual_in(given: Dictionary) -> bool:
+	return is_same(given.get("casual"), true)
+
+
+func do_surrender(slot: int) -> Dictionary:
+	if state.seats[slot].fell_at != ALIVE:
+		return reject("OUT")
+	_board_of(slot).lives = 0
+	_judge()
+	_readiness_changed()
+	return accept()
+
+
+func _begin_round() -> void:
+	super()
+	if not is_casual_in(options):
+		state.deadline = tick + BUILD_TICKS
+	_readiness_changed()
+
+
+func _readiness_changed() -> void:
+	if state.stage == "build" and _are_all_ready():
+		_begin_wave()
+
+
+func _judge() -> void:
+	for slot in players.size():
+		if _board_of(slot).lives == 0 and state.seats[slot].fell_at == ALIVE:
+			_eliminate(slot)
+	var is_wave_over: bool = state.stage == "wave" and _is_wave_over()
+	if _living_slots().size() <= 1 or (is_wave_over and state.round == LAST_WAVE):
+		_end()
+	elif is_wave_over:
+		_end_wave()
+
+
+func _eliminate(slot: int) -> void:
+	var seat: Dictionary = state.seats[slot]
+	for cell: Vector2i in seat.five:
+		Board.petrify(_board_of(slot), cell)
+	_board_of(slot).enemies.clear()
+	seat.merge({"fell_at": tick, "fell_in_round": state.round, "hand": [], "five": {}}, true)
+	notify("fell", {"slot": slot})
+
+
+func _end() -> void:
+	var ends: Array[int] = []
+	var result := {"places": [], "scores": [], "excused": []}
+	for seat: Dictionary in state.seats:
+		ends.append(tick + 1 if seat.fell_at == ALIVE else seat.fell_at)
+		result.scores.append(state.round if seat.fell_at == ALIVE else seat.fell_in_round)
+	for slot in players.size():
+		result.places.append(
+			1 + ends.filter(func(end: int) -> bool: return end > ends[slot]).size()
+		)
+		if not state.seats[slot].has_deserted:
+			result.excused.append(slot)
+	result.outcome = "draw" if result.places.count(1) > 1 else "victory"
+	result.mode = "casual" if is_casual_in(options) else "timed"
+	finish(result)
+
+
+## A copy in which this round's gems show only that they are there.
+func _veiled(gems: Dictionary) -> Dictionary:
+	var shown := gems.duplicate()
+	for cell: Vector2i in gems:
+		if gems[cell].get("round", state.round) == state.round:
+			shown[cell] = {}
+	return shown

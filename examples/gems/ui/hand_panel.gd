@@ -1,0 +1,58 @@
+class_name HandPanel
+extends PanelContainer
+## This round's five: those on the board, the next one, and the backs of the rest.
+
+signal gem_chosen(cell: Vector2i)
+
+const SLOT := 48.0
+
+var _feed: Feed
+var _selection: Selection
+var _tray := Control.new()
+var _advice: Label
+
+
+func _init(feed: Feed, selection: Selection) -> void:
+	_feed = feed
+	_selection = selection
+	var row := Look.row(self)
+	row.custom_minimum_size.y = SLOT
+	_tray.custom_minimum_size = Vector2(SLOT * GemsRules.GEMS_A_ROUND, SLOT)
+	_tray.size_flags_vertical = SIZE_SHRINK_CENTER
+	_tray.texture_filter = TEXTURE_FILTER_LINEAR_WITH_MIPMAPS
+	_tray.draw.connect(_draw_tray)
+	_tray.gui_input.connect(_on_tray_input)
+	row.add_child(_tray)
+	_advice = Look.paragraph(row, "", 15, Look.TEXT)
+
+
+func refresh() -> void:
+	_advice.text = Words.advice(_feed)
+	_tray.visible = _feed.is_building() and not _feed.seat().is_resolved
+	_tray.queue_redraw()
+
+
+## Selects the five's gem of that number, from 0, if it is on the board.
+func choose(number: int) -> void:
+	if _tray.visible and number < _feed.seat().five.size():
+		gem_chosen.emit(_feed.seat().five.keys()[number])
+
+
+func _draw_tray() -> void:
+	var seat := _feed.seat()
+	var cells: Array = seat.five.keys()
+	for number in GemsRules.GEMS_A_ROUND:
+		var frame := Rect2(number * SLOT, 0.0, SLOT, SLOT).grow(-2.0)
+		var is_next := number == cells.size() and seat.has("next")
+		var is_selected: bool = number < cells.size() and cells[number] == _selection.cell
+		var rim := Look.ACCENT if is_next else Look.TEXT if is_selected else Look.NIGHT
+		_tray.draw_style_box(Look.outlined(Look.NIGHT, rim), frame)
+		var gem: Dictionary = seat.next if is_next else {}
+		if number < cells.size():
+			gem = seat.five[cells[number]]
+		Art.stamp_gem(_tray, gem, frame.get_center(), SLOT * 0.7)
+
+
+func _on_tray_input(event: InputEvent) -> void:
+	if event is InputEventMouseButton and event.pressed and event.button_index == MOUSE_BUTTON_LEFT:
+		choose(int(event.position.x / SLOT))

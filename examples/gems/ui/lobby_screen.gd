@@ -1,0 +1,152 @@
+class_name LobbyScreen
+extends Control
+## The zone's code, the mode and its options, and who is ready. Only the leader can change them.
+
+const LENGTHS: Array[int] = [10, 25, 50]
+const ABOUT := {
+	CoopRules.NAME: "1 to 4 players share one board, one castle and one purse.",
+	SurvivorRules.NAME: "2 to 4 players get a board each, and the same gems. The last one wins.",
+}
+
+var _choices: Control
+var _people: Control
+var _ready_button: Button
+var _status: Label
+var _problem: Label
+## What `_choices` shows. Building it anew for less would take the focus from its buttons.
+var _shown := []
+
+
+func _init() -> void:
+	var card := Look.dialog(self, 860.0)
+	Look.heading(card, "Tell your friends this code", 16, Look.MUTED)
+	Look.heading(card, NetZone.code, 60, Look.ACCENT)
+	var halves := Look.row(card)
+	halves.add_theme_constant_override("separation", 32)
+	halves.custom_minimum_size.y = 300.0
+	_choices = Look.column(halves)
+	_choices.size_flags_stretch_ratio = 1.5
+	var right := Look.column(halves)
+	Look.label(right, "Players", 14, Look.MUTED)
+	_people = Look.list(right, 0.0)
+	_status = Look.heading(card, "", 15, Look.MUTED)
+	_problem = Look.heading(card, "", 15, Look.BAD)
+	var buttons := Look.row(card)
+	Look.button(buttons, "Leave", NetZone.leave_zone).custom_minimum_size.y = 44.0
+	_ready_button = Look.button(buttons, "", _toggle_ready, true)
+	NetMatch.players_changed.connect(_refresh)
+	NetMatch.phase_changed.connect(_refresh.unbind(1))
+	NetMatch.match_error.connect(_on_match_error)
+	NetZone.leader_changed.connect(_refresh.unbind(2))
+	NetZone.peer_joined.connect(_refresh.unbind(1))
+	NetZone.peer_left.connect(_refresh.unbind(1))
+	_refresh()
+	_problem.hide()
+
+
+func _ready() -> void:
+	_ready_button.grab_focus()
+
+
+## Opens a lobby. A worker's is ranked if the game has a backend for tickets.
+static func open(rules_name: String, options: Dictionary, on_worker: bool) -> void:
+	NetMatch.open(rules_name, options, on_worker, on_worker and Web.ticket_url() != "")
+
+
+static func open_default() -> void:
+	open(CoopRules.NAME, {"waves": LENGTHS[1]}, Web.ticket_url() != "" and not NetZone.is_hosting())
+
+
+func show_problem(text: String) -> void:
+	_problem.text = text
+	_problem.show()
+
+
+func _refresh() -> void:
+	var is_open: bool = NetMatch.phase == "lobby"
+	var shown := [is_open, NetZone.is_leader(), NetMatch.match_id]
+	if shown != _shown:
+		_shown = shown
+		_list_choices(is_open)
+	Look.clear(_people)
+	for peer: Dictionary in NetZone.peers.values():
+		var row := Look.row(Look.add(_people, PanelContainer.new()))
+		row.get_parent().add_theme_stylebox_override("panel", Look.box(Look.NIGHT, 12.0, 8.0))
+		Look.label(row, peer.name + (" (you)" if peer.id == NetZone.my_id else ""))
+		if peer.id == NetZone.leader_id:
+			Look.caption(row, "leader", 14, Look.MUTED)
+		if _player(peer.id).get("is_ready", false):
+			Look.caption(row, "ready", 16, Look.GOOD)
+		elif is_open and NetMatch.needs_ticket and _player(peer.id).is_empty():
+			Look.caption(row, "no ticket", 14, Look.BAD)
+	var is_ready: bool = _player(NetZone.my_id).get("is_ready", false)
+	_ready_button.text = "Not ready" if is_ready else "Ready"
+	_ready_button.disabled = _player(NetZone.my_id).is_empty()
+	_status.text = "The match starts when all are ready. Whoever takes 2 minutes longer watches."
+	if NetMatch.rules_name == SurvivorRules.NAME and NetMatch.players.size() < 2:
+		_status.text = "This mode needs a second player."
+
+
+func _list_choices(is_open: bool) -> void:
+	Look.clear(_choices)
+	if not is_open:
+		Look.paragraph(_choices, "Waiting for the leader's lobby…")
+		if NetZone.is_leader():
+			var open_here := open.bind(CoopRules.NAME, {"waves": LENGTHS[1]}, false)
+			Look.button(_choices, "Open a lobby", open_here)
+		return
+	_problem.hide()
+	var options: Dictionary = NetMatch.options
+	var modes := {"Co-op": CoopRules.NAME, "Last Survivor": SurvivorRules.NAME}
+	_add_choice("Mode", modes, NetMatch.rules_name, "rules")
+	Look.paragraph(_choices, ABOUT[NetMatch.rules_name])
+	if NetMatch.rules_name == CoopRules.NAME:
+		var lengths := {}
+		for waves in LENGTHS:
+			lengths["%d waves" % waves] = waves
+		_add_choice("Length", lengths, CoopRules.waves_in(options), "waves")
+		var control := {"Ask the owner": false, "Shared control": true}
+		_add_choice("Towers", control, CoopRules.is_shared_in(options), "shared_control")
+		Look.paragraph(_choices, "Enemy health is multiplied by the players at the start.")
+	else:
+		var limits := {"60 seconds": false, "Casual: no limit": true}
+		_add_choice("Building", limits, SurvivorRules.is_casual_in(options), "casual")
+		Look.paragraph(_choices, Words.of_enrage())
+	if NetMatch.is_on_worker or (NetZone.is_leader() and not NetZone.is_hosting()):
+		var venues := {"The leader": false, "The server": true}
+		_add_choice("Judged by", venues, NetMatch.is_on_worker, "on_worker")
+
+
+func _add_choice(title: String, values: Dictionary, current: Variant, key: String) -> void:
+	var row := Look.row(_choices)
+	Look.caption(row, title, 15, Look.MUTED).custom_minimum_size.x = 84.0
+	for text: String in values:
+		var button := Look.button(row, text, _choose.bind(key, values[text]))
+		if values[text] == current:
+			for state: String in ["normal", "hover", "disabled"]:
+				button.add_theme_stylebox_override(state, Look.outlined(Look.CONTROL, Look.ACCENT))
+			button.add_theme_color_override("font_disabled_color", Look.TEXT)
+		button.disabled = not NetZone.is_leader()
+
+
+## Options are fixed for a lobby, so another choice opens another, and all get ready anew.
+func _choose(key: String, value: Variant) -> void:
+	var wish := {"rules": NetMatch.rules_name, "on_worker": NetMatch.is_on_worker}
+	var options: Dictionary = NetMatch.options.duplicate()
+	(wish if key in wish else options)[key] = value
+	open(wish.rules, options, wish.on_worker)
+
+
+func _player(id: String) -> Dictionary:
+	for player: Dictionary in NetMatch.players:
+		if player.id == id and NetMatch.phase == "lobby":
+			return player
+	return {}
+
+
+func _toggle_ready() -> void:
+	NetMatch.set_ready(not _player(NetZone.my_id).get("is_ready", false))
+
+
+func _on_match_error(_code: String, text: String) -> void:
+	show_problem(text.left(1).to_upper() + text.substr(1))

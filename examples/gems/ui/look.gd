@@ -1,0 +1,164 @@
+class_name Look
+extends RefCounted
+## The theme, and the few widgets that the screens are built from.
+
+const TEXT := Color("eef1fb")
+const MUTED := Color("9aa5c4")
+const ACCENT := Color("ffcf5c")
+const GOOD := Color("8ee86b")
+const BAD := Color("ff7a85")
+const NIGHT := Color("090a13")
+const CARD := Color("161a2c")
+const CONTROL := Color("29304f")
+
+
+static func theme() -> Theme:
+	var made := Theme.new()
+	made.default_font_size = 16
+	made.set_type_variation("Primary", "Button")
+	var lights := {"normal": 0.0, "hover": 0.12, "pressed": 0.2, "hover_pressed": 0.26}
+	for state: String in lights:
+		made.set_stylebox(state, "Button", box(CONTROL.lightened(lights[state]), 12.0, 6.0))
+		made.set_stylebox(state, "Primary", box(ACCENT.lightened(lights[state]), 12.0, 6.0))
+	for state: String in ["", "hover_", "pressed_", "hover_pressed_", "focus_"]:
+		made.set_color("font_%scolor" % state, "Primary", NIGHT)
+		made.set_color("font_%scolor" % state, "Button", TEXT)
+	var chosen := outlined(CONTROL, ACCENT)
+	for state: String in ["pressed", "hover_pressed"]:
+		made.set_stylebox(state, "Button", chosen)
+		made.set_color("font_%s_color" % state, "Button", ACCENT)
+	made.set_stylebox("disabled", "Button", box(Color(CONTROL, 0.45), 12.0, 6.0))
+	made.set_color("font_disabled_color", "Button", MUTED)
+	made.set_stylebox("normal", "LineEdit", box(NIGHT, 12.0, 8.0))
+	made.set_color("font_placeholder_color", "LineEdit", Color(MUTED, 0.7))
+	for type: String in ["Button", "LineEdit"]:
+		made.set_stylebox("focus", type, outlined(Color.TRANSPARENT, TEXT))
+	made.set_stylebox("panel", "PanelContainer", box(CARD, 14.0, 10.0))
+	made.set_stylebox("slider", "HSlider", box(CONTROL, 0.0, 4.0))
+	for part: String in ["grabber_area", "grabber_area_highlight"]:
+		made.set_stylebox(part, "HSlider", box(ACCENT, 0.0, 4.0))
+	for type: String in ["VBoxContainer", "HBoxContainer"]:
+		made.set_constant("separation", type, 8)
+	return made
+
+
+static func box(color: Color, across: float, down: float) -> StyleBoxFlat:
+	var style := StyleBoxFlat.new()
+	style.bg_color = color
+	style.set_corner_radius_all(8)
+	for side: Side in [SIDE_LEFT, SIDE_TOP, SIDE_RIGHT, SIDE_BOTTOM]:
+		style.set_content_margin(side, down if side % 2 else across)
+	return style
+
+
+static func outlined(color: Color, rim: Color, across := 12.0, down := 6.0) -> StyleBoxFlat:
+	var style := box(color, across, down)
+	style.border_color = rim
+	style.set_border_width_all(2)
+	return style
+
+
+## Adds a control that takes its share of a row.
+static func add(parent: Node, control: Control) -> Control:
+	control.size_flags_horizontal = Control.SIZE_EXPAND_FILL
+	parent.add_child(control)
+	return control
+
+
+static func row(parent: Node) -> Control:
+	return add(parent, HBoxContainer.new())
+
+
+static func column(parent: Node, gap := 8) -> Control:
+	var control := add(parent, VBoxContainer.new())
+	control.add_theme_constant_override("separation", gap)
+	return control
+
+
+## A card of that width in the middle of `parent`, over a veil. It returns the card's column.
+static func dialog(parent: Control, width: float, veil := 0.0) -> Control:
+	var shade := ColorRect.new()
+	var middle := CenterContainer.new()
+	var card := PanelContainer.new()
+	shade.color = Color(NIGHT, veil)
+	for control: Control in [parent, shade, middle]:
+		control.set_anchors_preset(Control.PRESET_FULL_RECT)
+	parent.add_child(shade)
+	shade.add_child(middle)
+	middle.add_child(card)
+	card.add_theme_stylebox_override("panel", outlined(CARD, CONTROL, 28.0, 22.0))
+	card.custom_minimum_size.x = width
+	return column(card, 10)
+
+
+## It is cut off where the room ends, so that no player's name can bend a layout.
+static func label(parent: Node, text: String, size := 16, color := TEXT) -> Label:
+	var control: Label = add(parent, Label.new())
+	control.text = text
+	control.text_overrun_behavior = TextServer.OVERRUN_TRIM_ELLIPSIS
+	control.add_theme_font_size_override("font_size", size)
+	control.add_theme_color_override("font_color", color)
+	return control
+
+
+## It is as wide as its text, which the game has written itself.
+static func caption(parent: Node, text: String, size := 16, color := TEXT) -> Label:
+	var control := label(parent, text, size, color)
+	control.text_overrun_behavior = TextServer.OVERRUN_NO_TRIMMING
+	control.size_flags_horizontal = Control.SIZE_FILL
+	return control
+
+
+static func paragraph(parent: Node, text: String, size := 15, color := MUTED) -> Label:
+	var control := label(parent, text, size, color)
+	control.text_overrun_behavior = TextServer.OVERRUN_NO_TRIMMING
+	control.autowrap_mode = TextServer.AUTOWRAP_WORD_SMART
+	return control
+
+
+static func heading(parent: Node, text: String, size: int, color := TEXT) -> Label:
+	var control := paragraph(parent, text, size, color)
+	control.horizontal_alignment = HORIZONTAL_ALIGNMENT_CENTER
+	return control
+
+
+static func button(parent: Node, text: String, pressed: Callable, is_primary := false) -> Button:
+	var control: Button = add(parent, Button.new())
+	control.text = text
+	control.theme_type_variation = "Primary" if is_primary else ""
+	control.pressed.connect(pressed)
+	return control
+
+
+## A button of the match's screen, where the arrows, Enter and Space belong to the board.
+static func tool(parent: Node, text: String, pressed: Callable, is_primary := false) -> Button:
+	var control := button(parent, text, pressed, is_primary)
+	control.focus_mode = Control.FOCUS_NONE
+	return control
+
+
+static func icon(parent: Node, title: String, width: float) -> TextureRect:
+	var picture := TextureRect.new()
+	picture.texture = Art.texture(title)
+	picture.texture_filter = CanvasItem.TEXTURE_FILTER_LINEAR_WITH_MIPMAPS
+	picture.expand_mode = TextureRect.EXPAND_IGNORE_SIZE
+	picture.stretch_mode = TextureRect.STRETCH_KEEP_ASPECT_CENTERED
+	picture.custom_minimum_size = Vector2.ONE * width
+	parent.add_child(picture)
+	return picture
+
+
+## A column that scrolls, and takes the height that its parent has to spare.
+static func list(parent: Node, min_height: float) -> Control:
+	var scroll: ScrollContainer = add(parent, ScrollContainer.new())
+	scroll.horizontal_scroll_mode = ScrollContainer.SCROLL_MODE_DISABLED
+	scroll.size_flags_vertical = Control.SIZE_EXPAND_FILL
+	scroll.custom_minimum_size.y = min_height
+	scroll.follow_focus = true
+	return column(scroll, 5)
+
+
+static func clear(parent: Node) -> void:
+	for child in parent.get_children():
+		parent.remove_child(child)
+		child.queue_free()

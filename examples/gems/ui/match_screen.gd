@@ -1,0 +1,196 @@
+class_name MatchScreen
+extends Control
+## A board and the panels beside it, for the live match or a replay. It turns clicks into commands.
+
+## The player has closed the replay.
+signal closed
+
+const MARGIN := 8.5
+const ARROWS := {
+	"ui_left": Vector2i.LEFT,
+	"ui_right": Vector2i.RIGHT,
+	"ui_up": Vector2i.UP,
+	"ui_down": Vector2i.DOWN,
+}
+
+var _feed: Feed
+var _selection := Selection.new()
+var _offers: Offers
+var _board: BoardView
+var _marks := MarkLayer.new()
+var _notices: Notices
+var _inspector := Inspector.new()
+var _hand: HandPanel
+var _commands: CommandBar
+## Each has a method `refresh`.
+var _panels: Array[Control] = []
+var _dialog: Control
+var _last_round := 0
+
+
+func _init(feed: Feed) -> void:
+	_feed = feed
+	_offers = Offers.new(feed, _selection)
+	set_anchors_preset(PRESET_FULL_RECT)
+	var halves := Look.row(self)
+	halves.set_anchors_and_offsets_preset(PRESET_FULL_RECT, PRESET_MODE_MINSIZE, int(MARGIN))
+	_add_board(halves)
+	_add_panels(Look.column(halves))
+	_show_board(feed.seat().get("board", 0))
+	if feed.replay == null:
+		NetMatch.notified.connect(_on_notified)
+		NetMatch.command_undone.connect(_on_command_undone)
+		NetMatch.finished.connect(_close_dialog.unbind(1))
+
+
+func _process(_delta: float) -> void:
+	if _feed.view().round != _last_round and _feed.is_building():
+		_last_round = _feed.view().round
+		_show_board(_feed.seat().board)
+	for panel in _panels:
+		panel.call("refresh")
+	_marks.offer = _offers.make()
+	_marks.wanted = _notices.requested_cells()
+	_inspector.show_offer(_marks.offer)
+
+
+func _unhandled_key_input(event: InputEvent) -> void:
+	var key := (event as InputEventKey).keycode
+	if event.is_action_pressed("ui_cancel"):
+		_back_out()
+	if _dialog or not event.is_pressed() or not (_feed.replay or _feed.result().is_empty()):
+		return
+	for arrow: String in ARROWS:
+		if event.is_action(arrow):
+			var next: Vector2i = _selection.cell + ARROWS[arrow]
+			_selection.cell = (
+				next.clampi(0, Maze.SIZE - 1) if Maze.has(_selection.cell) else Maze.CENTRE
+			)
+	if event.is_echo() or _feed.replay:
+		return
+	if event.is_action("ui_accept"):
+		_on_cell_pressed(_selection.cell)
+	elif key == KEY_R:
+		_commands.toggle_ready()
+	elif key == KEY_H and _feed.is_coop() and _feed.is_alive() and Maze.has(_selection.cell):
+		_send("highlight", [_selection.cell])
+	elif key >= KEY_1 and key <= KEY_5:
+		_hand.choose(key - KEY_1)
+
+
+func _add_board(parent: Control) -> void:
+	_board = BoardView.new(_feed, Layer.WIDTH)
+	_board.size_flags_vertical = SIZE_SHRINK_CENTER
+	_board.cell_pressed.connect(_on_cell_pressed)
+	_board.cell_hovered.connect(func(cell: Vector2i) -> void: _marks.hover = cell)
+	parent.add_child(_board)
+	_board.can_zoom = true
+	_board.canvas.add_child(_marks)
+	_notices = Notices.new(_feed)
+	_notices.commanded.connect(_send)
+	_board.add_child(_notices)
+	_notices.position = Vector2.ONE * MARGIN
+	_notices.custom_minimum_size = Vector2.ONE * (Layer.WIDTH - 2.0 * MARGIN)
+
+
+func _add_panels(side: Control) -> void:
+	var players := PlayersPanel.new(_feed, _selection)
+	players.board_chosen.connect(_show_board)
+	_panels = [
+		_notices, Look.add(side, StatusPanel.new(_feed, _selection)), Look.add(side, players)
+	]
+	_inspector.action_chosen.connect(_take)
+	_inspector.parts_hovered.connect(func(cells: Array) -> void: _marks.doomed = cells)
+	if _feed.replay:
+		var bar := ReplayBar.new(_feed.replay)
+		bar.closed.connect(closed.emit)
+		Look.add(side, _inspector)
+		Look.add(side, bar)
+		return
+	_hand = HandPanel.new(_feed, _selection)
+	_hand.gem_chosen.connect(_on_gem_chosen)
+	_commands = CommandBar.new(_feed)
+	_commands.commanded.connect(_send)
+	_commands.recipes_pressed.connect(func() -> void: _open(RecipeBook.new()))
+	_commands.menu_pressed.connect(func() -> void: _open(PauseMenu.new(_feed)))
+	for panel: Control in [_hand, _inspector, _commands]:
+		Look.add(side, panel)
+	_panels.append_array([_hand, _commands])
+
+
+func _show_board(index: int) -> void:
+	_selection.clear()
+	_selection.board = index
+	_board.index = index
+	if _feed.replay and not _feed.is_coop():
+		_feed.replay.slot = index
+
+
+## A first click selects, and a second builds.
+func _on_cell_pressed(cell: Vector2i) -> void:
+	if cell != _selection.cell:
+		_selection.cell = cell
+	elif _offers.make().default:
+		_take(_offers.make().default)
+
+
+func _on_gem_chosen(cell: Vector2i) -> void:
+	_show_board(_feed.seat().board)
+	_selection.cell = cell
+
+
+func _take(action: Dictionary) -> void:
+	if action.command == Offers.LIFT:
+		_selection.lifted = _selection.cell
+		return
+	if action.command == "move":
+		_selection.lifted = Selection.NONE
+	_send(action.command, action.args)
+
+
+func _send(command: String, args: Array) -> void:
+	var answer: Dictionary = await NetMatch.command(command, args)
+	if not answer.accepted:
+		_notices.post(Words.of_refusal(answer), Look.BAD)
+
+
+func _back_out() -> void:
+	if _dialog:
+		_close_dialog()
+	elif Maze.has(_selection.lifted):
+		_selection.clear()
+	elif _feed.replay:
+		closed.emit()
+	elif _feed.result().is_empty():
+		_open(PauseMenu.new(_feed))
+
+
+func _open(dialog: Control) -> void:
+	_close_dialog()
+	_dialog = dialog
+	dialog.connect("closed", _close_dialog)
+	add_child(dialog)
+
+
+func _close_dialog() -> void:
+	if _dialog:
+		_dialog.queue_free()
+		_dialog = null
+
+
+func _on_notified(notice: String, data: Variant) -> void:
+	var author := _feed.name_of(data.slot)
+	var color := Art.PLAYER_COLORS[data.slot]
+	match notice:
+		"highlighted":
+			_marks.add_marker(data.slot, data.cell, author)
+		"said":
+			_notices.post("%s: %s" % [author, GemsRules.PHRASES[data.phrase]], color)
+		"answered":
+			_notices.post(author + (" agrees." if data.grants else " keeps the tower."), color)
+		"fell":
+			_notices.post("%s is out." % author, color)
+
+
+func _on_command_undone(answer: Dictionary) -> void:
+	_notices.post("A move of yours was taken back. " + Words.of_refusal(answer), Look.BAD)

@@ -1,0 +1,84 @@
+class_name Notices
+extends VBoxContainer
+## What lies over the board: trouble with the link and an ally's request above, passing lines below.
+
+signal commanded(command: String, args: Array)
+
+const SHOWN_S := 4.0
+const MAX_LINES := 5
+
+var _feed: Feed
+var _trouble: Label
+var _question: Label
+## The cell and the asker of the request that is shown.
+var _request := []
+var _lines: Control
+
+
+func _init(feed: Feed) -> void:
+	_feed = feed
+	mouse_filter = MOUSE_FILTER_IGNORE
+	_trouble = Look.caption(_card(self, Look.BAD), "")
+	var row := _card(self, Look.ACCENT)
+	_question = Look.paragraph(row, "", 16, Look.TEXT)
+	_question.custom_minimum_size.x = 400.0
+	Look.tool(row, "Grant", _answer.bind(true), true)
+	Look.tool(row, "Refuse", _answer.bind(false))
+	_lines = Look.column(self, 4)
+	_lines.alignment = ALIGNMENT_END
+	_lines.size_flags_vertical = SIZE_EXPAND_FILL
+	_lines.mouse_filter = MOUSE_FILTER_IGNORE
+
+
+func refresh() -> void:
+	_trouble.text = "" if _feed.replay else _current_trouble()
+	_trouble.get_parent().get_parent().visible = _trouble.text != ""
+	_request = []
+	var towers: Dictionary = _feed.view().boards[0].towers
+	for cell: Vector2i in towers:
+		var tower: Dictionary = towers[cell]
+		if "asked_by" in tower and tower.owner == _feed.slot() and _request.is_empty():
+			_request = [cell, tower.asked_by]
+			var names := [_feed.name_of(tower.asked_by), Catalog.name_of(tower)]
+			_question.text = "%s asks to use up your %s." % names
+	_question.get_parent().get_parent().visible = not _request.is_empty()
+
+
+## The tower that an ally is asking for, in a list that may be empty.
+func requested_cells() -> Array:
+	return _request.slice(0, 1)
+
+
+func post(text: String, color := Look.TEXT) -> void:
+	if _lines.get_child_count() >= MAX_LINES:
+		_lines.get_child(0).free()
+	var row := _card(_lines, Look.CONTROL)
+	var card: Control = row.get_parent()
+	card.size_flags_horizontal = SIZE_SHRINK_BEGIN
+	Look.caption(row, text, 16, color)
+	var fade := card.create_tween()
+	fade.tween_property(card, "modulate:a", 0.0, 0.5).set_delay(SHOWN_S)
+	fade.tween_callback(card.queue_free)
+
+
+func _current_trouble() -> String:
+	if NetZone.is_reconnecting:
+		return "Reconnecting… Your place is kept."
+	if NetMatch.phase == "recovering":
+		return "The match is being recovered…"
+	return "The server can't save just now. Play goes on." if NetMatch.is_storage_down else ""
+
+
+func _card(parent: Control, rim: Color) -> Control:
+	var card := PanelContainer.new()
+	card.add_theme_stylebox_override("panel", Look.outlined(Color(Look.NIGHT, 0.88), rim))
+	card.size_flags_horizontal = SIZE_SHRINK_CENTER
+	card.mouse_filter = MOUSE_FILTER_IGNORE
+	parent.add_child(card)
+	var row := Look.row(card)
+	row.mouse_filter = MOUSE_FILTER_IGNORE
+	return row
+
+
+func _answer(grants: bool) -> void:
+	commanded.emit("answer", _request + [grants])

@@ -1,0 +1,122 @@
+class_name ResultScreen
+extends Control
+## How the match has ended, and after one on a worker, the leaderboard.
+
+signal replay_pressed
+signal left
+
+const PLACES: Array[String] = ["1st", "2nd", "3rd", "4th"]
+
+var _feed := Feed.new()
+var _ranking: Control
+var _replay: Button
+var _again: Button
+var _waiting: Label
+
+
+func _init() -> void:
+	var result := _feed.result()
+	var card := Look.dialog(self, 900.0 if NetMatch.is_on_worker else 560.0, 0.6)
+	Look.heading(card, _title(), 44, Look.ACCENT)
+	Look.heading(card, _subtitle(), 17, Look.MUTED)
+	var halves := Look.row(card)
+	halves.add_theme_constant_override("separation", 32)
+	var table := Look.column(halves, 5)
+	var slots := range(result.places.size())
+	slots.sort_custom(func(a: int, b: int) -> bool: return result.places[a] < result.places[b])
+	if slots:
+		_add_row(table, ["", "This match", "Score" if _feed.is_coop() else "Wave"], Look.MUTED)
+	for slot: int in slots:
+		var place := "" if _feed.is_coop() else PLACES[result.places[slot] - 1]
+		_add_row(table, [place, _feed.name_of(slot), result.scores[slot]], Art.PLAYER_COLORS[slot])
+	_ranking = Look.column(halves, 5)
+	_ranking.visible = NetMatch.is_on_worker
+	Look.paragraph(_ranking, "Asking for the leaderboard…")
+	_waiting = Look.heading(card, "The leader can open the next match.", 15, Look.MUTED)
+	var buttons := Look.row(card)
+	buttons.custom_minimum_size.y = 44.0
+	Look.button(buttons, "Leave", left.emit)
+	_replay = Look.button(buttons, "Watch the replay", replay_pressed.emit)
+	_replay.disabled = true
+	_again = Look.button(buttons, "Play again", _play_again, true)
+	NetMatch.match_error.connect(_on_match_error)
+
+
+func _process(_delta: float) -> void:
+	_again.visible = NetZone.is_leader() or not NetZone.in_zone
+	_waiting.modulate.a = 0.0 if _again.visible and _waiting.text.begins_with("The leader") else 1.0
+
+
+func offer_replay() -> void:
+	_replay.disabled = false
+
+
+## `ranking` is what `Web.fetch_ranking` gives.
+func show_ranking(ranking: Dictionary) -> void:
+	Look.clear(_ranking)
+	if ranking.is_empty():
+		Look.paragraph(_ranking, "The server did not give its leaderboard.")
+		return
+	var record: Dictionary = ranking.record
+	var title := "Leaderboard: %s, %s" % [record.mode, Words.count(record.team_size, "player")]
+	_add_row(_ranking, ["", title, "Best" if _feed.is_coop() else "Wins"], Look.MUTED)
+	var my_id: String = _feed.players()[_feed.slot()].player_id if _feed.slot() >= 0 else ""
+	for entry: Dictionary in ranking.standings:
+		var figure := (
+			"%d" % entry.best_score if _feed.is_coop() else "%d of %d" % [entry.wins, entry.played]
+		)
+		var color := Look.ACCENT if entry.player_id == my_id else Look.TEXT
+		_add_row(_ranking, ["%d." % entry.rank, entry.name, figure], color)
+	if not record.is_ranked:
+		Look.paragraph(_ranking, Words.UNRANKED.get(record.unranked_reason, "Not ranked."))
+
+
+func _title() -> String:
+	var result := _feed.result()
+	if result.places.is_empty():
+		return "No result"
+	if _feed.is_coop():
+		return {"victory": "Victory!", "defeat": "The castle has fallen"}.get(
+			result.outcome, "Time is up"
+		)
+	var winner: int = result.places.find(1)
+	if result.outcome != "victory":
+		return "A draw"
+	return "You win!" if winner == _feed.slot() else "%s wins" % _feed.name_of(winner)
+
+
+func _subtitle() -> String:
+	var result := _feed.result()
+	var facts := [Words.mode(NetMatch.rules_name)]
+	if "waves" in result:
+		facts.append("%s held" % Words.count(result.waves, "wave"))
+	if result.places.is_empty():
+		facts.append(
+			"the match was ended" if result.reason == "CANCELLED" else "it could not go on"
+		)
+	facts.append(Words.clock(float(result.tick) / GemsRules.TICK_RATE))
+	return " · ".join(facts)
+
+
+## A row in the colour of muted text is the table's head.
+func _add_row(table: Control, cells: Array, color: Color) -> void:
+	var is_head := color == Look.MUTED
+	var card := Look.add(table, PanelContainer.new())
+	var fill := Color.TRANSPARENT if is_head else Look.NIGHT
+	card.add_theme_stylebox_override("panel", Look.box(fill, 12.0, 5.0))
+	var row := Look.row(card)
+	if cells[0]:
+		Look.caption(row, cells[0], 17).custom_minimum_size.x = 40.0
+	Look.label(row, cells[1], 14 if is_head else 17, color)
+	Look.caption(row, str(cells[2]), 14 if is_head else 17, color)
+
+
+func _play_again() -> void:
+	if NetZone.in_zone:
+		LobbyScreen.open(NetMatch.rules_name, NetMatch.options, NetMatch.is_on_worker)
+	else:
+		NetMatch.play_offline(NetMatch.rules_name, NetMatch.options)
+
+
+func _on_match_error(_code: String, text: String) -> void:
+	_waiting.text = text.left(1).to_upper() + text.substr(1)

@@ -1,27 +1,51 @@
 //! `cargo xtask demo`
 
+use std::fs;
 use std::time::Duration;
 
-use anyhow::Result;
-use deltaplan_testkit::{Host, Project, namespaces_available, target_dir};
+use anyhow::{Result, ensure};
+use deltaplan_testkit::{self as testkit, Host, Project, namespaces_available, scratch, target_dir};
 
 use crate::build;
+use crate::site::Site;
+use crate::tools::cargo;
 
-const WINDOWED_EXAMPLE: &str = "examples/sky";
-const SELF_PLAYING_EXAMPLE: &str = "examples/minimal";
-const AUTOPLAY_PATIENCE: Duration = Duration::from_secs(60);
+const AUTOPLAY_PATIENCE: Duration = Duration::from_secs(240);
 const LONGEST_PLAY: Duration = Duration::from_secs(7 * 24 * 3600);
+const LOOPBACK: &str = "127.0.0.1";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Example {
+    /// Hang gliding, with a race
+    Sky,
+    /// A maze-building tower defence
+    Gems,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
+    #[arg(default_value = "sky")]
+    example: Example,
     /// Open no windows: the games play by themselves, on loopback alone (the default with no display)
     #[arg(long)]
     headless: bool,
+    /// For gems: add a server on SQLite and a worker, and play ranked matches
+    #[arg(long)]
+    worker: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    ensure!(!options.worker || options.example == Example::Gems, "--worker is for `cargo xtask demo gems`");
     build::library(false)?;
-    if options.headless || !has_display() { autoplay() } else { open_windows() }
+    if options.worker {
+        testkit::run(cargo().args(["build", "--package", "deltaplan-server"]))?;
+    }
+    match (options.example, options.headless || !has_display()) {
+        (Example::Sky, true) => autoplay_flight(),
+        (Example::Gems, true) => autoplay_gems(options.worker),
+        (Example::Sky, false) => open_windows("sky", false),
+        (Example::Gems, false) => open_windows("gems", options.worker),
+    }
 }
 
 fn has_display() -> bool {
@@ -29,39 +53,69 @@ fn has_display() -> bool {
     !cfg!(target_os = "linux") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
 }
 
-fn open_windows() -> Result<()> {
-    let project = Project::in_place(WINDOWED_EXAMPLE)?;
+fn open_windows(example: &str, with_worker: bool) -> Result<()> {
+    let project = Project::in_place(format!("examples/{example}"))?;
     project.import()?;
-    println!("Create a zone in one window, then join it from the list in the other.");
-    let open = |label, position| {
-        // Each window keeps a pilot's name of its own from one demo to the next.
-        let home = target_dir().join("demo").join(label);
-        let launch = project.launch(label).windowed().echo().env("XDG_DATA_HOME", home);
+    // Names, replays and the leaderboard are kept from one demo to the next.
+    let kept = target_dir().join("demo");
+    fs::create_dir_all(&kept)?;
+    let mut site = with_worker.then(|| Site::start(None, LOOPBACK, &kept)).transpose()?;
+    let _worker = site.as_mut().map(|site| site.start_worker(&project)).transpose()?;
+    let way_in = if with_worker { "by its code" } else { "from the list" };
+    println!("Create a game in one window, then join it {way_in} in the other.");
+    let open = |name: &str, position| {
+        let mut launch = project.launch(name).windowed().echo().env("XDG_DATA_HOME", kept.join(name));
+        if example == "gems" {
+            // The last demo's server is gone, so an empty address overrides the remembered one.
+            let server = site.as_ref().map_or_else(|| vec!["--server=".to_owned()], Site::game_arguments);
+            launch = launch.args(server).args([format!("--name={name}")]);
+        }
         launch.engine_args(["--resolution", "928x522", "--position", position]).start()
     };
-    for mut game in [open("first", "20,120")?, open("second", "970,120")?] {
+    for mut game in [open("Ann", "20,120")?, open("Bob", "970,120")?] {
         game.wait(LONGEST_PLAY)?;
     }
     Ok(())
 }
 
-fn autoplay() -> Result<()> {
-    let project = Project::copy_of(SELF_PLAYING_EXAMPLE)?;
-    // The autoplay keeps to loopback anyway; a namespace also keeps it clear of other games on this machine.
-    let machine = namespaces_available().then(Host::alone).transpose()?;
+/// An autoplay keeps to loopback anyway. A namespace also keeps it clear of other games on this machine.
+fn own_machine() -> Result<Option<Host>> {
+    namespaces_available().then(Host::alone).transpose()
+}
+
+fn autoplay_flight() -> Result<()> {
+    let (project, machine) = (Project::copy_of("examples/minimal")?, own_machine()?);
     let play = |role| {
-        project
-            .launch(role)
-            .on(machine.as_ref())
-            .echo()
-            .engine_args(["res://autoplay.tscn"])
-            .args([role])
-            .start()
+        let launch = project.launch(role).on(machine.as_ref()).echo();
+        launch.engine_args(["res://autoplay.tscn"]).args([role]).start()
     };
     let mut host = play("host")?;
     host.wait_for("created zone", AUTOPLAY_PATIENCE)?;
     play("guest")?.finish(AUTOPLAY_PATIENCE)?;
     host.finish(AUTOPLAY_PATIENCE)?;
     println!("Two games created, found and joined a zone, and saw each other move.");
+    Ok(())
+}
+
+fn autoplay_gems(with_worker: bool) -> Result<()> {
+    let (project, machine, folder) = (Project::copy_of("examples/gems")?, own_machine()?, scratch()?);
+    project.import()?;
+    let mut site = with_worker.then(|| Site::start(machine.as_ref(), LOOPBACK, folder.path())).transpose()?;
+    let _worker = site.as_mut().map(|site| site.start_worker(&project)).transpose()?;
+    let play = |name: &str, code: &str| {
+        let launch = project.launch(name).on(machine.as_ref()).echo().engine_args(["res://autoplay.tscn"]);
+        let launch = launch.args(site.iter().flat_map(Site::game_arguments));
+        launch.args([format!("--name={name}"), format!("--join={code}")]).start()
+    };
+    let mut ann = play("Ann", "")?;
+    let mut bob = play("Bob", &ann.wait_for("code:", AUTOPLAY_PATIENCE)?)?;
+    let result = ann.wait_for("result:", AUTOPLAY_PATIENCE)?;
+    ensure!(result == bob.wait_for("result:", AUTOPLAY_PATIENCE)?, "the two got different results");
+    for mut game in [ann, bob] {
+        let hash = game.wait_for("replayed:", AUTOPLAY_PATIENCE)?;
+        ensure!(result.contains(&hash), "the replay does not lead to the result: {hash}");
+        game.finish(AUTOPLAY_PATIENCE)?;
+    }
+    println!("Two bots played co-op to one result, and its replay gave the same hash.");
     Ok(())
 }

@@ -8,8 +8,10 @@ mod e2e;
 mod imports;
 mod lint;
 mod package;
+mod site;
 mod slow_link;
 mod test;
+mod ticket_desk;
 mod tools;
 mod verify;
 
@@ -24,9 +26,9 @@ enum Task {
     Bench(bench::Options),
     /// Build the addon's library into its bin/ folder
     Build(build::Options),
-    /// Build the addon and start two games
+    /// Build the addon and start two games of an example
     Demo(demo::Options),
-    /// Fly three pilots and four bots through each kind of server on a slow link, and measure
+    /// Play Sky and Gems on a slow link, kill whoever is in charge, and measure
     E2e(e2e::Options),
     /// Check the format, lints and types of all code
     Lint,
@@ -36,6 +38,8 @@ enum Task {
     SlowLink(slow_link::Options),
     /// Lint, then run every test, in Rust and in real Godot
     Test(test::Options),
+    #[command(hide = true)]
+    TicketDesk(ticket_desk::Options),
     /// Try out a release: play against earlier ones, export a game, install the server, run the Windows build under Wine
     Verify(verify::Options),
 }
@@ -50,6 +54,7 @@ fn main() -> ExitCode {
         Task::Package(options) => package::run(&options),
         Task::SlowLink(options) => slow_link::run(&options),
         Task::Test(options) => test::run(&options),
+        Task::TicketDesk(options) => ticket_desk::run(&options),
         Task::Verify(options) => verify::run(&options),
     };
     match outcome {

@@ -12,15 +12,19 @@ use tempfile::TempDir;
 
 use super::measure::{PATIENCE, cpu_seconds, median, verdict};
 use super::servers;
+use crate::site::fetch;
 use crate::tools::tool;
 
-const COUNTS: [u32; 8] = [4, 12, 16, 18, 20, 22, 24, 26];
+const COUNTS: [u32; 9] = [4, 12, 16, 20, 24, 28, 32, 40, 48];
+const PLAYERS: u32 = 4;
+const TICK_RATE: f64 = 30.0;
 const SECONDS: u64 = 20;
 /// The first views are whole, and aren't measured.
 const WARM_UP: Duration = Duration::from_secs(2);
 const SECRET: &str = "the secret of the benchmark";
-const LOAD: &str =
-    r#"127.0.0.1 --match siege --options {"size":1} --pilots 4 --command upgrade --args [7] --rate 1 --json"#;
+const LOAD: &str = "127.0.0.1 --command say --args [0] --rate 0.9 --json";
+const COOP: &str = "gems_coop";
+const SURVIVOR: &str = "gems_survivor";
 
 /// Totals so far.
 struct Reading {
@@ -33,6 +37,8 @@ struct Reading {
 struct Step {
     count: u32,
     is_held: bool,
+    /// A match's share of the core for its rules alone.
+    rules_load: f64,
     layer_share: f64,
     save_p99_ms: f64,
     memory_mb: f64,
@@ -44,19 +50,22 @@ pub fn run() -> Result<()> {
     // Children inherit it, so all but the worker share the second core.
     let cores = format!("0-{}", std::thread::available_parallelism()?.get() - 1);
     pin(std::process::id(), "1")?;
-    let project = Project::copy_of("tests/bench/godot")?;
+    let project = Project::copy_of("examples/gems")?;
+    testkit::copy_tree(&testkit::root().join("tests/gems"), &project.path().join("tests"), &[])?;
+    project.import()?;
     for database in ["SQLite", "PostgreSQL"] {
         println!(
-            "\n{database}, on a disk whose fsync takes {:.1} ms. Matches of 4 players and 34 KB, at 30 ticks a second\n",
+            "\n{database}, on a disk whose fsync takes {:.1} ms. Gems for {PLAYERS} players, in a wave of round 15\n",
             fsync_ms()?
         );
         println!(
-            "| Matches | Rules, ms a tick | Ticks done in 20 ms | In 33 ms | Worker's core | Layer's share | Server's core | Saved, p50 | p99 | Worker's memory |"
+            "| Matches | Rules, ms a tick | Ticks done in 20 ms | In 33 ms | Worker's core | Layer's share | Server's core | Saved, p50 | p99 | Worker's memory | Down to a player |"
         );
-        println!("|---|---|---|---|---|---|---|---|---|---|");
+        println!("|---|---|---|---|---|---|---|---|---|---|---|");
+        step(&project, SURVIVOR, database == "PostgreSQL", COUNTS[0])?;
         let mut steps: Vec<Step> = Vec::new();
         for count in COUNTS {
-            steps.push(step(&project, database == "PostgreSQL", count)?);
+            steps.push(step(&project, COOP, database == "PostgreSQL", count)?);
             if steps.pop_if(|step| !step.is_held).is_some() {
                 break;
             }
@@ -64,8 +73,9 @@ pub fn run() -> Result<()> {
         let (first, last) = steps.first().zip(steps.last()).context("the worker holds no step")?;
         let each_mb = (last.memory_mb - first.memory_mb) / f64::from(last.count - first.count);
         println!(
-            "\nIt holds {} matches, where the rules alone would fill the core at 33. Each takes {each_mb:.2} MB",
-            last.count
+            "\nIt holds {} co-op matches, where the rules alone would fill the core at {:.0}. Each takes {each_mb:.2} MB",
+            last.count,
+            1.0 / last.rules_load
         );
         verdict(
             "From accepted to saved, p99",
@@ -96,7 +106,7 @@ struct Rig {
 }
 
 impl Rig {
-    fn start(project: &Project, on_postgres: bool, count: u32) -> Result<Self> {
+    fn start(project: &Project, rules: &str, on_postgres: bool, count: u32) -> Result<Self> {
         let (host, folder, programs) = (Host::alone()?, scratch()?, target_dir().join("release"));
         let postgres = on_postgres.then(|| Postgres::create(Some(&host), folder.path())).transpose()?;
         let mut command = host.command(programs.join("deltaplan-server"));
@@ -108,9 +118,12 @@ impl Rig {
         let mut server = Process::spawn("the server", command)?;
         let worker = start_worker(project, &host, &mut server)?;
         let mut command = host.command(programs.join("deltaplan-loadtest"));
-        command
-            .args(LOAD.split(' '))
-            .args([format!("--zones={count}"), format!("--duration={}", SECONDS + 3)]);
+        command.args(LOAD.split(' ')).args([
+            format!("--match={rules}"),
+            format!("--pilots={PLAYERS}"),
+            format!("--zones={count}"),
+            format!("--duration={}", SECONDS + 3),
+        ]);
         let mut load = Process::spawn("the load test", command)?;
         load.wait_for("Playing", PATIENCE)?;
         std::thread::sleep(WARM_UP);
@@ -119,10 +132,9 @@ impl Rig {
 
     fn read(&mut self, number: u32) -> Result<Reading> {
         self.worker.cue(&number.to_string(), "")?;
-        let rules_s = self.worker.wait_for("ticking:", PATIENCE)?.parse()?;
+        let rules_s = self.worker.wait_for("in the rules:", PATIENCE)?.parse()?;
         let (worker_s, server_s) = (cpu_seconds(self.worker.id())?, cpu_seconds(self.server.id())?);
-        let script = r"exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3";
-        let metrics = testkit::stdout_of(self.host.command("bash").args(["-c", script]))?;
+        let metrics = fetch(&self.host, "127.0.0.1:8080", "/metrics")?;
         Ok(Reading { metrics, worker_s, server_s, rules_s })
     }
 
@@ -136,7 +148,7 @@ fn start_worker(project: &Project, host: &Host, server: &mut Process) -> Result<
     let launch = project
         .launch("the worker")
         .on(host)
-        .engine_args(["res://worker.tscn"])
+        .engine_args(["res://tests/worker.tscn"])
         .env("DELTAPLAN_WORKER_SECRET", SECRET);
     let worker = launch.args(["--match-worker=127.0.0.1", "--worker-capacity=100"]).start()?;
     server.wait_for("worker takes matches", PATIENCE)?;
@@ -145,14 +157,14 @@ fn start_worker(project: &Project, host: &Host, server: &mut Process) -> Result<
 
 /// The seconds until the last player has their match again, when a single spare worker must take them all.
 fn recovery_s(project: &Project, on_postgres: bool, count: u32) -> Result<f64> {
-    let mut rig = Rig::start(project, on_postgres, count)?;
+    let mut rig = Rig::start(project, COOP, on_postgres, count)?;
     let spare = start_worker(project, &rig.host, &mut rig.server)?;
     std::mem::replace(&mut rig.worker, spare).kill()?;
     Ok(rig.finish()?["longest_recovery_ms"].as_f64().context("the report lacks it")? / 1000.0)
 }
 
-fn step(project: &Project, on_postgres: bool, count: u32) -> Result<Step> {
-    let mut rig = Rig::start(project, on_postgres, count)?;
+fn step(project: &Project, rules: &str, on_postgres: bool, count: u32) -> Result<Step> {
+    let mut rig = Rig::start(project, rules, on_postgres, count)?;
     let before = rig.read(0)?;
     std::thread::sleep(Duration::from_secs(SECONDS));
     let after = rig.read(1)?;
@@ -180,14 +192,19 @@ fn step(project: &Project, on_postgres: bool, count: u32) -> Result<Step> {
     let [worker_core, server_core] =
         [worker_s, after.server_s - before.server_s].map(|seconds| 100.0 * seconds / SECONDS as f64);
     let layer_share = 1.0 - rules_s / worker_s;
+    let down_kb = metric("deltaplan_bytes_total{direction=\"out\"}")?
+        / f64::from(count * PLAYERS)
+        / SECONDS as f64
+        / 1000.0;
     println!(
-        "| {count} | {:.2} | {in_20:.1}% | {in_33:.1}% | {worker_core:.0}% | {:.0}% | {server_core:.0}% | {save_p50_ms:.1} ms | {save_p99_ms:.1} ms | {memory_mb:.1} MB |",
+        "| {count} × {rules} | {:.2} | {in_20:.1}% | {in_33:.1}% | {worker_core:.0}% | {:.0}% | {server_core:.0}% | {save_p50_ms:.1} ms | {save_p99_ms:.1} ms | {memory_mb:.1} MB | {down_kb:.1} KB/s |",
         1000.0 * rules_s / ticks,
         100.0 * layer_share
     );
     Ok(Step {
         count,
         is_held: in_20 >= 95.0 && in_33 >= 99.0 && report["lost"] == 0,
+        rules_load: TICK_RATE * rules_s / ticks,
         layer_share,
         save_p99_ms,
         memory_mb,

@@ -9,10 +9,9 @@ use anyhow::{Result, ensure};
 use deltaplan_testkit::{self as testkit, Host, Network, Process, Project};
 
 use super::pilot::{PATIENCE, Pilot};
+use crate::e2e::rig::{DELAY, JITTER};
 use crate::slow_link;
 
-pub const DELAY: Duration = Duration::from_millis(75);
-pub const JITTER: Duration = Duration::from_millis(50);
 const BOTS: usize = 4;
 const LAUNCH_ORDER: [&str; 7] = ["Anna", "Boris", "Vera", "bot-1", "bot-2", "bot-3", "bot-4"];
 /// While cruising, memory is read and one pilot catches up this often.

@@ -1,0 +1,34 @@
+//! Three pilots and four bots fly Sky through each kind of server.
+
+mod figures;
+mod pilot;
+mod scenario;
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use deltaplan_testkit::{self as testkit, Project};
+
+use super::rig::{DELAY, JITTER, side_by_side};
+use scenario::Server;
+
+pub fn fly(length: Duration) -> Result<()> {
+    let project = Project::copy_of("examples/sky")?;
+    testkit::copy_tree(&testkit::root().join("tests/sky"), &project.path().join("tests"), &[])?;
+    project.import()?;
+    let records = testkit::target_dir().join(format!("e2e/{}-minutes", length.as_secs() / 60));
+    fs::create_dir_all(&records)?;
+    println!("Flying with {DELAY:?} ± {JITTER:?} each way; the records go to {}", records.display());
+
+    side_by_side([Server::Embedded, Server::Standalone], |server| {
+        fly_through(server, &project, &records, length)
+    })
+}
+
+fn fly_through(server: Server, project: &Project, records: &Path, length: Duration) -> Result<()> {
+    scenario::play(server, project, records, length)
+        .and_then(|run| figures::judge(server, &run))
+        .with_context(|| format!("through the {server} server"))
+}

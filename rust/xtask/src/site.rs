@@ -1,0 +1,69 @@
+//! All that a ranked match needs on one machine: a server on SQLite, a ticket desk and workers.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use deltaplan_testkit::{self as testkit, Game, Host, Process, Project};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+/// A site listens only on loopback or in a test network, so these guard nothing.
+const SECRETS: [(&str, &str); 2] = [
+    ("DELTAPLAN_WORKER_SECRET", "the worker secret of a trial"),
+    ("DELTAPLAN_TICKET_KEY", "the ticket key of a trial"),
+];
+
+pub struct Site {
+    /// The server's, with its port.
+    pub address: String,
+    ticket_url: String,
+    host: Option<Host>,
+    server: Process,
+    _desk: Process,
+}
+
+impl Site {
+    /// The server keeps its state file and its database in `folder`.
+    pub fn start(host: Option<&Host>, ip: &str, folder: &Path) -> Result<Self> {
+        let command = |program: &OsStr| {
+            let mut command = host.map_or_else(|| Command::new(program), |host| host.command(program));
+            command.envs(SECRETS);
+            command
+        };
+        let program = testkit::target_dir().join("debug/deltaplan-server");
+        let mut serve = command(program.as_os_str());
+        serve.arg(format!("--addr={ip}:0")).arg("--state-file").arg(folder.join("state.json"));
+        let mut server = Process::spawn("the server", serve)?;
+        let listening = server.wait_for("listening", PATIENCE)?;
+        let address = listening.split_once("addr=").context("the server names no address")?.1.to_owned();
+
+        let mut sign = command(env::current_exe()?.as_os_str());
+        sign.args(["ticket-desk", ip]).arg(program);
+        let mut desk = Process::spawn("the ticket desk", sign)?;
+        let ticket_url = desk.wait_for("tickets at", PATIENCE)?;
+        Ok(Self { address, ticket_url, host: host.cloned(), server, _desk: desk })
+    }
+
+    /// Returns once the server has it.
+    pub fn start_worker(&mut self, project: &Project) -> Result<Game> {
+        let launch = project.launch("a worker").on(self.host.as_ref()).env(SECRETS[0].0, SECRETS[0].1);
+        let worker = launch.args([format!("--match-worker={}", self.address)]).start()?;
+        self.server.wait_for("worker takes matches", PATIENCE).map(|_| worker)
+    }
+
+    /// What a game of Gems needs to play here.
+    pub fn game_arguments(&self) -> Vec<String> {
+        vec![format!("--server={}", self.address), format!("--tickets={}", self.ticket_url)]
+    }
+}
+
+/// The body of a server's page, as the machine `host` gets it. It shows a site's secret, which the feed needs.
+pub fn fetch(host: &Host, address: &str, path: &str) -> Result<String> {
+    let request = format!("GET {path} HTTP/1.0\r\nAuthorization: Bearer {}\r\n\r\n", SECRETS[0].1);
+    let script = r#"exec 3<>"/dev/tcp/${0/://}"; printf %s "$1" >&3; cat <&3"#;
+    let response = testkit::stdout_of(host.command("bash").args(["-c", script, address, &request]))?;
+    Ok(response.split_once("\r\n\r\n").context("it is no response")?.1.to_owned())
+}

@@ -4,7 +4,7 @@ extends PanelContainer
 
 signal closed
 
-const COLUMN := 120.0
+const COLUMN := 132.0
 const INSET := 14.0
 
 
@@ -25,8 +25,8 @@ var _rows: Dictionary[String, Row] = {}
 func _init(flight: Flight, race: Race) -> void:
 	_flight = flight
 	_race = race
-	var column := Look.card(self, 0.74, 20.0)
-	column.custom_minimum_size.x = 600.0
+	var column := Look.card(self, 0.85, 20.0)
+	column.custom_minimum_size.x = 660.0
 	Look.label(column, tr("Catch up"), 26)
 	_add_heads(column)
 	_list = Look.list(column, 226.0)

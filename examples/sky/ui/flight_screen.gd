@@ -43,6 +43,11 @@ func _process(_delta: float) -> void:
 	)
 	_flight.stick = Vector2.ZERO if _dialog else stick
 	_hud.dialog = _dialog
+	if _dialog:
+		# A wide dialog steps aside for the standings.
+		var shift := maxf(_hud.board_edge() + 10.0 - (_screen.size.x - _dialog.size.x) / 2.0, 0.0)
+		_dialog.offset_left = shift
+		_dialog.offset_right = shift
 
 
 func _unhandled_input(event: InputEvent) -> void:

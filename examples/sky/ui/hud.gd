@@ -84,6 +84,11 @@ func _process(_delta: float) -> void:
 	_speed.text = str(roundi(speed * 3.6))
 
 
+## How far the standings reach into the window from its left edge.
+func board_edge() -> float:
+	return _board.get_global_rect().end.x if _board.visible else 0.0
+
+
 func _advice(glider: Glider) -> String:
 	var target: Dictionary = NetPilots.sample(_flight.tow_target)
 	if target:

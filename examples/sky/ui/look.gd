@@ -101,14 +101,18 @@ static func button(parent: Control, text: String, pressed: Callable) -> Button:
 	return control
 
 
-static func swatch(parent: Control, color: Color) -> Panel:
+## A dot of a wing's colour, which is the `bg_color` of what this returns.
+static func swatch(parent: Control, color: Color) -> StyleBoxFlat:
 	var dot := Panel.new()
-	dot.add_theme_stylebox_override("panel", _box(Color.WHITE, 7, 0.0, 0.0))
-	dot.self_modulate = color
+	var paint := _box(color, 7, 0.0, 0.0)
+	# Without a rim, a dark wing's colour is lost on the card.
+	paint.border_color = MUTED
+	paint.set_border_width_all(1)
+	dot.add_theme_stylebox_override("panel", paint)
 	dot.custom_minimum_size = Vector2(14.0, 14.0)
 	dot.size_flags_vertical = Control.SIZE_SHRINK_CENTER
 	parent.add_child(dot)
-	return dot
+	return paint
 
 
 static func clear(parent: Control) -> void:

@@ -25,7 +25,7 @@ var _title: Label
 var _table := GridContainer.new()
 var _facts: Label
 var _hint: Label
-## The rows in the table, each as `[place, id, name, figure]`.
+## The rows in the table, each as `[place, id, name, figure, color]`.
 var _rows: Array[Array] = []
 
 
@@ -109,6 +109,8 @@ func _fill(all_rows: Array[Array]) -> void:
 	for row: Array in all_rows.slice(rows.size()):
 		if row[1] == NetZone.my_id:
 			rows[-1] = row
+	for row: Array in rows:
+		row.append(_flight.color_of(row[1]))
 	if rows == _rows:
 		return
 	_rows.assign(rows)
@@ -116,7 +118,7 @@ func _fill(all_rows: Array[Array]) -> void:
 	for row in _rows:
 		var color := Look.ACCENT if row[1] == NetZone.my_id else Look.TEXT
 		Look.label(_table, row[0], 16, Look.MUTED)
-		Look.swatch(_table, _flight.color_of(row[1]))
+		Look.swatch(_table, row[4])
 		var pilot_name := Look.label(_table, row[2], 16, color)
 		pilot_name.size_flags_horizontal = SIZE_EXPAND_FILL
 		pilot_name.text_overrun_behavior = TextServer.OVERRUN_TRIM_ELLIPSIS

@@ -10,7 +10,7 @@ const MAX_ADDRESSES := 3
 var _flight: Flight
 var _list := GridContainer.new()
 var _heights: Dictionary[String, Label] = {}
-var _swatches: Dictionary[String, Panel] = {}
+var _swatches: Dictionary[String, StyleBoxFlat] = {}
 var _race: Race
 var _turn: Label
 var _resume: Button
@@ -51,7 +51,7 @@ func _process(_delta: float) -> void:
 	_race_button.text = _race_caption()
 	_race_button.disabled = _race.is_on() and not _race.is_racing()
 	for id in _heights:
-		_swatches[id].self_modulate = _flight.color_of(id)
+		_swatches[id].bg_color = _flight.color_of(id)
 		var pilot: Dictionary = NetPilots.sample(id)
 		if id == NetZone.my_id:
 			_heights[id].text = Look.metres(_flight.player.glider.position.y)

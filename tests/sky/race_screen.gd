@@ -10,7 +10,7 @@ func test_a_friend_calls_a_race_and_the_player_joins_and_drops_out():
 	await put(friend, "FLY")
 	rival.set_ready(true)
 	friend.zone.send_event(Race.CALL_EVENT, null, NetZone.my_id)
-	await see(tr("R joins. Or just fly on."))
+	await see(tr("R joins, N declines."))
 	await shoot("race-invitation")
 	await choose("Join the race")
 	await wait_for_phase([rival], "running")
@@ -42,10 +42,26 @@ func test_a_friend_calls_a_race_and_the_player_joins_and_drops_out():
 		func(): return NetMatch.players.any(func(seat): return seat.is_ready), "a seat"
 	)
 	await press(KEY_R)
-	await see(tr("R joins. Or just fly on."))
+	await see(tr("You fly on. R joins."))
 	await wait_until(func(): return race()._empty_s > 0.0, "an empty lobby")
 	race()._empty_s += Race.EMPTY_LOBBY_S
 	await see(tr("The race is off."))
+
+
+func test_a_race_waits_for_nobody_who_has_declined():
+	await create_game()
+	var friend = new_friend()
+	var rival = new_match(friend)
+	await joiner(NetZone.code, address_of(NetZone.get_server()), "Коля", friend)
+	rival.set_ready(true)
+	friend.zone.send_event(Race.CALL_EVENT, null, NetZone.my_id)
+	await wait_until(func(): return rival.lobby_time_left() < RaceRules.JOIN_S, "the countdown")
+	var left_s = rival.lobby_time_left()
+	var declined_at = clock()
+	await press(KEY_N)
+	await see(tr("You can join the next race."))
+	expect(clock() - declined_at < left_s - 1.0, "the race waited out its countdown")
+	expect_eq([NetMatch.slot, NetMatch.lobby_time_left()], [-1, INF])
 
 
 func test_alone_a_race_starts_at_once_and_a_crash_or_the_menu_ends_it():

@@ -25,7 +25,7 @@ func test_the_one_result_outlives_two_hosts():
 	var results = []
 	NetMatch.finished.connect(results.append)
 
-	await see(tr("R joins. Or just fly on."))
+	await see(tr("R joins, N declines."))
 	await press(KEY_R)
 	hold(KEY_W, true)
 	await wait_until(func(): return race().is_on(), "the race")

@@ -1,28 +1,13 @@
 //! `examples/sky`. The GDScript side lies in `tests/sky`.
 
-use std::time::Duration;
-
 use anyhow::Result;
-use deltaplan_testkit::{Project, copy_tree, godot, isolated, root};
+use deltaplan_testkit::godot;
 
-const PATIENCE: Duration = Duration::from_secs(600);
+use crate::harness::run_example_cases;
 
-/// Runs each case file inside a copy of the game, which has only loopback.
 fn run_cases(files: &[&str], language: &str) -> Result<()> {
-    isolated(|| {
-        let project = Project::copy_of("examples/sky")?;
-        let unneeded = ["project.godot", ".godot", "addons", "cases", "roles"];
-        copy_tree(&root().join("tests/godot"), project.path(), &unneeded)?;
-        copy_tree(&root().join("tests/sky"), &project.path().join("tests"), &[])?;
-        project.import()?;
-        for file in files {
-            let launch = project.launch(file).engine_args(["res://runner.tscn"]);
-            let engine = format!("godot={}", godot()?.display());
-            let options = [format!("tests/{file}.gd"), format!("language={language}"), engine];
-            launch.args(options).start()?.finish(PATIENCE)?;
-        }
-        Ok(())
-    })
+    let options = [&*format!("language={language}"), &format!("godot={}", godot()?.display())];
+    run_example_cases("sky", files, &options)
 }
 
 #[test]

@@ -39,6 +39,11 @@ static func of_refusal(answer: Dictionary) -> String:
 	return REFUSALS.get(answer.reason, "That didn't work (%s)." % answer.reason)
 
 
+## The addon's texts are written for logs.
+static func sentence(text: String) -> String:
+	return text.left(1).to_upper() + text.substr(1) + "."
+
+
 static func count(number: int, noun: String) -> String:
 	return "%d %s%s" % [number, noun, "" if number == 1 else "s"]
 
@@ -119,14 +124,16 @@ static func of_seat(feed: Feed, slot: int) -> String:
 
 
 ## What to do next, in one line.
-static func advice(feed: Feed) -> String:
+static func advice(feed: Feed, shown_board: int) -> String:
 	var seat := feed.seat()
-	if not feed.is_alive():
+	if seat.is_empty() or feed.view().boards[seat.board].lives == 0:
 		return "You are watching." if seat.is_empty() else "You are out, and may watch."
 	if not feed.is_building():
 		return "The wave is running."
+	if shown_board != seat.board:
+		return "This is a rival's board. Click your small one to build."
 	if seat.unplaced:
 		return "Click a cell to select it, and again to place your %s." % Catalog.name_of(seat.next)
 	if not seat.is_resolved:
-		return "Click one of your five to keep it. The rest turn to stone."
+		return "Pick one to keep; the rest turn to stone. A star can merge or craft."
 	return "Waiting for the others." if seat.is_ready else "Spend gold if you like, then get ready."

@@ -10,6 +10,8 @@ var _feed: Feed
 var _selection: Selection
 var _tray := Control.new()
 var _advice: Label
+## What the tray was last drawn for.
+var _shown := []
 
 
 func _init(feed: Feed, selection: Selection) -> void:
@@ -27,9 +29,14 @@ func _init(feed: Feed, selection: Selection) -> void:
 
 
 func refresh() -> void:
-	_advice.text = Words.advice(_feed)
+	_advice.text = Words.advice(_feed, _selection.board)
 	_tray.visible = _feed.is_building() and not _feed.seat().is_resolved
-	_tray.queue_redraw()
+	var shown := [
+		_feed.seat(), _feed.view().boards[_feed.seat().get("board", 0)].towers, _selection.cell
+	]
+	if _tray.visible and shown != _shown:
+		_shown = shown
+		_tray.queue_redraw()
 
 
 ## Selects the five's gem of that number, from 0, if it is on the board.
@@ -51,6 +58,11 @@ func _draw_tray() -> void:
 		if number < cells.size():
 			gem = seat.five[cells[number]]
 		Art.stamp_gem(_tray, gem, frame.get_center(), SLOT * 0.7)
+		if seat.unplaced == 0 and number < cells.size():
+			if Choices.at(_feed.view(), _feed.options(), _feed.slot(), cells[number]).size() > 1:
+				Art.stamp(
+					_tray, "spark", frame.position + Vector2(SLOT - 11.0, 7.0), 20.0, Look.ACCENT
+				)
 
 
 func _on_tray_input(event: InputEvent) -> void:

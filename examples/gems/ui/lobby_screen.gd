@@ -5,12 +5,13 @@ extends Control
 const LENGTHS: Array[int] = [10, 25, 50]
 const ABOUT := {
 	CoopRules.NAME: "1 to 4 players share one board, one castle and one purse.",
-	SurvivorRules.NAME: "2 to 4 players get a board each, and the same gems. The last one wins.",
+	SurvivorRules.NAME: "2 to 4 boards, the same gems. The last one alive wins.",
 }
 
 var _choices: Control
 var _people: Control
 var _ready_button: Button
+var _watch_button: Button
 var _status: Label
 var _problem: Label
 ## What `_choices` shows. Building it anew for less would take the focus from its buttons.
@@ -33,6 +34,7 @@ func _init() -> void:
 	_problem = Look.heading(card, "", 15, Look.BAD)
 	var buttons := Look.row(card)
 	Look.button(buttons, "Leave", NetZone.leave_zone).custom_minimum_size.y = 44.0
+	_watch_button = Look.button(buttons, "", _toggle_watching)
 	_ready_button = Look.button(buttons, "", _toggle_ready, true)
 	NetMatch.players_changed.connect(_refresh)
 	NetMatch.phase_changed.connect(_refresh.unbind(1))
@@ -46,6 +48,15 @@ func _init() -> void:
 
 func _ready() -> void:
 	_ready_button.grab_focus()
+
+
+func _process(_delta: float) -> void:
+	_status.text = "The match starts when all are ready."
+	if NetMatch.lobby_time_left() < INF:
+		var left := Words.clock(ceilf(NetMatch.lobby_time_left()))
+		_status.text += " In %s it starts anyway, and the rest watch." % left
+	elif NetMatch.rules_name == SurvivorRules.NAME and NetMatch.players.size() < 2:
+		_status.text = "This mode needs a second player."
 
 
 ## Opens a lobby. A worker's is ranked if the game has a backend for tickets.
@@ -77,14 +88,14 @@ func _refresh() -> void:
 			Look.caption(row, "leader", 14, Look.MUTED)
 		if _player(peer.id).get("is_ready", false):
 			Look.caption(row, "ready", 16, Look.GOOD)
-		elif is_open and NetMatch.needs_ticket and _player(peer.id).is_empty():
-			Look.caption(row, "no ticket", 14, Look.BAD)
+		elif is_open and _player(peer.id).is_empty():
+			Look.caption(row, "watching", 14, Look.MUTED)
 	var is_ready: bool = _player(NetZone.my_id).get("is_ready", false)
 	_ready_button.text = "Not ready" if is_ready else "Ready"
-	_ready_button.disabled = _player(NetZone.my_id).is_empty()
-	_status.text = "The match starts when all are ready. Whoever takes 2 minutes longer watches."
-	if NetMatch.rules_name == SurvivorRules.NAME and NetMatch.players.size() < 2:
-		_status.text = "This mode needs a second player."
+	_ready_button.theme_type_variation = "" if is_ready else "Primary"
+	_ready_button.disabled = not is_open
+	_watch_button.text = "Just watch" if _player(NetZone.my_id) else "Take part"
+	_watch_button.disabled = not is_open
 
 
 func _list_choices(is_open: bool) -> void:
@@ -148,5 +159,9 @@ func _toggle_ready() -> void:
 	NetMatch.set_ready(not _player(NetZone.my_id).get("is_ready", false))
 
 
+func _toggle_watching() -> void:
+	NetMatch.set_watching(not _player(NetZone.my_id).is_empty())
+
+
 func _on_match_error(_code: String, text: String) -> void:
-	show_problem(text.left(1).to_upper() + text.substr(1))
+	show_problem(Words.sentence(text))

@@ -16,6 +16,7 @@ func _init() -> void:
 	var merging := "Grades: %s. Two equal gems merge into the next grade, and four skip one."
 	Look.paragraph(gems, merging % ", ".join(Catalog.GRADES), 14)
 	var recipes := Look.column(halves)
+	recipes.size_flags_stretch_ratio = 1.35
 	Look.label(recipes, "Recipes", 24, Look.ACCENT)
 	for kind: String in Catalog.RECIPES:
 		var recipe: Dictionary = Catalog.RECIPES[kind]

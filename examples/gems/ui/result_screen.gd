@@ -11,7 +11,8 @@ var _feed := Feed.new()
 var _ranking: Control
 var _replay: Button
 var _again: Button
-var _waiting: Label
+var _note: Label
+var _problem := ""
 
 
 func _init() -> void:
@@ -32,7 +33,7 @@ func _init() -> void:
 	_ranking = Look.column(halves, 5)
 	_ranking.visible = NetMatch.is_on_worker
 	Look.paragraph(_ranking, "Asking for the leaderboard…")
-	_waiting = Look.heading(card, "The leader can open the next match.", 15, Look.MUTED)
+	_note = Look.heading(card, "", 15, Look.MUTED)
 	var buttons := Look.row(card)
 	buttons.custom_minimum_size.y = 44.0
 	Look.button(buttons, "Leave", left.emit)
@@ -44,7 +45,7 @@ func _init() -> void:
 
 func _process(_delta: float) -> void:
 	_again.visible = NetZone.is_leader() or not NetZone.in_zone
-	_waiting.modulate.a = 0.0 if _again.visible and _waiting.text.begins_with("The leader") else 1.0
+	_note.text = _problem if _again.visible else "The leader can open the next match."
 
 
 func offer_replay() -> void:
@@ -119,4 +120,4 @@ func _play_again() -> void:
 
 
 func _on_match_error(_code: String, text: String) -> void:
-	_waiting.text = text.left(1).to_upper() + text.substr(1)
+	_problem = Words.sentence(text)

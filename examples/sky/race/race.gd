@@ -23,6 +23,8 @@ var course: Course
 var racer: Racer
 ## The player has asked for a place in the race that is being called.
 var has_joined := false
+## They have said no to it, so that nobody waits for them.
+var has_declined := false
 ## The `NetMatch.result` of the last race that had one, and the zone time at which it came.
 var result := {}
 var ended_at := -INF
@@ -31,8 +33,6 @@ var _flight: Flight
 var _options := {}
 ## How much longer the player's call waits for its lobby.
 var _patience_s := 0.0
-## The lobby counts down from when someone is ready, and anew under another leader.
-var _joining_from := 0.0
 var _empty_s := 0.0
 ## A pilot who enters after a race is told of its end too, but to them it is no news.
 var _has_seen_one := false
@@ -77,15 +77,19 @@ func is_racing() -> bool:
 ## Calls a race, or joins the one that is being called, or backs out of it.
 func call_or_join() -> void:
 	if is_calling():
-		has_joined = not has_joined
-		NetMatch.set_ready(has_joined)
+		_answer(not has_joined)
 	elif course == null and _patience_s <= 0.0 and NetZone.has_clock:
 		_patience_s = CALL_PATIENCE_S
 		NetZone.send_event(CALL_EVENT, null, NetZone.leader_id)
 
 
+func decline() -> void:
+	if is_calling():
+		_answer(false)
+
+
 func join_time_left() -> float:
-	return maxf(_joining_from + RaceRules.JOIN_S - NetZone.zone_time(), 0.0)
+	return minf(NetMatch.lobby_time_left(), RaceRules.JOIN_S)
 
 
 ## Seconds since the start: negative in the countdown, and -INF until the start is fixed.
@@ -99,11 +103,21 @@ func next_gate() -> int:
 	return racer.times.size() + 1 if is_racing() else 0
 
 
+func _answer(joins: bool) -> void:
+	has_joined = joins
+	has_declined = not joins
+	_tell_lobby()
+
+
+func _tell_lobby() -> void:
+	NetMatch.set_ready(has_joined)
+	NetMatch.set_watching(has_declined)
+
+
 func _watch_lobby(waited: float) -> void:
 	if NetMatch.players.any(func(player: Dictionary) -> bool: return player.is_ready):
 		_empty_s = 0.0
 		return
-	_joining_from = NetZone.zone_time()
 	_empty_s += waited
 	if NetZone.is_leader() and _empty_s > EMPTY_LOBBY_S:
 		_empty_s = 0.0
@@ -120,7 +134,6 @@ func _on_event_received(event: String, _data: Variant, _id: String) -> void:
 
 
 func _on_leader_changed(_id: String, _is_me: bool) -> void:
-	_joining_from = NetZone.zone_time()
 	_empty_s = 0.0
 
 
@@ -131,7 +144,7 @@ func _on_phase_changed(phase: String) -> void:
 		_begin(options)
 	if phase == NetMatch.PHASE_LOBBY:
 		_dismiss_racer()
-		NetMatch.set_ready(has_joined)
+		_tell_lobby()
 
 
 func _begin(options: Dictionary) -> void:
@@ -140,12 +153,11 @@ func _begin(options: Dictionary) -> void:
 	var is_race: bool = RaceRules.is_course(options.get("course"))
 	course = Course.new(options.course) if is_race else null
 	has_joined = is_race and _patience_s > 0.0
+	has_declined = false
 	if is_race:
 		_has_seen_one = true
 		_patience_s = 0.0
 		_empty_s = 0.0
-		var opened_at: Variant = options.get("opened_at")
-		_joining_from = opened_at if opened_at is float else NetZone.zone_time()
 	course_changed.emit()
 
 

@@ -67,6 +67,8 @@ func _unhandled_input(event: InputEvent) -> void:
 			_open(ZoneMenu.new(_flight, _race))
 	elif event.is_action_pressed("race"):
 		_race.call_or_join()
+	elif event.is_action_pressed("decline"):
+		_race.decline()
 	elif event.is_action_pressed("mark_thermal"):
 		_calls.mark_thermal()
 	elif event.is_action_pressed("phrases"):

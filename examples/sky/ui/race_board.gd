@@ -69,7 +69,7 @@ func _show_invitation() -> void:
 	_title.text = tr("A race starts in %d s") % ceili(_race.join_time_left())
 	var course := _race.course
 	_facts.text = tr("Gates: %d · %s") % [course.gate_count(), Look.distance(course.length())]
-	_hint.text = tr("R joins. Or just fly on.")
+	_hint.text = tr("You fly on. R joins.") if _race.has_declined else tr("R joins, N declines.")
 	if _race.has_joined:
 		_hint.text = tr("You are in. R backs out.")
 	var rows: Array[Array] = []

@@ -82,7 +82,12 @@ impl Zone {
     fn attach(&mut self) {
         let rules = [("bank".to_owned(), "1".to_owned())].into();
         self.say(2, self.leader, CHEAT_NONCE, Some(Body::Hello(Hello { rules, ..Hello::default() })));
-        self.say(2, self.leader, CHEAT_NONCE, Some(Body::Stance(Stance { is_ready: true, is_loaded: true })));
+        self.say(
+            2,
+            self.leader,
+            CHEAT_NONCE,
+            Some(Body::Stance(Stance { is_ready: true, is_loaded: true, is_watching: false })),
+        );
     }
 
     fn say(&mut self, from: usize, to: usize, nonce: u32, body: Option<Body>) {

@@ -44,7 +44,11 @@ impl Cheat {
         cheat.listen(|body| matches!(body, Body::Beacon(_)).then_some(()))?;
         let rules = [("vault".to_owned(), "1".to_owned())].into();
         cheat.say("1", NONCE, Body::Hello(Hello { rules, key: vec![1; 16], ..Hello::default() }))?;
-        cheat.say("1", NONCE, Body::Stance(Stance { is_ready: true, is_loaded: true }))?;
+        cheat.say(
+            "1",
+            NONCE,
+            Body::Stance(Stance { is_ready: true, is_loaded: true, is_watching: false }),
+        )?;
         Ok(cheat)
     }
 

@@ -69,6 +69,14 @@ func set_ready(_on: bool) -> void:
 	pass
 
 
+func set_watching(_on: bool) -> void:
+	pass
+
+
+func lobby_time_left() -> float:
+	return INF
+
+
 func finish_loading() -> void:
 	pass
 

@@ -334,7 +334,10 @@ impl Authority {
     fn review_lobby(&mut self, Scene { now, members, .. }: Scene) {
         let Stage::Lobby { lobby, book, .. } = &mut self.stage else { return };
         let candidate = |Member { peer, .. }: &Member| {
-            let viewer = self.audience.get(&peer.id).filter(|viewer| viewer.has_rules)?;
+            let viewer = self
+                .audience
+                .get(&peer.id)
+                .filter(|viewer| viewer.has_rules && !viewer.stance.is_watching)?;
             let (id, name, key_hash) = (peer.id.clone(), peer.name.clone(), viewer.key_hash.clone());
             let player_id = self.player_ids.get(&id).cloned().unwrap_or_default();
             Some(Seat { id, name, key_hash, player_id, is_ready: viewer.stance.is_ready, ..Seat::default() })
@@ -423,7 +426,11 @@ impl Authority {
     }
 
     fn publish(&mut self, scene: Scene, is_due: impl Fn(&str, &Viewer) -> bool) {
-        let play = if let Stage::Playing(play) = &mut self.stage { Some(&mut **play) } else { None };
-        publish(&mut self.audience, play, &self.status, scene, is_due, &mut self.outputs);
+        let (play, starts_in_s) = match &mut self.stage {
+            Stage::Lobby { lobby, .. } => (None, lobby.time_left(scene.now).map(|seconds| seconds as f32)),
+            Stage::Playing(play) => (Some(&mut **play), None),
+            Stage::Closed => (None, None),
+        };
+        publish(&mut self.audience, play, &self.status, starts_in_s, scene, is_due, &mut self.outputs);
     }
 }

@@ -13,11 +13,15 @@ pub(super) const MAX_OPTIONS_BYTES: usize = 8 * 1024;
 
 #[derive(Default)]
 pub(super) struct Lobby {
-    /// Since when enough players have been ready.
-    countdown_from: Option<Time>,
+    /// It is set while enough players are ready.
+    starts_at: Option<Time>,
 }
 
 impl Lobby {
+    pub fn time_left(&self, now: Time) -> Option<f64> {
+        self.starts_at.map(|at| at - now)
+    }
+
     /// The players, if the match starts now. `candidates` are in join order. `expects_more` says that a pilot has
     /// yet to be heard from.
     pub fn review(
@@ -29,12 +33,12 @@ impl Lobby {
     ) -> Option<Vec<Seat>> {
         let ready: Vec<_> = candidates.iter().filter(|seat| seat.is_ready).take(info.max_players).collect();
         if ready.len() < info.min_players {
-            self.countdown_from = None;
+            self.starts_at = None;
             return None;
         }
         let is_complete =
             ready.len() == info.max_players || (ready.len() == candidates.len() && !expects_more);
-        let has_waited = now >= *self.countdown_from.get_or_insert(now) + info.ready_timeout_s;
+        let has_waited = now >= *self.starts_at.get_or_insert(now + info.ready_timeout_s);
         (is_complete || has_waited).then(|| ready.into_iter().cloned().collect())
     }
 }

@@ -49,6 +49,14 @@ struct Link {
     stance_at: Option<Time>,
 }
 
+/// What this game tells the open lobby, or else the next.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wish {
+    Undecided,
+    Ready,
+    Watching,
+}
+
 pub(super) struct Player {
     rng: StdRng,
     key: [u8; 16],
@@ -62,7 +70,9 @@ pub(super) struct Player {
     last_tick: u64,
     heard_at: Time,
     has_given_up: bool,
-    is_ready: bool,
+    wish: Wish,
+    /// When the lobby stops waiting for those who aren't ready.
+    starts_at: Option<Time>,
     is_loaded: bool,
     waits_for_loading: bool,
     pending: Pending,
@@ -85,7 +95,8 @@ impl Player {
             last_tick: 0,
             heard_at: 0.0,
             has_given_up: false,
-            is_ready: false,
+            wish: Wish::Undecided,
+            starts_at: None,
             is_loaded: false,
             waits_for_loading: false,
             pending: Pending::new(rng.random()),
@@ -101,7 +112,7 @@ impl Player {
     pub fn leave(&mut self, now: Time, cause: &str) {
         self.reports.extend(self.pending.abandon(cause));
         (self.key, self.status, self.saved, self.tick_rate) = (self.rng.random(), None, None, None);
-        (self.is_ready, self.has_given_up, self.venue) = (false, false, Venue::default());
+        (self.wish, self.has_given_up, self.venue) = (Wish::Undecided, false, Venue::default());
         self.detach();
         self.refresh(now);
     }
@@ -142,9 +153,17 @@ impl Player {
         self.clock.read(now)
     }
 
-    /// It holds for the open lobby, or else for the next.
-    pub fn set_ready(&mut self, is_ready: bool) {
-        self.is_ready = is_ready;
+    /// Taking a wish back leaves another one alone.
+    pub fn set_wish(&mut self, wish: Wish, is_on: bool) {
+        if is_on {
+            self.wish = wish;
+        } else if self.wish == wish {
+            self.wish = Wish::Undecided;
+        }
+    }
+
+    pub fn lobby_time_left(&self, now: Time) -> Option<f64> {
+        self.starts_at.filter(|_| self.shown.phase == Phase::Lobby).map(|at| (at - now).max(0.0))
     }
 
     pub fn set_waits_for_loading(&mut self, waits: bool) {
@@ -228,6 +247,7 @@ impl Player {
             |since: Option<Time>, seconds| !is_paced || since.is_none_or(|since| now >= since + seconds);
         let link = &mut self.link;
         let is_loaded = link.view != Value::Nil && (self.is_loaded || !self.waits_for_loading);
+        let (is_ready, is_watching) = (self.wish == Wish::Ready, self.wish == Wish::Watching);
         let body = if !link.is_welcomed {
             // A leader who has just been restarted knows of no match, and so sends no beacon.
             let is_wanted =
@@ -240,11 +260,11 @@ impl Player {
         } else if link.views_read >= link.views_confirmed + VIEWS_PER_RECEIPT {
             link.views_confirmed = link.views_read;
             Body::ViewsRead(link.views_read)
-        } else if let stance = (Stance { is_ready: self.is_ready, is_loaded })
+        } else if let stance = (Stance { is_ready, is_loaded, is_watching })
             && stance != link.stance
             && has_passed(link.stance_at, STANCE_INTERVAL_S)
         {
-            link.stance_at = (stance.is_ready != link.stance.is_ready).then_some(now);
+            link.stance_at = (stance != Stance { is_loaded, ..link.stance }).then_some(now);
             link.stance = stance;
             Body::Stance(stance)
         } else {
@@ -312,8 +332,9 @@ impl Player {
             self.is_loaded = false;
         }
         if old.phase() == Phase::Lobby && (status.number, status.phase) != (old.number, old.phase) {
-            self.is_ready = false;
+            self.wish = Wish::Undecided;
         }
+        self.starts_at = status.starts_in_s.map(|seconds| now + f64::from(seconds));
         let book = library.find_version(&status.rules, &status.rules_version);
         if let Err(refusal) = &book
             && (old.number, &old.rules) != (status.number, &status.rules)
@@ -326,7 +347,7 @@ impl Player {
             self.saved = status.saved;
         }
         self.saved = [self.saved, status.saved].into_iter().flatten().max_by_key(|mark| mark.offset);
-        let status = Rc::new(Status { saved: None, ..status });
+        let status = Rc::new(Status { saved: None, starts_in_s: None, ..status });
         (self.status, self.has_given_up) = (Some(status.clone()), false);
         self.refresh(now);
         if !self.clock.is_running() {

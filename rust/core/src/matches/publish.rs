@@ -21,6 +21,7 @@ pub(super) fn publish(
     audience: &mut Audience,
     mut play: Option<&mut Play>,
     status: &Status,
+    starts_in_s: Option<f32>,
     scene: Scene,
     is_due: impl Fn(&str, &Viewer) -> bool,
     outputs: &mut VecDeque<Output>,
@@ -43,7 +44,7 @@ pub(super) fn publish(
             outputs.extend(update.map(|update| Output::Send(id.to_owned(), update)));
         }
         if std::mem::take(&mut viewer.needs_status) {
-            let status = Status { slot: slot_of(id).map(|slot| slot as u32), ..status.clone() };
+            let status = Status { slot: slot_of(id).map(|slot| slot as u32), starts_in_s, ..status.clone() };
             outputs.push_back(Output::Send(id.to_owned(), packet(viewer.nonce, Body::Status(status))));
         }
     }

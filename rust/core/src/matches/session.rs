@@ -12,7 +12,7 @@ use super::leader::Leader;
 use super::lobby::{check_options, local_seats, local_zone};
 use super::office::Office;
 use super::packet::{VERSION, has_ended, packet};
-use super::player::Player;
+use super::player::{Player, Wish};
 use super::post::{EVERYONE, Input, Post};
 use super::reason::Reason;
 use super::replay::replay_of;
@@ -185,7 +185,15 @@ impl Matches {
     }
 
     pub fn set_ready(&mut self, is_ready: bool) {
-        self.player.set_ready(is_ready);
+        self.player.set_wish(Wish::Ready, is_ready);
+    }
+
+    pub fn set_watching(&mut self, is_watching: bool) {
+        self.player.set_wish(Wish::Watching, is_watching);
+    }
+
+    pub fn lobby_time_left(&self, now: Time) -> Option<f64> {
+        self.player.lobby_time_left(now)
     }
 
     pub fn finish_loading(&mut self) {

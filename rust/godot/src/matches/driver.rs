@@ -89,6 +89,10 @@ impl Driver {
         self.layer.try_borrow_mut().ok().map(|mut layer| layer.match_time(self.now()))
     }
 
+    pub fn lobby_time_left(&self) -> Option<f64> {
+        self.layer.try_borrow().ok()?.lobby_time_left(self.now())
+    }
+
     fn is_offline(&self) -> bool {
         self.layer.try_borrow().is_ok_and(|layer| layer.is_offline())
     }

@@ -266,6 +266,23 @@ impl NetMatchNode {
         });
     }
 
+    /// Says whether this game only wants to watch, so that nobody waits for it. It holds like `set_ready`, and each of the
+    /// two replaces the other.
+    #[func(gd_self)]
+    fn set_watching(this: Gd<Self>, on: bool) {
+        driver::call(&this, "set_watching", |layer, _| {
+            layer.set_watching(on);
+            Ok(())
+        });
+    }
+
+    /// The seconds until the lobby's match starts without those who aren't ready. It is INF while too few are, and outside
+    /// a lobby.
+    #[func]
+    fn lobby_time_left(&self) -> f64 {
+        self.driver.lobby_time_left().unwrap_or(f64::INFINITY)
+    }
+
     /// Says that this game's scene is up, if `waits_for_loading` is on.
     #[func(gd_self)]
     fn finish_loading(this: Gd<Self>) {

@@ -184,6 +184,35 @@ fn nobody_blocks_a_lobby_or_the_loading_for_ever() {
 }
 
 #[test]
+fn a_lobby_tells_everyone_its_countdown_and_waits_for_no_watcher() {
+    let (mut table, [leader, watcher]) =
+        Table::gather(1, false, &[("ready_timeout_s", 60), ("min_players", 1)]);
+    let left = |table: &mut Table, game| table.with(game, |it, now| it.lobby_time_left(now)).map(f64::round);
+    table.open(leader);
+    table.run(2.0);
+    assert_eq!(left(&mut table, watcher), None);
+    table.gamer(leader).matches.set_ready(true);
+    table.run(10.0);
+    let latecomer = table.join();
+    table.run(5.0);
+    let seen = [leader, watcher, latecomer].map(|game| left(&mut table, game).unwrap());
+    assert!(
+        seen.iter().all(|seconds| (43.0..=46.0).contains(seconds) && (seconds - seen[0]).abs() <= 1.0),
+        "{seen:?}"
+    );
+    table.gamer(leader).matches.set_ready(false);
+    table.gamer(watcher).matches.set_ready(true);
+    table.gamer(watcher).matches.set_watching(true);
+    table.gamer(watcher).matches.set_ready(false);
+    table.run(1.0);
+    assert_eq!((left(&mut table, watcher), table.gamer(leader).shown.status.players.len()), (None, 2));
+
+    [leader, latecomer].into_iter().for_each(|game| table.gamer(game).matches.set_ready(true));
+    assert!(table.run_until(|table| table.are_all(Phase::Running)) < 2.0);
+    assert_eq!((left(&mut table, leader), table.gamer(watcher).shown.status.slot), (None, None));
+}
+
+#[test]
 fn the_loading_waits_for_a_game_that_asks_for_it() {
     let (mut table, games @ [leader, loader]) = Table::gather(1, false, &[]);
     table.gamer(loader).matches.configure(false, true);

@@ -68,7 +68,9 @@ func _show(key: String) -> void:
 			menu.replay_chosen.connect(_watch)
 			screen = menu
 		"lobby":
-			screen = LobbyScreen.new()
+			var lobby := LobbyScreen.new()
+			lobby.ticket_wanted.connect(_ask_for_ticket)
+			screen = lobby
 		_:
 			var match_screen := MatchScreen.new(Feed.new(_replay))
 			match_screen.closed.connect(_stop_watching)
@@ -77,6 +79,7 @@ func _show(key: String) -> void:
 	add_child(screen)
 	if screen is MenuScreen and (_zone_error or NetLibrary.problem):
 		(screen as MenuScreen).show_problem(_zone_error)
+		_zone_error = ""
 
 
 func _show_result() -> void:
@@ -115,19 +118,24 @@ func _leave() -> void:
 
 
 func _on_zone_entered() -> void:
-	_zone_error = ""
 	_refresh()
 	if NetZone.peers.size() == 1:
 		LobbyScreen.open_default()
-	if Web.ticket_url() and not await _web.show_ticket(NetZone.peers[NetZone.my_id].name):
-		if screen is LobbyScreen:
-			(screen as LobbyScreen).show_problem(
-				"No ticket came, so you can't play ranked matches."
-			)
+	if Web.ticket_url():
+		_ask_for_ticket()
+
+
+func _ask_for_ticket() -> void:
+	var problem := "This game was started without --tickets, so it has no backend to ask."
+	if Web.ticket_url():
+		var has_come := await _web.show_ticket(NetZone.peers[NetZone.my_id].name)
+		problem = "" if has_come else "The backend gave no ticket."
+	if screen is LobbyScreen:
+		(screen as LobbyScreen).show_problem(problem)
 
 
 func _on_zone_error(code: String, text: String) -> void:
-	_zone_error = Words.ZONE_ERRORS.get(code, text) if screen is not MenuScreen else ""
+	_zone_error = Words.of_zone_error(code, text) if screen is not MenuScreen else ""
 
 
 func _on_finished() -> void:

@@ -89,6 +89,23 @@ func test_a_grant_that_is_not_used_ends_with_the_round():
 	refused("NOT_YOUR_TOWER", 0, "keep", [place_five(0, 2)[0], [theirs]])
 
 
+func test_a_player_is_offered_a_free_tower_first_and_can_spare_one():
+	begin(CoopRules.NAME, 4)
+	for slot in 4:
+		deal(slot, RUBIES if slot > 1 else ["Topaz", "Topaz", "Topaz", "Topaz", "Topaz"])
+		build(slot)
+	next_round()
+	deal(0, ["Ruby"])
+	step([0, "place", [Vector2i(1, 1)]])
+	var offered = func(spared): return Choices.at(run().views[0], {}, 0, Vector2i(1, 1), spared)[1]
+	var towers = [cells_of(2)[0], cells_of(3)[0]]
+	for number in 2:
+		expect_eq(offered.call([towers[number]]).locked, [towers[1 - number]])
+	var first = offered.call([]).locked[0]
+	step([1, "request", [first]])
+	expect(offered.call([]).locked[0] != first, "it offers the tower that another has asked for")
+
+
 func test_shared_control_needs_no_grant():
 	var theirs = _stand_rubies({"shared_control": true})
 	step([0, "keep", [place_five(0, 1)[0], [theirs]]])

@@ -69,6 +69,10 @@ func test_allies_meet_on_the_lan_mark_cells_talk_and_count_who_is_ready():
 	await _see("Ann (you)")
 	await _press("Just watch")
 	await _see("watching")
+	ally.open(CoopRules.NAME, {"waves": 25})
+	await wait_until(func(): return NetMatch.options.waves == 25, "the next lobby")
+	await wait_until(func(): return ally.players.size() == 1, "the watcher's word")
+	await _see("watching")
 	await _press("Take part")
 	await _see("Just watch")
 	ally.set_ready(true)
@@ -99,6 +103,57 @@ func test_allies_meet_on_the_lan_mark_cells_talk_and_count_who_is_ready():
 	await wait_until(is_between_views, "an enemy between two ticks")
 
 
+func test_an_ally_asks_for_a_tower_and_its_owner_grants_it():
+	await _start()
+	var script = GDScript.new()
+	script.source_code = preload("table.gd").RIGGED % "CoopRules"
+	script.reload()
+	NetMatch.add_rules(script)
+	NetMatch.play_offline(CoopRules.NAME, {}, 2)
+	await wait_until(func(): return NetMatch.phase == "running", "the start")
+	var ruby = {"kind": "Ruby", "grade": 0}
+	for slot in [1, 0]:
+		NetMatch.slot = slot
+		await NetMatch.command("rig", [["seats", slot, "hand"], [ruby]])
+		await NetMatch.command("place", [CELLS[slot]])
+		if slot == 1:
+			await NetMatch.command("keep", [CELLS[slot]])
+	await _key(KEY_1)
+	await _press("Merge into Flawed Ruby: ask Player 2 for their Ruby")
+	await _see("(asked)")
+	NetMatch.slot = 1
+	await _see("Player 1 asks to use up your Chipped Ruby.")
+	await _press("Grant")
+	await wait_until(func(): return not _shown("Button", "Grant"), "the answer")
+	NetMatch.slot = 0
+	await _press("Merge into Flawed Ruby, using up 1 tower")
+	await _see("from Chipped Ruby, Chipped Ruby (Player 2's). Owner: Player 1.")
+	NetMatch.abort()
+	await _press("Leave")
+
+
+func test_a_latecomer_watches_and_is_told_once_why_the_zone_has_gone():
+	await _start()
+	var host = await creator("", {})
+	var player = new_match(host)
+	player.open(CoopRules.NAME)
+	player.set_ready(true)
+	await wait_for_phase([player], "running")
+	NetZone.join(host.zone.code, "Ann", address_of(host.zone.get_server()))
+	await _see("You are watching.")
+	await _click_cell(Vector2i(5, 5))
+	await _key(KEY_1)
+	await _see("Free ground")
+	host.zone.kick(NetZone.my_id, "no audience")
+	await _see("No audience.")
+	await _press("Play alone, offline")
+	await _press("Menu")
+	await _press("End the match")
+	await _press("Leave")
+	await _see("Create a game")
+	expect_eq(_shown("Label", "No audience."), [])
+
+
 func test_a_rival_wins_by_surrender_and_the_replay_can_be_watched():
 	await _start()
 	await _press("Create a game")
@@ -116,8 +171,9 @@ func test_a_rival_wins_by_surrender_and_the_replay_can_be_watched():
 	await _click(
 		game.find_children("*", "BoardView", true, false)[2].get_global_rect().get_center()
 	)
+	await _see("A rival's board, as it was.")
 	await _click_cell(Vector2i(5, 5))
-	await _see("It is hidden until the wave begins.")
+	await _see("Free ground")
 	await _press("Menu")
 	await _press("Surrender, for good")
 	await _see("Bob wins")

@@ -33,14 +33,18 @@ func test_all_draw_the_same_and_meet_the_same_whatever_the_order_or_place_of_cli
 	expect(histories[0][0][0] != histories[0][1][0], "each round has the same gems")
 
 
-func test_nobody_sees_a_rivals_unplaced_gems_nor_their_new_ones_before_the_wave():
+func test_nobody_sees_a_rivals_unplaced_gems_nor_what_they_build_before_the_wave():
+	deal(0, ["Ruby", "Ruby", "Ruby", "Ruby", "Ruby"])
+	var old = build(0)
 	next_round()
-	var tower = build(0, 1)
-	step([1, "place", [Vector2i(1, 1)]])
+	var before = state().boards
+	deal(0, ["Ruby", "Ruby", "Ruby", "Ruby", "Ruby"])
+	step([0, "keep", [place_five(0, 1)[0], [old]]])
+	step([0, "remove", [old, 10]])
+	step([1, "place", [Vector2i(10, 18)]])
 	for view in [run().views[2], run().views[-1]]:
 		expect("kind" not in str(view.seats.slice(0, 2)), "it shows " + str(view.seats))
-		expect_eq([view.boards[0].towers[tower], view.seats[1].five], [{}, {Vector2i(1, 1): {}}])
-		expect_eq(view.boards[0].towers.values()[0], board(0).towers.values()[0], "an old tower")
+		expect_eq([view.boards, view.seats[1].unplaced, "facades" in view], [before, 4, false])
 	expect_eq(run().views[1].seats[1].next, seat(1).hand[0])
 	expect_eq(run().views[0].boards[0], board(0))
 	start_wave()

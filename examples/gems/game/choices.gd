@@ -4,16 +4,24 @@ extends RefCounted
 
 
 ## Each has `kind`, `grade`, `price`, the `parts` for the command `keep`, and `locked`, which are
-## those parts that their owners have yet to grant. Keeping the gem as it is comes first.
-static func at(view: Dictionary, options: Dictionary, slot: int, cell: Vector2i) -> Array:
+## those parts that their owners have yet to grant. Keeping the gem as it is comes first. Towers
+## are taken in the order of what their loss would cost, and those in `spared` last.
+static func at(
+	view: Dictionary, options: Dictionary, slot: int, cell: Vector2i, spared := []
+) -> Array:
 	var five: Dictionary = view.seats[slot].five
 	var towers: Dictionary = view.boards[view.seats[slot].board].towers
 	var gems := five.merged(towers)
 	var is_locked := func(part: Vector2i) -> bool:
 		return part in towers and not CoopRules.may_use(options, slot, towers[part])
-	# Parts are taken in the order of what their loss would cost.
 	var worth := func(part: Vector2i) -> int:
-		return 0 if part in five else 1 + gems[part].grade + 10 * int(is_locked.call(part))
+		if part in five:
+			return 0
+		var is_contested: bool = (
+			towers[part].get("asked_by", towers[part].get("granted_to", slot)) != slot
+		)
+		var hurdles := int(is_locked.call(part)) + int(is_contested) + 3 * (spared.find(part) + 1)
+		return 1 + towers[part].polish + 10 * towers[part].grade + 100 * hurdles
 	var others := gems.keys()
 	others.erase(cell)
 	others.sort_custom(func(a: Vector2i, b: Vector2i) -> bool: return worth.call(a) < worth.call(b))

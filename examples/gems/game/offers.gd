@@ -2,8 +2,9 @@ class_name Offers
 extends RefCounted
 ## Says what is in the selected cell, and what the player could do there at which price.
 
-## Stands for a command, in the action that picks a stone up.
+## These stand for a command, in the actions that only change the selection.
 const LIFT := "lift"
+const SPARE := "spare"
 
 
 class Offer:
@@ -72,14 +73,12 @@ func _add(text: String, command: String, args: Array, price := 0, parts := []) -
 
 func _describe_gem(gem: Dictionary) -> void:
 	_offer.gem = gem
-	_offer.title = Catalog.name_of(gem) if gem else "A new gem"
-	_offer.lines.append(Words.of_gem(gem) if gem else "It is hidden until the wave begins.")
+	_offer.title = Catalog.name_of(gem)
+	_offer.lines.append(Words.of_gem(gem))
 
 
 func _describe_tower(tower: Dictionary) -> void:
 	_describe_gem(tower)
-	if tower.is_empty():
-		return
 	_offer.lines.append(Words.of_origin(tower, _feed))
 	if _may_build() and tower.polish < Catalog.MAX_POLISH:
 		var price := Catalog.polish_price(tower)
@@ -91,8 +90,14 @@ func _describe_new_gem(slot: int, gem: Dictionary) -> void:
 	if slot != _feed.slot():
 		_offer.lines.append("One of the five of %s, who alone decides on it." % _feed.name_of(slot))
 	elif _feed.seat().unplaced == 0 and _may_build():
-		for choice: Dictionary in Choices.at(_feed.view(), _feed.options(), slot, _offer.cell):
+		var choices := _choices(_selection.spared)
+		for choice: Dictionary in choices:
 			_add_choice(choice)
+		_add_swaps(choices)
+
+
+func _choices(spared: Array) -> Array:
+	return Choices.at(_feed.view(), _feed.options(), _feed.slot(), _offer.cell, spared)
 
 
 func _add_choice(choice: Dictionary) -> void:
@@ -101,15 +106,34 @@ func _add_choice(choice: Dictionary) -> void:
 	if choice.locked:
 		var tower: Dictionary = _board.towers[choice.locked[0]]
 		var request := "%s: ask %s for their %s" % [text, _feed.name_of(tower.owner), tower.kind]
-		var action := _add(request, "request", [choice.locked[0]], 0, choice.parts)
-		if "asked_by" in tower or "granted_to" in tower:
-			action.merge({"text": request + " (asked)", "is_open": false}, true)
+		var action := _add(request, "request", [choice.locked[0]], choice.price, choice.parts)
+		var asker: int = tower.get("asked_by", tower.get("granted_to", -1))
+		if asker >= 0:
+			action.text += " (asked)" if asker == _feed.slot() else " (an ally was first)"
+			action.is_open = false
 		return
-	var is_tower := func(part: Vector2i) -> bool: return part in _board.towers
-	var towers: int = choice.parts.filter(is_tower).size()
+	var towers := _towers_of([choice]).size()
 	if towers:
 		text += ", using up %s" % Words.count(towers, "tower")
 	_add(text, "keep", [_offer.cell, choice.parts, choice.price], choice.price, choice.parts)
+
+
+## For each tower that these choices would use up, and for which another could stand in.
+func _add_swaps(choices: Array) -> void:
+	for cell: Vector2i in _towers_of(choices):
+		if _choices(_selection.sparing(cell)) != choices:
+			_add(
+				"Use another %s than that one" % _board.towers[cell].kind, SPARE, [cell], 0, [cell]
+			)
+
+
+func _towers_of(choices: Array) -> Array[Vector2i]:
+	var cells: Array[Vector2i] = []
+	for choice: Dictionary in choices:
+		for part: Vector2i in choice.parts:
+			if part in _board.towers and part not in cells:
+				cells.append(part)
+	return cells
 
 
 func _describe_ground() -> void:

@@ -39,6 +39,10 @@ static func of_refusal(answer: Dictionary) -> String:
 	return REFUSALS.get(answer.reason, "That didn't work (%s)." % answer.reason)
 
 
+static func of_zone_error(code: String, text: String) -> String:
+	return ZONE_ERRORS.get(code, sentence(text))
+
+
 ## The addon's texts are written for logs.
 static func sentence(text: String) -> String:
 	return text.left(1).to_upper() + text.substr(1) + "."
@@ -129,9 +133,9 @@ static func advice(feed: Feed, shown_board: int) -> String:
 	if seat.is_empty() or feed.view().boards[seat.board].lives == 0:
 		return "You are watching." if seat.is_empty() else "You are out, and may watch."
 	if not feed.is_building():
-		return "The wave is running."
+		return "The match is over." if feed.result() else "The wave is running."
 	if shown_board != seat.board:
-		return "This is a rival's board. Click your small one to build."
+		return "A rival's board, as it was. Click your small one to build."
 	if seat.unplaced:
 		return "Click a cell to select it, and again to place your %s." % Catalog.name_of(seat.next)
 	if not seat.is_resolved:

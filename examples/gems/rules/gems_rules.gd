@@ -154,6 +154,10 @@ func _begin_round() -> void:
 	state.wave = Waves.make(state.round, pick, state.health_factor)
 	for board: Dictionary in state.boards:
 		board.merge({"stone_works": 0, "spawned": 0}, true)
+	_deal()
+
+
+func _deal() -> void:
 	for slot in _living_slots():
 		var seat: Dictionary = state.seats[slot]
 		seat.merge({"is_resolved": false, "is_ready": false, "is_automatic": false}, true)

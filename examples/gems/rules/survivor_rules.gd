@@ -28,17 +28,20 @@ func _tick() -> void:
 		_end()
 
 
-## All draw the same gems, so a rival's new ones would give away one's own next.
+## All draw the same gems, so whatever a rival builds would give away one's own next. Until the wave
+## their board shows as it was when the round began.
 func _view(slot: int) -> Dictionary:
 	var view := super(slot)
+	view.erase("facades")
 	if state.stage != "build":
 		return view
 	view.boards = view.boards.duplicate()
 	for rival in players.size():
 		if rival != slot:
-			view.seats[rival].five = _veiled(view.seats[rival].five)
-			var towers := _veiled(view.boards[rival].towers)
-			view.boards[rival] = view.boards[rival].merged({"towers": towers}, true)
+			view.seats[rival].five = {}
+			view.boards[rival] = state.facades[rival].merged(
+				{"lives": state.boards[rival].lives}, true
+			)
 	return view
 
 
@@ -74,6 +77,16 @@ func _begin_round() -> void:
 	if not is_casual_in(options):
 		state.deadline = tick + BUILD_TICKS
 	_readiness_changed()
+
+
+func _deal() -> void:
+	state.facades = state.boards.duplicate(true)
+	super()
+
+
+func _begin_wave() -> void:
+	super()
+	state.facades = []
 
 
 func _readiness_changed() -> void:
@@ -116,12 +129,3 @@ func _end() -> void:
 	result.outcome = "draw" if result.places.count(1) > 1 else "victory"
 	result.mode = "casual" if is_casual_in(options) else "timed"
 	finish(result)
-
-
-## A copy in which this round's gems show only that they are there.
-func _veiled(gems: Dictionary) -> Dictionary:
-	var shown := gems.duplicate()
-	for cell: Vector2i in gems:
-		if gems[cell].get("round", state.round) == state.round:
-			shown[cell] = {}
-	return shown

@@ -38,7 +38,7 @@ func refresh() -> void:
 	_ready_button.disabled = not (_feed.is_building() and _feed.seat().is_resolved)
 	_ready_button.theme_type_variation = "" if is_ready else "Primary"
 	_ready_button.text = "Ready %d/%d" % [ready_seats.size(), seats.size()]
-	if view.stage != "build":
+	if view.stage != "build" or _feed.result():
 		_ready_button.text = "Wave %d" % view.round
 	elif _feed.seconds_left() >= 0:
 		_ready_button.text += " · wave in %d s" % _feed.seconds_left()

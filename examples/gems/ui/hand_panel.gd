@@ -22,6 +22,7 @@ func _init(feed: Feed, selection: Selection) -> void:
 	_tray.custom_minimum_size = Vector2(SLOT * GemsRules.GEMS_A_ROUND, SLOT)
 	_tray.size_flags_vertical = SIZE_SHRINK_CENTER
 	_tray.texture_filter = TEXTURE_FILTER_LINEAR_WITH_MIPMAPS
+	_tray.hide()
 	_tray.draw.connect(_draw_tray)
 	_tray.gui_input.connect(_on_tray_input)
 	row.add_child(_tray)

@@ -2,6 +2,9 @@ class_name LobbyScreen
 extends Control
 ## The zone's code, the mode and its options, and who is ready. Only the leader can change them.
 
+## The player wants a place in a ranked lobby, and has none.
+signal ticket_wanted
+
 const LENGTHS: Array[int] = [10, 25, 50]
 const ABOUT := {
 	CoopRules.NAME: "1 to 4 players share one board, one castle and one purse.",
@@ -16,6 +19,8 @@ var _status: Label
 var _problem: Label
 ## What `_choices` shows. Building it anew for less would take the focus from its buttons.
 var _shown := []
+## The addon forgets it with each lobby, and every change of an option opens another.
+var _only_watches := false
 
 
 func _init() -> void:
@@ -52,7 +57,9 @@ func _ready() -> void:
 
 func _process(_delta: float) -> void:
 	_status.text = "The match starts when all are ready."
-	if NetMatch.lobby_time_left() < INF:
+	if _lacks_ticket():
+		_status.text = "This match is ranked, and your game has no ticket. Take part asks for one."
+	elif NetMatch.lobby_time_left() < INF:
 		var left := Words.clock(ceilf(NetMatch.lobby_time_left()))
 		_status.text += " In %s it starts anyway, and the rest watch." % left
 	elif NetMatch.rules_name == SurvivorRules.NAME and NetMatch.players.size() < 2:
@@ -70,7 +77,7 @@ static func open_default() -> void:
 
 func show_problem(text: String) -> void:
 	_problem.text = text
-	_problem.show()
+	_problem.visible = text != ""
 
 
 func _refresh() -> void:
@@ -79,6 +86,7 @@ func _refresh() -> void:
 	if shown != _shown:
 		_shown = shown
 		_list_choices(is_open)
+		NetMatch.set_watching(_only_watches)
 	Look.clear(_people)
 	for peer: Dictionary in NetZone.peers.values():
 		var row := Look.row(Look.add(_people, PanelContainer.new()))
@@ -134,6 +142,8 @@ func _add_choice(title: String, values: Dictionary, current: Variant, key: Strin
 	for text: String in values:
 		var button := Look.button(row, text, _choose.bind(key, values[text]))
 		if values[text] == current:
+			button.button_mask = 0
+			button.focus_mode = FOCUS_NONE
 			for state: String in ["normal", "hover", "disabled"]:
 				button.add_theme_stylebox_override(state, Look.outlined(Look.CONTROL, Look.ACCENT))
 			button.add_theme_color_override("font_disabled_color", Look.TEXT)
@@ -155,12 +165,21 @@ func _player(id: String) -> Dictionary:
 	return {}
 
 
+func _lacks_ticket() -> bool:
+	var is_left_out := _player(NetZone.my_id).is_empty() and not _only_watches
+	return NetMatch.phase == "lobby" and NetMatch.needs_ticket and is_left_out
+
+
 func _toggle_ready() -> void:
+	_only_watches = false
 	NetMatch.set_ready(not _player(NetZone.my_id).get("is_ready", false))
 
 
 func _toggle_watching() -> void:
-	NetMatch.set_watching(not _player(NetZone.my_id).is_empty())
+	if _lacks_ticket():
+		ticket_wanted.emit()
+	_only_watches = not _player(NetZone.my_id).is_empty()
+	NetMatch.set_watching(_only_watches)
 
 
 func _on_match_error(_code: String, text: String) -> void:

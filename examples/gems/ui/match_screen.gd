@@ -143,6 +143,9 @@ func _take(action: Dictionary) -> void:
 	if action.command == Offers.LIFT:
 		_selection.lifted = _selection.cell
 		return
+	if action.command == Offers.SPARE:
+		_selection.spared = _selection.sparing(action.args[0])
+		return
 	if action.command == "move":
 		_selection.lifted = Selection.NONE
 	_send(action.command, action.args)

@@ -138,4 +138,4 @@ func _name() -> String:
 
 
 func _on_zone_error(error: String, text: String) -> void:
-	show_problem(Words.ZONE_ERRORS.get(error, text))
+	show_problem(Words.of_zone_error(error, text))

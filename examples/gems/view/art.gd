@@ -99,7 +99,7 @@ static func stamp(
 	canvas.draw_texture_rect(texture(title), Rect2(at - size / 2.0, size), false, tint)
 
 
-## A gem grows with its grade, and has a pip for each grade above the first. {} is a rival's secret.
+## A gem grows with its grade, and has a pip for each grade above the first. {} is one not yet seen.
 static func stamp_gem(canvas: CanvasItem, gem: Dictionary, at: Vector2, width: float) -> void:
 	if gem.is_empty():
 		stamp(canvas, "veiled", at, width * 0.85)

@@ -60,8 +60,7 @@ func _draw() -> void:
 	for id in _distances:
 		_draw_enemy(_board.enemies[id], route, _distances[id])
 	for cell: Vector2i in _board.towers:
-		if _board.towers[cell]:
-			_draw_shots(_board.towers[cell], spot(cell), route)
+		_draw_shots(_board.towers[cell], spot(cell), route)
 	for burst in _bursts:
 		_draw_burst(route, burst.at, (_tick - burst.tick) / BURST_TICKS)
 

@@ -21,7 +21,7 @@ func show_board(view: Dictionary, index: int) -> void:
 
 func _draw() -> void:
 	for cell: Vector2i in _towers:
-		var owner_slot: int = _towers[cell].get("owner", _fives.keys()[0])
+		var owner_slot: int = _towers[cell].owner
 		Art.stamp(self, "plinth", spot(cell), CELL, Art.PLAYER_COLORS[owner_slot].darkened(0.25))
 	for cell: Vector2i in _towers:
 		Art.stamp_gem(self, _towers[cell], spot(cell), CELL)

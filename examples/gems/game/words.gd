@@ -121,7 +121,9 @@ static func of_seat(feed: Feed, slot: int) -> String:
 	if presence != "present":
 		return "away" if presence == "away" else "gone · automatic"
 	if feed.view().stage != "build":
-		return "chosen automatically" if seat.is_automatic else ""
+		var is_theirs := func(tower: Dictionary) -> bool: return tower.owner == slot
+		var towers: Array = feed.view().boards[seat.board].towers.values().filter(is_theirs)
+		return "auto-built" if seat.is_automatic else count(towers.size(), "tower")
 	if seat.is_resolved:
 		return "ready" if seat.is_ready else "not ready"
 	return "%d to place" % seat.unplaced if seat.unplaced else "choosing"

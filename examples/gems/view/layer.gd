@@ -32,5 +32,6 @@ func write(text: String, at: Vector2, font_size: int, color: Color) -> void:
 	var font := ThemeDB.fallback_font
 	var width := font.get_string_size(text, HORIZONTAL_ALIGNMENT_LEFT, -1, font_size).x
 	var start := Vector2(clampf(at.x - width / 2.0, 2.0, WIDTH - width), at.y + font_size * 0.36)
-	draw_string_outline(font, start, text, HORIZONTAL_ALIGNMENT_LEFT, -1, font_size, 5, Color.BLACK)
+	var ink := Color(Color.BLACK, color.a)
+	draw_string_outline(font, start, text, HORIZONTAL_ALIGNMENT_LEFT, -1, font_size, 5, ink)
 	draw_string(font, start, text, HORIZONTAL_ALIGNMENT_LEFT, -1, font_size, color)

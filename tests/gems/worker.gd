@@ -34,7 +34,11 @@ func _ready():
 	Engine.set_meta("rules_us", 0)
 	for base in ["CoopRules", "SurvivorRules"]:
 		var rules = _compile(REHEARSAL % base).new()
-		Engine.set_meta(rules.NAME, var_to_bytes(_rehearse(rules)))
+		# Building takes seconds, so the first worker leaves its state in the scratch project.
+		var path = "res://%s.state" % rules.NAME
+		if not FileAccess.file_exists(path):
+			FileAccess.open(path, FileAccess.WRITE).store_buffer(var_to_bytes(_rehearse(rules)))
+		Engine.set_meta(rules.NAME, FileAccess.get_file_as_bytes(path))
 		NetMatch.add_rules(_compile(MIDGAME % base))
 
 

@@ -22,7 +22,7 @@ const SECONDS: u64 = 20;
 /// The first views are whole, and aren't measured.
 const WARM_UP: Duration = Duration::from_secs(2);
 const SECRET: &str = "the secret of the benchmark";
-const LOAD: &str = "127.0.0.1 --command say --args [0] --rate 0.9 --json";
+const LOAD: &str = "127.0.0.1 --command say --args [0] --rate 1 --json";
 const COOP: &str = "gems_coop";
 const SURVIVOR: &str = "gems_survivor";
 

@@ -5,6 +5,7 @@ use deltaplan_protocol::matches::{Offer, Order, Turn};
 pub type WorkerId = u64;
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "an order is moved once, to its worker")]
 pub enum Output {
     /// For `Relay::send_match_part`.
     Part {

@@ -1,4 +1,4 @@
-//! `examples/minimal` with the README's snippet from it, and the other two with their tutorials.
+//! `examples/minimal` with the README's snippet from it, and the other small examples with their pages.
 
 use std::fs::read_to_string;
 use std::process::Command;
@@ -98,5 +98,58 @@ fn the_match_tutorial_plays_in_a_zone_and_on_one_screen() -> Result<()> {
             assert!(offline.wait_for(game, PATIENCE)?.starts_with("Player "));
         }
         [test, offline, host, guest].iter_mut().try_for_each(|game| game.finish(PATIENCE).map(drop))
+    })
+}
+
+#[test]
+fn the_transports_example_goes_on_without_its_host() -> Result<()> {
+    isolated(|| {
+        let project = Project::copy_of("examples/transport")?;
+        let page = read_to_string(root().join("docs/transports.md"))?;
+        assert!(
+            page.contains(&read_to_string(project.path().join("transport.gd"))?),
+            "the page has another script"
+        );
+        let play = |invitation: &str| {
+            project.launch("transport").engine_args(["res://autoplay.tscn"]).args([invitation]).start()
+        };
+        let mut host = play("")?;
+        let invitation = host.wait_for("invitation:", PATIENCE)?;
+        let mut heir = play(&invitation)?;
+        heir.wait_for("This game is a guest. Pilots: 2", PATIENCE)?;
+        let mut guest = play(&invitation)?;
+        guest.wait_for("This game is a guest. Pilots: 3", PATIENCE)?;
+        host.check_log().and(host.kill())?;
+        let mut newcomer = play(&heir.wait_for("invitation:", PATIENCE)?)?;
+        newcomer.wait_for("This game is a guest. Pilots: 3", PATIENCE)?;
+        [heir, guest, newcomer].iter_mut().try_for_each(|game| game.check_log().and(game.kill()))
+    })
+}
+
+#[test]
+fn a_game_flies_through_the_adapters_of_the_migration_page() -> Result<()> {
+    isolated(|| {
+        let project = Project::copy_of("examples/migration")?;
+        let files =
+            ["net_zone.gd", "net_pilots.gd", "main.gd"].map(|file| read_to_string(project.path().join(file)));
+        let scripts = files.into_iter().collect::<Result<String, _>>()?;
+        let page = read_to_string(root().join("docs/migration.md"))?;
+        let (_, table) =
+            page.split_once("| The line that adapts it |").context("the page has no such table")?;
+        let rows = table.lines().skip(2).take_while(|row| row.starts_with('|'));
+        let lines: Vec<_> = rows.flat_map(|row| row.split(" | ").last()?.split('`').nth(1)).collect();
+        assert!(lines.len() > 12);
+        lines.iter().for_each(|line| assert!(scripts.contains(line), "the example has no line {line:?}"));
+
+        let mut ann = project.launch("Ann").start()?;
+        let zone = ann.wait_for("leads the zone", PATIENCE)?;
+        let code = zone.strip_suffix(" with the seed 7").context("the seed is lost")?;
+        let mut bob = project.launch("Bob").args([code]).start()?;
+        bob.wait_for("Ann trails smoke, in CONTROL_MODE_PENDULUM", PATIENCE)?;
+        ann.wait_for("Bob trails smoke", PATIENCE)?;
+        bob.wait_for("at the finish, ahead of Stork by 200 m", PATIENCE)?;
+        ann.wait_for("at the finish, ahead of Bob by", PATIENCE)?;
+        assert!(!ann.wait_for("", PATIENCE)?.contains("Stork"), "the leader lists its own bot");
+        [ann, bob].iter_mut().try_for_each(|game| game.check_log().and(game.kill()))
     })
 }

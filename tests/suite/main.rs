@@ -24,5 +24,6 @@ mod standalone;
 mod survival;
 mod thin_links;
 mod tls;
+mod transports;
 #[cfg(target_os = "linux")]
 mod workers;

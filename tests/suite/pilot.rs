@@ -23,6 +23,8 @@ pub struct View {
     /// The first release reports neither this nor `server_offset_s`.
     #[serde(default)]
     pub is_isolated: bool,
+    #[serde(default)]
+    pub transport_address: String,
     pub leader: String,
     pub peers: Vec<String>,
     pub away: Vec<String>,

@@ -10,13 +10,50 @@ use crate::user_input;
 
 /// The game's Steam lobby writes `steam:7656`, which would otherwise read as a host and a port.
 const STEAM_SCHEME: &str = "steam";
+/// A snapshot holds such an address for each seat.
+const MAX_PLUG_IN_ADDRESS_BYTES: usize = 200;
 
 /// Where a client connects.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Address {
     WebSocket(Url),
-    /// A transport of the game's own, by its lower-case scheme.
-    PlugIn(String),
+    PlugIn(PlugInAddress),
+}
+
+/// A place on a transport of the game's own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlugInAddress {
+    /// In lower case.
+    pub scheme: String,
+    /// The whole address, as the transport's factory gets it.
+    pub text: String,
+}
+
+impl PlugInAddress {
+    /// An address at which a game says that it is reached. The error says what is wrong with it.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let text = user_input::trim(text);
+        let (scheme, rest) = text.split_once(':').unwrap_or_default();
+        if scheme.trim().is_empty() || rest.is_empty() {
+            return Err(format!(
+                "\"{}\" is not a scheme, a colon and the rest, as in steam:7656",
+                redact(text)
+            ));
+        }
+        if text.len() > MAX_PLUG_IN_ADDRESS_BYTES {
+            return Err(format!(
+                "it takes {} bytes, and the limit is {MAX_PLUG_IN_ADDRESS_BYTES}",
+                text.len()
+            ));
+        }
+        Ok(Self { scheme: scheme.trim().to_lowercase(), text: text.to_owned() })
+    }
+}
+
+impl From<SocketAddr> for Address {
+    fn from(address: SocketAddr) -> Self {
+        Self::WebSocket(url_of(address))
+    }
 }
 
 /// Why there is nothing to connect to. Show it to whoever typed the address.
@@ -40,6 +77,7 @@ impl AddressError {
 impl Address {
     /// `has_transport` says whether the game has registered a scheme.
     pub fn parse(typed: &str, has_transport: impl Fn(&str) -> bool) -> Result<Self, AddressError> {
+        let original = typed;
         let (visible, unwrapped) = (user_input::visible(typed), user_input::unwrap(typed));
         // Punctuation at the end of a path or a query may be part of it.
         let has_own_end = path_start(&visible) < visible.len() && !unwrapped.ends_with(WS_PATH);
@@ -51,7 +89,9 @@ impl Address {
         let (head, rest) = narrowed.split_once(':').unwrap_or_default();
         let scheme = head.trim().to_lowercase();
         let url = match (scheme.as_str(), rest.trim_start().strip_prefix("//")) {
-            (known, _) if !known.is_empty() && has_transport(known) => return Ok(Self::PlugIn(scheme)),
+            (known, _) if !known.is_empty() && has_transport(known) => {
+                return Ok(Self::PlugIn(PlugInAddress { text: for_transport(original, known), scheme }));
+            }
             ("ws" | "http", Some(rest)) => websocket_url("ws", rest, None),
             ("wss" | "https", Some(rest)) => websocket_url("wss", rest, None),
             ("", Some(_)) => Err("nothing stands before ://".to_owned()),
@@ -63,6 +103,10 @@ impl Address {
             _ => websocket_url("ws", &narrowed, Some(DEFAULT_PORT)),
         };
         url.map(Self::WebSocket).map_err(|cause| AddressError::Malformed { typed: redact(&narrowed), cause })
+    }
+
+    pub fn is_plug_in(&self) -> bool {
+        matches!(self, Self::PlugIn(_))
     }
 }
 

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use deltaplan_protocol::v1::{AddonEntry, AddonListZones, Probe};
 use deltaplan_protocol::{
-    Contract, Decoded, Encoded, Envelope, Feature, FrameRef, Message, Object, PilotState, decode_each,
+    Contract, Decoded, Encoded, Envelope, Feature, FrameRef, Message, Object, PilotState, Pose, Text,
+    decode_each,
 };
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use url::Url;
 
-use crate::address::{Address, AddressError};
+use crate::address::{Address, AddressError, PlugInAddress};
 use crate::channel::Channel;
 pub use crate::channel::Request;
 pub use crate::event::{Command, Event, Stats};
-use crate::flight::{Flight, PilotEvent, Tracks};
+use crate::flight::{ExtraChange, Flight, FlightSettings, PilotEvent, Tracks};
 use crate::inbox::Inbox;
 pub use crate::link::{Ending, LinkId};
 use crate::link::{Failure, Transmit};
@@ -73,6 +73,11 @@ impl Client {
         self.recovery.configure(&settings);
         self.zone.configure(now, &settings);
         self.route(now);
+    }
+
+    /// The numbers must be finite.
+    pub fn configure_flight(&mut self, settings: &FlightSettings) {
+        self.flight.configure(settings);
     }
 
     /// The numbers must be finite and not negative.
@@ -171,6 +176,17 @@ impl Client {
         self.flight.set_local_state(now, state, self.session.pilot_name());
     }
 
+    /// The short cut for a state of this pilot, or of a bot, whose `details` are those of the last. It sends nothing
+    /// and moves no deadline. Returns false if they differ, and the state must be set in full.
+    pub fn set_pose(&mut self, now: Time, bot_id: Option<&str>, details: &PilotState, pose: Pose) -> bool {
+        self.flight.set_pose(now, self.zone.time(now), (bot_id, self.session.pilot_name()), details, pose)
+    }
+
+    /// The keys of this pilot's extras that have had to wait for the budget since the last call.
+    pub fn take_waiting_keys(&mut self) -> Vec<String> {
+        self.flight.take_waiting_keys()
+    }
+
     /// Fields of the game's own, checked against the contract. They outlast the zone.
     pub fn set_local_extra(&mut self, extra: Object) {
         self.flight.set_local_extra(extra);
@@ -208,8 +224,19 @@ impl Client {
 
     /// Gives nothing while the game has zone changes to read, so a pilot never appears before joining.
     pub fn poll_pilot_events(&mut self, now: Time) -> Option<Vec<PilotEvent>> {
-        (!self.inbox.has_zone_changes())
-            .then(|| self.flight.poll_events(self.zone.time(now), self.zone.silence_s(now)))
+        if self.inbox.has_zone_changes() {
+            return None;
+        }
+        let time = self.zone.time(now);
+        // A leader's next `zoneState` tells the others.
+        for id in self.flight.remove_silent(time, self.zone.silence_s(now)) {
+            self.zone.forget_bot(&id);
+        }
+        Some(self.flight.poll_events(time))
+    }
+
+    pub fn poll_extra_changes(&mut self) -> Vec<ExtraChange> {
+        self.flight.poll_extra_changes()
     }
 
     /// Whether the game reads `Event::Message`. If not, [`catch_up`](Self::catch_up) drops the states of its zone.
@@ -277,14 +304,17 @@ impl Client {
         self.route(now);
     }
 
-    /// A probe's answer from the machine at `sender`. A refused connection is the default `Probe`.
-    pub fn handle_answer(&mut self, now: Time, url: &Url, answer: Probe, sender: IpAddr) {
-        self.recover(now, |recovery, situation| recovery.handle_answer(now, situation, url, answer, sender));
+    /// A probe's answer from the machine at `sender`, which a plug-in transport doesn't know. A refused
+    /// connection is the default `Probe`.
+    pub fn handle_answer(&mut self, now: Time, address: &Address, answer: Probe, sender: Option<IpAddr>) {
+        self.recover(now, |recovery, situation| {
+            recovery.handle_answer(now, situation, address, answer, sender)
+        });
         self.route(now);
     }
 
     /// Another pilot's game has probed this game's relay.
-    pub fn handle_visit(&mut self, now: Time, probe: &Probe, sender: IpAddr) {
+    pub fn handle_visit(&mut self, now: Time, probe: &Probe, sender: Option<IpAddr>) {
         self.recover(now, |recovery, situation| recovery.handle_visit(now, situation, probe, sender));
         self.route(now);
     }
@@ -355,9 +385,17 @@ impl Client {
         self.session.uses_plug_in()
     }
 
-    /// The link on which a plug-in transport is wanted. Its owner drives the client, timeouts included.
-    pub fn plug_in_link(&self) -> Option<LinkId> {
-        self.session.link().filter(|_| self.uses_plug_in())
+    /// The link on which a plug-in transport is wanted, and where it leads. Its owner drives the client,
+    /// timeouts included.
+    pub fn plug_in_link(&self) -> Option<(LinkId, &PlugInAddress)> {
+        let Address::PlugIn(address) = self.session.address()? else { return None };
+        Some((self.session.link()?, address))
+    }
+
+    /// A probe to send over a plug-in transport, on a connection of its own. Its answer goes to
+    /// [`handle_answer`](Self::handle_answer), and a failure goes nowhere.
+    pub fn poll_plug_in_probe(&mut self) -> Option<(PlugInAddress, Text)> {
+        self.recovery.poll_plug_in_probe()
     }
 }
 
@@ -439,7 +477,7 @@ impl Client {
         use recovery::Output::*;
         match output {
             KeepSeat(keep) => self.session.send(now, &Message::KeepSeat(keep).into()),
-            Dial { url, timeout_s } => self.session.dial_elsewhere(now, url, timeout_s),
+            Dial { address, timeout_s } => self.session.dial_elsewhere(now, address, timeout_s),
             RestoreAddress => self.session.restore_address(),
             MissesAnyone(misses_anyone) => self.zone.review_isolation(misses_anyone),
             GaveUp(text) => self.session.fail(text),

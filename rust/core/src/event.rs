@@ -101,7 +101,7 @@ pub enum Command {
     /// Call `Relay::set_probe_answer` on this game's relay.
     SetProbeAnswer(Probe),
     /// Call `Relay::handle_rival` on this game's relay.
-    Rival { probe: Probe, from: IpAddr },
+    Rival { probe: Probe, from: Option<IpAddr> },
     /// Call `Relay::take_over` on this game's relay.
     TakeOver(Box<StoredZone>),
     /// Call `Relay::handle_last_message` on this game's relay.

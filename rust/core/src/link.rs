@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 
 use deltaplan_protocol::Frame;
-use url::Url;
 
+use crate::address::Address;
 use crate::time::Time;
 
 /// The `serverVersion` of a relay inside a game.
@@ -73,12 +73,12 @@ pub(crate) struct Failure {
     pub text: String,
 }
 
-/// The server at the other end of a WebSocket.
+/// The server at the other end of a connection.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Server {
-    pub url: Url,
-    /// The address that the URL led to.
-    pub peer: SocketAddr,
+    pub address: Address,
+    /// Where a WebSocket's URL led.
+    pub peer: Option<SocketAddr>,
     /// It runs inside a game.
     pub is_embedded: bool,
 }

@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use deltaplan_protocol::v1::{HostClaim, HostRank, HostRole, Probe};
-use url::Url;
 
-use crate::address::url_of;
+use crate::address::{Address, PlugInAddress};
 
 /// Whether the copy with the rank `one` comes from a later takeover than the copy with the rank `other`.
 pub(crate) fn outranks(one: HostRank, other: HostRank) -> bool {
@@ -14,8 +13,15 @@ pub(crate) fn outranks(one: HostRank, other: HostRank) -> bool {
     key(one) > key(other)
 }
 
-/// What the host of a copy says about it. `pilots` of its `seats` are connected.
-pub(crate) fn host_probe(zone_key: &str, rank: HostRank, pilots: usize, seats: usize, port: u16) -> Probe {
+/// What the host of a copy says about it. `pilots` of its `seats` are connected, and the last argument says
+/// how the host is reached.
+pub(crate) fn host_probe(
+    zone_key: &str,
+    rank: HostRank,
+    pilots: usize,
+    seats: usize,
+    (port, transport_address): (u16, &str),
+) -> Probe {
     // Version 0.1.0 compares only ranks. So it is shown a low one if we are alone after a takeover, and a
     // high one if at least half of the pilots are with us.
     let shown = match pilots {
@@ -28,7 +34,9 @@ pub(crate) fn host_probe(zone_key: &str, rank: HostRank, pilots: usize, seats: u
         role: HostRole::Hosting.into(),
         rank: Some(shown),
         host_address: SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string(),
+        host_transport_address: transport_address.to_owned(),
         join_order: 0,
+        is_bridge: false,
         claim: Some(HostClaim { pilots: pilots as u32, rank: Some(rank) }),
     }
 }
@@ -52,14 +60,29 @@ pub(crate) fn must_yield(ours: &Probe, is_reachable: bool, rival: &Probe) -> boo
 }
 
 /// An address from a snapshot or a probe, as it is reached from here. There, loopback stands for
-/// the machine of the `sender`.
-pub(crate) fn localize(address: &str, sender: IpAddr) -> Option<SocketAddr> {
+/// the machine of the `sender`, which is unknown on a plug-in transport.
+pub(crate) fn localize(address: &str, sender: Option<IpAddr>) -> Option<SocketAddr> {
     let address: SocketAddr = address.parse().ok()?;
-    Some(if address.ip().is_loopback() { SocketAddr::new(sender, address.port()) } else { address })
+    Some(if address.ip().is_loopback() { SocketAddr::new(sender?, address.port()) } else { address })
 }
 
-/// The host that a probe's sender at `sender` is or follows.
-pub(crate) fn host_named_in(probe: &Probe, sender: IpAddr) -> Option<Url> {
-    let has_host = matches!(probe.role(), HostRole::Hosting | HostRole::Following);
-    localize(&probe.host_address, sender).filter(|_| has_host).map(url_of)
+/// The ways to a game that has this socket address and this address on a transport. `schemes` are those of
+/// the transports that we use, so that no pilot can make us call any other.
+pub(crate) fn routes(
+    socket: Option<SocketAddr>,
+    transport_address: &str,
+    schemes: &[String],
+) -> Vec<Address> {
+    let plug_in = PlugInAddress::parse(transport_address).ok().filter(|it| schemes.contains(&it.scheme));
+    socket.map(Address::from).into_iter().chain(plug_in.map(Address::PlugIn)).collect()
+}
+
+/// The ways to the host that a probe's sender at `sender` is or follows.
+pub(crate) fn host_named_in(probe: &Probe, sender: Option<IpAddr>, schemes: &[String]) -> Vec<Address> {
+    match probe.role() {
+        HostRole::Hosting | HostRole::Following => {
+            routes(localize(&probe.host_address, sender), &probe.host_transport_address, schemes)
+        }
+        _ => Vec::new(),
+    }
 }

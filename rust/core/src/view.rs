@@ -6,6 +6,8 @@ use deltaplan_protocol::v1::Peer;
 use deltaplan_protocol::{Object, PilotState, cut};
 use glam::Vec3;
 
+use crate::address::PlugInAddress;
+
 /// Bots in one zone. The game flies up to 20.
 pub const MAX_BOTS: usize = 32;
 /// Code points that are kept of a bot's id, a name in a state, and a wing.
@@ -31,13 +33,24 @@ pub struct ZoneSettings {
     pub host_migration: bool,
     /// Whether the leader keeps the queue by the rules. Default true.
     pub auto_queue: bool,
+    /// Whether a queue that the game keeps still follows who joins, leaves and is away. Default false.
+    pub queue_follows_roster: bool,
     /// Default none: whoever stands or walks anywhere queues.
     pub launch_point: Option<LaunchPoint>,
+    /// How other games reach this one over a plug-in transport. Default none.
+    pub transport_address: Option<PlugInAddress>,
 }
 
 impl Default for ZoneSettings {
     fn default() -> Self {
-        Self { resume_grace_s: 90.0, host_migration: true, auto_queue: true, launch_point: None }
+        Self {
+            resume_grace_s: 90.0,
+            host_migration: true,
+            auto_queue: true,
+            queue_follows_roster: false,
+            launch_point: None,
+            transport_address: None,
+        }
     }
 }
 

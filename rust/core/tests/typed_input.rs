@@ -20,7 +20,7 @@ const PASTED_CODES: [&str; 9] = [
 fn url(typed: &str) -> Result<String, AddressError> {
     Address::parse(typed, |scheme| scheme == "lobby").map(|address| match address {
         Address::WebSocket(url) => url.into(),
-        Address::PlugIn(scheme) => scheme,
+        Address::PlugIn(address) => address.scheme,
     })
 }
 

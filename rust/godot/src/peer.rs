@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use deltaplan_core::Transmit;
-use deltaplan_protocol::{Frame, FrameRef, close};
+use deltaplan_protocol::{Frame, FrameRef, Text, close};
 use godot::prelude::*;
 
 use crate::convert::{as_string, text, type_name};
@@ -89,6 +89,11 @@ impl Peer {
             }
         }
         Ok(false)
+    }
+
+    pub fn send(&self, frame: Text) -> Result<(), String> {
+        let mut transmit = Some(Transmit::Frame(Frame::Text(frame)));
+        self.write(|| transmit.take()).map(drop)
     }
 
     pub fn close(&self, code: u16) {

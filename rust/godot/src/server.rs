@@ -173,7 +173,7 @@ impl LocalServer {
     /// Serves a guest on a transport of the game's own. `label` names it in errors. Returns a
     /// rising connection number, or -1 if the server is stopped or `peer` is unusable.
     #[func]
-    fn attach_peer(&mut self, peer: Variant, label: GString) -> i64 {
+    pub fn attach_peer(&mut self, peer: Variant, label: GString) -> i64 {
         let Some(server) = &self.server else { return -1 };
         let full = || format!("{MAX_ATTACHED} peers are attached already");
         let peer = if self.attached.len() < MAX_ATTACHED { Peer::new(&peer) } else { Err(full()) };

@@ -1,6 +1,6 @@
 //! A pilot's state, as the relay, the sender, the tracks and a script's `send` all hold it.
 
-use glam::{Quat, Vec3, Vec4};
+use glam::{DVec3, Quat, Vec3, Vec4};
 use serde_json::Value;
 
 use crate::contract::Contract;
@@ -101,8 +101,13 @@ impl Pose {
 
 impl PilotState {
     pub fn set_pose(&mut self, pose: Pose) {
+        self.set_pose_from(Vec3::ZERO, pose);
+    }
+
+    /// `pose` is relative to `origin`. They are added as doubles, so a pose far out keeps its precision.
+    pub fn set_pose_from(&mut self, origin: Vec3, pose: Pose) {
         let Pose { pos, rot, vel } = pose.clamped();
-        self.pos = Some(pos.to_array().map(f64::from).into());
+        self.pos = Some((origin.as_dvec3() + pos.as_dvec3()).to_array().into());
         self.rot = Some(rot.to_array().map(f64::from).into());
         self.vel = Some(vel.to_array().map(f64::from).into());
     }
@@ -117,7 +122,13 @@ impl PilotState {
     }
 
     pub fn pose(&self) -> Pose {
-        let (pos, vel) = (narrow(&self.pos).into(), narrow(&self.vel).into());
+        self.pose_from(Vec3::ZERO)
+    }
+
+    /// The pose relative to `origin`.
+    pub fn pose_from(&self, origin: Vec3) -> Pose {
+        let pos = self.pos.as_ref().map_or(DVec3::ZERO, |pos| pos.values.into());
+        let (pos, vel) = ((pos - origin.as_dvec3()).as_vec3(), narrow(&self.vel).into());
         Pose { pos, rot: Quat::from_array(narrow(&self.rot)), vel }.clamped()
     }
 

@@ -49,7 +49,7 @@ impl Embedded {
     /// `on_probe` runs under the relay's lock.
     pub fn start(
         config: EmbeddedConfig,
-        on_probe: impl Fn(Probe, IpAddr) + Send + 'static,
+        on_probe: impl Fn(Probe, Option<IpAddr>) + Send + 'static,
     ) -> io::Result<Self> {
         let EmbeddedConfig { ip, port, game_version, migrates, stands_by } = config;
         let relay = RelayConfig {

@@ -11,7 +11,7 @@ use syn::{Item, UseTree};
 
 /// A node's class calls functions that take the node as a `Gd`, because they run scripts that may call it
 /// back. So the private children of these modules may name the class that their parent defines.
-const NODE_CLASSES: [&str; 3] = ["NetClientNode", "NetZoneNode", "NetMatchNode"];
+const NODE_CLASSES: [&str; 4] = ["NetClientNode", "NetZoneNode", "NetPilotsNode", "NetMatchNode"];
 
 /// The names that lead from a crate's root to a module or an item.
 type Route = Vec<String>;

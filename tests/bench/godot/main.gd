@@ -8,6 +8,13 @@ const ADDRESS := "127.0.0.1:8080"
 const ROUNDS := 15
 ## What a leader with 20 bots sends in one frame.
 const BATCH := 21
+const COLORS := {"hueDeg": 210.0, "sat": 0.75, "value": 0.85}
+
+
+class Reading:
+	var pose: Transform3D
+	var vel: Vector3
+	var phase: String
 
 
 class Mover:
@@ -55,6 +62,66 @@ func move_only() -> Array:
 	add_child(Mover.new(Crowd.PILOTS + Crowd.BOTS))
 	await _stopwatch.measure(WARM_UP_FRAMES)
 	return [_mean(await _stopwatch.measure(FRAMES))]
+
+
+## Microseconds for one pilot's pose, velocity and phase: from the getters, from `sample`, and from
+## the script client. Each reads all pilots once in a frame of its own, as a game would.
+func reads(code: String) -> Array:
+	NetZone.join(code, "Viewer", ADDRESS)
+	await _stopwatch.measure(WARM_UP_FRAMES)
+	var ids := PackedStringArray(NetPilots.get_pilot_ids())
+	assert(ids.size() == Crowd.PILOTS + Crowd.BOTS, "not every pilot is shown")
+	var pilots: NetPilotsNode = NetPilots
+	var wing := Reading.new()
+	var getters := func() -> void:
+		for id in ids:
+			wing.pose = pilots.get_pose(id)
+			wing.vel = pilots.get_velocity(id)
+			wing.phase = pilots.get_phase(id)
+	var samples := func() -> void:
+		for id in ids:
+			var pilot := pilots.sample(id)
+			wing.pose = Transform3D(Basis(pilot.rot as Quaternion), pilot.pos)
+			wing.vel = pilot.vel
+			wing.phase = pilot.phase
+	var ours := await _per_call([getters, samples], ids.size())
+	# The zone has one free seat.
+	NetZone.leave_zone()
+	await _stopwatch.measure(30)
+	var client := ScriptClient.new(ADDRESS, code)
+	add_child(client)
+	await _stopwatch.measure(WARM_UP_FRAMES)
+	var script_samples := func() -> void:
+		for id in ids:
+			var pilot := client.sample(id)
+			wing.pose = pilot.pose
+			wing.vel = pilot.vel
+			wing.phase = pilot.phase
+	return ours + await _per_call([script_samples], ids.size())
+
+
+## Microseconds for setting one bot's state: in the addon, and in the script client.
+func bots() -> Array:
+	NetZone.create({}, "Leader")
+	await NetZone.zone_entered
+	var pilots: NetPilotsNode = NetPilots
+	var client := ScriptClient.new(ADDRESS, "")
+	var ids := PackedStringArray()
+	for number in Crowd.BOTS:
+		ids.append("bot-%d" % (number + 1))
+	var rot := Quaternion(Vector3.UP, 1.0)
+	var ours := func() -> void:
+		var pos := Vector3.ONE * Engine.get_process_frames()
+		for id in ids:
+			pilots.send_bot_state(id, pos, rot, Vector3.ONE, "FLY", "Stork", "sport", COLORS)
+	var theirs := func() -> void:
+		var pos := Vector3.ONE * Engine.get_process_frames()
+		for id in ids:
+			client.send_bot_state(id, pos, rot, Vector3.ONE, "FLY", "Stork", "sport", COLORS)
+	var figures := await _per_call([ours, theirs], ids.size())
+	assert(pilots.get_pilot_ids().size() == ids.size(), "not every bot is flown")
+	client.free()
+	return figures
 
 
 ## Microseconds for one state: through the signal and through `JSON.parse_string`, then through
@@ -134,6 +201,18 @@ func silent_guests(code: String) -> Array:
 		zone.join(code, "Guest", ADDRESS)
 	await tree_exiting
 	return []
+
+
+## The median microseconds of each job, divided by its `count` of calls. Each frame runs one job.
+func _per_call(jobs: Array[Callable], count: int) -> Array:
+	var times := jobs.map(func(_job: Callable) -> Array: return [])
+	for frame in (FRAMES >> 1) * jobs.size():
+		await _stopwatch.measure(1)
+		var job := jobs[frame % jobs.size()]
+		var began := Time.get_ticks_usec()
+		job.call()
+		times[frame % jobs.size()].append(float(Time.get_ticks_usec() - began) / count)
+	return times.map(_median)
 
 
 func _add_wing(id: String, _is_bot: bool) -> void:

@@ -10,6 +10,7 @@ const MAX_KEYS := 20
 var _socket := WebSocketPeer.new()
 var _greetings: Array[Dictionary]
 var _wings: Dictionary[String, Wing] = {}
+var _bots: Dictionary[String, Dictionary] = {}
 var _clock_offset := 0.0
 var _next_ping := 0.0
 
@@ -19,6 +20,7 @@ class Keyframe:
 	var pos: Vector3
 	var vel: Vector3
 	var rot: Quaternion
+	var phase: String
 
 
 class Wing:
@@ -53,6 +55,57 @@ func _process(_delta: float) -> void:
 		_move(wing, time)
 
 
+func get_pilot_ids() -> Array:
+	return _wings.keys()
+
+
+## The pose, velocity and phase of one pilot at this moment, for a game that places its own wings.
+func sample(id: String) -> Dictionary:
+	var keys := _wings[id].keys
+	var time := Time.get_ticks_usec() / 1e6 + _clock_offset - DELAY_S
+	var index := keys.size() - 1
+	while index > 0 and keys[index].t > time:
+		index -= 1
+	var from := keys[index]
+	if index == keys.size() - 1 or time < from.t:
+		var ahead := clampf(time - from.t, 0.0, MAX_EXTRAPOLATION_S)
+		var pose := Transform3D(Basis(from.rot), from.pos + from.vel * ahead)
+		return {"pose": pose, "vel": from.vel, "phase": from.phase}
+	var to := keys[index + 1]
+	var span := to.t - from.t
+	var weight := (time - from.t) / span
+	var pos := from.pos.bezier_interpolate(
+		from.pos + from.vel * span / 3.0, to.pos - to.vel * span / 3.0, to.pos, weight
+	)
+	return {
+		"pose": Transform3D(Basis(from.rot.slerp(to.rot, weight)), pos),
+		"vel": from.vel.lerp(to.vel, weight),
+		"phase": from.phase,
+	}
+
+
+## It only keeps the state. Making a message of it, ten times a second, is left out.
+func send_bot_state(
+	id: String,
+	pos: Vector3,
+	rot: Quaternion,
+	vel: Vector3,
+	phase: String,
+	bot_name: String,
+	wing: String,
+	colors: Variant = null
+) -> void:
+	_bots[id] = {
+		"pos": pos,
+		"rot": rot,
+		"vel": vel,
+		"phase": phase,
+		"name": bot_name,
+		"wing": wing,
+		"colors": colors,
+	}
+
+
 func _receive(sender: String, state: Dictionary) -> void:
 	var id: String = state.pilotId if state.has("isBot") else sender
 	var wing: Wing = _wings.get(id)
@@ -69,6 +122,7 @@ func _receive(sender: String, state: Dictionary) -> void:
 		Quaternion(rot.get("x", 0.0), rot.get("y", 0.0), rot.get("z", 0.0), rot.get("w", 0.0))
 		. normalized()
 	)
+	key.phase = state.get("phase", wing.keys[-1].phase if wing.keys else "")
 	wing.keys.append(key)
 	if wing.keys.size() > MAX_KEYS:
 		wing.keys.pop_front()

@@ -221,3 +221,12 @@ func test_a_peer_that_is_freed_counts_as_closed():
 	far.free()
 	await wait_for_signal(client, "disconnected(false)")
 	await wait_until(func(): return server.zones_info().is_empty(), "the zone's end")
+
+
+func test_a_zone_with_no_server_closes_a_peer_and_refuses_a_malformed_address():
+	var peer = MemoryPeer.new()
+	expect_eq([NetZone.attach_peer(peer, "early"), peer.link.state], [-1, MemoryPeer.CLOSED])
+	for mistake in [["7656", "as in steam:7656"], ["steam:" + "7".repeat(200), "the limit is 200"]]:
+		expect_error(mistake[1])
+		NetZone.transport_address = mistake[0]
+		expect_eq(NetZone.transport_address, "")

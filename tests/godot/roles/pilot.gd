@@ -29,6 +29,7 @@ func _process(_delta):
 
 
 ## Options: `name`; `code` to join, or else it creates; `address`, `bots`, `grace` and `encoding`.
+## `transport` is this machine's IP address on the example's transport. `unnamed` keeps it secret.
 func play():
 	pilot.client.message.connect(hear)
 	pilot.client.connected.connect(func(_reconnect): connected_at = clock())
@@ -36,6 +37,10 @@ func play():
 	pilot.bots_launch = true
 	pilot.zone.resume_grace_s = float(options.get("grace", pilot.zone.resume_grace_s))
 	LanDiscovery.start_listening()
+	if options.has("transport"):
+		adopt(load("res://transport/transport.gd").new(pilot.zone, options.transport))
+	if options.has("unnamed"):
+		pilot.zone.transport_address = ""
 	var address = options.get("address", "")
 	if options.has("code"):
 		pilot.zone.join(options.code, options.name, address)
@@ -107,6 +112,7 @@ func report():
 		"is_connected": zone.in_zone and not zone.is_reconnecting,
 		"is_hosting": zone.is_hosting(),
 		"is_isolated": zone.is_isolated,
+		"transport_address": zone.transport_address,
 		"leader": zone.leader_id,
 		"peers": zone.peer_ids(),
 		"away": Array(zone.peer_ids()).filter(zone.is_away),

@@ -3,10 +3,17 @@ extends "stand_in.gd"
 
 signal pilot_appeared(id: String, is_bot: bool)
 signal pilot_changed(id: String)
+signal pilot_extra_changed(id: String, key: String, value: Variant)
+signal extra_budget_exceeded(keys: Array)
 signal pilot_lost(id: String)
 signal bots_inherited(bots: Array)
 
 @export var zone_node: NetZoneNode
+@export var origin: Vector3 = Vector3.ZERO
+@export var interpolated_extras: PackedStringArray = []
+@export var extra_budget: int = 2000
+@export var list_own_bots: bool = true
+@export var bot_timeout_s: float = 0.0
 
 
 func setup(_zone: NetZoneNode) -> void:
@@ -53,6 +60,10 @@ func remove_bot(_bot_id: String) -> void:
 	pass
 
 
+func remove_all_bots() -> void:
+	pass
+
+
 func get_pilot_ids() -> Array:
 	return []
 
@@ -67,6 +78,30 @@ func is_bot(_id: String) -> bool:
 
 func sample(_id: String) -> Dictionary:
 	return {}
+
+
+func sample_at(_id: String, _zone_time: float) -> Dictionary:
+	return {}
+
+
+func get_pose(_id: String) -> Transform3D:
+	return Transform3D.IDENTITY
+
+
+func get_velocity(_id: String) -> Vector3:
+	return Vector3.ZERO
+
+
+func get_phase(_id: String) -> String:
+	return ""
+
+
+func get_extra(_id: String, _key: String, default: Variant = null) -> Variant:
+	return default
+
+
+func get_extra_vector(_id: String, _key: String) -> Vector3:
+	return Vector3.ZERO
 
 
 func follow(_id: String, _node: Node3D) -> void:

@@ -27,6 +27,8 @@ signal call_refused(code: String, text: String)
 @export var resume_grace_s: float = 90.0
 @export var host_migration: bool = true
 @export var auto_queue: bool = true
+@export var queue_follows_roster: bool = false
+@export var transport_address: String = ""
 @export var world_hash: String = ""
 @export var host_port: int = 8080
 @export var bind_address: String = "*"
@@ -151,6 +153,10 @@ func clear_launch_point() -> void:
 
 func get_server() -> LocalServer:
 	return null
+
+
+func attach_peer(_peer: Variant, _label: String) -> int:
+	return -1
 
 
 func _refuse() -> bool:

@@ -1,7 +1,11 @@
 //! Pilots' states: those that this game sends, and the smooth tracks that it makes of the others'.
 
+mod correction;
+mod extra_sender;
+mod extras;
 mod path;
 mod sender;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -11,14 +15,15 @@ mod tracks;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use deltaplan_protocol::{Contract, Encoded, Encoding, Envelope, Object, PilotState, cut, extra_of};
+use deltaplan_protocol::{Contract, Encoded, Encoding, Envelope, Object, PilotState, Pose, cut, extra_of};
 
 pub use path::Mode;
 pub use sender::SEND_INTERVAL_S;
+pub use settings::{FlightSettings, MAX_EXTRA_BUDGET, MAX_INTERPOLATED_KEYS};
 pub use track::{Looks, Sample, Track};
-pub use tracks::{PilotEvent, Tracks};
+pub use tracks::{ExtraChange, PilotEvent, Tracks};
 
-use crate::time::Time;
+use crate::time::{OVERSLEPT_S, Time};
 pub use crate::view::{MAX_BOTS, MAX_ID_LEN};
 use crate::view::{ZoneChange, ZoneView, pilot_id};
 use sender::Sender;
@@ -32,22 +37,32 @@ const OVERTAKEN_S: f64 = 5.0;
 
 /// An argument named `time` is on the zone's clock, and `now` is on the machine's.
 pub(crate) struct Flight {
+    settings: FlightSettings,
     sender: Sender,
     tracks: Tracks,
     /// This game leads and flies its bots through the addon, which therefore knows them all.
     knows_all_bots: bool,
     /// The last `MAX_BOTS` that the leader has removed, each with the leader's time of that.
     removed_bots: VecDeque<(String, f64)>,
+    /// When the game last asked for events.
+    polled_at: f64,
 }
 
 impl Flight {
     pub fn new(contract: Arc<Contract>) -> Self {
         Self {
+            settings: FlightSettings::default(),
+            polled_at: 0.0,
             sender: Sender::new(contract),
             tracks: Tracks::default(),
             knows_all_bots: false,
             removed_bots: VecDeque::new(),
         }
+    }
+
+    pub fn configure(&mut self, settings: &FlightSettings) {
+        self.tracks.shift_place(self.settings.origin - settings.origin);
+        self.settings.clone_from(settings);
     }
 
     pub fn tracks(&self) -> &Tracks {
@@ -60,7 +75,32 @@ impl Flight {
         if let Some(name) = name {
             name.clone_into(&mut state.name);
         }
-        self.sender.local().set(now, state);
+        self.sender.local().set(now, state, self.settings.origin);
+    }
+
+    /// Gives the last state of this pilot, or of a bot, a new pose. Returns false and does nothing unless all else in
+    /// that state is as in `details`. This pilot's `name` counts in place of the one there.
+    pub fn set_pose(
+        &mut self,
+        now: Time,
+        time: f64,
+        (bot_id, name): (Option<&str>, Option<&str>),
+        details: &PilotState,
+        pose: Pose,
+    ) -> bool {
+        let (pose, origin, name) = (pose.clamped(), self.settings.origin, name.unwrap_or(&details.name));
+        let Some(id) = bot_id else { return self.sender.local().set_pose(now, name, details, pose, origin) };
+        let Some((stream, track)) = self.sender.bot(id).zip(self.tracks.find(id, true)) else { return false };
+        let is_set = stream.set_pose(now, &details.name, details, pose, origin);
+        if is_set {
+            track.set_own_pose(time, pose);
+        }
+        is_set
+    }
+
+    /// The keys of this pilot's extras that have had to wait for the budget since the last call.
+    pub fn take_waiting_keys(&mut self) -> Vec<String> {
+        self.sender.local().take_waiting_keys()
     }
 
     pub fn set_local_extra(&mut self, extra: Object) {
@@ -90,7 +130,7 @@ impl Flight {
             self.tracks.entry(id, true, "").ok_or_else(|| format!("a zone has at most {MAX_BOTS} bots"))?;
         track.set_own(time, &state);
         self.knows_all_bots = true;
-        Ok(Some(self.sender.set_bot(now, id, state)))
+        Ok(Some(self.sender.set_bot(now, id, state, self.settings.origin)))
     }
 
     /// A state that the game sends by hand with no pose, with the pose that the game has last given us. An old
@@ -115,7 +155,7 @@ impl Flight {
         let Some(stream) = self.sender.bot(id) else { return false };
         stream.set_extra(extra_of(&extra));
         if let Some(track) = self.tracks.entry(id, true, "") {
-            track.extra = extra;
+            track.extras.replace(extra);
         }
         true
     }
@@ -168,11 +208,11 @@ impl Flight {
         let name = member.map_or("", |member| &member.peer.name);
         let id = pilot_id(state, from_id);
         if let Some(track) = self.tracks.find(id, state.is_bot).filter(|_| !state.has_pose()) {
-            track.handle_details(time, state);
+            track.handle_details(time, state, &self.settings);
         } else if (state.has_pose() || state.is_full())
             && let Some(track) = self.tracks.entry(id, state.is_bot, name)
         {
-            track.handle_state(time, state, from_id);
+            track.handle_state(time, state, from_id, &self.settings);
         }
     }
 
@@ -201,7 +241,7 @@ impl Flight {
 
     /// Keeps the pilots where they are.
     pub fn handle_clock_jump(&mut self, seconds: f64) {
-        self.tracks.shift(seconds);
+        self.tracks.shift_time(seconds);
     }
 
     pub fn handle_zone_end(&mut self) {
@@ -225,15 +265,35 @@ impl Flight {
         zone_time: impl Fn(Time) -> f64,
     ) -> Vec<(Envelope, Encoded)> {
         let is_due = self.next_deadline(open_at).is_some_and(|deadline| deadline <= now);
-        if is_due { self.sender.tick(now, encoding, zone_time) } else { Vec::new() }
+        if is_due {
+            self.sender.tick(now, encoding, self.settings.extra_budget, zone_time)
+        } else {
+            Vec::new()
+        }
     }
 
+    /// Drops the pilots who have been silent for too long, and returns the ids of the bots that have timed out.
     /// `zone_silence_s` is for how long the zone has sent nothing at all.
-    pub fn poll_events(&mut self, time: f64, zone_silence_s: Option<f64>) -> Vec<PilotEvent> {
-        if zone_silence_s.is_some_and(|silence_s| silence_s < QUIET_LINK_S) {
-            self.tracks.remove_silent(time);
+    pub fn remove_silent(&mut self, time: f64, zone_silence_s: Option<f64>) -> Vec<String> {
+        if time - std::mem::replace(&mut self.polled_at, time) > OVERSLEPT_S {
+            self.tracks.forgive_own_silence(time);
         }
-        self.tracks.poll_events(time)
+        if zone_silence_s.is_none_or(|silence_s| silence_s >= QUIET_LINK_S) {
+            return Vec::new();
+        }
+        self.tracks.remove_silent(time);
+        let Some(timeout_s) = self.settings.bot_timeout_s else { return Vec::new() };
+        let gone = self.tracks.silent_bots(time, timeout_s);
+        gone.iter().for_each(|id| self.forget_bot(id));
+        gone
+    }
+
+    pub fn poll_events(&mut self, time: f64) -> Vec<PilotEvent> {
+        self.tracks.poll_events(time, self.settings.lists_own_bots)
+    }
+
+    pub fn poll_extra_changes(&mut self) -> Vec<ExtraChange> {
+        self.tracks.poll_extra_changes()
     }
 
     fn forget_bot(&mut self, id: &str) {

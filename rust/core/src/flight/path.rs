@@ -3,13 +3,18 @@
 use std::collections::VecDeque;
 
 use deltaplan_protocol::Pose;
+use glam::Vec3;
 
 /// How long a pose is carried on by its velocity before it holds.
 const MAX_EXTRAPOLATION_S: f64 = 1.0;
 /// Enough for the longest delay at 30 states a second.
-const MAX_KEYFRAMES: usize = 48;
+pub(super) const MAX_KEYFRAMES: usize = 48;
 /// A state is a teleport if it misses the prediction by this many metres more than its speed explains.
 const TELEPORT_M: f32 = 10.0;
+/// A way shorter than this many metres is lost in the wire's rounding.
+const ROUNDING_M: f32 = 0.02;
+/// A pace above this is full speed, as seen through the jitter of a game's frames.
+const FULL_PACE: f32 = 0.75;
 
 /// How a pose was found.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,8 +36,8 @@ pub(super) struct Keyframe {
     pub phase: i32,
     /// The pilot came here by a teleport.
     is_cut: bool,
-    /// The position is that of the keyframe before. A blocked game repeats its last state, velocity and all.
-    is_parked: bool,
+    /// The [`pace`] since the keyframe before.
+    pace: f32,
 }
 
 #[derive(Default)]
@@ -47,26 +52,40 @@ impl Path {
         self.0.clear();
     }
 
-    pub fn shift(&mut self, seconds: f64) {
-        self.0.iter_mut().for_each(|key| key.t += seconds);
+    pub fn shift(&mut self, seconds: f64, offset: Vec3) {
+        self.0.iter_mut().for_each(|key| (key.t, key.pose.pos) = (key.t + seconds, key.pose.pos + offset));
+    }
+
+    pub fn oldest(&self) -> Option<&Keyframe> {
+        self.0.front()
+    }
+
+    /// Drops the newest keyframe if it is within `interval_s` of the one before. Called before each push, that
+    /// keeps a pose of every frame from crowding out the past.
+    pub fn thin(&mut self, interval_s: f64) {
+        let mut newest = self.0.iter().rev().map(|key| key.t);
+        if newest.next().zip(newest.next()).is_some_and(|(last, before)| last - before < interval_s) {
+            self.0.pop_back();
+        }
     }
 
     /// Replaces any keyframes from `t` on, and returns whether the pilot has teleported.
     pub fn push(&mut self, t: f64, pose: Pose, phase: i32) -> bool {
         while self.0.pop_back_if(|key| key.t >= t).is_some() {}
-        let (is_cut, is_parked) = self.0.back().map_or((false, false), |last| {
+        let (is_cut, pace) = self.0.back().map_or((false, 1.0), |last| {
             let (span, from) = ((t - last.t) as f32, last.pose);
             let predicted = from.pos + (from.vel + pose.vel) * (span / 2.0);
             let explained = from.vel.length().max(pose.vel.length()) * span;
-            (pose.pos.distance(predicted) > TELEPORT_M + explained, pose.pos == from.pos)
+            let is_cut = pose.pos != from.pos && pose.pos.distance(predicted) > TELEPORT_M + explained;
+            (is_cut, if is_cut { 1.0 } else { pace(from, pose, span) })
         });
         // A newcomer's first states may name no phase. They get the first phase that is named.
         self.0.iter_mut().take_while(|key| key.phase == 0).for_each(|key| key.phase = phase);
         if self.0.len() == MAX_KEYFRAMES {
             self.0.pop_front();
         }
-        self.0.push_back(Keyframe { t, pose, phase, is_cut: is_cut && !is_parked, is_parked });
-        is_cut && !is_parked
+        self.0.push_back(Keyframe { t, pose, phase, is_cut, pace });
+        is_cut
     }
 
     pub fn phase_at(&self, t: f64) -> i32 {
@@ -87,11 +106,25 @@ impl Path {
     }
 }
 
-/// A cubic Hermite curve, which meets both positions at their velocities.
+/// Which share of the way that its velocities promise a pilot has really gone in `span` seconds, from 0 to 1.
+/// A game that is paused, slowed or blocked still reports its full velocity.
+pub(super) fn pace(from: Pose, to: Pose, span: f32) -> f32 {
+    let promised = (from.vel + to.vel) * (span / 2.0);
+    if from.pos == to.pos {
+        0.0
+    } else if promised.length() < ROUNDING_M {
+        1.0
+    } else {
+        ((to.pos - from.pos).dot(promised) / promised.length_squared()).clamp(0.0, 1.0)
+    }
+}
+
+/// A cubic Hermite curve, which meets both positions at their velocities. Those are cut down to the pace, or
+/// the curve would overshoot and turn back.
 fn between(from: &Keyframe, to: &Keyframe, t: f64) -> Pose {
     let (span, s) = ((to.t - from.t) as f32, ((t - from.t) / (to.t - from.t)) as f32);
     let (a, b) = (from.pose, to.pose);
-    let bend = if to.is_parked { 0.0 } else { span * s * (1.0 - s) };
+    let bend = to.pace * span * s * (1.0 - s);
     Pose {
         pos: a.pos + (b.pos - a.pos) * (s * s * (3.0 - 2.0 * s)) + (a.vel * (1.0 - s) - b.vel * s) * bend,
         rot: a.rot.slerp(b.rot, s),
@@ -100,8 +133,9 @@ fn between(from: &Keyframe, to: &Keyframe, t: f64) -> Pose {
 }
 
 fn beyond(last: &Keyframe, t: f64) -> (Pose, Mode) {
-    let ahead = if last.is_parked { 0.0 } else { (t - last.t).min(MAX_EXTRAPOLATION_S) };
-    let pose = Pose { pos: last.pose.pos + last.pose.vel * ahead as f32, ..last.pose };
+    let pace = if last.pace > FULL_PACE { 1.0 } else { last.pace };
+    let ahead = pace * (t - last.t).min(MAX_EXTRAPOLATION_S) as f32;
+    let pose = Pose { pos: last.pose.pos + last.pose.vel * ahead, ..last.pose };
     (pose, if t - last.t > MAX_EXTRAPOLATION_S { Mode::Hold } else { Mode::Extrap })
 }
 

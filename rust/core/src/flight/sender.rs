@@ -3,23 +3,26 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use deltaplan_protocol::{Contract, Encoded, Encoding, Envelope, Extra, Floats, PilotState};
+use deltaplan_protocol::{Contract, Encoded, Encoding, Envelope, Extra, Floats, PilotState, Pose};
+use glam::Vec3;
 
-use crate::bucket::Bucket;
+use super::extra_sender::ExtraSender;
+use super::path::pace;
 use crate::time::{Time, rounded};
 
 pub const SEND_INTERVAL_S: f64 = 0.1;
 /// Every tenth state is full. The half step keeps a late tick from making it the eleventh.
 const FULL_INTERVAL_S: f64 = 0.95;
-/// States that repeat a new phase or new extras, after the first.
+/// States that repeat a new phase, after the first.
 const REPEATS: u32 = 3;
-/// A state older than this means that the game is blocked. It is sent with the current time, so that
-/// receivers keep showing the pilot. They extrapolate through a shorter hitch, after which a game may well
-/// catch up.
-const STALE_S: f64 = 1.0;
-/// With the burst, this stays under 2 KB/s. States that don't fit wait, which lowers the rate.
-const BYTES_PER_S: f64 = 1950.0;
-const BURST_BYTES: f64 = 450.0;
+/// A state older than this means that the game is paused or blocked. It is sent with the current time, so that
+/// receivers stop the wing before it has flown far past.
+const STALE_S: f64 = 0.2;
+/// The same for a game that makes up for the time of a hitch, or gives states rarely. Receivers extrapolate
+/// until then, and the hitch isn't seen.
+const PATIENT_STALE_S: f64 = 1.0;
+/// A game whose pace through a hitch is above this has made up for it.
+const CAUGHT_UP_PACE: f32 = 0.85;
 
 /// One pilot's or bot's states.
 #[derive(Default)]
@@ -27,16 +30,19 @@ pub(super) struct Stream {
     /// The newest state in full, and when the game gave it.
     state: Option<(PilotState, Time)>,
     sent_at: Option<Time>,
-    extra: Extra,
+    /// The game has made up for the time of its last hitch.
+    catches_up: bool,
+    extra: ExtraSender,
+    /// The keys that have had to wait for the budget, until the game is told.
+    waiting_keys: Vec<String>,
     /// `None` makes the next state a full one.
     next_full: Option<Time>,
     phase_repeats: u32,
-    extra_repeats: u32,
-    bytes: Bucket,
 }
 
 impl Stream {
-    pub fn set(&mut self, now: Time, state: PilotState) -> &PilotState {
+    /// The pose of `state` is relative to `origin`.
+    pub fn set(&mut self, now: Time, mut state: PilotState, origin: Vec3) -> &PilotState {
         let old = self.state.as_ref().map(|(old, _)| old);
         if old.is_none_or(|old| old.phase != state.phase) {
             (self.next_full, self.phase_repeats) = (None, REPEATS + 1);
@@ -45,19 +51,40 @@ impl Stream {
         }) {
             self.next_full = None;
         }
+        let pose = state.pose();
+        self.note_hitch(now, pose, origin);
+        state.set_pose_from(origin, pose);
         &self.state.insert((state, now)).0
     }
 
+    /// Gives the newest state a new pose, if it has this name and all else that `details` has.
+    pub fn set_pose(
+        &mut self,
+        now: Time,
+        name: &str,
+        details: &PilotState,
+        pose: Pose,
+        origin: Vec3,
+    ) -> bool {
+        self.note_hitch(now, pose, origin);
+        let is_alike = |state: &PilotState| {
+            (state.phase, state.name.as_str(), &state.wing, &state.colors)
+                == (details.phase, name, &details.wing, &details.colors)
+        };
+        let Some((state, set_at)) = self.state.as_mut().filter(|(state, _)| is_alike(state)) else {
+            return false;
+        };
+        state.set_pose_from(origin, pose);
+        *set_at = now;
+        true
+    }
+
     pub fn set_extra(&mut self, extra: Extra) {
-        // Receivers forget a key only on a full state, and old ones read controlMode only there.
-        if self.extra.keys().any(|key| !extra.contains_key(key))
-            || self.extra.get("controlMode") != extra.get("controlMode")
-        {
-            self.next_full = None;
-        }
-        if self.extra != extra {
-            (self.extra, self.extra_repeats) = (extra, REPEATS + 1);
-        }
+        self.extra.set(extra);
+    }
+
+    pub fn take_waiting_keys(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.waiting_keys)
     }
 
     pub fn clear(&mut self) {
@@ -76,51 +103,44 @@ impl Stream {
         })
     }
 
+    fn note_hitch(&mut self, now: Time, pose: Pose, origin: Vec3) {
+        if let Some((old, set_at)) = self.state.as_ref().filter(|(_, set_at)| now - set_at > STALE_S) {
+            self.catches_up = pace(old.pose_from(origin), pose, (now - set_at) as f32) > CAUGHT_UP_PACE;
+        }
+    }
+
     /// The moment that the newest state is said to show.
     fn moment(&self, now: Time) -> Option<Time> {
-        self.state.as_ref().map(|(_, set_at)| if now - set_at > STALE_S { now } else { *set_at })
+        let stale_s = if self.catches_up { PATIENT_STALE_S } else { STALE_S };
+        self.state.as_ref().map(|(_, set_at)| if now - set_at > stale_s { now } else { *set_at })
     }
 
     fn poll(
         &mut self,
         now: Time,
-        encode: impl Fn(&Envelope) -> Option<Encoded>,
+        budget: Option<f64>,
         zone_time: impl Fn(Time) -> f64,
-    ) -> Option<(Envelope, Encoded)> {
-        let ((newest, _), at) = (self.state.as_ref()?, self.moment(now)?);
-        if self.sent_at.is_some_and(|sent| at <= sent) {
-            return None;
-        }
-        let (is_full, is_bot) = (self.next_full.is_none_or(|next| next <= now), newest.is_bot);
-        let PilotState { t, pos, rot, vel, .. } = self.pose(now, zone_time)?;
-        let envelope = Envelope::from(PilotState {
-            pilot_id: newest.pilot_id.clone(),
-            is_bot,
-            t,
-            pos,
-            rot,
-            vel,
-            phase: if is_full || self.phase_repeats > 0 { newest.phase } else { 0 },
-            extra: if is_full || self.extra_repeats > 0 { self.extra.clone() } else { Extra::new() },
-            ..if is_full { newest.clone() } else { PilotState::default() }
-        });
-        let encoded = encode(&envelope)?;
-        if !is_bot && !self.spend(now, encoded.size() as f64) {
-            return None;
-        }
-        self.sent_at = Some(at);
-        self.next_full = if is_full { Some(now + FULL_INTERVAL_S) } else { self.next_full };
-        self.phase_repeats = self.phase_repeats.saturating_sub(1);
-        self.extra_repeats = self.extra_repeats.saturating_sub(1);
-        Some((envelope, encoded))
-    }
-
-    /// Takes `size` bytes from the budget, if it has them.
-    fn spend(&mut self, now: Time, size: f64) -> bool {
-        let spent = self.bytes.spent(now, BYTES_PER_S);
-        let fits = spent == 0.0 || spent + size <= BURST_BYTES;
-        self.bytes.spend(now, BYTES_PER_S, if fits { size } else { 0.0 });
-        fits
+    ) -> Option<PilotState> {
+        let at = self.moment(now).filter(|at| self.sent_at.is_none_or(|sent| sent < *at))?;
+        let (PilotState { t, pos, rot, vel, .. }, (newest, _)) =
+            (self.pose(now, zone_time)?, self.state.as_ref()?);
+        let is_full =
+            self.next_full.is_none_or(|next| next <= now) || self.extra.claim_full_state(now, budget);
+        let extra = if is_full {
+            self.next_full = Some(now + FULL_INTERVAL_S);
+            self.extra.for_full_state()
+        } else {
+            let (extra, waiting_keys) = self.extra.for_short_state(now, budget);
+            if !waiting_keys.is_empty() {
+                self.waiting_keys = waiting_keys;
+            }
+            extra
+        };
+        let phase = if is_full || self.phase_repeats > 0 { newest.phase } else { 0 };
+        (self.sent_at, self.phase_repeats) = (Some(at), self.phase_repeats.saturating_sub(1));
+        let (pilot_id, is_bot) = (newest.pilot_id.clone(), newest.is_bot);
+        let rest = if is_full { newest.clone() } else { PilotState::default() };
+        Some(PilotState { pilot_id, is_bot, t, pos, rot, vel, phase, extra, ..rest })
     }
 }
 
@@ -149,9 +169,9 @@ impl Sender {
         self.bots.get_mut(id)
     }
 
-    pub fn set_bot(&mut self, now: Time, id: &str, state: PilotState) -> &PilotState {
+    pub fn set_bot(&mut self, now: Time, id: &str, state: PilotState, origin: Vec3) -> &PilotState {
         let state = PilotState { pilot_id: id.to_owned(), is_bot: true, ..state };
-        self.bots.entry(id.to_owned()).or_default().set(now, state)
+        self.bots.entry(id.to_owned()).or_default().set(now, state, origin)
     }
 
     pub fn remove_bot(&mut self, id: &str) {
@@ -173,18 +193,21 @@ impl Sender {
         }
     }
 
-    /// Call it at the deadline.
+    /// Call it at the deadline. `extra_budget` is for the pilot's own states.
     pub fn tick(
         &mut self,
         now: Time,
         encoding: Encoding,
+        extra_budget: f64,
         zone_time: impl Fn(Time) -> f64,
     ) -> Vec<(Envelope, Encoded)> {
         // Timers fire late. Counting from the planned tick keeps the rate at 10 Hz.
         let is_on_time = now - self.next_tick < SEND_INTERVAL_S / 2.0;
         self.next_tick = SEND_INTERVAL_S + if is_on_time { self.next_tick } else { now };
-        let streams = [&mut self.local].into_iter().chain(self.bots.values_mut());
-        let encode = |envelope: &Envelope| encoding.encode(&self.contract, envelope).ok();
-        streams.filter_map(|stream| stream.poll(now, encode, &zone_time)).collect()
+        let bots = self.bots.values_mut().filter_map(|bot| bot.poll(now, None, &zone_time));
+        let states = self.local.poll(now, Some(extra_budget), &zone_time).into_iter().chain(bots);
+        let encode =
+            |envelope| encoding.encode(&self.contract, &envelope).ok().map(|bytes| (envelope, bytes));
+        states.map(Envelope::from).filter_map(encode).collect()
     }
 }

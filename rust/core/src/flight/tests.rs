@@ -68,12 +68,9 @@ fn sent_states_become_a_track_with_the_games_own_fields() {
     for state in fly(&mut sender, 8) {
         viewer.handle_state(state.t, &zone("2"), "1", &state);
     }
-    assert_eq!(
-        viewer.poll_events(0.7, Some(0.0)),
-        [PilotEvent::Appeared { id: "1".to_owned(), is_bot: false }]
-    );
+    assert_eq!(viewer.poll_events(0.7), [PilotEvent::Appeared { id: "1".to_owned(), is_bot: false }]);
     let track = viewer.tracks().get("1").unwrap();
-    assert_eq!((track.looks.name.as_str(), &track.extra), ("Ann", &extra));
+    assert_eq!((track.looks.name.as_str(), track.extras(0.7)), ("Ann", extra));
     let sample = track.sample(0.7);
     assert!(sample.mode == Mode::Interp && (sample.pose.pos.x - 0.55).abs() < 0.01, "{sample:?}");
 }
@@ -82,9 +79,11 @@ fn sent_states_become_a_track_with_the_games_own_fields() {
 fn a_silent_pilot_is_lost_only_while_the_zone_is_heard() {
     let mut viewer = flight();
     viewer.handle_state(0.0, &zone("2"), "1", &state_at(0.0));
-    viewer.poll_events(0.0, Some(0.0));
-    assert_eq!(viewer.poll_events(6.0, Some(6.0)), []);
-    assert_eq!(viewer.poll_events(6.0, Some(0.1)), [PilotEvent::Lost("1".to_owned())]);
+    viewer.poll_events(0.0);
+    viewer.remove_silent(6.0, Some(6.0));
+    assert_eq!(viewer.poll_events(6.0), []);
+    viewer.remove_silent(6.0, Some(0.1));
+    assert_eq!(viewer.poll_events(6.0), [PilotEvent::Lost("1".to_owned())]);
 }
 
 #[test]

@@ -1,23 +1,19 @@
 //! One pilot or bot as it is shown.
 
-use deltaplan_protocol::{Floats, Object, PilotState, Pose, StateField, cut};
-use glam::{Quat, Vec3};
+use deltaplan_protocol::{Floats, Object, PilotState, Pose, cut};
+use glam::Vec3;
+use serde_json::Value;
 
+use super::correction::Correction;
+use super::extras::Extras;
 use super::path::{Mode, Path};
+use super::sender::SEND_INTERVAL_S;
+use super::settings::FlightSettings;
 use super::timing::Timing;
 use crate::view::MAX_ID_LEN;
 
-/// A small correction fades at about this many metres a second, which the eye doesn't catch.
-const FADE_SPEED: f32 = 1.2;
-/// The least and the most time in which a correction falls to a third.
-const FADE_TIMES_S: (f32, f32) = (0.2, 0.5);
-/// A correction below this many metres, and half radians, is dropped.
-const UNSEEN: f32 = 1e-4;
-/// A correction beyond this many metres and two seconds of flight would be a sweep, so it snaps.
-const MAX_CORRECTION_M: f32 = 100.0;
-/// Extras and colours are read only from states up to this size, and only this many keys are kept.
+/// Extras and colours are read only from states up to this size.
 const MAX_EXTRA_STATE_BYTES: usize = 4096;
-const MAX_EXTRA_KEYS: usize = 64;
 
 /// What only full states carry.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,15 +35,6 @@ pub struct Sample {
     pub mode: Mode,
 }
 
-/// The difference between the pose that was shown and the one that a new state gives for that moment.
-/// It is added and fades away, so that the wing doesn't jump.
-#[derive(Clone, Copy)]
-struct Correction {
-    pos: Vec3,
-    rot: Quat,
-    since: f64,
-}
-
 /// All times are on the receiver's zone clock.
 #[derive(Default)]
 pub struct Track {
@@ -55,8 +42,7 @@ pub struct Track {
     pub is_bot: bool,
     pub is_away: bool,
     pub looks: Looks,
-    /// The game's own keys of the last states. They are parsed, because a script may sample them in every frame.
-    pub extra: Object,
+    pub(super) extras: Extras,
     pub(super) heard_at: f64,
     /// Rises when `looks` or `is_away` changes.
     pub(super) revision: u32,
@@ -77,27 +63,48 @@ impl Track {
         Self { id: id.to_owned(), is_bot, looks, ..Self::default() }
     }
 
+    /// The pilot as shown in a frame at this time.
     pub fn sample(&self, time: f64) -> Sample {
-        if self.source.is_none()
+        if self.is_own()
             && let Some(own) = self.path.newest()
         {
             return Sample { pose: own.pose, phase: own.phase, t: own.t, mode: Mode::Interp };
         }
         let t = time - self.timing.delay(time);
-        let (mut pose, phase, mode) = self.path.at(t).unwrap_or((Pose::default(), 0, Mode::Hold));
-        let Some(Correction { pos, rot, since }) = self.correction else {
-            return Sample { pose, phase, t, mode };
-        };
-        let fade_time = (pos.length() / FADE_SPEED).clamp(FADE_TIMES_S.0, FADE_TIMES_S.1);
-        let share = (((since - time) as f32).min(0.0) / fade_time).exp();
-        pose.pos += pos * share;
-        pose.rot = (Quat::IDENTITY.slerp(rot, share) * pose.rot).normalize();
+        let (pose, phase, mode) = self.path.at(t).unwrap_or((Pose::default(), 0, Mode::Hold));
+        let pose = self.correction.as_ref().map_or(pose, |correction| correction.apply(time, pose));
         Sample { pose, phase, t, mode }
+    }
+
+    /// The best that is known of where the pilot was at the zone time `t`, with no delay and no smoothing. Before
+    /// the oldest state that is kept, it is that state.
+    pub fn sample_at(&self, t: f64) -> Sample {
+        let (pose, phase, mode) = self.path.at(t).unwrap_or((Pose::default(), 0, Mode::Hold));
+        Sample { pose, phase, t: self.path.oldest().map_or(t, |oldest| oldest.t.max(t)), mode }
+    }
+
+    /// The game's own fields at a sample's `t`.
+    pub fn extras(&self, t: f64) -> Object {
+        self.extras.all_at(t)
+    }
+
+    pub fn extra(&self, key: &str, t: f64) -> Option<Value> {
+        self.extras.at(key, t)
+    }
+
+    /// `None` unless that field is a number, which is `x`, or a vector.
+    pub fn extra_vector(&self, key: &str, t: f64) -> Option<Vec3> {
+        self.extras.vector_at(key, t)
+    }
+
+    /// Whether this is a bot that this game flies, or was the last to fly.
+    pub(super) fn is_own(&self) -> bool {
+        self.source.is_none()
     }
 
     /// The same as in [`sample`](Self::sample), without the cost of a pose.
     pub(super) fn phase(&self, time: f64) -> i32 {
-        self.path.phase_at(time - self.delay(time).unwrap_or_default())
+        self.path.phase_at(self.delay(time).map_or(f64::INFINITY, |delay| time - delay))
     }
 
     /// `None` for a bot that this game flies.
@@ -105,14 +112,21 @@ impl Track {
         self.source.is_some().then(|| self.timing.delay(time))
     }
 
-    pub(super) fn handle_state(&mut self, time: f64, state: &PilotState, sender: &str) {
-        let (pose, newest) = (state.pose(), self.path.newest().copied());
+    pub(super) fn handle_state(
+        &mut self,
+        time: f64,
+        state: &PilotState,
+        sender: &str,
+        settings: &FlightSettings,
+    ) {
+        let (pose, newest) = (state.pose_from(settings.origin), self.path.newest().copied());
         let shown = newest.map(|_| self.sample(time));
         let phase = if state.phase == 0 { newest.map_or(0, |key| key.phase) } else { state.phase };
         let is_handover = self.source.as_deref() != Some(sender);
         if is_handover {
             (self.source, self.timing) = (Some(sender.to_owned()), Timing::default());
             self.path.clear();
+            self.extras.forget_past();
         }
         let t = self.timing.place(time, state.t);
         let shown_t = time - self.timing.delay(time);
@@ -122,31 +136,21 @@ impl Track {
             self.path.push(shown_t, Pose { pos, ..pose }, phase);
         }
         let is_cut = self.path.push(t, pose, phase);
-        if let Some(shown) = shown {
-            self.correct(time, shown.pose, is_cut && t <= shown_t);
-        }
-        self.heard_at = time;
-        self.read_details(state);
+        let shown = shown.filter(|_| !is_cut || shown_t < t).zip(self.path.at(shown_t));
+        self.correction = shown.and_then(|(shown, (truth, ..))| Correction::between(time, shown.pose, truth));
+        self.read_details(time, state, settings);
     }
 
     /// Takes a state that has no pose. The wing flies on as it did.
-    pub(super) fn handle_details(&mut self, time: f64, state: &PilotState) {
+    pub(super) fn handle_details(&mut self, time: f64, state: &PilotState, settings: &FlightSettings) {
         if let Some(newest) = self.path.newest().copied().filter(|_| state.phase != 0) {
             self.path.push(newest.t, newest.pose, state.phase);
         }
+        self.read_details(time, state, settings);
+    }
+
+    fn read_details(&mut self, time: f64, state: &PilotState, settings: &FlightSettings) {
         self.heard_at = time;
-        self.read_details(state);
-    }
-
-    fn correct(&mut self, time: f64, shown: Pose, has_teleported: bool) {
-        let Some((now, ..)) = self.path.at(time - self.timing.delay(time)) else { return };
-        let (pos, rot) = (shown.pos - now.pos, (shown.rot * now.rot.inverse()).normalize());
-        let snaps = has_teleported || pos.length() > MAX_CORRECTION_M + 2.0 * now.vel.length();
-        let is_visible = pos.length() > UNSEEN || rot.xyz().length() > UNSEEN;
-        self.correction = (is_visible && !snaps).then_some(Correction { pos, rot, since: time });
-    }
-
-    fn read_details(&mut self, state: &PilotState) {
         let is_small = state.weight() <= MAX_EXTRA_STATE_BYTES;
         if state.is_full() {
             let name = if state.name.is_empty() {
@@ -156,21 +160,34 @@ impl Track {
             };
             let colors = if is_small { state.colors.clone() } else { self.looks.colors.clone() };
             self.set_looks(&name, cut(&state.wing, MAX_ID_LEN), &colors);
-            self.extra.clear();
         }
-        for (key, value) in state.extra.iter().filter(|(key, _)| is_small && !StateField::is_key(key)) {
-            if self.extra.len() < MAX_EXTRA_KEYS || self.extra.contains_key(key) {
-                self.extra.insert(key.clone(), value.parse());
-            }
+        if is_small {
+            self.extras.handle_state(&state.extra, state.is_full());
+        } else if state.is_full() {
+            self.extras.replace(Object::new());
         }
+        self.extras.mark(self.path.newest().map_or(time, |newest| newest.t), settings);
     }
 
     /// This game flies the bot, so it is shown as it is.
     pub(super) fn set_own(&mut self, time: f64, state: &PilotState) {
-        (self.source, self.heard_at) = (None, time);
-        self.path.clear();
-        self.path.push(time, state.pose(), state.phase);
+        if self.source.take().is_some() {
+            self.path.clear();
+            self.extras.forget_past();
+        }
+        self.push_own(time, state.pose(), state.phase);
         self.set_looks(&state.name, &state.wing, &state.colors);
+    }
+
+    /// The same with only a new pose.
+    pub(super) fn set_own_pose(&mut self, time: f64, pose: Pose) {
+        self.push_own(time, pose, self.path.newest().map_or(0, |newest| newest.phase));
+    }
+
+    fn push_own(&mut self, time: f64, pose: Pose, phase: i32) {
+        self.path.thin(SEND_INTERVAL_S);
+        self.path.push(time, pose, phase);
+        self.heard_at = time;
     }
 
     fn set_looks(&mut self, name: &str, wing: &str, colors: &Option<Floats<3>>) {
@@ -181,10 +198,20 @@ impl Track {
     }
 
     /// The receiver's clock has jumped.
-    pub(super) fn shift(&mut self, seconds: f64) {
-        self.path.shift(seconds);
+    pub(super) fn shift_time(&mut self, seconds: f64) {
+        self.shift(seconds, Vec3::ZERO);
+        self.extras.shift(seconds);
         self.heard_at += seconds;
-        self.correction.iter_mut().for_each(|correction| correction.since += seconds);
         self.timing = Timing::default();
+    }
+
+    /// The receiver's origin has moved by the opposite of `offset`.
+    pub(super) fn shift_place(&mut self, offset: Vec3) {
+        self.shift(0.0, offset);
+    }
+
+    fn shift(&mut self, seconds: f64, offset: Vec3) {
+        self.path.shift(seconds, offset);
+        self.correction.iter_mut().for_each(|correction| correction.shift(seconds, offset));
     }
 }

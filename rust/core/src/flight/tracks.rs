@@ -1,5 +1,8 @@
 //! Every pilot and bot that is shown, and what the game has been told of them.
 
+use glam::Vec3;
+use serde_json::Value;
+
 use super::track::Track;
 use crate::view::MAX_BOTS;
 
@@ -17,42 +20,68 @@ pub enum PilotEvent {
     Lost(String),
 }
 
+/// One of a pilot's extras has a new value, or is removed if that is null.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExtraChange {
+    pub id: String,
+    pub key: String,
+    pub value: Value,
+}
+
 /// Every track, in order of appearance. All times are on the receiver's zone clock.
 ///
 /// A game sees a pilot from [`PilotEvent::Appeared`] to [`PilotEvent::Lost`], whatever the network
 /// has done since. Events are found by comparing, so a blocked game queues none.
 #[derive(Default)]
-pub struct Tracks(Vec<Track>);
+pub struct Tracks {
+    all: Vec<Track>,
+    layout: u32,
+}
 
 impl Tracks {
     /// The pilots that the game has been told of. The list changes only with a [`PilotEvent`].
-    pub fn shown(&self) -> &[Track] {
-        &self.0[..self.0.iter().rposition(|track| track.reported.is_some()).map_or(0, |last| last + 1)]
+    pub fn shown(&self) -> impl Iterator<Item = &Track> {
+        self.all.iter().filter(|track| track.reported.is_some())
     }
 
     pub fn get(&self, id: &str) -> Option<&Track> {
-        self.shown().iter().find(|track| track.id == id)
+        self.shown().find(|track| track.id == id)
+    }
+
+    /// Where a shown pilot is kept, for [`at`](Self::at). It holds until [`layout`](Self::layout) changes.
+    pub fn index_of(&self, id: &str) -> Option<usize> {
+        self.all.iter().position(|track| track.reported.is_some() && track.id == id)
+    }
+
+    pub fn at(&self, index: usize) -> &Track {
+        &self.all[index]
+    }
+
+    /// Changes whenever [`index_of`](Self::index_of) might.
+    pub fn layout(&self) -> u32 {
+        self.layout
     }
 
     /// The track to feed, made if need be. `None` if the id is taken or there are too many bots.
     pub(super) fn entry(&mut self, id: &str, is_bot: bool, name: &str) -> Option<&mut Track> {
-        let index = match self.0.iter().position(|track| !track.is_gone && track.id == id) {
+        let index = match self.all.iter().position(|track| !track.is_gone && track.id == id) {
             Some(index) => index,
             None if id.is_empty() || (is_bot && self.bots().count() >= MAX_BOTS) => return None,
             None => {
-                self.0.push(Track::new(id, is_bot, name));
-                self.0.len() - 1
+                self.all.push(Track::new(id, is_bot, name));
+                self.all.len() - 1
             }
         };
-        Some(&mut self.0[index]).filter(|track| track.is_bot == is_bot)
+        Some(&mut self.all[index]).filter(|track| track.is_bot == is_bot)
     }
 
     pub(super) fn find(&mut self, id: &str, is_bot: bool) -> Option<&mut Track> {
-        self.0.iter_mut().find(|track| !track.is_gone && track.id == id && track.is_bot == is_bot)
+        self.all.iter_mut().find(|track| !track.is_gone && track.id == id && track.is_bot == is_bot)
     }
 
-    pub(super) fn bots(&self) -> impl Iterator<Item = &Track> {
-        self.0.iter().filter(|track| track.is_bot && !track.is_gone)
+    /// Also those that aren't shown.
+    pub fn bots(&self) -> impl Iterator<Item = &Track> {
+        self.all.iter().filter(|track| track.is_bot && !track.is_gone)
     }
 
     /// The silent bots beyond the zone's number: another leader flies the same bots under other ids.
@@ -64,8 +93,14 @@ impl Tracks {
     }
 
     pub(super) fn remove(&mut self, is_gone: impl Fn(&Track) -> bool) {
-        self.0.iter_mut().for_each(|track| track.is_gone |= is_gone(track));
-        self.0.retain(|track| !track.is_gone || track.reported.is_some());
+        self.all.iter_mut().for_each(|track| track.is_gone |= is_gone(track));
+        let count = self.all.len();
+        self.all.retain(|track| !track.is_gone || track.reported.is_some());
+        self.layout = self.layout.wrapping_add((self.all.len() != count).into());
+    }
+
+    pub(super) fn silent_bots(&self, time: f64, timeout_s: f64) -> Vec<String> {
+        self.bots().filter(|bot| time - bot.heard_at > timeout_s).map(|bot| bot.id.clone()).collect()
     }
 
     pub(super) fn remove_silent(&mut self, time: f64) {
@@ -73,35 +108,61 @@ impl Tracks {
     }
 
     pub(super) fn set_away(&mut self, time: f64, id: &str, is_away: bool) {
-        for track in self.0.iter_mut().filter(|track| track.id == id) {
+        for track in self.all.iter_mut().filter(|track| track.id == id) {
             (track.is_away, track.heard_at, track.revision) = (is_away, time, track.revision.wrapping_add(1));
         }
     }
 
     /// The silence until now was the network's, and counts against no pilot.
     pub(super) fn forgive_silence(&mut self, time: f64) {
-        self.0.iter_mut().for_each(|track| track.heard_at = time);
+        self.all.iter_mut().for_each(|track| track.heard_at = time);
     }
 
-    pub(super) fn shift(&mut self, seconds: f64) {
-        self.0.iter_mut().for_each(|track| track.shift(seconds));
+    /// The game has been blocked, and couldn't fly its bots meanwhile.
+    pub(super) fn forgive_own_silence(&mut self, time: f64) {
+        self.all.iter_mut().filter(|track| track.is_own()).for_each(|track| track.heard_at = time);
+    }
+
+    pub(super) fn shift_time(&mut self, seconds: f64) {
+        self.all.iter_mut().for_each(|track| track.shift_time(seconds));
+    }
+
+    pub(super) fn shift_place(&mut self, offset: Vec3) {
+        self.all.iter_mut().for_each(|track| track.shift_place(offset));
     }
 
     /// The longest delay of any remote pilot.
     pub(crate) fn delay(&self, time: f64) -> f64 {
-        self.0.iter().filter_map(|track| track.delay(time)).fold(0.0, f64::max)
+        self.all.iter().filter_map(|track| track.delay(time)).fold(0.0, f64::max)
     }
 
-    pub(super) fn poll_events(&mut self, time: f64) -> Vec<PilotEvent> {
-        let gone = self.0.extract_if(.., |track| track.is_gone);
+    pub(super) fn poll_events(&mut self, time: f64, lists_own_bots: bool) -> Vec<PilotEvent> {
+        let gone = self.all.extract_if(.., |track| track.is_gone);
         let mut events: Vec<PilotEvent> = gone.map(|track| PilotEvent::Lost(track.id)).collect();
-        events.extend(self.0.iter_mut().filter_map(|track| {
-            let current = (track.phase(time), track.revision);
-            match track.reported.replace(current) {
-                None => Some(PilotEvent::Appeared { id: track.id.clone(), is_bot: track.is_bot }),
-                Some(known) => (known != current).then(|| PilotEvent::Changed(track.id.clone())),
+        events.extend(self.all.iter_mut().filter_map(|track| {
+            let current = (lists_own_bots || !track.is_own()).then(|| (track.phase(time), track.revision));
+            match (std::mem::replace(&mut track.reported, current), current) {
+                (known, current) if known == current => None,
+                (None, _) => Some(PilotEvent::Appeared { id: track.id.clone(), is_bot: track.is_bot }),
+                (_, None) => Some(PilotEvent::Lost(track.id.clone())),
+                _ => Some(PilotEvent::Changed(track.id.clone())),
             }
         }));
+        self.layout = self.layout.wrapping_add((!events.is_empty()).into());
         events
+    }
+
+    pub fn has_extra_changes(&self) -> bool {
+        self.shown().any(|track| track.extras.has_news())
+    }
+
+    /// They too are found by comparing, so a game that never asks pays nothing.
+    pub(super) fn poll_extra_changes(&mut self) -> Vec<ExtraChange> {
+        let mut changes = Vec::new();
+        for track in self.all.iter_mut().filter(|track| track.reported.is_some() && track.extras.has_news()) {
+            let news = track.extras.take_news().into_iter();
+            changes.extend(news.map(|(key, value)| ExtraChange { id: track.id.clone(), key, value }));
+        }
+        changes
     }
 }

@@ -1,12 +1,13 @@
 //! The copy of a zone that a pilot is in or was last in, as its snapshot describes it.
 
+use std::net::SocketAddr;
+
 use deltaplan_protocol::v1::{HostRank, HostRole, Probe, Seat, ZoneSnapshot};
-use url::Url;
 
 use super::search::Search;
-use crate::address::url_of;
+use crate::address::{Address, PlugInAddress};
 use crate::link::Server;
-use crate::probe::{copy_of, host_probe, localize};
+use crate::probe::{copy_of, host_probe, localize, routes};
 use crate::time::Time;
 
 #[derive(Clone, Copy)]
@@ -16,36 +17,52 @@ pub(super) struct ZoneCopy<'a> {
     pub my_id: &'a str,
 }
 
-impl ZoneCopy<'_> {
+impl<'a> ZoneCopy<'a> {
     /// What a game in this `role` says in a probe, and answers to one. `None` if the zone can't move.
     pub fn probe(self, role: HostRole, may_take_over: bool) -> Option<Probe> {
         let ZoneSnapshot { zone_key, seats, rank, .. } = self.snapshot;
         if !self.snapshot.migrates {
             return None;
         }
+        let host_transport_address = match (self.seat(&self.snapshot.host_id), &self.server.address) {
+            (Some(host), _) if !host.transport_address.is_empty() => &host.transport_address,
+            (_, Address::PlugIn(dialed)) => &dialed.text,
+            _ => "",
+        };
         if role == HostRole::Hosting {
             let pilots = seats.iter().filter(|seat| !seat.away).count();
-            return Some(host_probe(
-                zone_key,
-                rank.unwrap_or_default(),
-                pilots,
-                seats.len(),
-                self.server.peer.port(),
-            ));
+            let place = (self.server.peer?.port(), host_transport_address);
+            return Some(host_probe(zone_key, rank.unwrap_or_default(), pilots, seats.len(), place));
         }
-        let candidate = seats.iter().find(|seat| may_take_over && id_of(seat) == self.my_id);
-        Some(Probe {
+        let candidate = self.seat(self.my_id).filter(|_| may_take_over);
+        let mut probe = Probe {
             zone_key: zone_key.clone(),
             role: role.into(),
             rank: *rank,
-            host_address: if role == HostRole::Following {
-                self.server.peer.to_string()
-            } else {
-                String::new()
-            },
             join_order: candidate.map_or(0, join_order_of),
-            claim: None,
-        })
+            is_bridge: candidate
+                .is_some_and(|me| !me.standby_address.is_empty() && !me.transport_address.is_empty()),
+            ..Probe::default()
+        };
+        if role == HostRole::Following {
+            probe.host_address = self.server.peer.map(|peer| peer.to_string()).unwrap_or_default();
+            probe.host_transport_address = host_transport_address.to_owned();
+        }
+        Some(probe)
+    }
+
+    /// Whether the zone's games answer probes on the way that this one came. An older server doesn't on a plug-in
+    /// transport, and neither does it pass on any pilot's address there.
+    pub fn can_be_searched(self) -> bool {
+        self.server.peer.is_some()
+            || self.snapshot.seats.iter().any(|seat| !seat.transport_address.is_empty())
+    }
+
+    /// The schemes of the plug-in transports that this game has come by, or has said that it is reached by.
+    pub fn schemes(self) -> Vec<String> {
+        let own = self.seat(self.my_id).and_then(|me| PlugInAddress::parse(&me.transport_address).ok());
+        let dialed = if let Address::PlugIn(address) = &self.server.address { Some(address) } else { None };
+        own.iter().chain(dialed).map(|address| address.scheme.clone()).collect()
     }
 
     /// Whether the copy that a probe's sender hosts or follows is the one on this game's relay.
@@ -53,14 +70,18 @@ impl ZoneCopy<'_> {
         self.snapshot.host_id == self.my_id && Some(copy_of(probe)) == self.snapshot.rank
     }
 
-    /// Where each pilot could host, and whether they are away.
-    pub fn standbys(self) -> Vec<(Url, bool)> {
-        self.standbys_of(|_| true)
+    /// Each address at which a pilot could host, and whether that pilot is away.
+    pub fn standbys(self) -> Vec<(Address, bool)> {
+        let standbys = |seat: &Seat| self.routes_to(seat).into_iter().zip(std::iter::repeat(seat.away));
+        self.snapshot.seats.iter().flat_map(standbys).collect()
     }
 
-    /// The same without us and the host.
-    pub fn other_guests(self) -> Vec<(Url, bool)> {
-        self.standbys_of(|id| id != self.my_id && id != self.snapshot.host_id)
+    /// For each guest but us who could host: their addresses, and whether they are away.
+    pub fn other_guests(self) -> Vec<(Vec<Address>, bool)> {
+        let is_other = |seat: &&Seat| ![self.my_id, &self.snapshot.host_id].contains(&id_of(seat));
+        let guests =
+            self.snapshot.seats.iter().filter(is_other).map(|seat| (self.routes_to(seat), seat.away));
+        guests.filter(|(addresses, _)| !addresses.is_empty()).collect()
     }
 
     /// The snapshot from which this game's relay goes on with the zone. Each seat's `expires_at` is moved
@@ -79,15 +100,18 @@ impl ZoneCopy<'_> {
             let offset = server_offset.filter(|_| seat.away && seat.expires_at != 0.0);
             seat.expires_at = offset.map_or(search.began() + seat.grace_s, |offset| seat.expires_at - offset);
             // Pilots who don't answer are marked away at once, so that the lead doesn't wait for them.
-            let address = localize(&seat.standby_address, self.server.peer.ip());
-            let is_missing = |address| !search.is_seeking(now, &url_of(address), join_order_of(seat));
-            seat.away = id_of(seat) != self.my_id
-                && (id_of(seat) == self.snapshot.host_id || address.map_or(seat.away, is_missing));
-            seat.standby_address = address.map(|address| address.to_string()).unwrap_or_default();
+            let addresses = self.routes_to(seat);
+            let is_missing = if addresses.is_empty() {
+                seat.away
+            } else {
+                !search.is_seeking(now, &addresses, join_order_of(seat))
+            };
+            seat.away = id_of(seat) != self.my_id && (id_of(seat) == self.snapshot.host_id || is_missing);
+            seat.standby_address =
+                self.socket_of(seat).map(|address| address.to_string()).unwrap_or_default();
         }
         let epoch = snapshot.rank.unwrap_or_default().epoch.saturating_add(1);
-        let join_order =
-            snapshot.seats.iter().find(|seat| id_of(seat) == self.my_id).map_or(0, join_order_of);
+        let join_order = self.seat(self.my_id).map_or(0, join_order_of);
         ZoneSnapshot {
             rank: Some(HostRank { epoch, join_order, tiebreak }),
             host_id: self.my_id.to_owned(),
@@ -95,10 +119,16 @@ impl ZoneCopy<'_> {
         }
     }
 
-    fn standbys_of(self, is_wanted: impl Fn(&str) -> bool) -> Vec<(Url, bool)> {
-        let standby =
-            |seat: &Seat| Some((url_of(localize(&seat.standby_address, self.server.peer.ip())?), seat.away));
-        self.snapshot.seats.iter().filter(|seat| is_wanted(id_of(seat))).filter_map(standby).collect()
+    fn seat(self, id: &str) -> Option<&'a Seat> {
+        self.snapshot.seats.iter().find(|seat| id_of(seat) == id)
+    }
+
+    fn socket_of(self, seat: &Seat) -> Option<SocketAddr> {
+        localize(&seat.standby_address, self.server.peer.map(|peer| peer.ip()))
+    }
+
+    fn routes_to(self, seat: &Seat) -> Vec<Address> {
+        routes(self.socket_of(seat), &seat.transport_address, &self.schemes())
     }
 }
 

@@ -2,6 +2,7 @@
 //! becoming it, and meeting a rival.
 
 mod copy;
+mod outage;
 mod own_relay;
 mod rivals;
 mod search;
@@ -11,31 +12,31 @@ mod tests;
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
-use deltaplan_protocol::Message;
 use deltaplan_protocol::v1::{AddonChannel, AddonTable, HostRole, KeepSeat, Probe, Resume, ZoneSnapshot};
+use deltaplan_protocol::{Message, Text};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use url::Url;
 
-use crate::address::{Address, url_of};
+use crate::address::{Address, PlugInAddress};
 use crate::event::Command;
 use crate::link::{Loss, Retry, Server, ServerTime};
 use crate::probe::host_named_in;
 use crate::seat_token::{MAX_GRACE_S, secret, token_hash};
 use crate::stored::StoredZone;
-use crate::time::{OVERSLEPT_S, Time, earliest};
+use crate::time::{Time, earliest};
 use crate::view::{ZoneSettings, ZoneView};
 use copy::ZoneCopy;
+use outage::{ATTEMPT_TIMEOUT_S, Outage, Way};
 use own_relay::OwnRelay;
 use rivals::Rivals;
 use search::Search;
 
-/// The waits before each attempt to resume. The last one repeats.
-const RETRY_DELAYS_S: [f64; 4] = [0.0, 0.25, 0.5, 1.0];
-/// Seconds for one such attempt. TCP backs off, so a fresh attempt notices a mended link sooner.
-const ATTEMPT_TIMEOUT_S: f64 = 3.0;
 /// A short grace period must still leave time for a takeover.
 const MIN_OUTAGE_S: f64 = 5.0;
+/// Where nobody can host, the last of the game's usual retries gets this many seconds.
+const LAST_ATTEMPT_S: f64 = 0.25;
+/// Probes that wait for the owner of the plug-in transports, one for each address.
+const MAX_PLUG_IN_PROBES: usize = 96;
 /// A pilot who would give up in this many seconds takes over instead, if nobody stands against it.
 const LAST_RESORT_S: f64 = 1.0;
 
@@ -43,8 +44,8 @@ const LAST_RESORT_S: f64 = 1.0;
 pub(crate) enum Output {
     /// Send this to the server.
     KeepSeat(KeepSeat),
-    /// The zone's host is at `url`.
-    Dial { url: Url, timeout_s: f64 },
+    /// The zone's host is at `address`.
+    Dial { address: Address, timeout_s: f64 },
     /// The relay that the session dials is about to stop, so it should dial where the game wanted.
     RestoreAddress,
     /// Whether this game, as the host, still looks for a pilot or a host that it has lost.
@@ -70,11 +71,13 @@ pub(crate) struct Situation<'a> {
 pub(crate) struct Recovery {
     grace_s: f64,
     may_take_over: bool,
+    transport_address: Option<PlugInAddress>,
     rng: StdRng,
     own_relay: OwnRelay,
     /// `None` outside a zone.
     seat: Option<Seat>,
     probes: VecDeque<Command>,
+    plug_in_probes: VecDeque<(PlugInAddress, Text)>,
     outputs: VecDeque<Output>,
 }
 
@@ -87,7 +90,7 @@ struct Seat {
     role: HostRole,
     /// The newest snapshot. `None` while the server keeps no seat for us.
     snapshot: Option<ZoneSnapshot>,
-    /// The server that we are or last were in the zone with. `None` on a plug-in transport.
+    /// The server that we are or last were in the zone with.
     server: Option<Server>,
     /// `keepSeat` has to wait for the port of the relay that stands by.
     owes_keep_seat: bool,
@@ -97,23 +100,18 @@ struct Seat {
     rivals: Rivals,
 }
 
-struct Outage {
-    gives_up_at: Time,
-    cause: String,
-    /// `None` if the zone can only come back at the same address.
-    search: Option<Search>,
-}
-
 impl Recovery {
     pub fn new(seed: [u8; 32]) -> Self {
         let ZoneSettings { resume_grace_s, host_migration, .. } = ZoneSettings::default();
         Self {
             grace_s: resume_grace_s,
             may_take_over: host_migration,
+            transport_address: None,
             rng: StdRng::from_seed(seed),
             own_relay: OwnRelay::default(),
             seat: None,
             probes: VecDeque::new(),
+            plug_in_probes: VecDeque::new(),
             outputs: VecDeque::new(),
         }
     }
@@ -122,6 +120,7 @@ impl Recovery {
         let asked = settings.resume_grace_s;
         self.grace_s = if asked > 0.0 { asked.min(MAX_GRACE_S) } else { 0.0 };
         self.may_take_over = settings.host_migration;
+        self.transport_address.clone_from(&settings.transport_address);
     }
 
     /// The claim to our seat that a `hello` should make.
@@ -146,7 +145,10 @@ impl Recovery {
 
     /// The current link has entered the zone of `view`.
     pub fn handle_seated(&mut self, view: &ZoneView, server: Option<Server>, resumed: bool) {
-        let could_host = self.may_take_over && server.as_ref().is_some_and(|server| server.is_embedded);
+        let is_reachable = |server: &Server| server.peer.is_some() || self.transport_address.is_some();
+        let could_host =
+            self.may_take_over && server.as_ref().is_some_and(|it| it.is_embedded && is_reachable(it));
+        self.plug_in_probes.clear();
         let seat = self.seat.get_or_insert_with(|| Seat::new(secret(&mut self.rng)));
         seat.role = if view.is_hosting { HostRole::Hosting } else { HostRole::Following };
         (seat.my_id, seat.server, seat.outage) = (view.my_id.clone(), server, None);
@@ -192,19 +194,14 @@ impl Recovery {
             self.begin_outage(now, situation, loss);
             self.update_probe_answer();
         }
-        let Some(outage) = self.outage_mut() else { return Retry::Usual };
-        outage.cause = cause.to_owned();
-        let delay_s = RETRY_DELAYS_S[(situation.failed_attempts as usize).min(RETRY_DELAYS_S.len() - 1)];
-        match outage.search {
-            Some(_) => Retry::OnDemand,
-            None => Retry::At { at: now + delay_s, timeout_s: ATTEMPT_TIMEOUT_S },
-        }
+        self.outage_mut().map_or(Retry::Usual, |it| it.handle_failure(now, cause, situation.failed_attempts))
     }
 
     /// The zone has been left, while the session was connected to `address` or trying to be.
     pub fn handle_zone_end(&mut self, address: Option<&Address>) {
         self.seat = None;
-        let own_address = self.own_relay.address().map(|own| Address::WebSocket(url_of(own)));
+        self.plug_in_probes.clear();
+        let own_address = self.own_relay.address().map(Address::from);
         if address.is_some() && address == own_address.as_ref() {
             // A relay that the game asked for stays, because the game may open its next zone there.
             if !self.own_relay.is_standby() {
@@ -219,32 +216,38 @@ impl Recovery {
         self.own_relay.stand_down();
     }
 
-    /// The machine at `url`, whose address is `sender`, has answered a probe.
+    /// The machine at `address`, whose IP address is `sender`, has answered a probe.
     pub fn handle_answer(
         &mut self,
         now: Time,
         situation: &Situation,
-        url: &Url,
+        address: &Address,
         answer: Probe,
-        sender: IpAddr,
+        sender: Option<IpAddr>,
     ) {
         let Some(seat) = &mut self.seat else { return };
         let Some(copy) = seat.copy() else { return };
         let answer = if copy.snapshot.zone_key == answer.zone_key { answer } else { Probe::default() };
-        let host = host_named_in(&answer, sender);
-        let names_own_relay = host.is_some() && copy.is_own_copy_in(&answer);
+        let hosts = host_named_in(&answer, sender, &copy.schemes());
+        let has_host = matches!(answer.role(), HostRole::Hosting | HostRole::Following);
+        let names_own_relay = has_host && copy.is_own_copy_in(&answer);
+        if let Some(outage) = &mut seat.outage
+            && outage.search().is_some_and(|search| search.gives_hope(&answer, sender))
+        {
+            outage.renew_patience(now);
+        }
         if let Some(search) = seat.search_mut() {
-            if search.handle_answer(now, url, answer, sender) && !situation.is_dialing {
+            if search.handle_answer(now, address, answer, sender) && !situation.is_dialing {
                 // Our own relay has several addresses. We dial the one that `is_own_server` knows.
                 let own = self.own_relay.address().filter(|_| names_own_relay);
-                self.dial_host(own.map_or_else(|| url.clone(), url_of));
+                self.dial_host(own.map_or_else(|| address.clone(), Address::from));
             } else {
                 self.handle_timeout(now, situation);
             }
         } else if names_own_relay {
-            seat.rivals.rule_out(url);
-        } else if let Some(host) = host.filter(|_| seat.role == HostRole::Hosting) {
-            seat.rivals.add_referral(now, host);
+            seat.rivals.rule_out(address);
+        } else if seat.role == HostRole::Hosting {
+            hosts.into_iter().for_each(|host| seat.rivals.add_referral(now, host));
             if answer.role() == HostRole::Hosting {
                 self.own_relay.tell(Command::Rival { probe: answer, from: sender });
             }
@@ -253,33 +256,27 @@ impl Recovery {
     }
 
     /// The game at `sender` has probed this game's relay.
-    pub fn handle_visit(&mut self, now: Time, situation: &Situation, probe: &Probe, sender: IpAddr) {
+    pub fn handle_visit(&mut self, now: Time, situation: &Situation, probe: &Probe, sender: Option<IpAddr>) {
         let Some(seat) = &mut self.seat else { return };
         if let Some(search) = seat.search_mut() {
             search.handle_visit(now, probe, sender);
             self.handle_timeout(now, situation);
-        } else if let Some(rival) = host_named_in(probe, sender).filter(|_| probe.role() == HostRole::Hosting)
-        {
-            seat.rivals.add_referral(now, rival);
+        } else if probe.role() == HostRole::Hosting {
+            let rival = host_named_in(probe, sender, &seat.copy().map(ZoneCopy::schemes).unwrap_or_default());
+            rival.into_iter().for_each(|address| seat.rivals.add_referral(now, address));
         }
     }
 
     pub fn handle_timeout(&mut self, now: Time, situation: &Situation) {
-        let patience_s = self.patience_s(situation);
         if let Some(outage) = self.outage_mut() {
-            // A laptop that slept through its time to try gets that time when it wakes.
-            if now - outage.gives_up_at > OVERSLEPT_S {
-                outage.gives_up_at = now + patience_s;
-            }
-            if outage.gives_up_at <= now {
-                let text = format!("the zone could not be reached again: {}", outage.cause);
+            if let Some(text) = outage.poll_failure(now) {
                 self.outputs.push_back(Output::GaveUp(text));
             } else if !situation.is_dialing {
                 self.continue_search(now, situation);
             }
         } else if let Some(seat) = self.seat.as_mut().filter(|seat| seat.watches_rivals()) {
-            let urls = std::iter::from_fn(|| seat.rivals.poll_probe(now)).collect();
-            self.send_probes(urls);
+            let addresses = std::iter::from_fn(|| seat.rivals.poll_probe(now)).collect();
+            self.send_probes(addresses);
             self.report_missing();
         }
     }
@@ -289,8 +286,12 @@ impl Recovery {
         let Some(outage) = &seat.outage else {
             return seat.rivals.next_deadline().filter(|_| seat.watches_rivals());
         };
-        let search = outage.search.as_ref().filter(|_| !is_dialing);
-        earliest([Some(outage.gives_up_at), search.and_then(Search::next_deadline)])
+        let search = outage.search().filter(|_| !is_dialing);
+        earliest([Some(outage.gives_up_at()), search.and_then(Search::next_deadline)])
+    }
+
+    pub fn poll_plug_in_probe(&mut self) -> Option<(PlugInAddress, Text)> {
+        self.plug_in_probes.pop_front()
     }
 
     pub fn poll_output(&mut self) -> Option<Output> {
@@ -308,57 +309,70 @@ impl Recovery {
     fn keep_seat(&mut self) {
         let Some(seat) = self.seat.as_mut().filter(|seat| seat.role != HostRole::Seeking) else { return };
         seat.owes_keep_seat = false;
+        let transport_address =
+            self.transport_address.as_ref().filter(|_| self.own_relay.address().is_some());
         self.outputs.push_back(Output::KeepSeat(KeepSeat {
             token_sha256: token_hash(&seat.token),
             grace_s: self.grace_s,
             standby_port: self.own_relay.address().map_or(0, |address| address.port().into()),
+            transport_address: transport_address.map(|it| it.text.clone()).unwrap_or_default(),
         }));
     }
 
-    fn patience_s(&self, situation: &Situation) -> f64 {
-        self.grace_s.max(situation.usual_retries_s).max(MIN_OUTAGE_S)
-    }
-
     fn begin_outage(&mut self, now: Time, situation: &Situation, loss: Loss) {
-        let (gives_up_at, search) = (now + self.patience_s(situation), self.new_search(now, situation, loss));
-        let Some(Seat { snapshot: Some(snapshot), outage, .. }) = &mut self.seat else { return };
-        let is_hopeless = search.is_none() && loss == Loss::Stopped && !snapshot.survives_restart;
-        *outage = (!is_hopeless).then_some(Outage { gives_up_at, cause: String::new(), search });
+        let search = self.new_search(now, situation, loss);
+        let could_host = self.own_probe().is_some_and(|me| me.join_order > 0);
+        let has_successor = search.as_ref().is_some_and(|search| could_host || search.expects_guests());
+        let Some(Seat { snapshot: Some(snapshot), server: Some(server), outage, .. }) = &mut self.seat else {
+            return;
+        };
+        let way = match search {
+            Some(search) => Way::Search(Box::new(search)),
+            None if loss != Loss::Stopped || snapshot.survives_restart => Way::Redial,
+            None if server.is_embedded => Way::Unlikely,
+            None => return,
+        };
+        // On a socket, a seat is waited for in any case. A plug-in transport has waited already when it closes.
+        let is_host_gone = server.is_embedded && (loss == Loss::Stopped || server.address.is_plug_in());
+        let least_s = situation.usual_retries_s.max(MIN_OUTAGE_S);
+        let longest_s = self.grace_s.max(least_s);
+        let patience_s = if is_host_gone && !has_successor { least_s + LAST_ATTEMPT_S } else { longest_s };
+        *outage = Some(Outage::new(now, way, patience_s, longest_s));
     }
 
     /// `None` if the zone can only come back at the same address.
     fn new_search(&self, now: Time, situation: &Situation, loss: Loss) -> Option<Search> {
         let (me, seat) = (self.own_probe()?, self.seat.as_ref()?);
-        let copy = seat.copy()?;
+        let copy = seat.copy().filter(|copy| copy.can_be_searched())?;
         let guests = copy.other_guests();
         if guests.is_empty() && self.own_relay.address().is_none() {
             return None;
         }
         let round_trip_s = situation.server_time.least_round_trip_s;
-        let mut search = Search::new(now, copy.server.url.clone(), loss, round_trip_s, me.join_order);
-        guests.into_iter().for_each(|(url, is_away)| search.add_guest(now, url, is_away));
-        seat.rivals.urls().for_each(|url| search.add_contact(now, url));
+        let old_host = copy.server.address.clone();
+        let mut search = Search::new(now, old_host, copy.schemes(), loss, round_trip_s, me.join_order);
+        guests.into_iter().for_each(|(addresses, is_away)| search.add_machine(now, addresses, !is_away));
+        seat.rivals.addresses().for_each(|address| search.add_machine(now, vec![address], false));
         Some(search)
     }
 
     /// Takes over, or else sends the probes that are due.
     fn continue_search(&mut self, now: Time, situation: &Situation) {
-        let (Some(me), Some(Outage { search: Some(search), gives_up_at, .. })) =
-            (self.own_probe(), self.outage_mut())
-        else {
+        let (Some(me), Some(outage)) = (self.own_probe(), self.outage_mut()) else { return };
+        let (latest, Some(search)) = (outage.gives_up_at() - LAST_RESORT_S, outage.search_mut()) else {
             return;
         };
-        if search.poll_takeover(now, &me, *gives_up_at - LAST_RESORT_S) {
+        if search.poll_takeover(now, &me, latest) {
             self.take_over(now, situation);
         } else {
-            let urls = std::iter::from_fn(|| search.poll_probe(now)).collect();
-            self.send_probes(urls);
+            let addresses = std::iter::from_fn(|| search.poll_probe(now)).collect();
+            self.send_probes(addresses);
         }
     }
 
     fn take_over(&mut self, now: Time, situation: &Situation) {
         let (Some(seat), Some(own_address)) = (&mut self.seat, self.own_relay.address()) else { return };
-        let (Some(copy), Some(Outage { search: Some(search), .. })) = (seat.copy(), &seat.outage) else {
+        let (Some(copy), Some(search)) = (seat.copy(), seat.outage.as_ref().and_then(Outage::search)) else {
             return;
         };
         let stored = StoredZone {
@@ -372,12 +386,12 @@ impl Recovery {
             seat.rivals.add_predecessor(now, predecessor);
         }
         self.own_relay.tell(Command::TakeOver(Box::new(stored)));
-        self.dial_host(url_of(own_address));
+        self.dial_host(own_address.into());
     }
 
-    fn dial_host(&mut self, url: Url) {
+    fn dial_host(&mut self, address: Address) {
         self.seat.iter_mut().filter_map(Seat::search_mut).for_each(Search::restart_patience);
-        self.outputs.push_back(Output::Dial { url, timeout_s: ATTEMPT_TIMEOUT_S });
+        self.outputs.push_back(Output::Dial { address, timeout_s: ATTEMPT_TIMEOUT_S });
     }
 
     /// What this game says in a probe, and answers to one.
@@ -386,10 +400,19 @@ impl Recovery {
         seat.copy()?.probe(seat.role, self.may_take_over && self.own_relay.address().is_some())
     }
 
-    fn send_probes(&mut self, urls: Vec<Url>) {
-        if let Some(me) = self.own_probe() {
-            let probe = |url| Command::Probe { url, text: Message::Probe(me.clone()).into() };
-            self.probes.extend(urls.into_iter().map(probe));
+    fn send_probes(&mut self, addresses: Vec<Address>) {
+        let Some(me) = self.own_probe() else { return };
+        for address in addresses {
+            let text = Message::Probe(me.clone()).into();
+            match address {
+                Address::WebSocket(url) => self.probes.push_back(Command::Probe { url, text }),
+                Address::PlugIn(address) if Some(&address) == self.transport_address.as_ref() => {}
+                Address::PlugIn(address) => {
+                    self.plug_in_probes.retain(|(waiting, _)| *waiting != address);
+                    self.plug_in_probes.truncate(MAX_PLUG_IN_PROBES - 1);
+                    self.plug_in_probes.push_back((address, text));
+                }
+            }
         }
     }
 
@@ -433,7 +456,7 @@ impl Seat {
     }
 
     fn search_mut(&mut self) -> Option<&mut Search> {
-        self.outage.as_mut()?.search.as_mut()
+        self.outage.as_mut()?.search_mut()
     }
 
     fn watches_rivals(&self) -> bool {

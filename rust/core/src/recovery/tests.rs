@@ -43,7 +43,11 @@ fn commands(recovery: &mut Recovery) -> Vec<Command> {
 
 fn seated(is_embedded: bool) -> Recovery {
     let mut recovery = Recovery::new([2; 32]);
-    recovery.handle_seated(&view(), Some(Server { url: url_of(host()), peer: host(), is_embedded }), false);
+    recovery.handle_seated(
+        &view(),
+        Some(Server { address: host().into(), peer: Some(host()), is_embedded }),
+        false,
+    );
     recovery
 }
 
@@ -110,8 +114,8 @@ fn the_only_guest_of_a_lost_host_takes_over_with_its_clock_and_queue() {
     assert_eq!((zone.clock_origin, &zone.queue), (now - 50.0, &view.queue));
     let ZoneSnapshot { host_id, rank, seats, .. } = zone.snapshot;
     assert_eq!((host_id.as_str(), rank.unwrap().epoch, seats[0].away, seats[1].away), ("2", 1, true, false));
-    let own_relay = url_of(STANDBY.parse().unwrap());
-    assert_eq!(outputs(&mut recovery), [Output::Dial { url: own_relay, timeout_s: ATTEMPT_TIMEOUT_S }]);
+    let own_relay = STANDBY.parse::<SocketAddr>().unwrap().into();
+    assert_eq!(outputs(&mut recovery), [Output::Dial { address: own_relay, timeout_s: ATTEMPT_TIMEOUT_S }]);
 }
 
 #[test]
@@ -119,17 +123,17 @@ fn a_host_that_answers_is_dialed_again() {
     let (mut recovery, view) = (with_kept_seat(true), view());
     recovery.handle_link_lost(0.0, &situation(&view), Loss::Unclear, "silent");
     let answer = Probe { zone_key: "key".to_owned(), role: HostRole::Hosting.into(), ..Probe::default() };
-    recovery.handle_answer(0.1, &situation(&view), &url_of(host()), answer, host().ip());
+    recovery.handle_answer(0.1, &situation(&view), &host().into(), answer, Some(host().ip()));
     assert_eq!(
         recovery.poll_output(),
-        Some(Output::Dial { url: url_of(host()), timeout_s: ATTEMPT_TIMEOUT_S })
+        Some(Output::Dial { address: host().into(), timeout_s: ATTEMPT_TIMEOUT_S })
     );
 }
 
 #[test]
 fn a_relay_that_only_stood_by_ends_with_the_zone() {
     let mut recovery = with_kept_seat(true);
-    recovery.handle_zone_end(Some(&Address::WebSocket(url_of(STANDBY.parse().unwrap()))));
+    recovery.handle_zone_end(Some(&STANDBY.parse::<SocketAddr>().unwrap().into()));
     assert_eq!(
         (outputs(&mut recovery), commands(&mut recovery)),
         (vec![Output::RestoreAddress], vec![Command::StandDown])

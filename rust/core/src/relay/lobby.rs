@@ -20,7 +20,7 @@ use super::seat::Kept;
 use super::wrong_codes::WrongCodes;
 use super::zone::HostedZone;
 use super::zones::Zones;
-use crate::address::parse_code;
+use crate::address::{PlugInAddress, parse_code};
 use crate::bucket::Bucket;
 use crate::reliable::stream_of;
 use crate::seat_token::{MAX_GRACE_S, token_hash};
@@ -264,8 +264,8 @@ impl Lobby {
     fn probe(&mut self, request: &mut Request, probe: Probe) {
         let Request { now, id, is_lively, .. } = *request;
         let from = request.origin.ip();
-        let answer = from.and_then(|from| request.zones.handle_probe(now, &probe, from, is_lively));
-        if let Some(from) = from.filter(|_| answer.is_some()) {
+        let answer = request.zones.handle_probe(now, &probe, from, is_lively);
+        if answer.is_some() {
             self.outputs.push_back(Output::Event(RelayEvent::Probed { probe, from }));
         }
         self.outputs.extend([
@@ -341,7 +341,7 @@ impl Lobby {
     }
 
     fn keep_seat(&mut self, request: &mut Request, keep: KeepSeat) -> Answer {
-        let (KeepSeat { token_sha256, grace_s, standby_port }, id) = (keep, request.id);
+        let (KeepSeat { token_sha256, grace_s, standby_port, transport_address }, id) = (keep, request.id);
         // A leave or a refused join may have overtaken the request.
         let Some(zone) = request.zones.of(id) else { return Ok(()) };
         if token_sha256.len() != 64 || !token_sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
@@ -349,7 +349,16 @@ impl Lobby {
         }
         let port = u16::try_from(standby_port).ok().filter(|port| *port != 0);
         let standby = request.standby_ip().zip(port).map(SocketAddr::from);
-        let kept = Kept { token_sha256, grace_s: grace_s.clamp(0.0, MAX_GRACE_S), standby };
+        let transport_address = match transport_address.as_str() {
+            text if text.is_empty() || !request.config.migrates => String::new(),
+            text => {
+                PlugInAddress::parse(text)
+                    .map_err(|cause| Refusal::bad_message(format!("keepSeat.transportAddress: {cause}")))?
+                    .text
+            }
+        };
+        let kept =
+            Kept { token_sha256, grace_s: grace_s.clamp(0.0, MAX_GRACE_S), standby, transport_address };
         request
             .zones
             .change(zone.code(), |zone, host| zone.keep_seat(host, &self.visitors[&id].pilot.id, kept))?;

@@ -181,7 +181,7 @@ impl Relay {
     }
 
     /// Yields the zone if the game at `from` hosts a copy with a better claim.
-    pub fn handle_rival(&mut self, now: Time, rival: &Probe, from: IpAddr) {
+    pub fn handle_rival(&mut self, now: Time, rival: &Probe, from: Option<IpAddr>) {
         self.zones.handle_rival(now, rival, from, |id| self.connections.is_lively(now, id));
         self.route(now);
     }

@@ -39,7 +39,8 @@ pub enum RelayEvent {
     /// Another game asked about a zone that this relay hosts or stands by for.
     Probed {
         probe: Probe,
-        from: IpAddr,
+        /// `None` on a plug-in transport.
+        from: Option<IpAddr>,
     },
     /// Only from a relay that has workers.
     Match {

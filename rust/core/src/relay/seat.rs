@@ -25,6 +25,8 @@ pub(super) struct Kept {
     pub token_sha256: String,
     pub grace_s: f64,
     pub standby: Option<SocketAddr>,
+    /// Where the pilot could host on a plug-in transport, or empty.
+    pub transport_address: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,8 +54,12 @@ impl Seat {
             true => Presence::Away { expires: (seat.expires_at - unix_origin).clamp(now, expires) },
             false => Presence::Expected { until: now + EXPECTED_S, expires },
         };
-        let kept =
-            Kept { token_sha256: seat.token_sha256, grace_s, standby: seat.standby_address.parse().ok() };
+        let kept = Kept {
+            token_sha256: seat.token_sha256,
+            grace_s,
+            standby: seat.standby_address.parse().ok(),
+            transport_address: seat.transport_address,
+        };
         let peer = seat.peer.filter(|_| !kept.token_sha256.is_empty())?;
         Some(Self { peer, joined_at: unix_origin + now, presence, kept: Some(kept) })
     }
@@ -91,6 +97,7 @@ impl Seat {
         if let Some(kept) = &self.kept {
             seat.token_sha256 = kept.token_sha256.clone();
             seat.grace_s = kept.grace_s;
+            seat.transport_address = kept.transport_address.clone();
             seat.standby_address = kept.standby.map(|address| address.to_string()).unwrap_or_default();
         }
         if let Presence::Away { expires } = self.presence {

@@ -174,8 +174,9 @@ impl HostedZone {
         if seat.kept.take_if(|_| arrival.is_restarted).is_some() {
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
         }
-        if let Some(kept) = &mut seat.kept {
-            kept.standby = standby_ip.zip(kept.standby).map(|(ip, old)| SocketAddr::new(ip, old.port()));
+        // A pilot who comes over a plug-in transport has no new address, and the old one may still serve.
+        if let Some((kept, ip)) = seat.kept.as_mut().zip(standby_ip) {
+            kept.standby = kept.standby.map(|old| SocketAddr::new(ip, old.port()));
         }
         self.channel.handle_disconnect(&peer.id);
         if !arrival.pilot.has_channel {
@@ -331,7 +332,9 @@ impl HostedZone {
 
     pub fn probe_answer(&self, host: Host, is_lively: impl Fn(ConnId) -> bool) -> Probe {
         let pilots = self.claim.counted_pilots(self.seats.connections().filter(|id| is_lively(*id)).count());
-        host_probe(&self.key, self.rank, pilots, self.seats.len(), host.port)
+        let kept = self.seats.get(&self.host_id).and_then(|seat| seat.kept.as_ref());
+        let place = (host.port, kept.map_or("", |kept| &kept.transport_address));
+        host_probe(&self.key, self.rank, pilots, self.seats.len(), place)
     }
 
     /// `None` if no seat is kept, so that nobody could come back.

@@ -238,7 +238,7 @@ impl Zones {
         &mut self,
         now: Time,
         probe: &Probe,
-        from: IpAddr,
+        from: Option<IpAddr>,
         is_lively: impl Fn(ConnId) -> bool,
     ) -> Option<Probe> {
         let contested = self.by_key(&probe.zone_key).filter(|_| probe.role() == HostRole::Hosting);
@@ -257,14 +257,13 @@ impl Zones {
         &mut self,
         now: Time,
         rival: &Probe,
-        from: IpAddr,
+        from: Option<IpAddr>,
         is_lively: impl Fn(ConnId) -> bool,
     ) {
         let Some(code) = self.by_key(&rival.zone_key).map(HostedZone::code) else { return };
-        if self.change(code, |zone, host| zone.handle_rival(now, host, rival, is_lively))
-            && let Some(winner) = localize(&rival.host_address, from)
-        {
-            let (role, host_address) = (HostRole::Following.into(), winner.to_string());
+        if self.change(code, |zone, host| zone.handle_rival(now, host, rival, is_lively)) {
+            let winner = localize(&rival.host_address, from).map(|winner| winner.to_string());
+            let (role, host_address) = (HostRole::Following.into(), winner.unwrap_or_default());
             self.set_probe_answer(Probe { role, host_address, join_order: 0, ..rival.clone() });
         }
     }

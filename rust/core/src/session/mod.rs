@@ -17,7 +17,6 @@ use deltaplan_protocol::v1::{Hello, Ping, Resume, Welcome};
 use deltaplan_protocol::{
     Class, Contract, Decoded, Encoded, Encoding, Envelope, Feature, Features, Message, close,
 };
-use url::Url;
 
 pub use settings::{Identity, Settings};
 pub use simulator::LinkQuality;
@@ -137,9 +136,9 @@ impl Session {
     }
 
     /// Dials another server, unless an attempt is under way. Later attempts go there too.
-    pub fn dial_elsewhere(&mut self, now: Time, url: Url, timeout_s: f64) {
+    pub fn dial_elsewhere(&mut self, now: Time, address: Address, timeout_s: f64) {
         if let Some(target) = self.target.as_mut().filter(|_| self.connection.is_none()) {
-            target.redirect(url, timeout_s);
+            target.redirect(address, timeout_s);
             self.dial(now);
         }
     }
@@ -312,7 +311,7 @@ impl Session {
     }
 
     pub fn uses_plug_in(&self) -> bool {
-        matches!(self.address(), Some(Address::PlugIn(_)))
+        self.address().is_some_and(Address::is_plug_in)
     }
 
     pub fn pilot_name(&self) -> Option<&str> {
@@ -329,16 +328,10 @@ impl Session {
         self.connection.as_ref()?.peer()
     }
 
-    /// `None` unless a WebSocket is open.
+    /// `None` between attempts.
     pub fn server(&self) -> Option<Server> {
-        let (Address::WebSocket(url), connection) = (self.address()?, self.connection.as_ref()?) else {
-            return None;
-        };
-        Some(Server {
-            url: url.clone(),
-            peer: connection.peer()?,
-            is_embedded: connection.is_to_embedded_server(),
-        })
+        let (address, connection) = (self.address()?.clone(), self.connection.as_ref()?);
+        Some(Server { address, peer: connection.peer(), is_embedded: connection.is_to_embedded_server() })
     }
 
     pub fn server_time(&self) -> ServerTime {

@@ -1,7 +1,5 @@
 //! The server that a game wants to be connected to, and when to dial it next.
 
-use url::Url;
-
 use super::settings::{Identity, Settings};
 use crate::address::Address;
 use crate::link::Retry;
@@ -52,8 +50,8 @@ impl Target {
         self.next_attempt_at
     }
 
-    pub fn redirect(&mut self, url: Url, timeout_s: f64) {
-        (self.address, self.next_timeout_s) = (Address::WebSocket(url), Some(timeout_s));
+    pub fn redirect(&mut self, address: Address, timeout_s: f64) {
+        (self.address, self.next_timeout_s) = (address, Some(timeout_s));
     }
 
     pub fn restore_address(&mut self) {
@@ -68,7 +66,11 @@ impl Target {
     /// Returns the seconds that the attempt may take.
     pub fn begin_attempt(&mut self, settings: &Settings) -> f64 {
         self.next_attempt_at = None;
-        self.next_timeout_s.take().unwrap_or(settings.connect_timeout_s)
+        // A transport of the game's own may need far longer to connect than TCP does.
+        self.next_timeout_s
+            .take()
+            .filter(|_| !self.address.is_plug_in())
+            .unwrap_or(settings.connect_timeout_s)
     }
 
     /// Returns whether there has been a connection before.
@@ -79,12 +81,10 @@ impl Target {
 
     /// Plans the next attempt. Returns false once the delays, or the time for a first connection, are used up.
     pub fn plan_retry(&mut self, now: Time, retry: Retry, settings: &Settings) -> bool {
-        (self.next_attempt_at, self.next_timeout_s) = match (retry, &self.address) {
-            // A transport of the game's own may need far longer to connect than TCP does.
-            (Retry::At { at, .. }, Address::PlugIn(_)) => (Some(at), None),
-            (Retry::At { at, timeout_s }, _) => (Some(at), Some(timeout_s)),
-            (Retry::OnDemand, _) => (None, None),
-            (Retry::Usual, _) => {
+        (self.next_attempt_at, self.next_timeout_s) = match retry {
+            Retry::At { at, timeout_s } => (Some(at), Some(timeout_s)),
+            Retry::OnDemand => (None, None),
+            Retry::Usual => {
                 let at =
                     settings.reconnect_delays_s.get(self.failed_attempts as usize).map(|delay| now + delay);
                 let latest = self
@@ -104,7 +104,7 @@ impl Target {
             // The address may hold a password with a slash, whose start would be shown as the port.
             Address::WebSocket(url) if url.as_str().contains('@') => "the address, which has an @ in it",
             Address::WebSocket(url) => url.authority(),
-            Address::PlugIn(scheme) => scheme,
+            Address::PlugIn(address) => &address.scheme,
         }
     }
 }

@@ -77,6 +77,8 @@ impl CurrentZone {
             outputs: [Output::Seated { resumed: false }].into(),
         };
         zone.begin_leading(now);
+        zone.admit(&zone.view.my_id.clone());
+        zone.apply_queue_rules(now);
         zone.report(ZoneChange::Entered);
         zone
     }
@@ -138,6 +140,7 @@ impl CurrentZone {
     /// Returns whether this is the leader.
     pub fn set_queue(&mut self, now: Time, ids: &[String]) -> bool {
         if self.view.is_leader() && self.queue.replace(now, ids) {
+            self.apply_queue_rules(now);
             self.next_state_at = now;
             self.report(ZoneChange::State);
         }
@@ -276,6 +279,7 @@ impl CurrentZone {
                 ZoneChange::PeerLeft(id) => self.queue.forget(id),
                 ZoneChange::PeerJoined(id) => {
                     self.queue.add_newcomer(id);
+                    self.admit(id);
                     self.send_state_soon(now);
                 }
                 _ => self.send_state_soon(now),
@@ -337,6 +341,12 @@ impl CurrentZone {
         }
     }
 
+    fn admit(&mut self, id: &str) {
+        if self.rules.follows_roster && self.view.is_leader() {
+            self.queue.admit(id);
+        }
+    }
+
     fn review_queue(&mut self, now: Time) {
         if self.apply_queue_rules(now) {
             self.report(ZoneChange::State);
@@ -345,9 +355,12 @@ impl CurrentZone {
 
     /// Returns whether the queue changed.
     fn apply_queue_rules(&mut self, now: Time) -> bool {
-        let has_changed = self.is_leading()
-            && self.rules.is_automatic
-            && self.queue.review(now, |id| self.view.is_away(id));
+        let (is_leading, is_away) = (self.is_leading(), |id: &str| self.view.is_away(id));
+        let has_changed = match self.rules {
+            QueueRules { is_automatic: true, .. } if is_leading => self.queue.review(now, is_away),
+            QueueRules { follows_roster: true, .. } if is_leading => self.queue.review_roster(now, is_away),
+            _ => false,
+        };
         if has_changed {
             self.next_state_at = now;
         }

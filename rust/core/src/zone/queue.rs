@@ -1,9 +1,9 @@
 //! The launch queue. Every client watches the pilots' phases, so that any of them can lead next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use deltaplan_protocol::v1::PilotPhase;
-use deltaplan_protocol::{PilotState, cut};
+use deltaplan_protocol::{MAX_MEMBERS, PilotState, cut};
 
 use crate::time::Time;
 use crate::view::{LaunchPoint, MAX_BOTS, MAX_ID_LEN, ZoneSettings};
@@ -18,12 +18,18 @@ pub const MAX_QUEUE_LEN: usize = 128;
 pub(super) struct QueueRules {
     /// The leader keeps the queue by the rules, and not by the game's orders.
     pub is_automatic: bool,
+    /// The game gives the orders, and joins, leaves and absences apply on top of them.
+    pub follows_roster: bool,
     launch_point: Option<LaunchPoint>,
 }
 
 impl From<&ZoneSettings> for QueueRules {
     fn from(settings: &ZoneSettings) -> Self {
-        Self { is_automatic: settings.auto_queue, launch_point: settings.launch_point }
+        Self {
+            is_automatic: settings.auto_queue,
+            follows_roster: settings.queue_follows_roster && !settings.auto_queue,
+            launch_point: settings.launch_point,
+        }
     }
 }
 
@@ -51,6 +57,8 @@ pub(super) struct Queue {
     activities: BTreeMap<String, Activity>,
     /// Who has stood at launch since the last review, in the order in which they came.
     arrivals: Vec<String>,
+    /// The last pilots who have left. A leader's queue may still name them when the lead moves.
+    departed: VecDeque<String>,
 }
 
 impl Queue {
@@ -69,6 +77,7 @@ impl Queue {
     pub fn add_newcomer(&mut self, id: &str) {
         let activity = Activity { is_bot: false, phase: PilotPhase::Unspecified, is_at_launch: true };
         self.activities.insert(id.to_owned(), activity);
+        self.departed.retain(|other| other != id);
         self.note_arrival(id);
     }
 
@@ -79,8 +88,26 @@ impl Queue {
     }
 
     pub fn forget(&mut self, id: &str) {
-        self.activities.remove(id);
+        if self.activities.remove(id).is_some_and(|activity| !activity.is_bot) {
+            self.departed.truncate(MAX_MEMBERS - 1);
+            self.departed.push_front(id.to_owned());
+        }
         self.arrivals.retain(|other| other != id);
+        self.places.retain(|other| other != id);
+    }
+
+    /// Gives a newcomer a place in a queue that the game keeps: behind the live pilots, and behind a running bot.
+    pub fn admit(&mut self, id: &str) {
+        if self.places.len() < MAX_QUEUE_LEN {
+            self.enqueue(id.to_owned());
+        }
+    }
+
+    /// The leader's work on a queue that the game keeps. Returns whether it changed.
+    pub fn review_roster(&mut self, now: Time, is_away: impl Fn(&str) -> bool) -> bool {
+        self.places.retain(|id| !self.departed.contains(id));
+        let order = self.pass_over_absent(is_away);
+        self.publish(now, order)
     }
 
     /// Notes a pilot's state, and returns whether the queue needs a review.
@@ -136,14 +163,7 @@ impl Queue {
             }
             self.first_since = None;
         }
-        let mut order = self.places.clone();
-        if let Some(first_present) = order.iter().position(|id| !is_away(id)) {
-            order[..=first_present].rotate_right(1);
-            // From here on, a pilot who returns must wait for the run to end.
-            if self.is_running(&order[0]) {
-                self.places.clone_from(&order);
-            }
-        }
+        let order = self.pass_over_absent(&is_away);
         let others_wait = order.iter().skip(1).any(|id| !is_away(id));
         let changed = self.publish(now, order);
         self.first_since = self.first_since.filter(|_| others_wait);
@@ -156,11 +176,25 @@ impl Queue {
         Some(self.first_since? + limits * IDLE_LIMIT_S)
     }
 
+    /// The places, with the first pilot who is there at the head.
+    fn pass_over_absent(&mut self, is_away: impl Fn(&str) -> bool) -> Vec<String> {
+        let mut order = self.places.clone();
+        if let Some(first_present) = order.iter().position(|id| !is_away(id)) {
+            order[..=first_present].rotate_right(1);
+            // From here on, a pilot who returns must wait for the run to end.
+            if self.is_running(&order[0]) {
+                self.places.clone_from(&order);
+            }
+        }
+        order
+    }
+
     fn enqueue(&mut self, id: String) {
         if self.places.contains(&id) {
             return;
         }
-        let is_bot = |id: &String| self.activities[id].is_bot;
+        // A game's own queue may name bots that it doesn't fly yet.
+        let is_bot = |id: &String| self.activities.get(id).is_none_or(|activity| activity.is_bot);
         let ahead = |other: &String| is_bot(&id) || !is_bot(other) || self.is_running(other);
         let index = self.places.iter().rposition(ahead).map_or(0, |last| last + 1);
         self.places.insert(index, id);

@@ -14,15 +14,20 @@ use crate::machine::Firewall;
 use crate::net::Net;
 
 const HISTORIES: u64 = 1000;
+const PLUG_IN_HISTORIES: u64 = 200;
 const ACTIONS: usize = 10;
 /// From the last partition's end until everyone must be together again.
 const SETTLE_S: f64 = 5.0;
 /// The extra time when the only host can't be reached: a guest who gets no answer at all waits this long.
 const UNANSWERED_S: f64 = 10.0;
+/// The extra time on a plug-in transport, whose attempts to connect end only by themselves.
+const PLUG_IN_S: f64 = 15.0;
 
 struct History {
     net: Net,
     seed: u64,
+    /// Every game is on the plug-in transport, and about half of them dial by it.
+    has_plug_in: bool,
     /// The standalone relay, in the histories that have one.
     relay: Option<usize>,
     /// What a killed relay has left on its disk.
@@ -38,10 +43,13 @@ struct History {
 }
 
 impl History {
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, has_plug_in: bool) -> Self {
         let mut net = Net::new(seed);
-        let relay = seed.is_multiple_of(4).then(|| net.add_relay());
-        let games = net.party::<4>(relay, json!({"seed": seed})).to_vec();
+        let relay = (!has_plug_in && seed.is_multiple_of(4)).then(|| net.add_relay());
+        let games: Vec<_> = (0..4).map(|_| add_game(&mut net, has_plug_in)).collect();
+        net.create_with(games[0], relay, json!({"seed": seed}));
+        games[1..].iter().for_each(|game| net.join_with(*game, games[0], relay.unwrap_or(games[0])));
+        net.run(1.0);
         if seed % 2 == 1 {
             net.machines.iter_mut().for_each(|machine| machine.firewall = Firewall::Silent);
         }
@@ -49,6 +57,7 @@ impl History {
         Self {
             net,
             seed,
+            has_plug_in,
             relay,
             disk: None,
             code,
@@ -123,11 +132,11 @@ impl History {
         let Some(&host) = hosts.get(self.net.rng.random_range(0..hosts.len().max(1))) else {
             return "nobody can join".to_owned();
         };
-        let game = self.net.add_game();
+        let game = add_game(&mut self.net, self.has_plug_in);
         self.net.machines[game].side = self.net.machines[host].side;
         self.net.connect(game, self.net.address_of(host), Some(ZoneRequest::Join(self.code.clone())));
         // Until its seat is kept, a newcomer is an ordinary client that may fail to get in.
-        self.wait(0.1);
+        self.wait(if self.has_plug_in { 0.4 } else { 0.1 });
         if self.net.machines[game].view.is_inside() && !self.net.machines[game].view.is_reconnecting {
             self.games.push(game);
         } else {
@@ -220,13 +229,31 @@ impl History {
     }
 }
 
+fn add_game(net: &mut Net, has_plug_in: bool) -> usize {
+    let game = net.add_game();
+    if has_plug_in {
+        net.machines[game].prefers_plug_in = net.rng.random();
+        net.give_steam_address(game);
+    }
+    game
+}
+
 #[test]
 fn every_history_settles_to_one_host_one_leader_and_one_seat_each() {
+    play_histories(HISTORIES, false);
+}
+
+#[test]
+fn every_history_with_a_plug_in_transport_settles_too() {
+    play_histories(PLUG_IN_HISTORIES, true);
+}
+
+fn play_histories(count: u64, has_plug_in: bool) {
     // A longer hunt: HISTORIES=100000 cargo xtask test every_history
     let count =
-        std::env::var("HISTORIES").map_or(HISTORIES, |count| count.parse().expect("HISTORIES is a number"));
+        std::env::var("HISTORIES").map_or(count, |count| count.parse().expect("HISTORIES is a number"));
     let moves = for_seeds(count, |seed| {
-        let mut history = History::new(seed);
+        let mut history = History::new(seed, has_plug_in);
         for _ in 0..ACTIONS {
             history.act();
             // Some fall into the middle of a takeover, and some come after a timeout.
@@ -238,8 +265,10 @@ fn every_history_settles_to_one_host_one_leader_and_one_seat_each() {
             history.restart(relay);
         }
         history.heal();
+        history.wait(SETTLE_S);
         let is_host_walled = history.walled.is_some_and(|walled| history.hosts() == [walled]);
-        history.wait(SETTLE_S + if is_host_walled { UNANSWERED_S } else { 0.0 });
+        history.wait(if is_host_walled { UNANSWERED_S } else { 0.0 });
+        history.wait(if has_plug_in { PLUG_IN_S } else { 0.0 });
         history.check_the_end();
         history.net.run(1.0);
         let tally = history.chatter.check(&history.net, &history.games);

@@ -82,6 +82,10 @@ pub struct Machine {
     /// Machines on different sides can't reach each other.
     pub side: u8,
     pub firewall: Firewall,
+    /// It is in a network of its own, and only the plug-in transport leads in or out.
+    pub is_far: bool,
+    /// Its game dials other games over the plug-in transport.
+    pub prefers_plug_in: bool,
     /// Its programs don't run, and its clock goes on. A laptop that sleeps is also on a side of its own.
     pub is_frozen: bool,
     pub client: Option<Client>,
@@ -117,6 +121,8 @@ impl Machine {
             down: Pipe::default(),
             side: 0,
             firewall: Firewall::Off,
+            is_far: false,
+            prefers_plug_in: false,
             is_frozen: false,
             client: None,
             relay: None,

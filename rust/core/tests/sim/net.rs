@@ -1,11 +1,13 @@
 //! The network: it owns every machine and the clock, and jumps from one deadline to the next.
 //!
 //! A wire behaves as TCP does. It keeps order, loses nothing, and retries with a growing pause
-//! while its two ends are on different sides.
+//! while its two ends are on different sides. A wire of the plug-in transport behaves as Steam does: it
+//! passes firewalls, is slow to connect, refuses nothing, and ends by itself after a silence.
 
 use std::collections::VecDeque;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use deltaplan_core::address::{Address, PlugInAddress};
 use deltaplan_core::client::{Client, Command, Ending, LinkId, Settings};
 use deltaplan_core::relay::{ConnId, Origin, Relay, RelayConfig, RelayEvent};
 use deltaplan_core::{Time, Transmit, earliest};
@@ -14,12 +16,14 @@ use deltaplan_protocol::{Contract, Feature, Features, Frame, FrameRef, Message, 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
-use url::Url;
 
 use crate::machine::{Firewall, Machine};
 
 pub const PORT: u16 = 8080;
 const PROBE_TIMEOUT_S: f64 = 2.5;
+const PLUG_IN_PROBE_TIMEOUT_S: f64 = 10.0;
+/// A wire of the plug-in transport ends when its retries are this far apart, 3 s after the first.
+const PLUG_IN_BACKOFF_S: f64 = 1.5;
 /// How often what waits for a frozen machine looks whether it runs again.
 const THAW_CHECK_S: f64 = 0.05;
 /// Ethernet, IP and TCP.
@@ -42,13 +46,14 @@ struct Lane {
 
 enum Purpose {
     Link(LinkId),
-    Probe { url: Url, text: Text, until: Time },
+    Probe { address: Address, text: Text, until: Time },
 }
 
 struct Wire {
     from: usize,
     to: usize,
-    peer: SocketAddr,
+    /// `None` on the plug-in transport.
+    peer: Option<SocketAddr>,
     /// `None` once the client has let go.
     purpose: Option<Purpose>,
     is_open: bool,
@@ -56,6 +61,17 @@ struct Wire {
     connection: Option<ConnId>,
     up: Lane,
     down: Lane,
+}
+
+impl Wire {
+    fn carries(&self, game: usize, link: LinkId) -> bool {
+        self.from == game && matches!(self.purpose, Some(Purpose::Link(id)) if id == link)
+    }
+}
+
+/// Where a machine is on the plug-in transport.
+pub fn steam_address(machine: usize) -> PlugInAddress {
+    PlugInAddress::parse(&format!("steam:{machine}")).unwrap()
 }
 
 pub struct Net {
@@ -70,6 +86,8 @@ pub struct Net {
     pub rewrite: Option<fn(&mut Value)>,
     /// Every message that a client has sent, as JSON and with its machine, on request.
     pub sent: Option<Vec<(Time, usize, Text)>>,
+    /// What the plug-in transport needs to find a route.
+    pub plug_in_connect_s: f64,
     wires: Vec<Wire>,
 }
 
@@ -84,6 +102,7 @@ impl Net {
             has_workers: false,
             rewrite: None,
             sent: None,
+            plug_in_connect_s: 0.3,
             wires: Vec::new(),
         }
     }
@@ -199,7 +218,7 @@ impl Net {
     }
 
     fn push(&mut self, wire: usize, is_up: bool, segment: Segment) {
-        let Wire { from, to, .. } = self.wires[wire];
+        let Wire { from, to, peer, .. } = self.wires[wire];
         let mut delay = 0.00005;
         for uplink in [from, to].map(|end| self.machines[end].uplink).into_iter().filter(|_| from != to) {
             delay +=
@@ -208,7 +227,7 @@ impl Net {
         // The TCP handshake comes before the upgrade's own round trip.
         let trips = if matches!(segment, Segment::Open) { 3.0 } else { 1.0 };
         let lane = if is_up { &mut self.wires[wire].up } else { &mut self.wires[wire].down };
-        let mut at = self.now;
+        let mut at = self.now + if trips > 1.0 && peer.is_none() { self.plug_in_connect_s } else { 0.0 };
         if let Segment::Data(Transmit::Frame(frame)) = &segment
             && from != to
         {
@@ -230,9 +249,16 @@ impl Net {
         let (due, segment) = lane.segments.front_mut().expect("it is due");
         let (caller, callee, is_open) =
             (&self.machines[from], &self.machines[to], matches!(segment, Segment::Open));
-        let is_listening = callee.relay.as_ref().is_some_and(|(_, port)| *port == wire.peer.port());
+        let is_listening =
+            callee.relay.as_ref().is_some_and(|(_, port)| wire.peer.is_none_or(|peer| peer.port() == *port));
         let is_lost = match (caller.firewall, callee.firewall) {
             _ if from == to => false,
+            (one, other) if wire.peer.is_none() => {
+                caller.side != callee.side
+                    || [one, other].contains(&Firewall::Rejecting)
+                    || (is_open && !is_listening)
+            }
+            _ if caller.is_far || callee.is_far => true,
             (Firewall::Rejecting, _) if is_open => {
                 lane.segments.clear();
                 self.reach_client(index, Segment::Reset);
@@ -243,6 +269,13 @@ impl Net {
             (_, Firewall::Silent) if is_open && !is_listening => true,
             _ => caller.side != callee.side,
         };
+        if is_lost && wire.peer.is_none() && !is_open && lane.backoff_s > PLUG_IN_BACKOFF_S {
+            (wire.up, wire.down) = Default::default();
+            self.reach_relay(index, Segment::Reset);
+            self.reach_client(index, Segment::Reset);
+            self.settle(to);
+            return self.settle(from);
+        }
         if is_lost {
             lane.backoff_s = (2.0 * lane.backoff_s).max(if is_open { 1.0 } else { 0.2 });
             *due = self.now + lane.backoff_s;
@@ -266,11 +299,13 @@ impl Net {
     fn reach_relay(&mut self, index: usize, segment: Segment) {
         let Wire { from, to, peer, connection, .. } = self.wires[index];
         let origin = if from == to { Ipv4Addr::LOCALHOST.into() } else { self.machines[from].ip };
+        let origin = peer.map_or(Origin::PlugIn, |_| Origin::WebSocket(origin));
         let now = self.machines[to].local(self.now);
-        let relay = self.machines[to].relay.as_mut().filter(|(_, port)| *port == peer.port());
+        let relay =
+            self.machines[to].relay.as_mut().filter(|(_, port)| peer.is_none_or(|it| it.port() == *port));
         match (relay.map(|(relay, _)| relay), connection, segment) {
             (Some(relay), None, Segment::Open) => {
-                self.wires[index].connection = Some(relay.handle_connect(now, Origin::WebSocket(origin)));
+                self.wires[index].connection = Some(relay.handle_connect(now, origin));
                 self.push(index, false, Segment::Accept);
             }
             (None, _, Segment::Open) => self.push(index, false, Segment::Reset),
@@ -299,7 +334,7 @@ impl Net {
         };
         wire.is_open |= matches!(segment, Segment::Accept);
         match (purpose, segment) {
-            (Purpose::Link(link), Segment::Accept) => client.handle_open(now, *link, Some(peer)),
+            (Purpose::Link(link), Segment::Accept) => client.handle_open(now, *link, peer),
             (Purpose::Link(link), Segment::Data(Transmit::Frame(frame))) => match self.rewrite {
                 Some(rewrite) => {
                     let mut frame = serde_json::from_slice(frame.bytes()).expect("old relays send JSON");
@@ -325,12 +360,14 @@ impl Net {
                 let question = Segment::Data(Transmit::Frame(Frame::Text(text.clone())));
                 self.push(index, true, question);
             }
-            (Purpose::Probe { url, .. }, last) => {
+            (Purpose::Probe { address, .. }, last) => {
                 let answer = match last {
                     Segment::Data(Transmit::Frame(Frame::Text(text))) => read_probe(&text),
-                    _ => (!wire.is_open).then(Probe::default),
+                    _ => (!wire.is_open && peer.is_some()).then(Probe::default),
                 };
-                answer.into_iter().for_each(|answer| client.handle_answer(now, url, answer, peer.ip()));
+                answer
+                    .into_iter()
+                    .for_each(|answer| client.handle_answer(now, address, answer, peer.map(|it| it.ip())));
                 wire.purpose = None;
             }
         }
@@ -353,6 +390,13 @@ impl Net {
                 self.drain_relay(index, id);
             } else if let Some(command) = client.as_mut().and_then(Client::poll_command) {
                 self.carry_out(index, command);
+            } else if let Some((address, text)) = client.as_mut().and_then(Client::poll_plug_in_probe) {
+                self.probe_over_plug_in(index, Address::PlugIn(address), text);
+            } else if let Some((link, address)) = client.as_ref().and_then(Client::plug_in_link)
+                && !self.wires.iter().any(|wire| wire.carries(index, link))
+            {
+                let address = Address::PlugIn(address.clone());
+                self.open(index, &address, Purpose::Link(link));
             } else if let Some(link) = client.as_mut().and_then(Client::poll_ready) {
                 self.drain_client(index, link);
             } else {
@@ -380,9 +424,7 @@ impl Net {
 
     fn drain_client(&mut self, index: usize, link: LinkId) {
         let now = self.machines[index].local(self.now);
-        let is_its =
-            |wire: &Wire| wire.from == index && matches!(wire.purpose, Some(Purpose::Link(id)) if id == link);
-        let Some(wire) = self.wires.iter().position(is_its) else { return };
+        let Some(wire) = self.wires.iter().position(|wire| wire.carries(index, link)) else { return };
         while let Some(client) = &mut self.machines[index].client
             && let Some(transmit) = client.poll_transmit(now, link)
         {
@@ -408,13 +450,12 @@ impl Net {
         let now = self.machines[index].local(self.now);
         let machine = &mut self.machines[index];
         match (command, machine.relay.as_mut().map(|(relay, _)| relay)) {
-            (Command::Dial { link, url }, _) => self.open(index, &url, Purpose::Link(link)),
+            (Command::Dial { link, url }, _) => {
+                self.open(index, &Address::WebSocket(url), Purpose::Link(link))
+            }
             (Command::Probe { url, text }, _) => {
-                self.open(
-                    index,
-                    &url.clone(),
-                    Purpose::Probe { url, text, until: self.now + PROBE_TIMEOUT_S },
-                );
+                let (address, until) = (Address::WebSocket(url), self.now + PROBE_TIMEOUT_S);
+                self.open(index, &address.clone(), Purpose::Probe { address, text, until });
             }
             (Command::StandBy, _) => {
                 let port = self.rng.random_range(40_000..60_000);
@@ -441,11 +482,31 @@ impl Net {
         }
     }
 
-    fn open(&mut self, from: usize, url: &Url, purpose: Purpose) {
-        let ip: IpAddr =
-            url.host_str().and_then(|host| host.parse().ok()).expect("machines have IPv4 addresses");
-        let to = self.machines.iter().position(|machine| machine.ip == ip).unwrap_or(from);
-        let peer = (ip, url.port().expect("no relay is on port 80")).into();
+    /// As in a game, one probe is under way for each address, and it asks the newest question.
+    fn probe_over_plug_in(&mut self, from: usize, address: Address, question: Text) {
+        for wire in self.wires.iter_mut().filter(|wire| wire.from == from) {
+            if let Some(Purpose::Probe { address: known, text, .. }) = &mut wire.purpose
+                && *known == address
+            {
+                return *text = question;
+            }
+        }
+        let until = self.now + PLUG_IN_PROBE_TIMEOUT_S;
+        self.open(from, &address.clone(), Purpose::Probe { address, text: question, until });
+    }
+
+    fn open(&mut self, from: usize, address: &Address, purpose: Purpose) {
+        let (to, peer) = match address {
+            Address::PlugIn(address) => {
+                (address.text["steam:".len()..].parse().expect("it is a machine's"), None)
+            }
+            Address::WebSocket(url) => {
+                let ip: IpAddr =
+                    url.host_str().and_then(|host| host.parse().ok()).expect("machines have IPv4 addresses");
+                let to = self.machines.iter().position(|machine| machine.ip == ip).unwrap_or(from);
+                (to, Some((ip, url.port().expect("no relay is on port 80")).into()))
+            }
+        };
         let (purpose, up, down) = (Some(purpose), Lane::default(), Lane::default());
         self.wires.push(Wire { from, to, peer, purpose, is_open: false, connection: None, up, down });
         self.push(self.wires.len() - 1, true, Segment::Open);

@@ -2,9 +2,9 @@
 
 use std::net::SocketAddr;
 
-use deltaplan_core::address::{Address, url_of};
+use deltaplan_core::address::Address;
 use deltaplan_core::client::{Identity, Key, Owner, Request, Table, ZoneRequest};
-use deltaplan_core::flight::{PilotEvent, Sample};
+use deltaplan_core::flight::{FlightSettings, PilotEvent, Sample};
 use deltaplan_core::relay::Stored;
 use deltaplan_core::zone::ZoneSettings;
 use deltaplan_protocol::v1::PilotPhase;
@@ -14,7 +14,7 @@ use glam::Vec3;
 use serde_json::Value;
 
 use crate::machine::Machine;
-use crate::net::{Net, PORT};
+use crate::net::{Net, PORT, steam_address};
 
 pub const FRAME_S: f64 = 1.0 / 60.0;
 
@@ -117,10 +117,13 @@ impl Net {
     }
 
     pub fn connect(&mut self, game: usize, address: SocketAddr, request: Option<ZoneRequest>) {
+        let server = self.machines.iter().position(|machine| machine.ip == address.ip());
+        let plug_in = server.filter(|_| self.machines[game].prefers_plug_in).map(steam_address);
+        let address = plug_in.map_or(address.into(), Address::PlugIn);
         self.with(game, |client, now| {
             request.into_iter().for_each(|request| client.enter_zone(now, request, None));
             let identity = Identity::new(&format!("Pilot {game}"), "1");
-            client.connect(now, Ok(Address::WebSocket(url_of(address))), identity);
+            client.connect(now, Ok(address), identity);
         });
     }
 
@@ -167,6 +170,16 @@ impl Net {
 
     pub fn configure(&mut self, game: usize, settings: ZoneSettings) {
         self.with(game, |client, now| client.configure_zone(now, settings));
+    }
+
+    pub fn configure_flight(&mut self, game: usize, settings: FlightSettings) {
+        self.with(game, |client, _| client.configure_flight(&settings));
+    }
+
+    /// Makes a game say how it is reached over the plug-in transport.
+    pub fn give_steam_address(&mut self, game: usize) {
+        let transport_address = Some(steam_address(game));
+        self.configure(game, ZoneSettings { transport_address, ..ZoneSettings::default() });
     }
 
     pub fn zone_time(&self, game: usize) -> f64 {

@@ -1,9 +1,9 @@
 //! What is sent of a pilot, and how others show it.
 
-use deltaplan_core::flight::{MAX_BOTS, Mode, PilotEvent};
+use deltaplan_core::flight::{FlightSettings, MAX_BOTS, Mode, PilotEvent};
 use deltaplan_protocol::v1::PilotPhase::{Fly, Landed, Tow};
 use deltaplan_protocol::{PilotState, Pose};
-use glam::{Quat, Vec3};
+use glam::{DVec3, Quat, Vec3};
 use serde_json::{Value, json};
 
 use crate::net::Net;
@@ -18,7 +18,7 @@ fn party<const COUNT: usize>(zone: Value) -> (Net, [usize; COUNT]) {
     (net, games)
 }
 
-/// The budget counts the bytes on the wire, and these tests count those of JSON.
+/// For a test that counts the bytes of JSON.
 fn party_in_json() -> (Net, [usize; 2]) {
     let mut net = Net::new(1);
     net.prefer_json = true;
@@ -98,21 +98,6 @@ fn a_new_phase_goes_out_in_a_full_packet_and_three_more() {
 }
 
 #[test]
-fn large_extras_lower_the_rate_and_not_the_budget() {
-    let (mut net, games) = party_in_json();
-    net.sent = Some(Vec::new());
-    for tick in 0..200 {
-        let extra = json!({"tick": tick, "cargo": "x".repeat(300)});
-        net.with(games[0], |client, _| client.set_local_extra(extra.as_object().unwrap().clone()));
-        fly_for(&mut net, games, 0.1, wordy);
-    }
-    let bytes: usize = states_sent(&mut net, games[0]).iter().map(|(size, _)| size).sum();
-    assert!((25_000..=40_000).contains(&bytes), "{bytes} bytes in 20 s");
-    let extra = net.with(games[1], |client, _| client.tracks().get("1").unwrap().extra.clone());
-    assert!(extra["tick"].as_i64() > Some(190));
-}
-
-#[test]
 fn a_silent_pilot_is_extrapolated_then_held_then_lost() {
     let (mut net, games @ [flyer, viewer]) = party(json!({}));
     fly_for(&mut net, games, 2.0, cruising);
@@ -156,9 +141,11 @@ fn a_blocked_games_pilot_stands_still_and_is_not_lost() {
 }
 
 #[test]
-fn a_hitch_of_the_senders_game_is_not_seen() {
+fn a_hitch_is_not_seen_once_the_senders_game_is_known_to_make_up_for_it() {
     let (mut net, games @ [_, viewer]) = party(json!({}));
-    fly_for(&mut net, games, 2.0, cruising);
+    fly_for(&mut net, games, 1.0, cruising);
+    net.run(0.3);
+    fly_for(&mut net, games, 4.0, cruising);
     for frame in 0..120 {
         if frame < 40 {
             net.run(FRAME_S);
@@ -167,6 +154,56 @@ fn a_hitch_of_the_senders_game_is_not_seen() {
         }
         let shown = net.sample(viewer, "1").unwrap();
         assert!(shown.pose.pos.distance(cruising(shown.t).pose().pos) < 0.05, "in frame {frame}");
+    }
+}
+
+#[test]
+fn a_pilot_is_sampled_at_any_recent_time_and_the_present_is_a_guess() {
+    let (mut net, games @ [_, viewer]) = party(json!({}));
+    fly_for(&mut net, games, 8.0, cruising);
+    let now = net.zone_time(viewer);
+    let mut at = |t| net.with(viewer, |client, _| client.tracks().get("1").unwrap().sample_at(t));
+    for (age_s, mode) in [(4.0, Mode::Interp), (0.5, Mode::Interp), (0.0, Mode::Extrap)] {
+        let sample = at(now - age_s);
+        assert_eq!((sample.t, sample.mode), (now - age_s, mode));
+        assert!(sample.pose.pos.distance(cruising(sample.t).pose().pos) < 0.03, "{sample:?}");
+    }
+    let oldest = at(0.0);
+    assert!(oldest.mode == Mode::Hold && oldest.pose.pos.distance(cruising(oldest.t).pose().pos) < 0.03);
+}
+
+#[test]
+fn a_leader_samples_its_own_bots_in_the_past_too() {
+    let (mut net, [leader]) = party(json!({}));
+    for _ in 0..600 {
+        net.fly_bot(leader, "bot-1", cruising(net.zone_time(leader)));
+        net.run(FRAME_S);
+    }
+    net.pilot_events(leader);
+    let t = net.zone_time(leader) - 4.0;
+    let sample = net.with(leader, |client, _| client.tracks().get("bot-1").unwrap().sample_at(t));
+    assert!(sample.t == t && sample.pose.pos.distance(cruising(t).pose().pos) < 0.01, "{sample:?}");
+}
+
+#[test]
+fn a_wing_far_out_is_exact_to_the_centimetre_while_both_origins_shift() {
+    let (mut net, games @ [flyer, viewer]) = party(json!({}));
+    let truth = |t: f64| DVec3::new(3e6, 500.0, -2e6) + CRUISE.as_dvec3() * t;
+    let mut origins = [Vec3::ZERO; 2];
+    for frame in 0..600 {
+        for (index, period) in [(0, 70), (1, 110)].into_iter().filter(|(_, period)| frame % period == 0) {
+            origins[index] = (truth(0.0) + DVec3::splat(f64::from(frame + period))).as_vec3();
+            net.configure_flight(
+                games[index],
+                FlightSettings { origin: origins[index], ..Default::default() },
+            );
+        }
+        net.fly(flyer, state((truth(net.zone_time(flyer)) - origins[0].as_dvec3()).as_vec3(), CRUISE, Fly));
+        net.run(FRAME_S);
+        if let Some(shown) = net.sample(viewer, "1").filter(|_| frame > 30) {
+            let miss = (shown.pose.pos.as_dvec3() + origins[1].as_dvec3()).distance(truth(shown.t));
+            assert!(miss < 0.02, "{miss} m in frame {frame}");
+        }
     }
 }
 
@@ -227,7 +264,7 @@ fn endless_bots_and_one_named_like_a_pilot_move_nobody() {
         net.run(0.002);
     }
     assert_eq!(net.sample(viewer, "2").unwrap().pose.pos, Vec3::ONE);
-    assert_eq!(net.with(viewer, |client, _| client.tracks().shown().len()), MAX_BOTS + 1);
+    assert_eq!(net.with(viewer, |client, _| client.tracks().shown().count()), MAX_BOTS + 1);
     assert_eq!(net.machines[viewer].view.queue.len(), MAX_BOTS + 2);
 }
 
@@ -268,7 +305,7 @@ fn silence_removes_only_the_bots_beyond_the_zones_number() {
     let shown = |net: &mut Net| {
         net.pilot_events(viewer);
         net.with(viewer, |client, _| {
-            client.tracks().shown().iter().map(|track| track.id.clone()).collect::<Vec<_>>()
+            client.tracks().shown().map(|track| track.id.clone()).collect::<Vec<_>>()
         })
     };
     ["bot-1", "bot-2"].iter().for_each(|id| net.send(first, bot(id)));

@@ -243,6 +243,7 @@ fn a_stranger_who_claims_to_host_is_shown_no_token_and_unseats_nobody() {
         host_address,
         join_order: 1,
         claim: Some(HostClaim { pilots: 16, rank }),
+        ..Probe::default()
     };
     let text = deltaplan_protocol::Text::from(deltaplan_protocol::Message::Probe(claim));
     net.sent = Some(Vec::new());

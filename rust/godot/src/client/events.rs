@@ -56,6 +56,8 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
             node.enter(if will_reconnect { State::WaitRetry } else { State::Idle });
             node.is_active = will_reconnect;
             node.ticker.set_running(will_reconnect);
+            // Closing them runs scripts, so they go after the signal.
+            let _probes = (!will_reconnect).then(|| std::mem::take(&mut node.probes));
             drop(node);
             this.signals().disconnected().emit(will_reconnect);
         }

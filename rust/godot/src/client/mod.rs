@@ -4,12 +4,13 @@ mod events;
 mod listing;
 mod monitors;
 mod plug_in;
+mod probes;
 mod shared;
 mod simulation;
 
 use std::rc::Rc;
 
-use deltaplan_core::address::{Address, for_transport};
+use deltaplan_core::address::Address;
 use deltaplan_core::client::{Client, Identity, LinkId, Notice, Settings, ZoneRequest};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_protocol::Encoding;
@@ -29,6 +30,7 @@ use crate::ticker::Ticker;
 use events::State;
 use monitors::Monitors;
 use plug_in::PlugIn;
+use probes::Probes;
 
 /// Reading the settings in every frame would be most of an idle client's cost.
 const SETTINGS_INTERVAL_S: f64 = 0.1;
@@ -108,7 +110,8 @@ pub struct NetClientNode {
     is_active: bool,
     settings: Settings,
     settings_read_at: f64,
-    plug_in: Option<PlugIn>,
+    plug_in: PlugIn,
+    probes: Probes,
     /// Only a hidden client that lists a server's zones has it.
     listing: Option<listing::Listing>,
     monitors: Option<Monitors>,
@@ -145,7 +148,8 @@ impl INode for NetClientNode {
             is_active: false,
             settings,
             settings_read_at: 0.0,
-            plug_in: None,
+            plug_in: PlugIn::default(),
+            probes: Probes::default(),
             listing: None,
             monitors: None,
             ticker,
@@ -169,9 +173,7 @@ impl INode for NetClientNode {
 impl Drop for NetClientNode {
     fn drop(&mut self) {
         self.core.driver.with(Client::disconnect);
-        if let Some(plug_in) = self.plug_in.take() {
-            plug_in.hang_up(&self.core);
-        }
+        std::mem::take(&mut self.plug_in).hang_up(&self.core);
         if let Some(mut zone) = self.zone.and_then(|zone| Gd::<Node>::try_from_instance_id(zone.id).ok()) {
             zone.call_deferred("_leave_if_client_is_gone", &[]);
         }
@@ -315,10 +317,8 @@ impl NetClientNode {
         let (is_usable, mut this) = (parsed.is_ok(), this.clone());
         let mut node = this.bind_mut();
         node.plug_in = match &parsed {
-            Ok(Address::PlugIn(scheme)) => {
-                plug_in::factory(scheme).map(|factory| PlugIn::new(factory, &for_transport(&typed, scheme)))
-            }
-            _ => None,
+            Ok(Address::PlugIn(address)) => PlugIn::starting_with(address),
+            _ => PlugIn::default(),
         };
         (node.address, node.pilot_name) = (address.clone(), text(&identity.name));
         (node.latency_ms, node.has_server_time, node.is_active) = (-1.0, false, true);
@@ -351,9 +351,10 @@ impl NetClientNode {
         if node.settings_read_at + SETTINGS_INTERVAL_S < clock::now() {
             node.apply_settings();
         }
-        let uses_plug_in = node.plug_in.is_some();
+        let may_use_plug_in = node.plug_in.is_in_use() || plug_in::has_factories();
         drop(node);
-        if uses_plug_in {
+        if may_use_plug_in {
+            probes::poll(&this);
             plug_in::poll(&this);
         }
         deliver(&this);
@@ -361,11 +362,10 @@ impl NetClientNode {
 
     fn drop_connection(this: &Gd<Self>) {
         let core = this.bind().core.clone();
-        let plug_in = this.clone().bind_mut().plug_in.take();
+        let plug_in = std::mem::take(&mut this.clone().bind_mut().plug_in);
+        let _probes = std::mem::take(&mut this.clone().bind_mut().probes);
         core.driver.with(Client::disconnect);
-        if let Some(plug_in) = plug_in {
-            plug_in.hang_up(&core);
-        }
+        plug_in.hang_up(&core);
     }
 
     fn enter(&mut self, state: State) {

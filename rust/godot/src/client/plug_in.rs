@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use deltaplan_core::address::PlugInAddress;
 use deltaplan_core::client::{Client, Ending, LinkId};
 use godot::classes::Engine;
 use godot::prelude::*;
@@ -31,6 +32,11 @@ pub fn factory(scheme: &str) -> Option<Callable> {
     FACTORIES.with_borrow(|factories| factories.get(scheme).filter(|factory| factory.is_valid()).cloned())
 }
 
+/// A game that has none pays nothing for transports.
+pub fn has_factories() -> bool {
+    FACTORIES.with_borrow(|factories| !factories.is_empty())
+}
+
 /// A lambda that is freed after the script language corrupts the heap, and the extension is told of
 /// the end only then. So the main loop, which goes earlier, gets something that empties the registry.
 pub fn end_with_the_main_loop() {
@@ -54,11 +60,14 @@ pub fn forget_transports() {
     std::mem::forget(FACTORIES.take());
 }
 
-/// One `connect_to_server` through a transport, with its retries.
+/// A client's links over transports: that of `connect_to_server`, its retries, and those to a zone's later hosts.
+#[derive(Default)]
 pub struct PlugIn {
-    factory: Callable,
-    address: GString,
+    /// The scheme that `connect_to_server` named, and its factory. It serves even if it has been removed since.
+    first: Option<(String, Callable)>,
     attempt: Option<Attempt>,
+    /// A probe has gone out, whose answer may send the client over a transport at any time.
+    has_probed: bool,
 }
 
 #[derive(Clone)]
@@ -69,8 +78,16 @@ struct Attempt {
 }
 
 impl PlugIn {
-    pub fn new(factory: Callable, address: &str) -> Self {
-        Self { factory, address: text(address), attempt: None }
+    pub fn starting_with(address: &PlugInAddress) -> Self {
+        Self { first: factory(&address.scheme).map(|it| (address.scheme.clone(), it)), ..Self::default() }
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.first.is_some() || self.has_probed
+    }
+
+    pub fn note_probe(&mut self) {
+        self.has_probed = true;
     }
 
     /// Sends what the client had left to say, and closes the peer.
@@ -87,22 +104,32 @@ pub fn dial(this: &Gd<NetClientNode>) {
         return;
     }
     let node = this.bind();
-    let Some(PlugIn { factory, address, attempt: None }) = &node.plug_in else { return };
-    let Some(link) = node.core.driver.read(|client, _| client.plug_in_link()) else { return };
-    let (core, factory, address) = (node.core.clone(), factory.clone(), address.to_variant());
+    let wanted =
+        |client: &mut Client, _| client.plug_in_link().map(|(link, address)| (link, address.clone()));
+    let Some((link, address)) = node.core.driver.read(wanted).filter(|_| node.plug_in.attempt.is_none())
+    else {
+        return;
+    };
+    let core = node.core.clone();
     drop(node);
-    let made = if factory.is_valid() { factory.callv(&varray![&address]) } else { Variant::nil() };
-    let peer =
-        if made.is_nil() { Err("the transport's factory gave no peer".to_owned()) } else { Peer::new(&made) };
-    match peer {
+    match connect(this, &address) {
         Ok(peer) => keep(this, &core, Attempt { link, peer, is_open: false }),
         Err(cause) => core.driver.with(|client, now| client.handle_closed(now, link, Ending::failure(cause))),
     }
 }
 
+/// Runs the factory, which is a script.
+pub fn connect(this: &Gd<NetClientNode>, address: &PlugInAddress) -> Result<Peer, String> {
+    let first = this.bind().plug_in.first.clone().filter(|(scheme, _)| *scheme == address.scheme);
+    let factory = first.map(|(_, factory)| factory).or_else(|| factory(&address.scheme));
+    let made =
+        factory.filter(Callable::is_valid).map(|factory| factory.callv(&varray![&text(&address.text)]));
+    Peer::new(&made.filter(|made| !made.is_nil()).ok_or("the transport's factory gave no peer")?)
+}
+
 /// One frame's work. The peer is read first, so that a blocked game doesn't time out on what has arrived.
 pub fn poll(this: &Gd<NetClientNode>) {
-    let core = this.bind().core.clone();
+    let Some(core) = this.is_instance_valid().then(|| this.bind().core.clone()) else { return };
     if let Some(mut attempt) = attempt_of(this) {
         match attempt.read(&core) {
             Ok(None) => keep(this, &core, attempt),
@@ -110,7 +137,11 @@ pub fn poll(this: &Gd<NetClientNode>) {
             Err(cause) => attempt.fail(&core, cause),
         }
     }
-    core.driver.with(Client::handle_timeout);
+    core.driver.with(|client, now| {
+        if client.uses_plug_in() {
+            client.handle_timeout(now);
+        }
+    });
     flush(this);
     dial(this);
 }
@@ -119,24 +150,22 @@ pub fn poll(this: &Gd<NetClientNode>) {
 pub fn flush(this: &Gd<NetClientNode>) {
     let Some(attempt) = attempt_of(this) else { return };
     let core = this.bind().core.clone();
-    if !attempt.write(&core)
-        && this.is_instance_valid()
-        && let Some(plug_in) = &mut this.clone().bind_mut().plug_in
-    {
-        plug_in.attempt.take_if(|current| current.link == attempt.link);
+    if !attempt.write(&core) && this.is_instance_valid() {
+        // Dropped outside the borrow, because freeing a peer may run a script.
+        let _ended = this.clone().bind_mut().plug_in.attempt.take_if(|current| current.link == attempt.link);
     }
 }
 
 fn attempt_of(this: &Gd<NetClientNode>) -> Option<Attempt> {
-    this.is_instance_valid().then(|| this.bind())?.plug_in.as_ref()?.attempt.clone()
+    this.is_instance_valid().then(|| this.bind())?.plug_in.attempt.clone()
 }
 
 /// The script that has just run may have disconnected or freed the client, and then the peer is closed.
 fn keep(this: &Gd<NetClientNode>, core: &Core, attempt: Attempt) {
     if core.driver.read(|client, _| client.is_closing(attempt.link)) {
         attempt.write(core);
-    } else if let Some(plug_in) = &mut this.clone().bind_mut().plug_in {
-        plug_in.attempt = Some(attempt);
+    } else {
+        this.clone().bind_mut().plug_in.attempt = Some(attempt);
     }
 }
 

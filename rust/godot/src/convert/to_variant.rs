@@ -51,15 +51,15 @@ impl Dictionaries {
 
     /// The same with only the keys that `body` has.
     pub fn partial(&self, message: usize, body: &Object) -> VarDictionary {
-        let (place, mut dictionary) = (Enclosing { message, outer: None }, VarDictionary::new());
-        for (key, value) in body {
-            let field = self.contract.message(message).field(key);
-            dictionary.set(
-                &text(key),
-                &field.map_or_else(|| untyped(value), |field| self.field(&place, field, Some(value))),
-            );
-        }
+        let mut dictionary = VarDictionary::new();
+        body.iter().for_each(|(key, value)| dictionary.set(&text(key), &self.entry(message, key, value)));
         dictionary
+    }
+
+    /// One value of such a Dictionary.
+    pub fn entry(&self, message: usize, key: &str, value: &Value) -> Variant {
+        let (place, field) = (Enclosing { message, outer: None }, self.contract.message(message).field(key));
+        field.map_or_else(|| untyped(value), |field| self.field(&place, field, Some(value)))
     }
 
     pub fn state(&self, state: &PilotState) -> VarDictionary {

@@ -1,11 +1,17 @@
 //! `NetPilotsNode`.
 
+mod details;
 mod followers;
+mod frame;
+mod reader;
 mod values;
 
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
-use deltaplan_core::flight::{PilotEvent, Track};
+use deltaplan_core::Time;
+use deltaplan_core::flight::{FlightSettings, MAX_EXTRA_BUDGET, MAX_INTERPOLATED_KEYS, Sample, Track};
+use deltaplan_protocol::Pose;
+use godot::classes::node::PhysicsInterpolationMode;
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
 
@@ -14,7 +20,9 @@ use crate::convert::{string_of, text, texts};
 use crate::engine::{self, OrNull, or_report};
 use crate::ticker::Ticker;
 use crate::zone::NetZoneNode;
+use details::{Arguments, LastDetails};
 use followers::Followers;
+use reader::Reader;
 
 /// Sends this pilot's state and the leader's bots, and shows everyone else smoothly. The autoload
 /// `NetPilots` extends it.
@@ -26,27 +34,68 @@ pub struct NetPilotsNode {
     #[export]
     #[var(get, set)]
     zone_node: PhantomVar<Option<Gd<NetZoneNode>>>,
+    /// Where the scene's origin lies in the zone. Every position that this node takes or gives is relative to it.
+    /// A game that shifts its world writes it afterwards, and followers move at once.
+    #[export]
+    #[var(get, set)]
+    origin: PhantomVar<Vector3>,
+    /// Up to 16 keys of extras that are shown in step with the pose, as `pilotRel` always is. Their values are
+    /// numbers, Vector3s or Quaternions.
+    #[export]
+    #[var(get, set)]
+    interpolated_extras: PhantomVar<PackedStringArray>,
+    /// Bytes of JSON a second for this pilot's extras. Default 2000. Past it, changes wait and the pose doesn't.
+    #[export(range = (0.0, 20000.0, 1.0, suffix = "B/s"))]
+    #[var(get, set)]
+    extra_budget: PhantomVar<i64>,
+    /// Whether the bots that this game flies are among the pilots that it is shown. Default true.
+    #[export]
+    #[var(get, set)]
+    list_own_bots: PhantomVar<bool>,
+    /// Seconds after which a bot that nobody flies is lost. Default 0, which keeps it.
+    #[export(range = (0.0, 60.0, or_greater, suffix = "s"))]
+    #[var(get, set)]
+    bot_timeout_s: PhantomVar<f64>,
+
+    settings: FlightSettings,
+    /// The client that has those settings.
+    configured: Weak<Core>,
     zone: Option<Gd<NetZoneNode>>,
     /// The client whose pilots scripts have been told of, until the last of them is lost.
     shown: Option<Rc<Core>>,
     /// The zone's `terms_as_leader` at the last `bots_inherited`.
     term: u32,
     followers: Followers,
+    last_details: LastDetails,
+    reader: Reader,
+    extra_signal: StringName,
+    budget_reported_at: Option<Time>,
     ticker: Ticker,
 }
 
 #[godot_api]
 impl INode for NetPilotsNode {
     fn init(base: Base<Node>) -> Self {
-        let ticker = engine::prepare(&base, engine::PILOTS_PRIORITY, Self::show);
+        let ticker = engine::prepare(&base, engine::PILOTS_PRIORITY, frame::show);
         ticker.set_running(true);
         Self {
             base,
             zone_node: PhantomVar::default(),
+            origin: PhantomVar::default(),
+            interpolated_extras: PhantomVar::default(),
+            extra_budget: PhantomVar::default(),
+            list_own_bots: PhantomVar::default(),
+            bot_timeout_s: PhantomVar::default(),
+            settings: FlightSettings::default(),
+            configured: Weak::new(),
             zone: None,
             shown: None,
             term: 0,
             followers: Followers::default(),
+            last_details: LastDetails::default(),
+            reader: Reader::default(),
+            extra_signal: "pilot_extra_changed".into(),
+            budget_reported_at: None,
             ticker,
         }
     }
@@ -58,12 +107,19 @@ impl INode for NetPilotsNode {
 
 #[godot_api]
 impl NetPilotsNode {
-    /// A pilot or a bot can be sampled from now on. The leader's own bots appear too.
+    /// A pilot or a bot can be sampled from now on. The leader's own bots appear too, with `list_own_bots`.
     #[signal]
     fn pilot_appeared(id: GString, is_bot: bool);
     /// A pilot's phase, name, wing or colours have changed, or they are away or back.
     #[signal]
     fn pilot_changed(id: GString);
+    /// One of a pilot's extras has a new value, or is removed if that is null. It is the newest value, also of an
+    /// interpolated key.
+    #[signal]
+    fn pilot_extra_changed(id: GString, key: GString, value: Variant);
+    /// These keys of this pilot's extras change too much for `extra_budget`. It comes at most every 5 s.
+    #[signal]
+    fn extra_budget_exceeded(keys: VarArray);
     /// A pilot has left or been silent for 5 s, or a bot has been removed.
     #[signal]
     fn pilot_lost(id: GString);
@@ -91,12 +147,9 @@ impl NetPilotsNode {
         wing: GString,
         #[opt(default = OrNull::default())] colors: OrNull,
     ) -> bool {
-        let Some(core) = self.core() else { return false };
-        let state = values::pose_of(pos, rot, vel).and_then(|pose| {
-            values::state_of(&core.dictionaries, pose, &phase, (&GString::new(), &wing), &colors.0)
-        });
-        let set = |state| core.driver.with(|client, now| client.set_local_state(now, Some(state)));
-        or_report("NetPilots.set_local_state", state.map(set).map(|()| true))
+        let arguments = Arguments { bot_id: None, phase, name: GString::new(), wing, colors: colors.0 };
+        let set = values::pose_of(pos, rot, vel).and_then(|pose| self.set_state(arguments, pose));
+        or_report("NetPilots.set_local_state", set)
     }
 
     /// Stops sending this pilot's state. Others lose the pilot after 5 s.
@@ -106,7 +159,7 @@ impl NetPilotsNode {
     }
 
     /// Fields of the game's own that ride along with this pilot's state, up to 1000 bytes as JSON.
-    /// Others read them in a sample's `extra`.
+    /// Others read them in a sample's `extra`. Call it as often as you like: only changed keys cost more.
     #[func]
     fn set_local_extra(&mut self, extra: Variant) -> bool {
         let Some(core) = self.core() else { return false };
@@ -131,12 +184,8 @@ impl NetPilotsNode {
         wing: GString,
         #[opt(default = OrNull::default())] colors: OrNull,
     ) -> bool {
-        let Some(core) = self.core() else { return false };
-        let sent = values::pose_of(pos, rot, vel)
-            .and_then(|pose| values::state_of(&core.dictionaries, pose, &phase, (&name, &wing), &colors.0))
-            .and_then(|state| {
-                core.driver.with(|client, now| client.set_bot_state(now, &string_of(&bot_id), state))
-            });
+        let arguments = Arguments { bot_id: Some(bot_id), phase, name, wing, colors: colors.0 };
+        let sent = values::pose_of(pos, rot, vel).and_then(|pose| self.set_state(arguments, pose));
         or_report("NetPilots.send_bot_state", sent)
     }
 
@@ -148,18 +197,28 @@ impl NetPilotsNode {
         or_report("NetPilots.set_bot_extra", values::extra_of(&core.dictionaries, &extra).map(set))
     }
 
-    /// Removes a bot for everyone, if this game is the leader. Silence never does.
+    /// Removes a bot for everyone, if this game is the leader. Silence does that only with `bot_timeout_s`.
     #[func]
     fn remove_bot(&mut self, bot_id: GString) {
         let id = string_of(&bot_id);
         self.core().iter().for_each(|core| core.driver.with(|client, now| client.remove_bot(now, &id)));
     }
 
+    /// The same for every bot of the zone, listed or not.
+    #[func]
+    fn remove_all_bots(&mut self) {
+        let Some(core) = self.core() else { return };
+        core.driver.with(|client, now| {
+            let ids: Vec<String> = client.tracks().bots().map(|bot| bot.id.clone()).collect();
+            ids.iter().for_each(|id| client.remove_bot(now, id));
+        });
+    }
+
     /// The other pilots and the bots, in order of appearance.
     #[func]
     fn get_pilot_ids(&self) -> VarArray {
         let ids = |core: &Rc<Core>| {
-            core.driver.read(|client, _| texts(client.tracks().shown().iter().map(|track| &track.id)))
+            core.driver.read(|client, _| texts(client.tracks().shown().map(|track| &track.id)))
         };
         self.shown.as_ref().map(ids).unwrap_or_default()
     }
@@ -181,23 +240,139 @@ impl NetPilotsNode {
     /// Empty for an unknown id.
     #[func]
     fn sample(&self, id: GString) -> VarDictionary {
-        self.read_track(&id, |core, track, time| values::describe(&core.dictionaries, track, time))
+        self.read_track(&id, |core, track, time| {
+            values::describe(&core.dictionaries, track, track.sample(time))
+        })
     }
 
-    /// Sets the node's global position and rotation to the pilot's in every frame, until the node is
-    /// freed. It keeps the scale that it has now. This is far cheaper than `sample`.
+    /// The same for any zone time of the last 4 s, with no delay and no smoothing. The present has the `mode`
+    /// `extrap`: it is a guess, until the pilot's next states have come.
     #[func]
-    fn follow(&mut self, id: GString, node: Option<Gd<Node3D>>) {
-        match node {
-            Some(node) => self.followers.add(string_of(&id), node),
-            None => godot_error!("NetPilots.follow: the node is null"),
+    fn sample_at(&self, id: GString, zone_time: f64) -> VarDictionary {
+        if !zone_time.is_finite() {
+            return or_report("NetPilots.sample_at", Err("zone_time must be finite"));
         }
+        self.read_track(&id, |core, track, _| {
+            values::describe(&core.dictionaries, track, track.sample_at(zone_time))
+        })
+    }
+
+    /// The pilot's position and rotation in this frame, as `follow` sets them. The identity for an unknown id.
+    #[func]
+    fn get_pose(&mut self, id: GString) -> Transform3D {
+        values::transform_of(self.read_frame(id).map(|sample| sample.pose).unwrap_or_default(), Vector3::ONE)
+    }
+
+    /// The pilot's velocity in this frame. Zero for an unknown id.
+    #[func]
+    fn get_velocity(&mut self, id: GString) -> Vector3 {
+        self.read_frame(id).map_or(Vector3::ZERO, |sample| values::vector_of(sample.pose.vel))
+    }
+
+    /// The pilot's phase in this frame, such as `FLY`. Empty for an unknown id.
+    #[func]
+    fn get_phase(&mut self, id: GString) -> GString {
+        let found = self.read_frame(id).zip(self.shown.as_ref());
+        found.map(|(sample, core)| self.reader.phase_name(core, sample.phase)).unwrap_or_default()
+    }
+
+    /// One of the pilot's extras in this frame, as `sample` gives it, or else `default`.
+    #[func]
+    fn get_extra(
+        &self,
+        id: GString,
+        key: GString,
+        #[opt(default = OrNull::default())] default: OrNull,
+    ) -> Variant {
+        let key = string_of(&key);
+        let value = self.read_track(&id, |core, track, _| {
+            let value = track.extra(&key, track.sample(self.reader.time()).t)?;
+            Some(values::extra_value(&core.dictionaries, &key, &value))
+        });
+        value.unwrap_or(default.0)
+    }
+
+    /// The same for a vector such as `pilotRel`, with no Dictionary. Zero if the pilot has no such vector.
+    #[func]
+    fn get_extra_vector(&self, id: GString, key: GString) -> Vector3 {
+        let read = |track: &Track| track.extra_vector(&string_of(&key), track.sample(self.reader.time()).t);
+        self.read_track(&id, |_, track, _| read(track)).map_or(Vector3::ZERO, values::vector_of)
+    }
+
+    /// Sets the node's global position and rotation to the pilot's in every frame, until the node is freed.
+    /// Its scale stays the game's, and its physics interpolation is off meanwhile.
+    #[func(gd_self)]
+    fn follow(mut this: Gd<Self>, id: GString, node: Option<Gd<Node3D>>) {
+        let Some(mut node) = node else { return godot_error!("NetPilots.follow: the node is null") };
+        this.bind_mut().followers.add(string_of(&id), node.clone());
+        // The pose is that of the frame. The engine would draw the node between two physics ticks instead.
+        node.set_physics_interpolation_mode(PhysicsInterpolationMode::OFF);
     }
 
     /// Leaves that pilot's nodes where they are.
+    #[func(gd_self)]
+    fn unfollow(mut this: Gd<Self>, id: GString) {
+        let followers = this.bind_mut().followers.remove(&string_of(&id));
+        followers.iter().for_each(|follower| follower.release());
+    }
+
     #[func]
-    fn unfollow(&mut self, id: GString) {
-        self.followers.remove(&string_of(&id));
+    fn get_origin(&self) -> Vector3 {
+        values::vector_of(self.settings.origin)
+    }
+
+    #[func]
+    fn set_origin(&mut self, origin: Vector3) {
+        if !origin.is_finite() {
+            return godot_error!("NetPilots.origin must be finite");
+        }
+        self.change_settings(|settings| settings.origin = origin.to_array().into());
+        let mut this = self.to_gd();
+        let _reentrant = self.base_mut();
+        frame::move_again(&mut this);
+    }
+
+    #[func]
+    fn get_interpolated_extras(&self) -> PackedStringArray {
+        self.settings.interpolated_keys.iter().map(|key| text(key)).collect()
+    }
+
+    #[func]
+    fn set_interpolated_extras(&mut self, keys: PackedStringArray) {
+        if keys.len() > MAX_INTERPOLATED_KEYS {
+            return godot_error!("NetPilots.interpolated_extras takes at most {MAX_INTERPOLATED_KEYS} keys");
+        }
+        self.change_settings(|it| it.interpolated_keys = keys.as_slice().iter().map(string_of).collect());
+    }
+
+    #[func]
+    fn get_extra_budget(&self) -> i64 {
+        self.settings.extra_budget as i64
+    }
+
+    #[func]
+    fn set_extra_budget(&mut self, bytes_per_s: i64) {
+        self.change_settings(|it| it.extra_budget = (bytes_per_s as f64).clamp(0.0, MAX_EXTRA_BUDGET));
+    }
+
+    #[func]
+    fn get_list_own_bots(&self) -> bool {
+        self.settings.lists_own_bots
+    }
+
+    #[func]
+    fn set_list_own_bots(&mut self, enabled: bool) {
+        self.change_settings(|settings| settings.lists_own_bots = enabled);
+    }
+
+    #[func]
+    fn get_bot_timeout_s(&self) -> f64 {
+        self.settings.bot_timeout_s.unwrap_or_default()
+    }
+
+    #[func]
+    fn set_bot_timeout_s(&mut self, seconds: f64) {
+        self.change_settings(|settings| settings.bot_timeout_s = (seconds > 0.0).then_some(seconds));
     }
 
     #[func]
@@ -233,7 +408,48 @@ impl NetPilotsNode {
     fn core(&mut self) -> Option<Rc<Core>> {
         let zone = self.live_zone()?;
         let zone = zone.bind();
-        zone.active_core().or_else(|| Some(zone.live_client()?.bind().core.clone()))
+        let core = zone.active_core().or_else(|| Some(zone.live_client()?.bind().core.clone()))?;
+        self.configure(&core);
+        Some(core)
+    }
+
+    fn configure(&mut self, core: &Rc<Core>) {
+        if self.configured.as_ptr() != Rc::as_ptr(core) {
+            core.driver.read(|client, _| client.configure_flight(&self.settings));
+            self.configured = Rc::downgrade(core);
+        }
+    }
+
+    fn change_settings(&mut self, change: impl FnOnce(&mut FlightSettings)) {
+        change(&mut self.settings);
+        self.reader.forget();
+        if let Some(core) = self.configured.upgrade() {
+            core.driver.read(|client, _| client.configure_flight(&self.settings));
+        }
+    }
+
+    /// `Ok(false)` means that there is no client, or that the state is a bot's and this game doesn't lead.
+    fn set_state(&mut self, arguments: Arguments, pose: Pose) -> Result<bool, String> {
+        let Some(core) = self.core() else { return Ok(false) };
+        let details = self.last_details.convert(&core.dictionaries, arguments)?;
+        let bot_id = details.bot_id.as_deref();
+        self.reader.forget();
+        if core.driver.read(|client, now| client.set_pose(now, bot_id, &details.state, pose)) {
+            return Ok(true);
+        }
+        let mut state = details.state.clone();
+        state.set_pose(pose);
+        core.driver.with(|client, now| match bot_id {
+            Some(id) => client.set_bot_state(now, id, state),
+            None => {
+                client.set_local_state(now, Some(state));
+                Ok(true)
+            }
+        })
+    }
+
+    fn read_frame(&mut self, id: GString) -> Option<Sample> {
+        self.reader.sample(self.shown.as_ref()?, id)
     }
 
     fn read_track<T: Default>(&self, id: &GString, read: impl FnOnce(&Core, &Track, f64) -> T) -> T {
@@ -242,62 +458,5 @@ impl NetPilotsNode {
             let track = client.tracks().get(&string_of(id));
             track.map(|track| read(core, track, client.zone_time(now))).unwrap_or_default()
         })
-    }
-
-    /// One frame's work.
-    fn show(mut this: Gd<Self>) {
-        let mut node = this.bind_mut();
-        let zone = node.live_zone();
-        let zone = zone.as_ref().map(Gd::bind).filter(|zone| zone.view.is_inside());
-        let (current, term) = zone.map_or((None, None), |zone| {
-            (zone.active_core(), zone.view.is_leader().then_some(zone.terms_as_leader))
-        });
-        let Some(core) = node.shown.clone().or(current.clone()) else {
-            return node.ticker.set_running(false);
-        };
-        let is_current = current.is_some_and(|current| Rc::ptr_eq(&current, &core));
-        let (events, poses) = core.driver.read(|client, now| {
-            let events = client.poll_pilot_events(now);
-            if events.as_ref().is_some_and(|events| !events.is_empty()) {
-                node.followers.rebind();
-            }
-            (events, node.followers.poses(client.tracks(), client.zone_time(now)))
-        });
-        let inherits = is_current && events.is_some() && term.is_some_and(|term| term != node.term);
-        node.term = term.filter(|_| inherits).unwrap_or(node.term);
-        node.shown = (is_current || events.is_none()).then(|| core.clone());
-        drop(node);
-
-        poses.into_iter().for_each(|(follower, pose)| follower.move_to(pose));
-        let events = events.unwrap_or_default();
-        let has_newcomers = events.iter().any(|event| matches!(event, PilotEvent::Appeared { .. }));
-        for event in events {
-            if !this.is_instance_valid() {
-                return;
-            }
-            match event {
-                PilotEvent::Appeared { id, is_bot } => {
-                    this.signals().pilot_appeared().emit(&text(&id), is_bot)
-                }
-                PilotEvent::Changed(id) => this.signals().pilot_changed().emit(&text(&id)),
-                PilotEvent::Lost(id) => this.signals().pilot_lost().emit(&text(&id)),
-            }
-        }
-        if has_newcomers && this.is_instance_valid() {
-            // Their nodes were made just now, and must not be drawn at the origin for a frame.
-            let poses = core
-                .driver
-                .read(|client, now| this.bind_mut().followers.poses(client.tracks(), client.zone_time(now)));
-            poses.into_iter().for_each(|(follower, pose)| follower.move_to(pose));
-        }
-        if inherits && this.is_instance_valid() {
-            let bots = core.driver.read(|client, now| {
-                let bots = client.tracks().shown().iter().filter(|track| track.is_bot);
-                let describe =
-                    |bot| values::describe(&core.dictionaries, bot, client.zone_time(now)).to_variant();
-                bots.map(describe).collect::<VarArray>()
-            });
-            this.signals().bots_inherited().emit(&bots);
-        }
     }
 }

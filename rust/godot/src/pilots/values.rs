@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use deltaplan_core::flight::{MAX_EXTRA_BYTES, MAX_ID_LEN, Mode, Track};
+use deltaplan_core::flight::{MAX_EXTRA_BYTES, MAX_ID_LEN, Mode, Sample, Track};
 use deltaplan_protocol::contract::canonicalize;
 use deltaplan_protocol::{Floats, Object, PilotState, Pose, StateField, cut, json};
 use godot::prelude::*;
+use serde_json::Value;
 
 use crate::convert::{self, Dictionaries, as_string, message_of, string_of, text, type_name};
 
@@ -25,23 +26,21 @@ pub fn pose_of(pos: Vector3, rot: Quaternion, vel: Vector3) -> Result<Pose, Stri
     Ok(Pose { pos: pos.to_array().into(), rot, vel: vel.to_array().into() })
 }
 
-pub fn state_of(
+/// A state with no pose.
+pub fn details_of(
     dictionaries: &Dictionaries,
-    pose: Pose,
     phase: &Variant,
     (name, wing): (&GString, &GString),
     colors: &Variant,
 ) -> Result<PilotState, String> {
     let short = |text: &GString| text.chars().iter().take(MAX_ID_LEN).collect::<String>();
-    let mut state = PilotState {
+    Ok(PilotState {
         name: short(name),
         wing: if wing.is_empty() { UNNAMED_WING.to_owned() } else { short(wing) },
         colors: (!colors.is_nil()).then(|| colors_of(dictionaries, colors)).transpose()?,
         phase: phase_of(dictionaries, phase)?,
         ..PilotState::default()
-    };
-    state.set_pose(pose);
-    Ok(state)
+    })
 }
 
 fn colors_of(dictionaries: &Dictionaries, colors: &Variant) -> Result<Floats<3>, String> {
@@ -93,6 +92,10 @@ fn phase_of(dictionaries: &Dictionaries, phase: &Variant) -> Result<i32, String>
     })
 }
 
+pub fn phase_name(dictionaries: &Dictionaries, phase: i32) -> &str {
+    short_phase(dictionaries.contract.enum_named("PilotPhase").name_of(phase).unwrap_or_default())
+}
+
 fn short_phase(name: &str) -> &str {
     name.strip_prefix(PHASE_PREFIX).unwrap_or(name)
 }
@@ -103,6 +106,11 @@ pub fn extra_of(dictionaries: &Dictionaries, extra: &Variant) -> Result<Object, 
         Some(key) => Err(format!("{key} is one of the state's own fields")),
         None => Ok(extra),
     }
+}
+
+/// One of a pilot's extras, as a sample's `extra` has it. Null stays null.
+pub fn extra_value(dictionaries: &Dictionaries, key: &str, value: &Value) -> Variant {
+    if value.is_null() { Variant::nil() } else { dictionaries.entry(dictionaries.pilot_state, key, value) }
 }
 
 /// `value` as a small message of the contract's. `argument` names it in errors.
@@ -134,10 +142,14 @@ pub fn quaternion_of(rot: glam::Quat) -> Quaternion {
     Quaternion::new(rot.x, rot.y, rot.z, rot.w)
 }
 
-/// What `sample` returns at this zone time.
-pub fn describe(dictionaries: &Dictionaries, track: &Track, time: f64) -> VarDictionary {
-    let sample = track.sample(time);
-    let phases = dictionaries.contract.enum_named("PilotPhase");
+pub fn transform_of(pose: Pose, scale: Vector3) -> Transform3D {
+    let axes = glam::Mat3::from_quat(pose.rot);
+    let [x, y, z] = [axes.x_axis * scale.x, axes.y_axis * scale.y, axes.z_axis * scale.z].map(vector_of);
+    Transform3D::new(Basis::from_cols(x, y, z), vector_of(pose.pos))
+}
+
+/// What `sample` returns.
+pub fn describe(dictionaries: &Dictionaries, track: &Track, sample: Sample) -> VarDictionary {
     let colors = track.looks.colors.as_ref().map(|colors| dictionaries.colors(colors).to_variant());
     let mode = match sample.mode {
         Mode::Interp => "interp",
@@ -149,7 +161,7 @@ pub fn describe(dictionaries: &Dictionaries, track: &Track, time: f64) -> VarDic
         "pos" => vector_of(sample.pose.pos),
         "rot" => quaternion_of(sample.pose.rot),
         "vel" => vector_of(sample.pose.vel),
-        "phase" => short_phase(phases.name_of(sample.phase).unwrap_or_default()),
+        "phase" => phase_name(dictionaries, sample.phase),
         "name" => &text(&track.looks.name),
         "wing" => &text(&track.looks.wing),
         "colors" => &colors.unwrap_or_default(),
@@ -157,6 +169,6 @@ pub fn describe(dictionaries: &Dictionaries, track: &Track, time: f64) -> VarDic
         "away" => track.is_away,
         "t" => sample.t,
         "mode" => mode,
-        "extra" => &dictionaries.partial(dictionaries.pilot_state, &track.extra),
+        "extra" => &dictionaries.partial(dictionaries.pilot_state, &track.extras(sample.t)),
     }
 }

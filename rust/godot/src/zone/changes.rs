@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use deltaplan_core::zone::{Member, ZoneChange, ZoneView};
+use deltaplan_protocol::close;
 use deltaplan_transport::embedded::Embedded;
 use godot::classes::node::InternalMode;
 use godot::prelude::*;
 
 use super::NetZoneNode;
 use crate::convert::{string_of, text};
+use crate::peer::Peer;
 use crate::server::LocalServer;
 use crate::{engine, outcome};
 
@@ -133,6 +135,21 @@ pub fn compare_worlds(this: &Gd<NetZoneNode>) {
     if differs {
         this.signals().world_mismatch().emit(&hashes.0, &hashes.1);
     }
+}
+
+/// Gives a peer to the client's relay, which hosts or stands by.
+pub fn attach_peer(this: &Gd<NetZoneNode>, peer: Variant, label: GString) -> i64 {
+    let relay = this.bind().active_core().and_then(|core| core.driver.own_server());
+    relay.iter().for_each(|relay| show_server(this, relay));
+    let server = relay.filter(|_| this.is_instance_valid()).and_then(|_| engine::alive(&this.bind().server));
+    if let Some(mut server) = server {
+        return server.bind_mut().attach_peer(peer, label);
+    }
+    match Peer::new(&peer) {
+        Ok(peer) => peer.close(close::TRY_LATER),
+        Err(cause) => godot_error!("NetZone.attach_peer: {label}: {cause}"),
+    }
+    -1
 }
 
 /// Puts the client's relay behind a `LocalServer` node, for `get_server`.

@@ -12,6 +12,7 @@ use std::net::Ipv4Addr;
 use std::rc::Rc;
 
 use deltaplan_core::Time;
+use deltaplan_core::address::PlugInAddress;
 use deltaplan_core::client::{LobbySettings, Owner, Request};
 use deltaplan_core::zone::{LaunchPoint, MAX_QUEUE_LEN, ZoneSettings, ZoneView};
 use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
@@ -99,6 +100,16 @@ pub struct NetZoneNode {
     #[export]
     #[var(set)]
     auto_queue: bool,
+    /// Whether a queue that the game keeps with `set_queue` still takes in a pilot who joins, drops one who leaves,
+    /// and passes over one who is away.
+    #[export]
+    #[var(set)]
+    queue_follows_roster: bool,
+    /// How other games reach this one over a plug-in transport, such as `steam:7656`. With it, and with incoming
+    /// peers given to `attach_peer`, this game can take over a zone for pilots on that transport. Write it before entering.
+    #[export]
+    #[var(set)]
+    transport_address: GString,
     /// The game's own hash of its world. A zone with another one gives `world_mismatch`.
     #[export]
     #[var(set)]
@@ -144,8 +155,14 @@ pub struct NetZoneNode {
 impl INode for NetZoneNode {
     fn init(base: Base<Node>) -> Self {
         let ticker = engine::prepare(&base, engine::ZONE_PRIORITY, entering::tick);
-        let ZoneSettings { resume_grace_s, host_migration, auto_queue, launch_point } =
-            ZoneSettings::default();
+        let ZoneSettings {
+            resume_grace_s,
+            host_migration,
+            auto_queue,
+            queue_follows_roster,
+            launch_point,
+            ..
+        } = ZoneSettings::default();
         Self {
             base,
             in_zone: PhantomVar::default(),
@@ -167,6 +184,8 @@ impl INode for NetZoneNode {
             resume_grace_s,
             host_migration,
             auto_queue,
+            queue_follows_roster,
+            transport_address: GString::new(),
             world_hash: GString::new(),
             host_port: DEFAULT_PORT.into(),
             bind_address: "*".into(),
@@ -466,8 +485,8 @@ impl NetZoneNode {
         or_report("NetZone.set_queue", outcome)
     }
 
-    /// Only those who stand or walk within `radius` metres of `position` queue. Set it in every
-    /// game, since any may become the leader.
+    /// Only those who stand or walk within `radius` metres of `position` queue. It is in the zone's coordinates, whatever
+    /// `NetPilots.origin` is. Set it in every game, since any may become the leader.
     #[func]
     fn set_launch_point(&mut self, position: Vector3, #[opt(default = 150.0)] radius: f64) {
         if position.is_finite() && radius > 0.0 {
@@ -491,6 +510,13 @@ impl NetZoneNode {
     fn get_server(&self) -> Option<Gd<LocalServer>> {
         let has_yielded = self.view.is_inside() && !self.view.is_hosting;
         engine::alive(&self.server).filter(|server| server.bind().is_running() && !has_yielded)
+    }
+
+    /// Takes a connection that has come in over a plug-in transport, whether this game hosts or only might.
+    /// It is as `LocalServer.attach_peer`, but closes a peer that this game has no server for.
+    #[func(gd_self)]
+    fn attach_peer(this: Gd<Self>, peer: Variant, label: GString) -> i64 {
+        changes::attach_peer(&this, peer, label)
     }
 
     #[func(gd_self)]
@@ -607,6 +633,21 @@ impl NetZoneNode {
     }
 
     #[func]
+    fn set_queue_follows_roster(&mut self, enabled: bool) {
+        self.queue_follows_roster = enabled;
+        self.apply_settings();
+    }
+
+    #[func]
+    fn set_transport_address(&mut self, address: GString) {
+        match PlugInAddress::parse(&string_of(&address)) {
+            Err(cause) if !address.is_empty() => godot_error!("NetZone.transport_address: {cause}"),
+            _ => self.transport_address = address,
+        }
+        self.apply_settings();
+    }
+
+    #[func]
     fn set_world_hash(&mut self, hash: GString) {
         if std::mem::replace(&mut self.world_hash, hash) != self.world_hash {
             let this = self.to_gd();
@@ -628,8 +669,14 @@ impl NetZoneNode {
     }
 
     fn apply_settings(&self) {
-        let Self { resume_grace_s, host_migration, auto_queue, launch_point, .. } = *self;
-        let settings = ZoneSettings { resume_grace_s, host_migration, auto_queue, launch_point };
+        let settings = ZoneSettings {
+            resume_grace_s: self.resume_grace_s,
+            host_migration: self.host_migration,
+            auto_queue: self.auto_queue,
+            queue_follows_roster: self.queue_follows_roster,
+            launch_point: self.launch_point,
+            transport_address: PlugInAddress::parse(&string_of(&self.transport_address)).ok(),
+        };
         if let Some(core) = &self.core {
             core.driver.with(|client, now| client.configure_zone(now, settings));
         }

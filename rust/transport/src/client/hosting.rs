@@ -40,7 +40,7 @@ impl Hosting {
     pub fn start(
         &mut self,
         stands_by: bool,
-        on_probe: impl Fn(Probe, IpAddr) + Clone + Send + 'static,
+        on_probe: impl Fn(Probe, Option<IpAddr>) + Clone + Send + 'static,
     ) -> io::Result<SocketAddr> {
         self.stop();
         let HostConfig { ip, port, migrates, .. } = self.config;

@@ -1,11 +1,11 @@
 //! The client's WebSockets: its link to a server, and its probes.
 
-use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use deltaplan_core::Time;
+use deltaplan_core::address::Address;
 use deltaplan_core::client::{Client, Ending, LinkId};
 use deltaplan_protocol::v1::Probe;
 use deltaplan_protocol::{Contract, Message, Text, decode_each, json};
@@ -101,16 +101,16 @@ pub(super) async fn probe(shared: Arc<impl ClientAccess>, url: Url, question: Te
     let answer = tokio::time::timeout(PROBE_TIMEOUT, async {
         let Dialed { mut socket, peer } = match dial(&url, extra_roots.as_ref()).await {
             Ok(dialed) => dialed,
-            Err(error) => return error.is_refusal.then(|| (Probe::default(), Ipv4Addr::UNSPECIFIED.into())),
+            Err(error) => return error.is_refusal.then(|| (Probe::default(), None)),
         };
         socket.send(question.as_str().into()).await.ok()?;
         let text = socket.next().await?.ok()?.into_text().ok()?;
         match json::decode(Contract::built_in(), &text).ok()??.message {
-            Message::Probe(answer) => Some((answer, peer.ip())),
+            Message::Probe(answer) => Some((answer, Some(peer.ip()))),
             _ => None,
         }
     });
     if let Ok(Some((answer, sender))) = answer.await {
-        shared.with(|client, now| client.handle_answer(now, &url, answer, sender));
+        shared.with(|client, now| client.handle_answer(now, &Address::WebSocket(url), answer, sender));
     }
 }

@@ -78,6 +78,11 @@ impl ClientDriver {
         action(&mut lock(&self.shared.state).client, clock::now())
     }
 
+    /// The same with no need for the time.
+    pub fn peek<T>(&self, action: impl FnOnce(&Client) -> T) -> T {
+        action(&lock(&self.shared.state).client)
+    }
+
     pub fn set_extra_roots(&self, roots: Option<ExtraRoots>) {
         *lock(&self.shared.extra_roots) = roots;
     }
@@ -212,7 +217,7 @@ impl Shared {
     }
 
     /// Passes a visit to this game's relay on to the client, from outside the relay's lock.
-    fn probe_handler(self: &Arc<Self>) -> io::Result<impl Fn(Probe, IpAddr) + Clone + Send + use<>> {
+    fn probe_handler(self: &Arc<Self>) -> io::Result<impl Fn(Probe, Option<IpAddr>) + Clone + Send + use<>> {
         let (runtime, shared): (Handle, Weak<Self>) = (self.runtime()?, Arc::downgrade(self));
         Ok(move |probe, from| {
             if let Some(shared) = shared.upgrade() {

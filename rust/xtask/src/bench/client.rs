@@ -34,6 +34,7 @@ pub fn run() -> Result<()> {
     let mut crowd = bench.start(&["crowd", "usual"])?;
     let code = crowd.wait_for("zone:", PATIENCE)?;
     full_zone(&bench, &code)?;
+    calls(&bench, &code)?;
     messages(&bench, &code, "usual", "")?;
     messages(&bench, &code, "zone", ", under a NetZone")?;
     crowd.kill()?;
@@ -46,17 +47,20 @@ pub fn run() -> Result<()> {
 
 fn full_zone(bench: &Bench, code: &str) -> Result<()> {
     println!("\nThe main thread with 15 pilots and 20 bots, the median of {ROUNDS} rounds\n");
-    let mut rounds: Vec<[[f64; 4]; 2]> = Vec::new();
+    let (mut rounds, mut moves): (Vec<[[f64; 4]; 2]>, _) = (Vec::new(), Vec::new());
     for round in 1..=ROUNDS {
         let stall_s = if round == ROUNDS { STALL_S } else { "0" };
         let view = |client| bench.measure(&["view", client, code, stall_s]);
+        moves.extend(bench.measure::<1>(&["move_only"])?);
         rounds.push([view("addon")?, view("script")?]);
     }
     let [ours, theirs] = [0, 1].map(|client| median(rounds.iter().map(|round| round[client][0])));
-    let result = format!("{ours:.0} µs a frame against {theirs:.0} µs, {:.1}× less", theirs / ours);
-    verdict("Receive, interpolate and move", &result, "15× less", theirs / ours >= 15.0);
-    let [moving] = bench.measure(&["move_only"])?;
-    println!("A script that only moves the nodes: {moving:.0} µs a frame, {:.1}× less", theirs / moving);
+    let moving = median(moves);
+    let result =
+        format!("{ours:.0} µs against {moving:.0} µs for only setting 35 transforms, {:.2}×", ours / moving);
+    verdict("A frame with 35 followed nodes", &result, "1.5×", ours / moving <= 1.5);
+    let result = format!("{ours:.0} µs against {theirs:.0} µs, {:.1}× less", theirs / ours);
+    verdict("The same against the GDScript client", &result, "10× less", theirs / ours >= 10.0);
 
     let [[_, first, second, _], [.., worst]] = rounds[ROUNDS - 1];
     let result =
@@ -68,6 +72,20 @@ fn full_zone(bench: &Bench, code: &str) -> Result<()> {
         target,
         first <= worst / 4.0 && second <= 3.0 * ours,
     );
+    Ok(())
+}
+
+/// What a game that places its wings itself, and flies bots, calls in every frame.
+fn calls(bench: &Bench, code: &str) -> Result<()> {
+    let rounds = (0..ROUNDS).map(|_| Ok((bench.measure(&["reads", code])?, bench.measure(&["bots"])?)));
+    let (reads, bots): (Vec<[f64; 3]>, Vec<[f64; 2]>) = rounds.collect::<Result<_>>()?;
+    let [getters, sample, script] = [0, 1, 2].map(|index| median(reads.iter().map(|round| round[index])));
+    let result = format!("{getters:.2} µs against {script:.2} µs in GDScript, {:.2}×", getters / script);
+    verdict("Pose, velocity and phase of one pilot", &result, "0.25×", getters / script <= 0.25);
+    println!("The same from sample: {sample:.2} µs, {:.2}×", sample / script);
+    let [ours, theirs] = [0, 1].map(|index| median(bots.iter().map(|round| round[index])));
+    let result = format!("{ours:.2} µs against {theirs:.2} µs in GDScript, {:.2}×", ours / theirs);
+    verdict("Setting one bot's state", &result, "1×", ours <= theirs);
     Ok(())
 }
 

@@ -178,7 +178,13 @@ impl Client {
 
     /// The short cut for a state of this pilot, or of a bot, whose `details` are those of the last. It sends nothing
     /// and moves no deadline. Returns false if they differ, and the state must be set in full.
-    pub fn set_pose(&mut self, now: Time, bot_id: Option<&str>, details: &PilotState, pose: Pose) -> bool {
+    pub fn set_pose(
+        &mut self,
+        now: Time,
+        bot_id: Option<&str>,
+        details: &Arc<PilotState>,
+        pose: Pose,
+    ) -> bool {
         self.flight.set_pose(now, self.zone.time(now), (bot_id, self.session.pilot_name()), details, pose)
     }
 

@@ -148,6 +148,12 @@ impl FromGodot for OrNull {
 // SAFETY: the trait is used only for default arguments, and the only default is null.
 unsafe impl GodotImmutable for OrNull {}
 
+/// The same as `InstanceId::lookup_validity`, without its look-up of a method by name.
+pub fn exists(id: InstanceId) -> bool {
+    // SAFETY: the engine takes any id, and the pointer that it gives is only compared.
+    unsafe { !godot::sys::interface_fn!(object_get_instance_from_id)(id.to_i64().cast_unsigned()).is_null() }
+}
+
 /// The node, unless it has been freed. Even cloning a freed one panics.
 pub fn alive<T: GodotClass>(node: &Option<Gd<T>>) -> Option<Gd<T>> {
     node.as_ref().filter(|node| node.is_instance_valid()).cloned()

@@ -85,13 +85,13 @@ impl Flight {
         now: Time,
         time: f64,
         (bot_id, name): (Option<&str>, Option<&str>),
-        details: &PilotState,
+        details: &Arc<PilotState>,
         pose: Pose,
     ) -> bool {
-        let (pose, origin, name) = (pose.clamped(), self.settings.origin, name.unwrap_or(&details.name));
+        let (pose, origin) = (pose.clamped(), self.settings.origin);
         let Some(id) = bot_id else { return self.sender.local().set_pose(now, name, details, pose, origin) };
         let Some((stream, track)) = self.sender.bot(id).zip(self.tracks.find(id, true)) else { return false };
-        let is_set = stream.set_pose(now, &details.name, details, pose, origin);
+        let is_set = stream.set_pose(now, None, details, pose, origin);
         if is_set {
             track.set_own_pose(time, pose);
         }

@@ -1,7 +1,5 @@
 //! A pilot's way through the air, from the states that have arrived.
 
-use std::collections::VecDeque;
-
 use deltaplan_protocol::Pose;
 use glam::Vec3;
 
@@ -9,6 +7,8 @@ use glam::Vec3;
 const MAX_EXTRAPOLATION_S: f64 = 1.0;
 /// Enough for the longest delay at 30 states a second.
 pub(super) const MAX_KEYFRAMES: usize = 48;
+/// Enough for the usual delay.
+const RECENT_KEYFRAMES: usize = 4;
 /// A state is a teleport if it misses the prediction by this many metres more than its speed explains.
 const TELEPORT_M: f32 = 10.0;
 /// A way shorter than this many metres is lost in the wire's rounding.
@@ -28,7 +28,7 @@ pub enum Mode {
 }
 
 /// One point of the curve.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Keyframe {
     /// On the receiver's zone clock.
     pub t: f64,
@@ -41,38 +41,45 @@ pub(super) struct Keyframe {
 }
 
 #[derive(Default)]
-pub(super) struct Path(VecDeque<Keyframe>);
+pub(super) struct Path {
+    all: Vec<Keyframe>,
+    /// A copy of the last few, in which the oldest repeats if there are fewer. A frame reads every pilot's path
+    /// with cold caches, and a further allocation for each would double that cost.
+    recent: [Keyframe; RECENT_KEYFRAMES],
+}
 
 impl Path {
     pub fn newest(&self) -> Option<&Keyframe> {
-        self.0.back()
-    }
-
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-
-    pub fn shift(&mut self, seconds: f64, offset: Vec3) {
-        self.0.iter_mut().for_each(|key| (key.t, key.pose.pos) = (key.t + seconds, key.pose.pos + offset));
+        self.recent.last().filter(|_| !self.all.is_empty())
     }
 
     pub fn oldest(&self) -> Option<&Keyframe> {
-        self.0.front()
+        self.all.first()
     }
 
-    /// Drops the newest keyframe if it is within `interval_s` of the one before. Called before each push, that
-    /// keeps a pose of every frame from crowding out the past.
-    pub fn thin(&mut self, interval_s: f64) {
-        let mut newest = self.0.iter().rev().map(|key| key.t);
-        if newest.next().zip(newest.next()).is_some_and(|(last, before)| last - before < interval_s) {
-            self.0.pop_back();
+    pub fn clear(&mut self) {
+        self.all.clear();
+    }
+
+    pub fn shift(&mut self, seconds: f64, offset: Vec3) {
+        for key in self.all.iter_mut().chain(&mut self.recent) {
+            (key.t, key.pose.pos) = (key.t + seconds, key.pose.pos + offset);
         }
+    }
+
+    /// The same as [`push`](Self::push) for a pose of every frame, which must not crowd out the past. So it
+    /// replaces the newest keyframe, if that is within `interval_s` of the one before.
+    pub fn push_thinned(&mut self, t: f64, pose: Pose, phase: i32, interval_s: f64) {
+        if matches!(&self.all[..], [.., before, last] if last.t - before.t < interval_s) {
+            self.all.pop();
+        }
+        self.push(t, pose, phase);
     }
 
     /// Replaces any keyframes from `t` on, and returns whether the pilot has teleported.
     pub fn push(&mut self, t: f64, pose: Pose, phase: i32) -> bool {
-        while self.0.pop_back_if(|key| key.t >= t).is_some() {}
-        let (is_cut, pace) = self.0.back().map_or((false, 1.0), |last| {
+        while self.all.pop_if(|key| key.t >= t).is_some() {}
+        let (is_cut, pace) = self.all.last().map_or((false, 1.0), |last| {
             let (span, from) = ((t - last.t) as f32, last.pose);
             let predicted = from.pos + (from.vel + pose.vel) * (span / 2.0);
             let explained = from.vel.length().max(pose.vel.length()) * span;
@@ -80,29 +87,39 @@ impl Path {
             (is_cut, if is_cut { 1.0 } else { pace(from, pose, span) })
         });
         // A newcomer's first states may name no phase. They get the first phase that is named.
-        self.0.iter_mut().take_while(|key| key.phase == 0).for_each(|key| key.phase = phase);
-        if self.0.len() == MAX_KEYFRAMES {
-            self.0.pop_front();
+        if self.all.last().is_some_and(|last| last.phase == 0) {
+            self.all.iter_mut().take_while(|key| key.phase == 0).for_each(|key| key.phase = phase);
         }
-        self.0.push_back(Keyframe { t, pose, phase, is_cut, pace });
+        if self.all.len() == MAX_KEYFRAMES {
+            self.all.remove(0);
+        }
+        self.all.push(Keyframe { t, pose, phase, is_cut, pace });
+        self.recent =
+            std::array::from_fn(|index| self.all[(self.all.len() + index).saturating_sub(RECENT_KEYFRAMES)]);
         is_cut
     }
 
     pub fn phase_at(&self, t: f64) -> i32 {
-        self.0.iter().rfind(|key| key.t <= t).or(self.0.front()).map_or(0, |key| key.phase)
+        let keys = self.around(t);
+        keys.iter().rfind(|key| key.t <= t).or(keys.first()).map_or(0, |key| key.phase)
     }
 
     /// The pose and phase at `t`. `None` for an empty path.
     pub fn at(&self, t: f64) -> Option<(Pose, i32, Mode)> {
-        let Some(index) = self.0.iter().rposition(|key| key.t <= t) else {
-            return self.0.front().map(|first| (first.pose, first.phase, Mode::Hold));
+        let keys = self.around(t);
+        let Some(index) = keys.iter().rposition(|key| key.t <= t) else {
+            return keys.first().map(|first| (first.pose, first.phase, Mode::Hold));
         };
-        let from = &self.0[index];
-        let (pose, mode) = match self.0.get(index + 1) {
+        let from = &keys[index];
+        let (pose, mode) = match keys.get(index + 1) {
             Some(to) if !to.is_cut => (between(from, to, t), Mode::Interp),
             _ => beyond(from, t),
         };
         Some((pose, from.phase, mode))
+    }
+
+    fn around(&self, t: f64) -> &[Keyframe] {
+        if !self.all.is_empty() && self.recent[0].t <= t { &self.recent } else { &self.all }
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use deltaplan_protocol::{Contract, Encoded, Encoding, Envelope, Extra, Floats, PilotState, Pose};
 use glam::Vec3;
+use smol_str::SmolStr;
 
 use super::extra_sender::ExtraSender;
 use super::path::pace;
@@ -29,6 +30,8 @@ const CAUGHT_UP_PACE: f32 = 0.85;
 pub(super) struct Stream {
     /// The newest state in full, and when the game gave it.
     state: Option<(PilotState, Time)>,
+    /// Details that the newest state is known to have. Comparing their texts again would miss the cache.
+    details: Option<Arc<PilotState>>,
     sent_at: Option<Time>,
     /// The game has made up for the time of its last hitch.
     catches_up: bool,
@@ -51,29 +54,35 @@ impl Stream {
         }) {
             self.next_full = None;
         }
+        self.details = None;
         let pose = state.pose();
         self.note_hitch(now, pose, origin);
         state.set_pose_from(origin, pose);
         &self.state.insert((state, now)).0
     }
 
-    /// Gives the newest state a new pose, if it has this name and all else that `details` has.
+    /// Gives the newest state a new pose, if all else in it is as in `details`. A `name` counts in place of the one there.
     pub fn set_pose(
         &mut self,
         now: Time,
-        name: &str,
-        details: &PilotState,
+        name: Option<&str>,
+        details: &Arc<PilotState>,
         pose: Pose,
         origin: Vec3,
     ) -> bool {
         self.note_hitch(now, pose, origin);
-        let is_alike = |state: &PilotState| {
-            (state.phase, state.name.as_str(), &state.wing, &state.colors)
-                == (details.phase, name, &details.wing, &details.colors)
-        };
-        let Some((state, set_at)) = self.state.as_mut().filter(|(state, _)| is_alike(state)) else {
+        let Some((state, set_at)) = &mut self.state else { return false };
+        if name.is_some_and(|name| name != state.name) {
             return false;
-        };
+        }
+        if !self.details.as_ref().is_some_and(|known| Arc::ptr_eq(known, details)) {
+            let is_alike =
+                (state.phase, &state.wing, &state.colors) == (details.phase, &details.wing, &details.colors);
+            if !is_alike || (name.is_none() && state.name != details.name) {
+                return false;
+            }
+            self.details = Some(details.clone());
+        }
         state.set_pose_from(origin, pose);
         *set_at = now;
         true
@@ -152,7 +161,7 @@ fn round<const N: usize>(floats: &Option<Floats<N>>, steps_per_unit: f64) -> Opt
 pub(super) struct Sender {
     contract: Arc<Contract>,
     local: Stream,
-    bots: BTreeMap<String, Stream>,
+    bots: BTreeMap<SmolStr, Stream>,
     next_tick: Time,
 }
 
@@ -171,7 +180,7 @@ impl Sender {
 
     pub fn set_bot(&mut self, now: Time, id: &str, state: PilotState, origin: Vec3) -> &PilotState {
         let state = PilotState { pilot_id: id.to_owned(), is_bot: true, ..state };
-        self.bots.entry(id.to_owned()).or_default().set(now, state, origin)
+        self.bots.entry(id.into()).or_default().set(now, state, origin)
     }
 
     pub fn remove_bot(&mut self, id: &str) {

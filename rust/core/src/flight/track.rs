@@ -185,8 +185,7 @@ impl Track {
     }
 
     fn push_own(&mut self, time: f64, pose: Pose, phase: i32) {
-        self.path.thin(SEND_INTERVAL_S);
-        self.path.push(time, pose, phase);
+        self.path.push_thinned(time, pose, phase, SEND_INTERVAL_S);
         self.heard_at = time;
     }
 

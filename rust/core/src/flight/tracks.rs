@@ -36,6 +36,8 @@ pub struct ExtraChange {
 pub struct Tracks {
     all: Vec<Track>,
     layout: u32,
+    /// Where [`find`](Self::find) begins. States come in much the same order each time.
+    cursor: usize,
 }
 
 impl Tracks {
@@ -76,7 +78,11 @@ impl Tracks {
     }
 
     pub(super) fn find(&mut self, id: &str, is_bot: bool) -> Option<&mut Track> {
-        self.all.iter_mut().find(|track| !track.is_gone && track.id == id && track.is_bot == is_bot)
+        let is_wanted = |track: &Track| !track.is_gone && track.is_bot == is_bot && track.id == id;
+        let start = self.cursor.min(self.all.len());
+        let index = (start..self.all.len()).chain(0..start).find(|index| is_wanted(&self.all[*index]))?;
+        self.cursor = index + 1;
+        Some(&mut self.all[index])
     }
 
     /// Also those that aren't shown.

@@ -130,7 +130,11 @@ fn where_nobody_can_host_the_guests_hear_so_within_8_s() {
     for guests in [&[Unnamed, Unnamed][..], &[Unnamed, Follower], &[Unnamed, Lan]] {
         for leaves in [false, true] {
             let mut net = zone(0.3, guests);
-            if leaves { net.with(0, |client, now| client.disconnect(now)) } else { net.kill(0) }
+            if leaves {
+                net.with(0, |client, now| client.disconnect(now))
+            } else {
+                net.kill(0)
+            }
             net.run(8.0);
             for (guest, machine) in guests.iter().zip(&net.machines[1..]) {
                 let gives_up = *guest == Unnamed || (*guest == Follower && leaves);

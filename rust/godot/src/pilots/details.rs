@@ -1,8 +1,11 @@
 //! All of a state but its pose. A game gives the same in nearly every frame, so it is converted only when it differs.
 
+use std::sync::Arc;
+
 use deltaplan_core::flight::MAX_BOTS;
 use deltaplan_protocol::PilotState;
 use godot::prelude::*;
+use godot::sys::{GodotFfi, interface_fn};
 
 use super::values;
 use crate::convert::{Dictionaries, string_of};
@@ -21,7 +24,7 @@ pub struct Details {
     arguments: Arguments,
     pub bot_id: Option<String>,
     /// It has no pose.
-    pub state: PilotState,
+    pub state: Arc<PilotState>,
 }
 
 /// The details last given for this pilot and for up to [`MAX_BOTS`] bots.
@@ -39,7 +42,9 @@ impl LastDetails {
         let index = found.unwrap_or(self.all.len().min(MAX_BOTS));
         self.next = index + 1;
         let is_alike = |old: &Arguments| {
-            old.phase == new.phase && old.name == new.name && old.wing == new.wing && old.colors == new.colors
+            is_same(&old.phase, &new.phase)
+                && (&old.name, &old.wing) == (&new.name, &new.wing)
+                && is_same(&old.colors, &new.colors)
         };
         if !found.is_some_and(|index| is_alike(&self.all[index].arguments)) {
             let state = values::details_of(dictionaries, &new.phase, (&new.name, &new.wing), &new.colors)?;
@@ -47,7 +52,8 @@ impl LastDetails {
             if new.colors.get_type() == VariantType::DICTIONARY {
                 new.colors = new.colors.call("duplicate", &[true.to_variant()]);
             }
-            let details = Details { bot_id: new.bot_id.as_ref().map(string_of), arguments: new, state };
+            let details =
+                Details { bot_id: new.bot_id.as_ref().map(string_of), arguments: new, state: state.into() };
             if found.is_some() {
                 self.all[index] = details;
             } else {
@@ -58,4 +64,10 @@ impl LastDetails {
         }
         Ok(&self.all[index])
     }
+}
+
+/// Whether two values are equal and of one type. `==` takes several calls into the engine for that.
+fn is_same(one: &Variant, other: &Variant) -> bool {
+    // SAFETY: both are valid Variants, which the engine only reads.
+    unsafe { interface_fn!(variant_hash_compare)(one.sys().cast(), other.sys().cast()) != 0 }
 }

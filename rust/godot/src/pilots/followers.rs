@@ -8,11 +8,9 @@ use deltaplan_protocol::Pose;
 use godot::classes::node::PhysicsInterpolationMode;
 use godot::prelude::*;
 
-use super::values::transform_of;
+use super::values::vector_of;
+use crate::engine;
 
-/// A scale that reads back within this share of itself is taken to be unchanged. Otherwise its rounding
-/// errors would add up.
-const SCALE_TOLERANCE: f32 = 1e-5;
 /// A body that is found this many metres from where it was put, in this many frames, is moved by physics.
 const DISPLACED: (f32, u32) = (0.001, 10);
 
@@ -21,8 +19,6 @@ pub struct Follower {
     node_id: InstanceId,
     /// Shared, because cloning a `Gd` asks the engine about it.
     node: RefCell<Gd<Node3D>>,
-    /// The node's global scale, as last read. A mirrored axis is negative.
-    scale: Cell<Vector3>,
     /// What the node had before it began to follow.
     interpolation: PhysicsInterpolationMode,
     /// For a physics body, until it has been warned of.
@@ -51,14 +47,12 @@ impl Followers {
         let node_id = node.instance_id();
         let earlier = self.all.iter().find(|other| other.node_id == node_id).map(|other| other.interpolation);
         let interpolation = earlier.unwrap_or_else(|| node.get_physics_interpolation_mode());
-        let scale = Cell::new(node.get_scale());
         let watch = Cell::new(node.is_class("PhysicsBody3D").then(BodyWatch::default));
         self.all.retain(|other| other.node_id.lookup_validity() && other.node_id != node_id);
         self.all.push(Rc::new(Follower {
             pilot_id,
             node_id,
             node: RefCell::new(node),
-            scale,
             interpolation,
             watch,
         }));
@@ -92,17 +86,17 @@ impl Followers {
 impl Follower {
     pub fn move_to(&self, pose: Pose) {
         // The node may be in the middle of a move, whose notification has led here.
-        let Some(mut node) = self.node.try_borrow_mut().ok().filter(|_| self.node_id.lookup_validity())
-        else {
+        let Some(mut node) = self.node.try_borrow_mut().ok().filter(|_| engine::exists(self.node_id)) else {
             return;
         };
-        // Outside the tree the global transform can't be read, and writing it sets the local one.
-        let found = if node.is_inside_tree() { node.get_global_transform() } else { node.get_transform() };
-        let transform = transform_of(pose, self.scale_in(found.basis));
-        if let Some(watch) = self.watch.get() {
-            self.watch.set(watch.check(&node, found.origin, transform.origin));
+        let pos = vector_of(pose.pos);
+        if let Some(watch) = self.watch.get().filter(|_| node.is_inside_tree()) {
+            self.watch.set(watch.check(&node, pos));
         }
-        node.set_global_transform(transform);
+        // This is the one call that sets a global position and rotation, and keeps the node's own scale. The
+        // target is as far off as the origin is, or rounding would turn the node.
+        let target = pose.pos + pose.rot * glam::Vec3::NEG_Z * (1.0 + pose.pos.abs().max_element());
+        node.look_at_from_position_ex(pos, vector_of(target)).up(vector_of(pose.rot * glam::Vec3::Y)).done();
     }
 
     /// Gives the node its physics interpolation back.
@@ -111,33 +105,13 @@ impl Follower {
             node.set_physics_interpolation_mode(self.interpolation);
         }
     }
-
-    fn scale_in(&self, basis: Basis) -> Vector3 {
-        let known = self.scale.get();
-        let [x, y, z] = basis.rows.map(|row| row * row);
-        let (squares, known_squares) = (x + y + z, known * known);
-        let excess = (squares - known_squares).abs() - known_squares * (2.0 * SCALE_TOLERANCE);
-        if excess.x.max(excess.y).max(excess.z) <= 0.0
-            && known.x * known.y * known.z * basis.determinant() >= 0.0
-        {
-            return known;
-        }
-        // A basis doesn't say which axis is mirrored, and the node's own scale does.
-        let signs = Gd::<Node3D>::from_instance_id(self.node_id).get_scale().to_array().map(f32::signum);
-        let lengths = squares.to_array().map(f32::sqrt);
-        let mut scale = Vector3::from_array(lengths) * Vector3::from_array(signs);
-        if scale.x * scale.y * scale.z * basis.determinant() < 0.0 {
-            scale.x = -scale.x;
-        }
-        self.scale.set(scale);
-        scale
-    }
 }
 
 impl BodyWatch {
     /// `None` once it has warned.
-    fn check(self, body: &Gd<Node3D>, found_at: Vector3, put_at: Vector3) -> Option<Self> {
-        let is_displaced = self.put_at.is_some_and(|last| last.distance_to(found_at) > DISPLACED.0);
+    fn check(self, body: &Gd<Node3D>, put_at: Vector3) -> Option<Self> {
+        let is_displaced =
+            self.put_at.is_some_and(|last| last.distance_to(body.get_global_position()) > DISPLACED.0);
         let displacements = self.displacements + u32::from(is_displaced);
         let is_loose =
             self.put_at.is_none() && body.is_class("RigidBody3D") && !body.get("freeze").booleanize();

@@ -6,6 +6,7 @@ use deltaplan_core::flight::{ExtraChange, PilotEvent, Track};
 use deltaplan_transport::clock;
 use godot::prelude::*;
 
+use super::reader::Reader;
 use super::{NetPilotsNode, values};
 use crate::client::Core;
 use crate::convert::{text, texts};
@@ -26,6 +27,7 @@ pub fn show(mut this: Gd<NetPilotsNode>) {
     node.configure(&core);
     if node.shown.is_none() {
         node.followers.rebind();
+        node.reader = Reader::default();
     }
     let is_current = current.is_some_and(|current| Rc::ptr_eq(&current, &core));
     let (events, poses, has_extra_changes, waiting_keys) = core.driver.read(|client, now| {

@@ -10,7 +10,7 @@ use std::rc::{Rc, Weak};
 
 use deltaplan_core::Time;
 use deltaplan_core::flight::{FlightSettings, MAX_EXTRA_BUDGET, MAX_INTERPOLATED_KEYS, Sample, Track};
-use deltaplan_protocol::Pose;
+use deltaplan_protocol::{PilotState, Pose};
 use godot::classes::node::PhysicsInterpolationMode;
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
@@ -260,7 +260,7 @@ impl NetPilotsNode {
     /// The pilot's position and rotation in this frame, as `follow` sets them. The identity for an unknown id.
     #[func]
     fn get_pose(&mut self, id: GString) -> Transform3D {
-        values::transform_of(self.read_frame(id).map(|sample| sample.pose).unwrap_or_default(), Vector3::ONE)
+        values::transform_of(self.read_frame(id).map(|sample| sample.pose).unwrap_or_default())
     }
 
     /// The pilot's velocity in this frame. Zero for an unknown id.
@@ -430,17 +430,21 @@ impl NetPilotsNode {
 
     /// `Ok(false)` means that there is no client, or that the state is a bot's and this game doesn't lead.
     fn set_state(&mut self, arguments: Arguments, pose: Pose) -> Result<bool, String> {
-        let Some(core) = self.core() else { return Ok(false) };
+        // Asking the zone for its client costs more than the rest of the short cut.
+        let Some(core) = self.shown.clone().or_else(|| self.core()) else { return Ok(false) };
         let details = self.last_details.convert(&core.dictionaries, arguments)?;
-        let bot_id = details.bot_id.as_deref();
         self.reader.forget();
-        if core.driver.read(|client, now| client.set_pose(now, bot_id, &details.state, pose)) {
+        if core
+            .driver
+            .read(|client, now| client.set_pose(now, details.bot_id.as_deref(), &details.state, pose))
+        {
             return Ok(true);
         }
-        let mut state = details.state.clone();
+        let (mut state, bot_id) = (PilotState::clone(&details.state), details.bot_id.clone());
+        let Some(core) = self.core() else { return Ok(false) };
         state.set_pose(pose);
         core.driver.with(|client, now| match bot_id {
-            Some(id) => client.set_bot_state(now, id, state),
+            Some(id) => client.set_bot_state(now, &id, state),
             None => {
                 client.set_local_state(now, Some(state));
                 Ok(true)
@@ -449,7 +453,7 @@ impl NetPilotsNode {
     }
 
     fn read_frame(&mut self, id: GString) -> Option<Sample> {
-        self.reader.sample(self.shown.as_ref()?, id)
+        self.reader.sample(self.shown.as_ref()?, &id)
     }
 
     fn read_track<T: Default>(&self, id: &GString, read: impl FnOnce(&Core, &Track, f64) -> T) -> T {

@@ -142,9 +142,9 @@ pub fn quaternion_of(rot: glam::Quat) -> Quaternion {
     Quaternion::new(rot.x, rot.y, rot.z, rot.w)
 }
 
-pub fn transform_of(pose: Pose, scale: Vector3) -> Transform3D {
+pub fn transform_of(pose: Pose) -> Transform3D {
     let axes = glam::Mat3::from_quat(pose.rot);
-    let [x, y, z] = [axes.x_axis * scale.x, axes.y_axis * scale.y, axes.z_axis * scale.z].map(vector_of);
+    let [x, y, z] = [axes.x_axis, axes.y_axis, axes.z_axis].map(vector_of);
     Transform3D::new(Basis::from_cols(x, y, z), vector_of(pose.pos))
 }
 

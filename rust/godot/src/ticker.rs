@@ -4,18 +4,34 @@
 //! callback, and gdext aborts if the node is freed during one. So the callback belongs to a hidden
 //! child, which steps out of the way when its parent is freed under it.
 
+use std::cell::OnceCell;
+
 use godot::classes::node::InternalMode;
 use godot::classes::notify::NodeNotification;
+use godot::obj::WithBaseField;
 use godot::prelude::*;
 
 /// Runs one of the addon's nodes in each frame. Games have no use for it.
 #[derive(GodotClass)]
 #[class(base=Node, no_init, internal)]
 struct NetTickerNode {
+    #[hint(no_base)]
     base: Base<Node>,
+    this: OnceCell<Gd<Self>>,
     /// It gives the owner's `process_priority`, which a game may change at any time.
     tick: Option<Box<dyn FnMut() -> Option<i32>>>,
     priority: i32,
+}
+
+/// The derived one finds the node by comparing class names, in each `base_mut`. That was a tenth of a full zone's frame.
+impl WithBaseField for NetTickerNode {
+    fn to_gd(&self) -> Gd<Self> {
+        self.this.get().expect("it is set when the node is made").clone()
+    }
+
+    fn base_field(&self) -> &Base<Node> {
+        &self.base
+    }
 }
 
 #[godot_api]
@@ -54,7 +70,13 @@ impl Ticker {
             tick(owner.clone());
             Some(priority)
         };
-        let mut node = Gd::from_init_fn(|base| NetTickerNode { base, tick: Some(Box::new(tick)), priority });
+        let mut node = Gd::from_init_fn(|base| NetTickerNode {
+            base,
+            this: OnceCell::new(),
+            tick: Some(Box::new(tick)),
+            priority,
+        });
+        node.bind().this.get_or_init(|| node.clone());
         node.set_process_priority(priority);
         owner.add_child_ex(&node).internal(InternalMode::FRONT).done();
         Self(node.instance_id())

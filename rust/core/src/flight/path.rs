@@ -15,6 +15,8 @@ const TELEPORT_M: f32 = 10.0;
 const ROUNDING_M: f32 = 0.02;
 /// A pace above this is full speed, as seen through the jitter of a game's frames.
 const FULL_PACE: f32 = 0.75;
+/// The cosine of half of 11°. Up to that turn, a lerp is within 0.003° of the slerp and needs no trigonometry.
+const SMALL_TURN: f32 = 0.995;
 
 /// How a pose was found.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -144,7 +146,7 @@ fn between(from: &Keyframe, to: &Keyframe, t: f64) -> Pose {
     let bend = to.pace * span * s * (1.0 - s);
     Pose {
         pos: a.pos + (b.pos - a.pos) * (s * s * (3.0 - 2.0 * s)) + (a.vel * (1.0 - s) - b.vel * s) * bend,
-        rot: a.rot.slerp(b.rot, s),
+        rot: if a.rot.dot(b.rot).abs() > SMALL_TURN { a.rot.lerp(b.rot, s) } else { a.rot.slerp(b.rot, s) },
         vel: a.vel.lerp(b.vel, s),
     }
 }

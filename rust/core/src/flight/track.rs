@@ -37,12 +37,10 @@ pub struct Sample {
 
 /// All times are on the receiver's zone clock.
 #[derive(Default)]
+#[repr(C)]
 pub struct Track {
-    pub id: String,
-    pub is_bot: bool,
-    pub is_away: bool,
-    pub looks: Looks,
-    pub(super) extras: Extras,
+    // What each frame reads comes first, and stays together.
+    path: Path,
     pub(super) heard_at: f64,
     /// Rises when `looks` or `is_away` changes.
     pub(super) revision: u32,
@@ -50,11 +48,15 @@ pub struct Track {
     pub(super) reported: Option<(i32, u32)>,
     /// Kept only until the game has been told.
     pub(super) is_gone: bool,
+    pub is_bot: bool,
+    pub is_away: bool,
     /// Who sends the states. `None` for a bot that this game flies.
     source: Option<String>,
-    path: Path,
-    timing: Timing,
     correction: Option<Correction>,
+    timing: Timing,
+    pub(super) extras: Extras,
+    pub id: String,
+    pub looks: Looks,
 }
 
 impl Track {

@@ -17,13 +17,26 @@ const DISPLACED: (f32, u32) = (0.001, 10);
 pub struct Follower {
     pilot_id: String,
     node_id: InstanceId,
-    /// Shared, because cloning a `Gd` asks the engine about it.
-    node: RefCell<Gd<Node3D>>,
     /// What the node had before it began to follow.
     interpolation: PhysicsInterpolationMode,
-    /// For a physics body, until it has been warned of.
-    watch: Cell<Option<BodyWatch>>,
+    /// For a physics body.
+    watch: Option<Rc<Cell<Option<BodyWatch>>>>,
 }
+
+/// A follower whose pilot is shown.
+struct Mover {
+    node_id: InstanceId,
+    node: Gd<Node3D>,
+    track: usize,
+    pose: Pose,
+    /// It is `None` inside once the body has been warned of.
+    watch: Option<Rc<Cell<Option<BodyWatch>>>>,
+}
+
+/// All of them in one allocation, because a frame finds the caches cold. They are moved outside the node's borrow,
+/// since that may run scripts.
+#[derive(Clone, Default)]
+pub struct Movers(Rc<RefCell<Vec<Mover>>>);
 
 #[derive(Clone, Copy, Default)]
 struct BodyWatch {
@@ -34,9 +47,8 @@ struct BodyWatch {
 /// An entry lasts as long as its node, so a pilot who comes back is followed again.
 #[derive(Default)]
 pub struct Followers {
-    all: Vec<Rc<Follower>>,
-    /// Those whose pilot is shown, each with the index of the track.
-    bound: Vec<(Rc<Follower>, usize)>,
+    all: Vec<Follower>,
+    movers: Movers,
     /// The tracks' layout for which that holds. `None` after a change here.
     layout: Option<u32>,
 }
@@ -47,20 +59,14 @@ impl Followers {
         let node_id = node.instance_id();
         let earlier = self.all.iter().find(|other| other.node_id == node_id).map(|other| other.interpolation);
         let interpolation = earlier.unwrap_or_else(|| node.get_physics_interpolation_mode());
-        let watch = Cell::new(node.is_class("PhysicsBody3D").then(BodyWatch::default));
+        let watch = node.is_class("PhysicsBody3D").then(|| Rc::new(Cell::new(Some(BodyWatch::default()))));
         self.all.retain(|other| other.node_id.lookup_validity() && other.node_id != node_id);
-        self.all.push(Rc::new(Follower {
-            pilot_id,
-            node_id,
-            node: RefCell::new(node),
-            interpolation,
-            watch,
-        }));
+        self.all.push(Follower { pilot_id, node_id, interpolation, watch });
         self.rebind();
     }
 
     /// Returns those to [`release`](Follower::release).
-    pub fn remove(&mut self, pilot_id: &str) -> Vec<Rc<Follower>> {
+    pub fn remove(&mut self, pilot_id: &str) -> Vec<Follower> {
         self.rebind();
         self.all.extract_if(.., |follower| follower.pilot_id == pilot_id).collect()
     }
@@ -70,33 +76,49 @@ impl Followers {
         self.layout = None;
     }
 
-    /// Where each node belongs at this zone time. They are moved afterwards, since that may run scripts.
-    pub fn poses(&mut self, tracks: &Tracks, time: f64) -> Vec<(Rc<Follower>, Pose)> {
-        let bind = |follower: &Rc<Follower>| Some((follower.clone(), tracks.index_of(&follower.pilot_id)?));
-        if self.layout.replace(tracks.layout()) != Some(tracks.layout()) {
-            self.bound = self.all.iter().filter_map(bind).collect();
+    /// Works out where each node belongs at this zone time.
+    pub fn aim(&mut self, tracks: &Tracks, time: f64) -> Movers {
+        // A move's notification may have led here, and then those movers are in use.
+        let is_busy = self.movers.0.try_borrow_mut().is_err();
+        if self.layout.replace(tracks.layout()) != Some(tracks.layout()) || is_busy {
+            let movers = self.all.iter().filter_map(|follower| follower.mover(tracks)).collect();
+            self.movers = Movers(Rc::new(RefCell::new(movers)));
         }
-        self.bound
-            .iter()
-            .map(|(follower, index)| (follower.clone(), tracks.at(*index).sample(time).pose))
-            .collect()
+        for mover in self.movers.0.borrow_mut().iter_mut() {
+            mover.pose = tracks.at(mover.track).sample(time).pose;
+        }
+        self.movers.clone()
     }
 }
 
-impl Follower {
-    pub fn move_to(&self, pose: Pose) {
-        // The node may be in the middle of a move, whose notification has led here.
-        let Some(mut node) = self.node.try_borrow_mut().ok().filter(|_| engine::exists(self.node_id)) else {
-            return;
-        };
-        let pos = vector_of(pose.pos);
-        if let Some(watch) = self.watch.get().filter(|_| node.is_inside_tree()) {
-            self.watch.set(watch.check(&node, pos));
+impl Movers {
+    pub fn apply(self) {
+        self.0.borrow_mut().iter_mut().filter(|mover| engine::exists(mover.node_id)).for_each(Mover::apply);
+    }
+}
+
+impl Mover {
+    fn apply(&mut self) {
+        let (pose, pos) = (self.pose, vector_of(self.pose.pos));
+        if let Some(watch) = self.watch.as_ref().filter(|it| it.get().is_some() && self.node.is_inside_tree())
+        {
+            watch.set(watch.get().and_then(|watch| watch.check(&self.node, pos)));
         }
         // This is the one call that sets a global position and rotation, and keeps the node's own scale. The
         // target is as far off as the origin is, or rounding would turn the node.
         let target = pose.pos + pose.rot * glam::Vec3::NEG_Z * (1.0 + pose.pos.abs().max_element());
-        node.look_at_from_position_ex(pos, vector_of(target)).up(vector_of(pose.rot * glam::Vec3::Y)).done();
+        self.node
+            .look_at_from_position_ex(pos, vector_of(target))
+            .up(vector_of(pose.rot * glam::Vec3::Y))
+            .done();
+    }
+}
+
+impl Follower {
+    fn mover(&self, tracks: &Tracks) -> Option<Mover> {
+        let (node_id, track) = (self.node_id, tracks.index_of(&self.pilot_id)?);
+        let node = Gd::try_from_instance_id(node_id).ok()?;
+        Some(Mover { node_id, node, track, pose: Pose::default(), watch: self.watch.clone() })
     }
 
     /// Gives the node its physics interpolation back.

@@ -30,18 +30,18 @@ pub fn show(mut this: Gd<NetPilotsNode>) {
         node.reader = Reader::default();
     }
     let is_current = current.is_some_and(|current| Rc::ptr_eq(&current, &core));
-    let (events, poses, has_extra_changes, waiting_keys) = core.driver.read(|client, now| {
+    let (events, movers, has_extra_changes, waiting_keys) = core.driver.read(|client, now| {
         let (events, time) = (client.poll_pilot_events(now), client.zone_time(now));
         node.reader.begin_frame(time);
-        let poses = node.followers.poses(client.tracks(), time);
-        (events, poses, client.tracks().has_extra_changes(), client.take_waiting_keys())
+        let movers = node.followers.aim(client.tracks(), time);
+        (events, movers, client.tracks().has_extra_changes(), client.take_waiting_keys())
     });
     let inherits = is_current && events.is_some() && term.is_some_and(|term| term != node.term);
     node.term = term.filter(|_| inherits).unwrap_or(node.term);
     node.shown = (is_current || events.is_none()).then(|| core.clone());
     drop(node);
 
-    poses.into_iter().for_each(|(follower, pose)| follower.move_to(pose));
+    movers.apply();
     emit_events(&mut this, events.unwrap_or_default());
     if has_extra_changes && this.is_instance_valid() {
         emit_extra_changes(&mut this, &core);
@@ -63,9 +63,9 @@ pub fn show(mut this: Gd<NetPilotsNode>) {
 pub fn move_again(this: &mut Gd<NetPilotsNode>) {
     let mut node = this.bind_mut();
     let (Some(core), time) = (node.shown.clone(), node.reader.time()) else { return };
-    let poses = core.driver.peek(|client| node.followers.poses(client.tracks(), time));
+    let movers = core.driver.peek(|client| node.followers.aim(client.tracks(), time));
     drop(node);
-    poses.into_iter().for_each(|(follower, pose)| follower.move_to(pose));
+    movers.apply();
 }
 
 fn emit_events(this: &mut Gd<NetPilotsNode>, events: Vec<PilotEvent>) {

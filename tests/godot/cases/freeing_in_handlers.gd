@@ -10,6 +10,22 @@ var running = 0
 var next_port = 20_000
 
 
+## Runs one reaction in each frame in which it is moved.
+class Listening:
+	extends Node3D
+	var reactions = []
+	var _frame = -1
+
+	func _init():
+		set_notify_local_transform(true)
+
+	func _notification(what):
+		var is_move = what == NOTIFICATION_LOCAL_TRANSFORM_CHANGED
+		if is_move and reactions and _frame != Engine.get_process_frames():
+			_frame = Engine.get_process_frames()
+			reactions.pop_front().call()
+
+
 func test_every_node_from_every_signal():
 	expect_error("broadcast_address")
 	expect_error("no announcement can be sent")
@@ -43,6 +59,54 @@ func test_a_transport_or_a_provider_may_free_the_node_that_calls_it():
 	near.on_use = Callable()
 	far.on_use = Callable()
 	Client.register_transport("memory", Callable())
+
+
+func test_a_probes_factory_or_peer_may_free_any_node():
+	for victim in ["client", "zone"]:
+		for strikes_in_factory in [true, false]:
+			var pilots = [new_pilot(), new_pilot()]
+			var victims = {}
+			var dial = func(address):
+				var far = MemoryPeer.new()
+				var near = far.other_end()
+				near.on_use = free_once.bind(victims, victim)
+				if strikes_in_factory:
+					near.on_use.call()
+				pilots[int(address.trim_prefix("memory:"))].zone.attach_peer(far, "memory")
+				return near
+			Client.register_transport("memory", dial)
+			for index in 2:
+				pilots[index].zone.transport_address = "memory:%d" % index
+				pilots[index].set_process(false)
+			await creator("", {}, pilots[0])
+			await joiner(pilots[0].zone.code, "memory:0", "Guest", pilots[1])
+			await wait_s(0.3)
+			var arm = func(_attempt): victims[victim] = pilots[1].get(victim)
+			pilots[1].client.reconnecting.connect(arm, CONNECT_ONE_SHOT)
+			pilots[0].zone.leave_zone()
+			await wait_until(func(): return not is_instance_valid(pilots[1].get(victim)), victim)
+			await wait_s(0.1)
+			Client.register_transport("memory", Callable())
+			for pilot in pilots:
+				pilot.free()
+
+
+func test_a_follower_that_hears_of_its_move_may_shift_the_origin_or_free_any_node():
+	var pilots = await party(2, address_of(new_server()))
+	var viewer = pilots[1].pilots
+	pilots[1].set_process(false)
+	var nodes = [adopt(Listening.new()), adopt(Node3D.new())]
+	var reactions = [
+		func(): viewer.origin += Vector3.ONE,
+		func(): viewer.follow("1", nodes[1]),
+		func(): nodes[1].free(),
+		func(): viewer.free(),
+	]
+	for node in nodes:
+		viewer.follow("1", node)
+	nodes[0].reactions = reactions
+	await wait_until(func(): return not is_instance_valid(pilots[1].pilots), "the last reaction")
+	await wait_s(0.1)
 
 
 func test_every_node_from_the_signals_that_a_call_emits_before_it_returns():
@@ -180,6 +244,14 @@ func story(game, friend, port, own_server_event, strike):
 	var lose = func():
 		game.zone.peer_returned.connect(func(_id): heard.append("peer_returned"))
 		links[-1].close(1006)
+	var chatter = func():
+		game.pilots.extra_budget_exceeded.connect(func(_keys): heard.append("budget"))
+		game.pilots.extra_budget = 0
+		friend.pilots.set_local_extra({"smoke": true})
+	var has_chattered = func():
+		game.pilots.set_local_state(Vector3.ZERO, LEVEL, Vector3.ZERO, "STAND", "sport")
+		game.pilots.set_local_extra({"clock": clock()})
+		return "budget" in heard and game.pilots.get_extra(friend.zone.my_id, "smoke", false)
 	var shows = func(key, value): return game.pilots.sample(friend.zone.my_id).get(key) == value
 	return [
 		[listen, func(): return game.discovery.zones.size() == 1],
@@ -193,6 +265,7 @@ func story(game, friend, port, own_server_event, strike):
 		[talk, func(): return "event_received" in heard],
 		[func(): (game.zone as NetZoneNode).set_locked(true), func(): return true],
 		[func(): friend.body.phase = "WALK", shows.bind("phase", "WALK")],
+		[chatter, has_chattered],
 		[func(): friend.zone.leave_zone(), func(): return game.zone.is_hosting()],
 		[host, func(): return game.zone.in_zone and "announce_failed" in heard],
 		[receive, func(): return friend.zone.has_clock and shows.call("phase", "WALK")],

@@ -9,10 +9,11 @@ const SETTINGS = {
 	),
 	"NetZoneNode":
 	(
-		"client_node remember_seat resume_grace_s host_migration auto_queue world_hash host_port"
-		+ " bind_address lan_port broadcast_address"
+		"client_node remember_seat resume_grace_s host_migration auto_queue queue_follows_roster"
+		+ " transport_address world_hash host_port bind_address lan_port broadcast_address"
 	),
-	"NetPilotsNode": "zone_node",
+	"NetPilotsNode":
+	"zone_node origin interpolated_extras extra_budget list_own_bots bot_timeout_s",
 	"NetMatchNode": "zone_node waits_for_loading check_mode",
 	"LanDiscoveryNode": "port broadcast_address game_version",
 	"LocalServer": "game_version",

@@ -223,6 +223,11 @@ impl Client {
         }
     }
 
+    /// The game is paused, so its bots don't time out for lack of states until now.
+    pub fn keep_own_bots(&mut self, now: Time) {
+        self.flight.keep_own_bots(self.zone.time(now));
+    }
+
     /// Sample them at [`zone_time`](Self::zone_time).
     pub fn tracks(&self) -> &Tracks {
         self.flight.tracks()

@@ -40,6 +40,32 @@ func test_the_scale_stays_the_games():
 		expect_near(nodes[index].global_position, PLACE, 0.01, "the position")
 
 
+func test_a_mirrored_or_stretched_parent_does_not_turn_the_node():
+	await meet()
+	var scales = [Vector3(-1, 1, 1), Vector3(1, 2, 1), Vector3(1, 1, 3)]
+	var nodes = scales.map(func(_scale): return follower(Node3D.new(), adopt(Node3D.new())))
+	for index in 2:
+		nodes[index].get_parent().scale = scales[index]
+	await stand_turned()
+	nodes[2].get_parent().scale = scales[2]
+	await wait_s(1.5)
+	for node in nodes:
+		expect_near(node.global_position, PLACE, 0.01, "the position")
+		for axis in 3:
+			var direction = node.global_basis[axis].normalized()
+			expect_near(direction, Basis(TURNED)[axis], 0.005, str(node.get_parent().scale))
+
+
+func test_freeing_the_pilots_node_gives_interpolation_back():
+	await meet()
+	var node = follower()
+	expect_eq(node.physics_interpolation_mode, Node.PHYSICS_INTERPOLATION_MODE_OFF)
+	viewer.set_process(false)
+	viewer.pilots.free()
+	await wait_s(0.1)
+	expect_eq(node.physics_interpolation_mode, Node.PHYSICS_INTERPOLATION_MODE_INHERIT)
+
+
 func test_a_scale_does_not_creep():
 	await meet()
 	await circle()
@@ -88,6 +114,11 @@ func test_a_body_that_physics_moves_too_is_warned_of():
 	bodies.Walker.velocity = Vector3.ONE
 	get_tree().physics_frame.connect(bodies.Walker.move_and_slide)
 	await wait_until(func(): return log.texts.size() >= 2, "two warnings")
+	for shift in 15:
+		bodies.Frozen.position.x -= 1.0
+		viewer.pilots.origin.x += 1.0
+		for frame in 20:
+			await get_tree().process_frame
 	await circle()
 	OS.remove_logger(log)
 	expect_eq(log.texts.size(), 2, str(log.texts))
@@ -104,9 +135,13 @@ func test_each_game_has_its_own_origin():
 	expect_eq(letters_of(viewer.client, "pilotState")[-1].data.pos.x, 4000000.01, "on the wire")
 
 	viewer.pilots.origin += Vector3(0, 0, 1024)
-	var places = [node.position, viewer.pilots.get_pose("1").origin, viewer.pilots.sample("1").pos]
+	var places = [viewer.pilots.get_pose("1").origin, viewer.pilots.sample("1").pos]
 	for place in places:
 		expect_near(place, Vector3(0.01, 2, -21), 0.001, "at once")
+	var drawn = []
+	(func(): drawn.append(node.position)).call_deferred()
+	await get_tree().process_frame
+	expect_near(drawn[0], Vector3(0.01, 2, -21), 0.001, "in the same frame")
 	expect_error("origin must be finite")
 	viewer.pilots.origin = Vector3.INF
 	expect_eq(viewer.pilots.origin, Vector3(4e6, 0, 1024))

@@ -150,5 +150,9 @@ func test_a_game_may_hide_its_own_bots_and_let_them_time_out():
 	await wait_for_event(viewer, "pilot_appeared(bot-1, true)")
 	expect(not sender.pilots.has_pilot("bot-1"), "it is listed")
 	expect_eq(sender.traced(["pilot_appeared(bot"]), [])
+	get_tree().paused = true
+	await wait_s(2.5)
+	expect_eq(viewer.traced(["pilot_lost"]), [], "in a pause")
+	get_tree().paused = false
 	each_frame = Callable()
 	await wait_for_event(viewer, "pilot_lost(bot-1)")

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use deltaplan_protocol::{Extra, RawJson};
 
+use super::settings::PILOT_REL;
 use crate::bucket::Bucket;
 use crate::time::Time;
 
@@ -49,7 +50,7 @@ impl ExtraSender {
     pub fn for_short_state(&mut self, now: Time, budget: Option<f64>) -> (Extra, Vec<String>) {
         let mut due: Vec<_> = std::mem::take(&mut self.sends_left).into_iter().collect();
         // A large value that changes all the time must not starve a small one.
-        due.sort_by_key(|(key, left)| (*left != SENDS, size_of(key, &self.values[key])));
+        due.sort_by_key(|(key, left)| (*left != SENDS, key != PILOT_REL, size_of(key, &self.values[key])));
         let (mut sent, mut waiting) = (Extra::new(), Vec::new());
         for (key, left) in due {
             let (value, is_new) = (self.values[&key].clone(), left == SENDS);

@@ -114,15 +114,16 @@ impl Extras {
         let curve = self.curves.get(key)?;
         let Some(index) = curve.iter().rposition(|(at, _)| *at <= t) else { return Some(curve.front()?.1) };
         let ((from_t, from), to) = (curve[index], curve.get(index + 1));
-        Some(to.map_or(from, |(to_t, to)| blend(from, *to, (t - from_t) / (to_t - from_t))))
+        let has_w = self.newest.get(key).is_some_and(|value| value.get("w").is_some());
+        Some(to.map_or(from, |(to_t, to)| blend(from, *to, has_w, (t - from_t) / (to_t - from_t))))
     }
 }
 
-fn blend(from: DVec4, to: DVec4, share: f64) -> DVec4 {
+fn blend(from: DVec4, to: DVec4, has_w: bool, share: f64) -> DVec4 {
     let is_unit = |numbers: DVec4| (numbers.length() - 1.0).abs() < UNIT_TOLERANCE;
     if from == to {
         from
-    } else if (from.w != 0.0 || to.w != 0.0) && is_unit(from) && is_unit(to) {
+    } else if (has_w || from.w != 0.0) && is_unit(from) && is_unit(to) {
         // A quaternion and its negative are one rotation, and the way to the nearer of them is the short one.
         from.lerp(to * from.dot(to).signum(), share).normalize()
     } else {
@@ -139,4 +140,27 @@ fn numbers_in(value: &Value) -> Option<DVec4> {
         numbers[AXES.iter().position(|known| known == axis)?] = number(value)?;
     }
     Some(numbers)
+}
+
+#[cfg(test)]
+mod tests {
+    use deltaplan_protocol::extra_of;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn between_two_half_turns_a_rotation_keeps_its_length_and_a_direction_does_not() {
+        let interpolated_keys = vec!["head".to_owned(), "aim".to_owned()];
+        let (mut extras, settings) =
+            (Extras::default(), FlightSettings { interpolated_keys, ..Default::default() });
+        for (t, x, y) in [(0.0, 1.0, 0.0), (1.0, 0.0, 1.0)] {
+            let fields =
+                json!({"head": {"x": x, "y": y, "z": 0.0, "w": 0.0}, "aim": {"x": x, "y": y, "z": 0.0}});
+            extras.handle_state(&extra_of(fields.as_object().unwrap()), true);
+            extras.mark(t, &settings);
+        }
+        assert!(extras.vector_at("head", 0.5).unwrap().is_normalized());
+        assert_eq!(extras.vector_at("aim", 0.5), Some(Vec3::new(0.5, 0.5, 0.0)));
+    }
 }

@@ -272,6 +272,10 @@ impl Flight {
         }
     }
 
+    pub fn keep_own_bots(&mut self, time: f64) {
+        self.tracks.forgive_own_silence(time);
+    }
+
     /// Drops the pilots who have been silent for too long, and returns the ids of the bots that have timed out.
     /// `zone_silence_s` is for how long the zone has sent nothing at all.
     pub fn remove_silent(&mut self, time: f64, zone_silence_s: Option<f64>) -> Vec<String> {

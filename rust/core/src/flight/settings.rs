@@ -6,6 +6,8 @@ use glam::Vec3;
 pub const MAX_INTERPOLATED_KEYS: usize = 16;
 /// The most that extras can take: all of them in each of ten states.
 pub const MAX_EXTRA_BUDGET: f64 = 20_000.0;
+/// The pilot's body under the wing, which is as good as a part of the pose.
+pub(super) const PILOT_REL: &str = "pilotRel";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FlightSettings {
@@ -36,6 +38,6 @@ impl Default for FlightSettings {
 
 impl FlightSettings {
     pub(super) fn interpolates(&self, key: &str) -> bool {
-        key == "pilotRel" || self.interpolated_keys.iter().any(|known| known == key)
+        key == PILOT_REL || self.interpolated_keys.iter().any(|known| known == key)
     }
 }

@@ -124,7 +124,7 @@ impl Tracks {
         self.all.iter_mut().for_each(|track| track.heard_at = time);
     }
 
-    /// The game has been blocked, and couldn't fly its bots meanwhile.
+    /// The game has been blocked or paused, and couldn't fly its bots meanwhile.
     pub(super) fn forgive_own_silence(&mut self, time: f64) {
         self.all.iter_mut().filter(|track| track.is_own()).for_each(|track| track.heard_at = time);
     }

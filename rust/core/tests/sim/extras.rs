@@ -91,6 +91,19 @@ fn past_the_budget_the_large_key_waits_and_is_named_and_nothing_else_does() {
 }
 
 #[test]
+fn pilot_rel_goes_ahead_of_any_number_of_small_keys() {
+    let crowded = |t: f64| {
+        let mut extra: Value = (0..20).map(|number| (format!("k{number}"), t)).collect();
+        extra["pilotRel"] = json!({"x": t, "y": t, "z": t});
+        extra
+    };
+    let mut pair = Pair::new();
+    pair.fly(2.0, crowded);
+    assert_eq!(count(&pair.fly(20.0, crowded), "pilotRel"), 200);
+    assert!(!pair.waiting_keys().is_empty());
+}
+
+#[test]
 fn a_key_that_comes_and_goes_in_every_state_stays_within_the_budget() {
     let mut pair = Pair::new();
     let states = pair.fly(20.0, |t| json!({"note": "x".repeat(800), format!("k{:.0}", t * 10.0): 1}));

@@ -1,6 +1,6 @@
 //! Nodes that move with a pilot, with no script and no Dictionary in between.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use deltaplan_core::flight::Tracks;
@@ -8,19 +8,20 @@ use deltaplan_protocol::Pose;
 use godot::classes::node::PhysicsInterpolationMode;
 use godot::prelude::*;
 
-use super::values::vector_of;
+use super::placement::{self, BodyWatch};
 use crate::engine;
 
-/// A body that is found this many metres from where it was put, in this many frames, is moved by physics.
-const DISPLACED: (f32, u32) = (0.001, 10);
+/// Seconds between looks at the nodes' parents. Doing it in every frame would double the cost of a move.
+const PARENT_CHECK_S: f64 = 1.0;
 
 pub struct Follower {
     pilot_id: String,
     node_id: InstanceId,
-    /// What the node had before it began to follow.
+    /// These two are what the node had when it began to follow.
     interpolation: PhysicsInterpolationMode,
+    scale_signs: Vector3,
     /// For a physics body.
-    watch: Option<Rc<Cell<Option<BodyWatch>>>>,
+    watch: Option<Rc<BodyWatch>>,
 }
 
 /// A follower whose pilot is shown.
@@ -29,8 +30,9 @@ struct Mover {
     node: Gd<Node3D>,
     track: usize,
     pose: Pose,
-    /// It is `None` inside once the body has been warned of.
-    watch: Option<Rc<Cell<Option<BodyWatch>>>>,
+    is_distorted: bool,
+    scale_signs: Vector3,
+    watch: Option<Rc<BodyWatch>>,
 }
 
 /// All of them in one allocation, because a frame finds the caches cold. They are moved outside the node's borrow,
@@ -38,30 +40,41 @@ struct Mover {
 #[derive(Clone, Default)]
 pub struct Movers(Rc<RefCell<Vec<Mover>>>);
 
-#[derive(Clone, Copy, Default)]
-struct BodyWatch {
-    put_at: Option<Vector3>,
-    displacements: u32,
-}
-
 /// An entry lasts as long as its node, so a pilot who comes back is followed again.
 #[derive(Default)]
 pub struct Followers {
     all: Vec<Follower>,
     movers: Movers,
-    /// The tracks' layout for which that holds. `None` after a change here.
+    /// The tracks' layout for which those hold. `None` after a change here.
     layout: Option<u32>,
+    parents_checked_at: f64,
+}
+
+impl Drop for Followers {
+    fn drop(&mut self) {
+        // Deferred, because no script may run while their owner is being freed.
+        for follower in &self.all {
+            if let Some(mut node) = follower.node() {
+                node.set_deferred("physics_interpolation_mode", &follower.interpolation.to_variant());
+            }
+        }
+    }
 }
 
 impl Followers {
     /// A node follows one pilot, and a pilot may have many nodes.
-    pub fn add(&mut self, pilot_id: String, node: Gd<Node3D>) {
+    pub fn add(&mut self, pilot_id: String, node: &Gd<Node3D>) {
         let node_id = node.instance_id();
-        let earlier = self.all.iter().find(|other| other.node_id == node_id).map(|other| other.interpolation);
-        let interpolation = earlier.unwrap_or_else(|| node.get_physics_interpolation_mode());
-        let watch = node.is_class("PhysicsBody3D").then(|| Rc::new(Cell::new(Some(BodyWatch::default()))));
-        self.all.retain(|other| other.node_id.lookup_validity() && other.node_id != node_id);
-        self.all.push(Follower { pilot_id, node_id, interpolation, watch });
+        let earlier = self.all.extract_if(.., |other| other.node_id == node_id).next();
+        let follower = earlier.unwrap_or_else(|| Follower {
+            pilot_id: String::new(),
+            node_id,
+            interpolation: node.get_physics_interpolation_mode(),
+            scale_signs: Vector3::from_array(node.get_scale().to_array().map(f32::signum)),
+            watch: node.is_class("PhysicsBody3D").then(Rc::default),
+        });
+        self.all.retain(|other| engine::exists(other.node_id));
+        self.all.push(Follower { pilot_id, ..follower });
         self.rebind();
     }
 
@@ -78,14 +91,18 @@ impl Followers {
 
     /// Works out where each node belongs at this zone time.
     pub fn aim(&mut self, tracks: &Tracks, time: f64) -> Movers {
-        // A move's notification may have led here, and then those movers are in use.
-        let is_busy = self.movers.0.try_borrow_mut().is_err();
-        if self.layout.replace(tracks.layout()) != Some(tracks.layout()) || is_busy {
+        let is_stale = self.layout.replace(tracks.layout()) != Some(tracks.layout());
+        if is_stale {
             let movers = self.all.iter().filter_map(|follower| follower.mover(tracks)).collect();
             self.movers = Movers(Rc::new(RefCell::new(movers)));
         }
+        let checks_parents = is_stale || (time - self.parents_checked_at).abs() > PARENT_CHECK_S;
+        self.parents_checked_at = if checks_parents { time } else { self.parents_checked_at };
         for mover in self.movers.0.borrow_mut().iter_mut() {
             mover.pose = tracks.at(mover.track).sample(time).pose;
+            if checks_parents && engine::exists(mover.node_id) {
+                mover.is_distorted = placement::has_distorting_parent(&mover.node);
+            }
         }
         self.movers.clone()
     }
@@ -99,53 +116,33 @@ impl Movers {
 
 impl Mover {
     fn apply(&mut self) {
-        let (pose, pos) = (self.pose, vector_of(self.pose.pos));
-        if let Some(watch) = self.watch.as_ref().filter(|it| it.get().is_some() && self.node.is_inside_tree())
-        {
-            watch.set(watch.get().and_then(|watch| watch.check(&self.node, pos)));
+        self.watch.iter().for_each(|watch| watch.before_move(&self.node));
+        if self.is_distorted {
+            placement::place_under_distortion(&mut self.node, self.pose, self.scale_signs);
+        } else {
+            placement::place(&mut self.node, self.pose);
         }
-        // This is the one call that sets a global position and rotation, and keeps the node's own scale. The
-        // target is as far off as the origin is, or rounding would turn the node.
-        let target = pose.pos + pose.rot * glam::Vec3::NEG_Z * (1.0 + pose.pos.abs().max_element());
-        self.node
-            .look_at_from_position_ex(pos, vector_of(target))
-            .up(vector_of(pose.rot * glam::Vec3::Y))
-            .done();
+        self.watch
+            .iter()
+            .filter(|_| engine::exists(self.node_id))
+            .for_each(|watch| watch.after_move(&self.node));
     }
 }
 
 impl Follower {
-    fn mover(&self, tracks: &Tracks) -> Option<Mover> {
-        let (node_id, track) = (self.node_id, tracks.index_of(&self.pilot_id)?);
-        let node = Gd::try_from_instance_id(node_id).ok()?;
-        Some(Mover { node_id, node, track, pose: Pose::default(), watch: self.watch.clone() })
-    }
-
     /// Gives the node its physics interpolation back.
     pub fn release(&self) {
-        if let Ok(mut node) = Gd::<Node3D>::try_from_instance_id(self.node_id) {
-            node.set_physics_interpolation_mode(self.interpolation);
-        }
+        self.node().into_iter().for_each(|mut node| node.set_physics_interpolation_mode(self.interpolation));
     }
-}
 
-impl BodyWatch {
-    /// `None` once it has warned.
-    fn check(self, body: &Gd<Node3D>, put_at: Vector3) -> Option<Self> {
-        let is_displaced =
-            self.put_at.is_some_and(|last| last.distance_to(body.get_global_position()) > DISPLACED.0);
-        let displacements = self.displacements + u32::from(is_displaced);
-        let is_loose =
-            self.put_at.is_none() && body.is_class("RigidBody3D") && !body.get("freeze").booleanize();
-        if !is_loose && displacements < DISPLACED.1 {
-            return Some(Self { put_at: Some(put_at), displacements });
-        }
-        godot_warn!(
-            "NetPilots.follow: physics also moves the {} \"{}\", so it will jitter. Freeze a RigidBody3D, switch \
-             sync_to_physics off, don't call move_and_slide, or let a plain Node3D follow.",
-            body.get_class(),
-            body.get_name()
-        );
-        None
+    fn node(&self) -> Option<Gd<Node3D>> {
+        Gd::try_from_instance_id(self.node_id).ok()
+    }
+
+    fn mover(&self, tracks: &Tracks) -> Option<Mover> {
+        let (track, node_id, scale_signs) =
+            (tracks.index_of(&self.pilot_id)?, self.node_id, self.scale_signs);
+        let (node, pose, watch) = (self.node()?, Pose::default(), self.watch.clone());
+        Some(Mover { node_id, node, track, pose, is_distorted: false, scale_signs, watch })
     }
 }

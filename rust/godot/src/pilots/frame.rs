@@ -29,6 +29,10 @@ pub fn show(mut this: Gd<NetPilotsNode>) {
         node.followers.rebind();
         node.reader = Reader::default();
     }
+    let has_own_timeout = term.is_some() && node.settings.bot_timeout_s.is_some();
+    if has_own_timeout && node.base().get_tree().is_paused() {
+        core.driver.read(|client, now| client.keep_own_bots(now));
+    }
     let is_current = current.is_some_and(|current| Rc::ptr_eq(&current, &core));
     let (events, movers, has_extra_changes, waiting_keys) = core.driver.read(|client, now| {
         let (events, time) = (client.poll_pilot_events(now), client.zone_time(now));

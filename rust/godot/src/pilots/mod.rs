@@ -3,6 +3,7 @@
 mod details;
 mod followers;
 mod frame;
+mod placement;
 mod reader;
 mod values;
 
@@ -35,7 +36,7 @@ pub struct NetPilotsNode {
     #[var(get, set)]
     zone_node: PhantomVar<Option<Gd<NetZoneNode>>>,
     /// Where the scene's origin lies in the zone. Every position that this node takes or gives is relative to it.
-    /// A game that shifts its world writes it afterwards, and followers move at once.
+    /// Followers move to match before the frame is drawn.
     #[export]
     #[var(get, set)]
     origin: PhantomVar<Vector3>,
@@ -304,7 +305,7 @@ impl NetPilotsNode {
     #[func(gd_self)]
     fn follow(mut this: Gd<Self>, id: GString, node: Option<Gd<Node3D>>) {
         let Some(mut node) = node else { return godot_error!("NetPilots.follow: the node is null") };
-        this.bind_mut().followers.add(string_of(&id), node.clone());
+        this.bind_mut().followers.add(string_of(&id), &node);
         // The pose is that of the frame. The engine would draw the node between two physics ticks instead.
         node.set_physics_interpolation_mode(PhysicsInterpolationMode::OFF);
     }
@@ -327,8 +328,14 @@ impl NetPilotsNode {
             return godot_error!("NetPilots.origin must be finite");
         }
         self.change_settings(|settings| settings.origin = origin.to_array().into());
-        let mut this = self.to_gd();
-        let _reentrant = self.base_mut();
+        // A move may run scripts, and a setter can't let go of the node.
+        if self.shown.is_some() {
+            self.base_mut().call_deferred("_move_followers", &[]);
+        }
+    }
+
+    #[func(gd_self)]
+    fn _move_followers(mut this: Gd<Self>) {
         frame::move_again(&mut this);
     }
 

@@ -24,7 +24,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Part {
-    /// A game's main thread, beside a GDScript client and Godot's JSON (6 minutes)
+    /// A game's main thread, beside a GDScript client and Godot's JSON (8 minutes)
     Client,
     /// Events in a full zone, and a game's main thread beside Godot's own RPC (6 minutes)
     Events,

@@ -110,6 +110,8 @@ func test_a_pilot_who_was_away_past_the_buffer_is_told():
 	var tap = new_tap(place)
 	var senders = await party(4, address)
 	var dropper = await joiner_behind(tap, senders[0])
+	# On a plug-in transport where nobody can host, their sum is how long a guest tries.
+	dropper.client.reconnect_delays_s = [90.0]
 	tap.is_down = true
 	tap.cut()
 	var block = PackedByteArray()

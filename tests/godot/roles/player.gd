@@ -17,7 +17,7 @@ func play():
 			pilot.zone.join(options.code, options.name, options.address)
 		else:
 			pilot.zone.create({}, options.name, options.address)
-		await pilot.zone.wait_for_entry()
+		print("entry: ", await pilot.zone.wait_for_entry())
 	print("ready: ", pilot.zone.code)
 	var number = 1
 	while await obey(str_to_var(await wait_for_cue(str(number)))):
@@ -65,4 +65,5 @@ func report():
 	view.cells = node.view.get("cells", {}).values()
 	view.merge({"phase": node.phase, "phases": node.phases, "slot": node.slot, "epoch": node.epoch})
 	view.merge({"players": node.players.size(), "results": node.results, "answers": outcomes})
+	view.is_hosting = pilot.zone.is_hosting()
 	return view.merged({"is_leader": pilot.zone.is_leader(), "trace": pilot.trace})

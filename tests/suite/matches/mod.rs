@@ -170,13 +170,16 @@ impl<'a> Table<'a> {
 
     fn a_player_returns(&mut self, restarts: bool) -> Result<()> {
         let leader = self.leader()?;
-        let slot =
-            *self.living.iter().filter(|slot| **slot != leader).nth(restarts.into()).context("too few")?;
+        // A lost probe can make one pilot the host and leave the lead with another.
+        let reports = self.all("the match", |it| it.phase == "running")?;
+        let host = reports.iter().find(|it| it.is_hosting).map_or(leader, |it| it.slot as usize);
+        let mut guests = self.living.iter().filter(|slot| ![leader, host].contains(slot));
+        let slot = *if restarts { guests.next_back() } else { guests.next() }.context("too few")?;
         let (before, away) = (self.players[slot].report()?, format!("{slot} away"));
         if restarts {
             self.players[slot].kill()?;
             self.players[leader].wait_until(&away, |it| it.presences.contains(&away))?;
-            self.players[slot] = self.start(slot, leader)?;
+            self.players[slot] = self.start(slot, host)?;
         } else {
             self.machines[slot].1.set_cut(true);
             self.tag(slot)?;

@@ -22,6 +22,7 @@ pub struct Report {
     /// By label: `accepted`, `saved`, or the reason of a rejection.
     pub answers: BTreeMap<String, String>,
     pub is_leader: bool,
+    pub is_hosting: bool,
     #[allow(dead_code, reason = "it is shown when a wait fails")]
     trace: Vec<String>,
     pub purse: i64,

@@ -83,9 +83,10 @@ impl Checker {
         Self { book: book.clone(), seed, start, game, checkpoint: Value::Nil, suspect: None }
     }
 
-    /// That of the last checkpoint.
-    pub fn checkpoint(&self) -> &Value {
-        &self.checkpoint
+    /// The state and the timers as they stand. A match that its server has ended has no last checkpoint, so
+    /// the stored one serves only if the rules have left a state that can't be read.
+    pub fn checkpoint(&mut self) -> Value {
+        self.game.checkpoint().unwrap_or_else(|_| self.checkpoint.clone())
     }
 
     /// Takes each record after the first.

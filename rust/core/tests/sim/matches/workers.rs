@@ -167,6 +167,7 @@ fn a_match_that_kills_two_workers_is_aborted_and_its_neighbour_goes_on() {
     table.gamer(neighbour).matches.set_ready(true);
     table.run_until(|table| table.are_all(Phase::Running));
     table.backend().respawns_with = Some(table.book.clone());
+    table.save(killer, "tag", &[7]);
     let fatal = table.send(killer, "crash", &[]);
     assert_eq!(table.answer(killer, fatal).reason, Reason::NO_ANSWER);
     table.save(neighbour, "end", &[]);
@@ -179,9 +180,10 @@ fn a_match_that_kills_two_workers_is_aborted_and_its_neighbour_goes_on() {
     assert_eq!(table.backend().events.iter().filter(|it| matches!(it, Event::WorkerLost { .. })).count(), 2);
     let journals =
         Vec::from_iter(table.backend().database.matches.values().map(|row| replay_of(&row.journal)));
-    journals
-        .iter()
-        .for_each(|file| drop(verify_replay(table.gamers[&killer].matches.library(), file).unwrap()));
+    let library = table.gamers[&killer].matches.library();
+    let tags = |file: &Vec<u8>| verify_replay(library, file).unwrap().state.get("tags").cloned().unwrap();
+    // No checkpoint follows the command in the journal of the match that the server has ended.
+    assert!(Vec::from_iter(journals.iter().map(tags)).contains(&Value::array([Value::Int(7)])));
 }
 
 #[test]

@@ -9,6 +9,7 @@ const SCRIPTS = {
 	"NetPilots": "net_pilots.gd",
 	"NetMatch": "net_match.gd",
 	"NetMatchRules": "net_match_rules.gd",
+	"NetSpawner": "net_spawner.gd",
 }
 ## Games call or override these, despite their underscores.
 const ALSO_PUBLIC = ["_game_version", "_info", "_setup", "_tick", "_view", "_presence", "_restored"]
@@ -21,7 +22,7 @@ func _init():
 		var script = load("res://addons/deltaplan_net/" + SCRIPTS[autoload])
 		var native = script.get_instance_base_type()
 		say(autoload, "is %s, which extends %s" % [SCRIPTS[autoload], native])
-		if native not in ["Node", "RefCounted"]:
+		if native not in ["Node", "RefCounted", "MultiplayerSpawner"]:
 			list_native(autoload, native)
 		list_members(
 			autoload,

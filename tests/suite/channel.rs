@@ -14,7 +14,7 @@ fn run_cases(is_standalone: bool, transport: &str) -> Result<()> {
         let (stage, transport) = (Stage::new()?, format!("transport={transport}"));
         let options: Vec<&str> =
             server.iter().map(|_| "server=127.0.0.1:8080").chain([&*transport]).collect();
-        ["events", "values", "properties", "lobby"]
+        ["events", "values", "properties", "lobby", "multiplayer"]
             .iter()
             .try_for_each(|file| stage.run_cases(file, &options))
     })

@@ -127,6 +127,31 @@ fn the_transports_example_goes_on_without_its_host() -> Result<()> {
 }
 
 #[test]
+fn the_rpc_example_keeps_its_players_and_their_coins_without_its_host() -> Result<()> {
+    isolated(|| {
+        let project = Project::copy_of("examples/rpc")?;
+        let (page, script) = (root().join("docs/multiplayer.md"), project.path().join("main.gd"));
+        let (page, script) = (read_to_string(page)?, read_to_string(script)?);
+        let added: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("+\t")).collect();
+        assert!(added.len() > 3 && added.iter().all(|line| script.contains(line)), "{added:?}");
+
+        let play =
+            |code: &str| project.launch("rpc").engine_args(["res://autoplay.tscn"]).args([code]).start();
+        let mut host = play("")?;
+        let code = host.wait_for("code:", PATIENCE)?[..4].to_owned();
+        let mut heir = play(&code)?;
+        heir.wait_for("2 of 2 have a coin", PATIENCE)?;
+        let mut guest = play(&code)?;
+        guest.wait_for("3 of 3 have a coin", PATIENCE)?;
+        host.check_log().and(host.kill())?;
+        guest.wait_for("2 of 2 have a coin", PATIENCE)?;
+        let mut newcomer = play(&code)?;
+        newcomer.wait_for("3 of 3 have a coin", PATIENCE)?;
+        [heir, guest, newcomer].iter_mut().try_for_each(|game| game.check_log().and(game.kill()))
+    })
+}
+
+#[test]
 fn a_game_flies_through_the_adapters_of_the_migration_page() -> Result<()> {
     isolated(|| {
         let project = Project::copy_of("examples/migration")?;

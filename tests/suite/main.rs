@@ -14,6 +14,7 @@ mod home_networks;
 mod lan;
 #[cfg(target_os = "linux")]
 mod matches;
+mod multiplayer;
 mod name_lookup;
 mod pilot;
 mod public_api;

@@ -93,7 +93,7 @@ impl<T> Backlog<T> {
     pub fn drop_states_ahead_of_ordered(&mut self) {
         let mut ahead = self.entries.iter().rposition(|entry| entry.class.is_ordered()).unwrap_or(0);
         self.entries.retain(|entry| {
-            let is_dropped = spend(&mut ahead, 1) && matches!(entry.class, Class::State { .. });
+            let is_dropped = spend(&mut ahead, 1) && entry.class.is_lossy();
             self.dropped_states += u64::from(is_dropped);
             self.bytes -= if is_dropped { entry.bytes } else { 0 };
             !is_dropped
@@ -110,7 +110,7 @@ impl<T> Backlog<T> {
     }
 
     /// Moves the items that match to the end of `removed`.
-    pub fn extract(&mut self, removed: &mut Vec<T>, matches: impl Fn(&T) -> bool) {
+    pub fn extract(&mut self, removed: &mut Vec<T>, mut matches: impl FnMut(&T) -> bool) {
         for _ in 0..self.entries.len() {
             let Some(entry) = self.entries.pop_front() else { break };
             if matches(&entry.item) {
@@ -216,7 +216,8 @@ impl<T> Backlog<T> {
                     streams.insert(fields, newer).is_none() && spend(&mut zone_budget, entry.bytes)
                 }
                 Class::Latest { stream } => streams.insert(stream, newer).is_none(),
-                Class::State { pilot, full, .. } => {
+                Class::State { pilot, .. } | Class::Datagram { stream: pilot } => {
+                    let full = matches!(entry.class, Class::State { full: true, .. });
                     let is_newest = !streams.contains_key(&pilot);
                     let newer = streams.entry(pilot).or_insert(newer);
                     let is_essential = is_newest || (full && !newer.has_full);

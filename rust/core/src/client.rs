@@ -19,7 +19,9 @@ use crate::flight::{ExtraChange, Flight, FlightSettings, PilotEvent, Tracks};
 use crate::inbox::Inbox;
 pub use crate::link::{Ending, LinkId};
 use crate::link::{Failure, Transmit};
-pub use crate::notice::{MATCH_EVENT, Notice, Owner, Refusal, SERVER_ID, TableUpdate};
+pub use crate::notice::{
+    MATCH_EVENT, Notice, Owner, PACKETS_EVENT, Packets, Refusal, SERVER_ID, TableUpdate,
+};
 use crate::recovery::{self, Recovery, Situation};
 pub use crate::reliable::{Key, LobbySettings, Table};
 use crate::seat_token::secret;
@@ -148,6 +150,11 @@ impl Client {
         outcome
     }
 
+    /// Gives reliable packets back if they must wait. The last ones before a peer closes may pass the rate.
+    pub fn send_packets(&mut self, now: Time, packets: Packets, is_last: bool) -> Option<Packets> {
+        self.channel.send_packets(now, packets, is_last)
+    }
+
     /// Whether the zone's server carries events and properties.
     pub fn has_channel(&self) -> bool {
         self.channel.is_supported()
@@ -263,6 +270,11 @@ impl Client {
 
     pub fn poll_event(&mut self) -> Option<Event> {
         self.inbox.pop()
+    }
+
+    /// The unread notices that hold Godot's packets and are next in line, ahead of [`poll_event`](Self::poll_event).
+    pub fn take_packets(&mut self) -> Vec<Notice> {
+        self.inbox.take_packets()
     }
 
     pub fn stats(&self, now: Time) -> Stats {
@@ -514,6 +526,8 @@ impl Client {
         } else if let Message::AddonChannel(message) = envelope.message {
             self.channel.handle_message(now, self.zone.view(), message);
             self.route_notices();
+        } else if let Message::AddonDatagram(datagram) = envelope.message {
+            self.inbox.push_datagram(now, envelope.from_id, datagram);
         } else if let Message::AddonZoneList(list) = envelope.message {
             self.inbox.push_event(now, Event::ZoneList(list.zones));
         } else if !self.zone.handle_marker(&envelope.message) {
@@ -556,7 +570,7 @@ impl Client {
 
     fn send_channel_messages(&mut self, now: Time, is_leaving: bool) {
         for message in self.channel.poll_messages(now, self.zone.view(), is_leaving) {
-            self.session.send(now, &Message::AddonChannel(message).into());
+            self.session.send(now, &message.into());
         }
     }
 

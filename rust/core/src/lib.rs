@@ -15,6 +15,7 @@ mod inbox;
 pub mod lan;
 mod link;
 pub mod matches;
+pub mod multiplayer;
 mod notice;
 pub mod outbox;
 mod probe;

@@ -2,12 +2,23 @@
 
 use std::sync::Arc;
 
+use deltaplan_protocol::v1::{AddonDatagram, AddonScatter};
+
 use crate::reliable::Table;
 
 /// The name of the events that carry matches. Scripts can neither send nor hear them.
 pub const MATCH_EVENT: &str = "addon/match";
+/// The same for the events that carry Godot's reliable packets.
+pub const PACKETS_EVENT: &str = "addon/packets";
 /// Stands for a server with workers, as the sender or the receiver of those events. Pilots' ids are numbers.
 pub const SERVER_ID: &str = "server";
+
+/// Godot's packets on their way from the multiplayer layer to the channel.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Packets {
+    Reliable(AddonScatter),
+    Unreliable(AddonDatagram),
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
@@ -20,6 +31,11 @@ pub enum Notice {
     /// Some of that pilot's events are lost for this game. An empty id means that they may be anyone's.
     Missed {
         from_id: Arc<str>,
+    },
+    /// This game's share of that pilot's unreliable packets.
+    Datagram {
+        from_id: String,
+        share: Vec<u8>,
     },
     Table(TableUpdate),
     /// The server has turned down what the client had accepted.

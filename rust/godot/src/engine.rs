@@ -7,7 +7,7 @@ use deltaplan_core::{address, user_input};
 use deltaplan_protocol::Contract;
 use deltaplan_transport::clock;
 use godot::classes::node::ProcessMode;
-use godot::classes::{Engine, FileAccess, Time};
+use godot::classes::{Engine, FileAccess, GDScript, Time};
 use godot::meta::conv::ByValue;
 use godot::meta::shape::GodotShape;
 use godot::meta::{GodotImmutable, error::ConvertError};
@@ -94,6 +94,14 @@ pub fn contract() -> Arc<Contract> {
 pub fn autoload<T: GodotClass + Inherits<Node>>(name: &str) -> Option<Gd<T>> {
     let tree = Engine::singleton().get_main_loop()?.try_cast::<SceneTree>().ok()?;
     tree.get_root()?.try_get_node_as(name)
+}
+
+/// A script of the library's own, for a class that gdext's small build can't extend.
+pub fn compile(source: &str) -> Gd<GDScript> {
+    let mut script = GDScript::new_gd();
+    script.set_source_code(source);
+    script.reload();
+    script
 }
 
 pub fn parse_port(port: i64) -> Result<u16, String> {

@@ -14,6 +14,7 @@ mod convert;
 mod discovery;
 mod engine;
 mod matches;
+mod multiplayer;
 mod outcome;
 mod peer;
 mod pilots;

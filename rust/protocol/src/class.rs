@@ -15,6 +15,8 @@ pub enum Class {
     ZoneState { fields: u64 },
     /// It is superseded by a second of newer states, unless it is its pilot's last full state.
     State { pilot: u64, full: bool, is_bot: bool },
+    /// It is superseded as a state that isn't full is, but never waits for others to share its frame.
+    Datagram { stream: u64 },
     /// A full queue drops it together with the step that undoes it.
     Roster { pilot: u64, step: Step },
     /// A full queue drops it if there is a newer message of the same stream.
@@ -39,6 +41,15 @@ impl Class {
         Self::Notice { stream: hash(stream) }
     }
 
+    pub fn datagram(from_id: &str, lane: u32) -> Self {
+        Self::Datagram { stream: hash((from_id, lane, "datagram")) }
+    }
+
+    /// Whether a slow link may thin it out. Figures count all of these as states.
+    pub fn is_lossy(self) -> bool {
+        matches!(self, Self::State { .. } | Self::Datagram { .. })
+    }
+
     /// Whether the message must keep its place among all others. Other streams may pass each other.
     pub fn is_ordered(self) -> bool {
         self.stream().is_none()
@@ -47,7 +58,9 @@ impl Class {
     /// Names the messages among which this one keeps its order, and some of which supersede it.
     pub fn stream(self) -> Option<u64> {
         match self {
-            Self::Latest { stream } | Self::State { pilot: stream, .. } => Some(stream),
+            Self::Latest { stream } | Self::Datagram { stream } | Self::State { pilot: stream, .. } => {
+                Some(stream)
+            }
             // Two with different sets of fields may have some in common.
             Self::ZoneState { .. } => Some(0),
             Self::Reliable => Some(1),

@@ -16,6 +16,7 @@ pub mod json;
 mod limits;
 pub mod matches;
 mod message;
+pub mod multiplayer;
 mod raw;
 mod state;
 pub mod v1;

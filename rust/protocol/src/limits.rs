@@ -16,6 +16,8 @@ pub const MAX_WORKER_MESSAGE_BYTES: usize = 8 << 20;
 pub const NAME_MAX_LEN: usize = 20;
 /// Live pilots in one zone.
 pub const MAX_MEMBERS: usize = 16;
+/// The lanes of one pilot's datagrams.
+pub const DATAGRAM_LANES: u32 = 8;
 /// Bytes in the largest message that a server reads. A larger one closes the connection.
 pub const MAX_READ_BYTES: usize = 65_536;
 /// Bytes in the largest message that we send. The game's old client disconnects past this.

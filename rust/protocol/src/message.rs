@@ -111,6 +111,7 @@ messages! {
     "addonChannel" => AddonChannel,
     "addonListZones" => AddonListZones,
     "addonZoneList" => AddonZoneList,
+    "addonDatagram" => AddonDatagram,
 }
 
 impl Message {
@@ -192,6 +193,7 @@ impl Envelope {
             Message::PeerLeft(left) => Class::Roster { pilot: pilot(&left.id, None), step: Step::Left },
             Message::LeaderChanged(_) => Class::notice("leaderChanged"),
             Message::AddonChannel(_) => Class::Reliable,
+            Message::AddonDatagram(datagram) => Class::datagram(&self.from_id, datagram.lane),
             _ => Class::Control,
         }
     }

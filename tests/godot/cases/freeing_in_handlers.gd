@@ -231,6 +231,15 @@ func story(game, friend, port, own_server_event, strike):
 		game.zone.resume_grace_s = 0.0
 		game.zone.events_missed.connect(func(_id): heard.append("events_missed"))
 		(game.zone as NetZoneNode).join(friend.zone.code, "Ann", scheme + ":1")
+	var api = SceneMultiplayer.new()
+	api.root_path = "/root"
+	var take_peer = func():
+		game.zone.multiplayer_migration = true
+		game.zone.multiplayer_server_changed.connect(func(_id, _is_me): heard.append("server"))
+		api.multiplayer_peer = game.zone.get_multiplayer_peer()
+	var has_taken_over = func():
+		api.poll()
+		return "server" in heard and is_instance_valid(game.zone) and game.zone.is_hosting()
 	var host = func():
 		# This machine has no route to it.
 		game.zone.broadcast_address = "10.77.0.255"
@@ -266,7 +275,8 @@ func story(game, friend, port, own_server_event, strike):
 		[func(): (game.zone as NetZoneNode).set_locked(true), func(): return true],
 		[func(): friend.body.phase = "WALK", shows.bind("phase", "WALK")],
 		[chatter, has_chattered],
-		[func(): friend.zone.leave_zone(), func(): return game.zone.is_hosting()],
+		[take_peer, func(): return true],
+		[func(): friend.zone.leave_zone(), has_taken_over],
 		[host, func(): return game.zone.in_zone and "announce_failed" in heard],
 		[receive, func(): return friend.zone.has_clock and shows.call("phase", "WALK")],
 		[lose, func(): return "peer_returned" in heard],

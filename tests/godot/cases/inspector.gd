@@ -9,8 +9,9 @@ const SETTINGS = {
 	),
 	"NetZoneNode":
 	(
-		"client_node remember_seat resume_grace_s host_migration auto_queue queue_follows_roster"
-		+ " transport_address world_hash host_port bind_address lan_port broadcast_address"
+		"client_node remember_seat resume_grace_s host_migration multiplayer_migration auto_queue"
+		+ " queue_follows_roster transport_address world_hash host_port bind_address lan_port"
+		+ " broadcast_address"
 	),
 	"NetPilotsNode":
 	"zone_node origin interpolated_extras extra_budget list_own_bots bot_timeout_s",

@@ -21,11 +21,13 @@ signal property_changed(key: String, value: Variant)
 signal peer_property_changed(id: String, key: String, value: Variant)
 signal lobby_changed
 signal call_refused(code: String, text: String)
+signal multiplayer_server_changed(former_id: int, is_me: bool)
 
 @export var client_node: NetClientNode
 @export var remember_seat: bool = true
 @export var resume_grace_s: float = 90.0
 @export var host_migration: bool = true
+@export var multiplayer_migration: bool = false
 @export var auto_queue: bool = true
 @export var queue_follows_roster: bool = false
 @export var transport_address: String = ""
@@ -109,6 +111,19 @@ func set_public(_is_public: bool, _title: String = "") -> bool:
 
 func kick(_id: String, _reason: String = "") -> bool:
 	return _refuse_call()
+
+
+## Nobody can connect to it, and the game plays alone as its server.
+func get_multiplayer_peer() -> MultiplayerPeer:
+	return OfflineMultiplayerPeer.new()
+
+
+func multiplayer_id_of(_id: String) -> int:
+	return 0
+
+
+func pilot_id_of(_multiplayer_id: int) -> String:
+	return ""
 
 
 func leave_zone() -> void:

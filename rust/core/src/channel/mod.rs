@@ -1,5 +1,6 @@
 //! Events and properties between the pilots of a zone. It knows no sockets, and outlasts any connection or server.
 
+mod datagrams;
 mod properties;
 mod receiver;
 mod request;
@@ -13,15 +14,16 @@ use deltaplan_protocol::v1::{
     AddonTable,
 };
 use deltaplan_protocol::value::{Kind, Token};
-use deltaplan_protocol::{MAX_MEMBERS, cut, value};
+use deltaplan_protocol::{MAX_MEMBERS, Message, cut, value};
 
 pub use request::Request;
 
 use crate::bucket::Bucket;
-use crate::notice::{MATCH_EVENT, Notice, Owner, Refusal, SERVER_ID, TableUpdate};
-use crate::reliable::{Flow, MAX_REASON_LEN, check_name, entry_weight, event_weight};
+use crate::notice::{MATCH_EVENT, Notice, Owner, PACKETS_EVENT, Packets, Refusal, SERVER_ID, TableUpdate};
+use crate::reliable::{Flow, MAX_REASON_LEN, check_name, entry_weight, event_weight, scatter_weight};
 use crate::time::Time;
 use crate::view::{ZoneChange, ZoneView};
+use datagrams::Datagrams;
 use properties::Properties;
 use receiver::Receiver;
 use sender::{MAX_WAITING_BYTES, Sender};
@@ -29,8 +31,8 @@ use sender::{MAX_WAITING_BYTES, Sender};
 /// The weight of events and properties that a game may send. Even as JSON it is under half of a relay's limit.
 const BYTES_PER_S: f64 = 128.0 * 1024.0;
 const BURST_BYTES: f64 = 256.0 * 1024.0;
-/// A match may send as much again, after a smaller burst.
-const MATCH_BURST_BYTES: f64 = 128.0 * 1024.0;
+/// A match and Godot's reliable packets may together send as much again, after a smaller burst.
+const LAYER_BURST_BYTES: f64 = 128.0 * 1024.0;
 /// What a game sends within this time of the last message shares the next one.
 const HOLD_S: f64 = 0.005;
 /// An acknowledgement waits this long for a message to ride on.
@@ -46,6 +48,7 @@ struct Link {
     kicks_sent: usize,
     /// When the oldest unacknowledged message came.
     read_at: Time,
+    datagrams: Datagrams,
 }
 
 /// It serves one stay in one zone. An argument named `zone` is the current view.
@@ -65,7 +68,8 @@ pub(crate) struct Channel {
     /// Those of the last snapshot.
     orphans: Vec<AddonEvents>,
     budget: Bucket,
-    match_budget: Bucket,
+    layer_budget: Bucket,
+    /// When the last message went, unless the next is not to wait.
     sent_at: Time,
     notices: VecDeque<Notice>,
 }
@@ -91,10 +95,9 @@ impl Channel {
             return Err(Refusal::not_leader());
         }
         match request {
-            Request::Event { name, .. } if name == MATCH_EVENT => Err(Refusal::new(
-                Refusal::BAD_VALUE,
-                format!("the name {MATCH_EVENT:?} is reserved for matches"),
-            )),
+            Request::Event { name, .. } if [MATCH_EVENT, PACKETS_EVENT].contains(&&*name) => {
+                Err(Refusal::new(Refusal::BAD_VALUE, format!("the name {name:?} is reserved for the addon")))
+            }
             Request::Event { name, data, to_id } => self
                 .send_event(now, zone, AddonEvent { name, data, to_id, ..AddonEvent::default() })
                 .map(|()| None),
@@ -115,13 +118,43 @@ impl Channel {
         }
     }
 
+    /// Gives reliable packets back if they must wait. Unreliable ones are dropped while there is no connection.
+    pub fn send_packets(&mut self, now: Time, packets: Packets, is_last: bool) -> Option<Packets> {
+        match packets {
+            Packets::Unreliable(datagram) => {
+                self.link.as_mut()?.datagrams.push(datagram, self.sender.has_unsent());
+            }
+            Packets::Reliable(scatter) => {
+                let has_room = if is_last {
+                    self.sender.waiting_bytes() < MAX_WAITING_BYTES
+                } else {
+                    self.spend_for_layer(now, scatter_weight(&scatter))
+                };
+                if !has_room {
+                    return Some(Packets::Reliable(scatter));
+                }
+                let (name, scatter) = (PACKETS_EVENT.to_owned(), Some(scatter));
+                self.sender.push(AddonEvent { name, scatter, ..AddonEvent::default() });
+                // They come once for each flush, whose rate has its own limit.
+                self.sent_at = f64::NEG_INFINITY;
+            }
+        }
+        None
+    }
+
     /// The current connection has entered the zone, with our old seat if it has `resumed`. `is_embedded` says that
     /// the server runs in a game, and so may have taken the zone over.
     pub fn handle_seated(&mut self, resumed: bool, is_supported: bool, is_embedded: bool) {
         let (is_witness, orphans) = (resumed && is_embedded, std::mem::take(&mut self.orphans));
         let orphans = if is_witness { orphans } else { Vec::new() };
-        let link =
-            || Link { flow: Flow::default(), owes_resumption: resumed, orphans, kicks_sent: 0, read_at: 0.0 };
+        let link = || Link {
+            flow: Flow::default(),
+            owes_resumption: resumed,
+            orphans,
+            kicks_sent: 0,
+            read_at: 0.0,
+            datagrams: Datagrams::default(),
+        };
         (self.is_supported, self.link) = (is_supported, is_supported.then(link));
         self.sender.rewind();
         self.properties.rewind(resumed, is_witness);
@@ -203,21 +236,22 @@ impl Channel {
     }
 
     pub fn next_deadline(&self, zone: &ZoneView) -> Option<Time> {
-        let link = self.link.as_ref()?;
-        if link.flow.is_acknowledgement_urgent() || (self.has_unsent(link, zone) && link.flow.is_open(false))
-        {
-            return Some((self.sent_at + HOLD_S).max(0.0));
-        }
-        link.flow.owes_acknowledgement().then_some(link.read_at + ACKNOWLEDGE_S)
+        let has_datagrams = self.link.as_ref().is_some_and(|link| !link.datagrams.is_empty());
+        if has_datagrams { Some(0.0) } else { self.message_due_at(zone) }
     }
 
     /// The messages to send now. With `is_leaving` that is all there is, as if the window were wide open.
-    pub fn poll_messages(&mut self, now: Time, zone: &ZoneView, is_leaving: bool) -> Vec<AddonChannel> {
-        if !is_leaving && self.next_deadline(zone).is_none_or(|deadline| now < deadline) {
-            return Vec::new();
+    pub fn poll_messages(&mut self, now: Time, zone: &ZoneView, is_leaving: bool) -> Vec<Message> {
+        let datagrams = self.link.as_mut().map(|link| link.datagrams.take());
+        let [mut messages, behind] = datagrams.unwrap_or_default();
+        if is_leaving || self.message_due_at(zone).is_some_and(|deadline| deadline <= now) {
+            self.sent_at = now;
+            messages.extend(
+                std::iter::from_fn(|| self.next_message(zone, is_leaving)).map(Message::AddonChannel),
+            );
         }
-        self.sent_at = now;
-        std::iter::from_fn(|| self.next_message(zone, is_leaving)).collect()
+        messages.extend(behind);
+        messages
     }
 
     /// The stream's secret, and all that the server may not have yet, in one message of any size.
@@ -265,7 +299,6 @@ impl Channel {
         Ok(())
     }
 
-    /// A match has a budget of its own, and leaves most of the waiting room to the game's events.
     fn send_match_part(
         &mut self,
         now: Time,
@@ -278,11 +311,15 @@ impl Channel {
         }
         let data = Token::Numbers(Kind::PackedByteArray, part).to_bytes();
         let event = AddonEvent { name: MATCH_EVENT.to_owned(), data, to_id, ..AddonEvent::default() };
-        let has_room = self.sender.waiting_bytes() < MATCH_BURST_BYTES as usize
-            && self.match_budget.try_spend(now, BYTES_PER_S, MATCH_BURST_BYTES, event_weight(&event) as f64);
-        has_room
+        self.spend_for_layer(now, event_weight(&event))
             .then(|| self.sender.push(event))
             .ok_or_else(|| Refusal::new(Refusal::TOO_FAST, "the link is busy"))
+    }
+
+    /// The layers above the channel have a budget of their own, and leave most of the waiting room to the game's events.
+    fn spend_for_layer(&mut self, now: Time, bytes: usize) -> bool {
+        self.sender.waiting_bytes() < LAYER_BURST_BYTES as usize
+            && self.layer_budget.try_spend(now, BYTES_PER_S, LAYER_BURST_BYTES, bytes as f64)
     }
 
     fn set(&mut self, now: Time, owner: Owner, entry: AddonProperty) -> Result<Option<TableUpdate>, Refusal> {
@@ -303,6 +340,15 @@ impl Channel {
     fn retain_kicks(&mut self, is_kept: impl Fn(&AddonKick) -> bool) {
         self.kicks.retain(is_kept);
         self.link.iter_mut().for_each(|link| link.kicks_sent = 0);
+    }
+
+    fn message_due_at(&self, zone: &ZoneView) -> Option<Time> {
+        let link = self.link.as_ref()?;
+        if link.flow.is_acknowledgement_urgent() || (self.has_unsent(link, zone) && link.flow.is_open(false))
+        {
+            return Some((self.sent_at + HOLD_S).max(0.0));
+        }
+        link.flow.owes_acknowledgement().then_some(link.read_at + ACKNOWLEDGE_S)
     }
 
     fn has_unsent(&self, link: &Link, zone: &ZoneView) -> bool {

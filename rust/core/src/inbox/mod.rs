@@ -2,6 +2,7 @@
 
 mod notices;
 
+use deltaplan_protocol::v1::AddonDatagram;
 use deltaplan_protocol::{Class, Envelope, Step};
 
 use crate::backlog::Backlog;
@@ -71,6 +72,14 @@ impl Inbox {
         self.count_dropped_states();
     }
 
+    /// It waits among the states, where a flood of them can't push an event out.
+    pub fn push_datagram(&mut self, now: Time, from_id: String, datagram: AddonDatagram) {
+        let (class, size) = (Class::datagram(&from_id, datagram.lane), datagram.share.len());
+        let event = Event::Notice(Notice::Datagram { from_id, share: datagram.share });
+        self.backlog.push(now, Unread { event, place: self.notices_pushed, is_unwanted: false }, class, size);
+        self.count_dropped_states();
+    }
+
     pub fn push_notice(&mut self, notice: Notice) {
         self.notices.push(self.notices_pushed, notice);
         self.notices_pushed += 1;
@@ -94,6 +103,31 @@ impl Inbox {
             return self.notices.pop().map(Event::Notice);
         }
         self.backlog.pop().map(|entry| entry.item.event)
+    }
+
+    /// Takes Godot's packets, as far as no zone change or other notice comes before them. They pass the rest.
+    pub fn take_packets(&mut self) -> Vec<Notice> {
+        let change = self.backlog.iter().find(|unread| is_zone_change(unread)).map(|unread| unread.place);
+        let barrier = self.notices.end_of_packets().min(change.unwrap_or(u64::MAX));
+        let (mut datagrams, mut is_open) = (Vec::new(), true);
+        if self.backlog.iter().any(is_datagram) {
+            self.backlog.extract(&mut datagrams, |unread| {
+                is_open &= !is_zone_change(unread) && unread.place <= barrier;
+                is_open && is_datagram(unread)
+            });
+        }
+        let mut packets = Vec::new();
+        for (place, datagram) in
+            datagrams.into_iter().map(|it| (it.place, Some(it.event))).chain([(barrier, None)])
+        {
+            while self.notices.first_place().is_some_and(|first| first < place) {
+                packets.extend(self.notices.pop());
+            }
+            if let Some(Event::Notice(datagram)) = datagram {
+                packets.push(datagram);
+            }
+        }
+        packets
     }
 
     pub fn has_zone_changes(&self) -> bool {
@@ -143,6 +177,10 @@ fn is_zone_change(unread: &Unread) -> bool {
     matches!(unread.event, Event::Zone(..))
 }
 
+fn is_datagram(unread: &Unread) -> bool {
+    matches!(unread.event, Event::Notice(Notice::Datagram { .. }))
+}
+
 fn class_of(change: &ZoneChange) -> Class {
     match change {
         ZoneChange::State => Class::latest("view"),
@@ -161,6 +199,32 @@ mod tests {
     use deltaplan_protocol::{Message, PilotState};
 
     use super::*;
+    use crate::notice::PACKETS_EVENT;
+
+    #[test]
+    fn packets_pass_timings_but_no_zone_change_and_no_other_event() {
+        let event =
+            |name: &str| Notice::Event { from_id: "2".into(), name: name.to_owned(), data: Vec::new() };
+        let datagram = || Notice::Datagram { from_id: "2".into(), share: Vec::new() };
+        let mut inbox = Inbox::default();
+        let push_packets = |inbox: &mut Inbox| {
+            inbox.push_datagram(0.0, "2".into(), AddonDatagram::default());
+            inbox.push_notice(event(PACKETS_EVENT));
+            inbox.push_datagram(0.0, "2".into(), AddonDatagram::default());
+        };
+        push_packets(&mut inbox);
+        inbox.push_notice(event("own"));
+        push_packets(&mut inbox);
+        inbox.push_event(0.0, Event::Zone(ZoneChange::Leader, Box::default()));
+        inbox.push_event(0.0, Event::Timing { round_trip_s: 0.0, server_offset_s: None });
+        push_packets(&mut inbox);
+
+        for left in [9, 5, 1] {
+            assert_eq!(inbox.take_packets(), [datagram(), event(PACKETS_EVENT), datagram()]);
+            assert_eq!(inbox.len(), left);
+            inbox.pop();
+        }
+    }
 
     #[test]
     fn unwanted_states_are_freed_by_the_next_message_and_not_by_the_frame() {

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::notice::{Notice, TableUpdate};
+use crate::notice::{Notice, PACKETS_EVENT, TableUpdate};
 
 /// Past this weight of events the oldest quarter is dropped.
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -56,6 +56,14 @@ impl Notices {
 
     pub fn first_place(&self) -> Option<u64> {
         self.events.first_place().into_iter().chain(self.tables.first_place()).min()
+    }
+
+    /// The place of the first notice that holds none of Godot's packets.
+    pub fn end_of_packets(&self) -> u64 {
+        let is_other =
+            |(_, it): &&(u64, Notice)| !matches!(it, Notice::Event { name, .. } if name == PACKETS_EVENT);
+        let event = self.events.entries.iter().find(is_other).map(|(place, _)| *place);
+        event.into_iter().chain(self.tables.first_place()).min().unwrap_or(u64::MAX)
     }
 
     pub fn push(&mut self, place: u64, notice: Notice) {
@@ -117,6 +125,7 @@ fn weight(notice: &Notice) -> usize {
     NOTICE_BYTES
         + match notice {
             Notice::Event { name, data, .. } => name.len() + data.len(),
+            Notice::Datagram { share, .. } => share.len(),
             Notice::Table(update) => update.table.weight(),
             Notice::Missed { .. } | Notice::Refused(_) => 0,
         }

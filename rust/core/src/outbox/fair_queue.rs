@@ -52,7 +52,7 @@ impl Stream {
     }
 
     fn is_of_states(&self) -> bool {
-        matches!(self.class(), Class::State { .. })
+        self.class().is_lossy()
     }
 
     fn is_reliable(&self) -> bool {
@@ -76,7 +76,7 @@ impl Stream {
         let least = if matches!(next, Encoded::State(_)) { LEAST_COST.0 } else { LEAST_COST.1 };
         let shares = match self.class() {
             Class::State { is_bot: true, .. } => BOT_SHARES as f64 / bots.max(BOT_SHARES) as f64,
-            Class::State { .. } => 1.0,
+            Class::State { .. } | Class::Datagram { .. } => 1.0,
             _ => CONTROL_SHARES,
         };
         self.since + next.size().min(fragment_bytes).max(least) as f64 / shares
@@ -136,7 +136,7 @@ impl FairQueue {
         if stream.waiting.len() == MAX_WAITING {
             stream.waiting.remove(usize::from(stream.split.is_some()));
         }
-        if matches!(entry.class, Class::State { .. }) {
+        if entry.class.is_lossy() {
             self.dropped_states += (before - stream.waiting.len()) as u64;
         }
         stream.waiting.push_back(entry);
@@ -224,6 +224,7 @@ impl FairQueue {
 fn is_superseded(old: &Entry<Encoded>, new: &Entry<Encoded>, window_s: Option<f64>) -> bool {
     match (old.class, new.class) {
         (Class::State { full: was_full, .. }, Class::State { full, .. }) => full || !was_full,
+        (Class::Datagram { .. }, _) => true,
         _ => old.class == new.class && window_s.is_none_or(|span| new.queued_at - old.queued_at > span),
     }
 }

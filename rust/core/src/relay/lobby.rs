@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::json::{self, Reading};
-use deltaplan_protocol::v1::{self, AddonChannel, AddonEntry, ErrorCode, Hello, JoinZone, KeepSeat, Probe};
-use deltaplan_protocol::{Envelope, Feature, Features, Message, NAME_MAX_LEN, Payload, RawJson, close, cut};
+use deltaplan_protocol::v1::{
+    self, AddonChannel, AddonDatagram, AddonEntry, ErrorCode, Hello, JoinZone, KeepSeat, Probe,
+};
+use deltaplan_protocol::{
+    DATAGRAM_LANES, Envelope, Feature, Features, Message, NAME_MAX_LEN, Payload, RawJson, close, cut,
+};
 
 use super::arrival::{Arrival, Pilot};
 use super::config::RelayConfig;
@@ -22,7 +26,7 @@ use super::zone::HostedZone;
 use super::zones::Zones;
 use crate::address::{PlugInAddress, parse_code};
 use crate::bucket::Bucket;
-use crate::reliable::stream_of;
+use crate::reliable::{check_scatter, share_of, stream_of};
 use crate::seat_token::{MAX_GRACE_S, token_hash};
 use crate::time::Time;
 
@@ -142,6 +146,7 @@ impl Lobby {
             Message::PilotState(_) | Message::ZoneState(_) => {
                 return self.forward(request, envelope, canonical_state);
             }
+            Message::AddonDatagram(datagram) => return self.scatter(request, datagram),
             Message::CreateZone(create) => {
                 let entry = create.addon_entry.as_ref();
                 return self.create_zone(request, envelope.parameters(), entry, envelope.request_id);
@@ -202,6 +207,26 @@ impl Lobby {
         if let Some(state) = zone_state {
             let unix_time = request.zones.unix_time(request.now);
             request.zones.change(zone.code(), |zone, _| zone.handle_zone_state(unix_time, state));
+        }
+        Ok(())
+    }
+
+    /// Gives each receiver who is connected their share.
+    fn scatter(&mut self, request: &Request, datagram: &AddonDatagram) -> Answer {
+        // A kick may have overtaken the message.
+        let (Some(zone), Some(scatter)) = (request.zones.of(request.id), &datagram.scatter) else {
+            return Ok(());
+        };
+        check_scatter(scatter).map_err(Refusal::bad_message)?;
+        let (from_id, lane) = (&self.visitors[&request.id].pilot.id, datagram.lane % DATAGRAM_LANES);
+        for seat in zone.seats().iter().filter(|seat| zone.channel().has_member(&seat.peer.id)) {
+            if let Some(to) = seat.connection().filter(|to| *to != request.id)
+                && let Some(share) = share_of(scatter, &seat.peer.id)
+            {
+                let message = Message::AddonDatagram(AddonDatagram { scatter: None, share, lane });
+                self.outputs
+                    .push_back(Output::send([to], Envelope { from_id: from_id.clone(), ..message.into() }));
+            }
         }
         Ok(())
     }

@@ -4,6 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use deltaplan_protocol::v1::AddonEvent;
+use deltaplan_protocol::value::{Kind, Token};
+
+use super::scatter::scatter_weight;
 
 /// Counted for each event beside its name and value, so that tiny ones are bounded too.
 const EVENT_BYTES: usize = 64;
@@ -24,10 +27,18 @@ impl Posted {
         let event = AddonEvent { number, audience, to_id: to_id.clone(), ..AddonEvent::default() };
         Self { arrival: self.arrival, from_id: self.from_id.clone(), event }
     }
+
+    /// The event as one receiver of its scatter gets it.
+    pub fn to_share(&self, id: &str, share: &[u8]) -> Self {
+        let AddonEvent { number, audience, ref name, .. } = self.event;
+        let (to_id, data) = (id.to_owned(), Token::Numbers(Kind::PackedByteArray, share).to_bytes());
+        let event = AddonEvent { number, audience, name: name.clone(), to_id, data, scatter: None };
+        Self { arrival: self.arrival, from_id: self.from_id.clone(), event }
+    }
 }
 
 pub(crate) fn event_weight(event: &AddonEvent) -> usize {
-    EVENT_BYTES + event.name.len() + event.data.len()
+    EVENT_BYTES + event.name.len() + event.data.len() + event.scatter.as_ref().map_or(0, scatter_weight)
 }
 
 /// A log that is too full drops its oldest events, and keeps word of the loss in their place.

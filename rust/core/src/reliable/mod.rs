@@ -3,6 +3,7 @@
 mod flow;
 mod log;
 mod name;
+mod scatter;
 mod table;
 
 use sha2::{Digest, Sha256};
@@ -10,6 +11,7 @@ use sha2::{Digest, Sha256};
 pub(crate) use flow::{Flow, MESSAGE_BYTES, has_content, has_room, weight};
 pub(crate) use log::{EventLog, Posted, event_weight};
 pub use name::check_name;
+pub(crate) use scatter::{ITEM_BYTES, check_scatter, scatter_weight, share_of};
 pub use table::{Key, LobbySettings, Table};
 pub(crate) use table::{PILOT_LIMITS, ZONE_LIMITS, entry_weight};
 

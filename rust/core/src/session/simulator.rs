@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use deltaplan_protocol::{Class, Encoded, Envelope, Message};
+use deltaplan_protocol::{Class, Encoded, Envelope};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -75,10 +75,8 @@ impl Simulator {
     pub fn handle_message(&mut self, now: Time, message: InTransit) -> Option<InTransit> {
         let LinkQuality { latency_s, jitter_s, state_loss, stall_every_s, stall_s } = self.quality;
         let (is_state, held) = match &message {
-            InTransit::Incoming(envelope, _) => {
-                (matches!(envelope.message, Message::PilotState(_)), &mut self.incoming)
-            }
-            InTransit::Outgoing(_, class) => (matches!(class, Class::State { .. }), &mut self.outgoing),
+            InTransit::Incoming(envelope, _) => (envelope.class().is_lossy(), &mut self.incoming),
+            InTransit::Outgoing(_, class) => (class.is_lossy(), &mut self.outgoing),
         };
         if state_loss > 0.0 && is_state && self.rng.random::<f64>() < state_loss {
             self.lost_states += 1;

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use deltaplan_core::client::ZoneRequest;
+use deltaplan_core::multiplayer::RELIABLE;
 use deltaplan_core::relay::Stored;
 use rand::RngExt;
 use serde_json::json;
@@ -11,10 +12,12 @@ use serde_json::json;
 use crate::chatter::Chatter;
 use crate::for_seeds;
 use crate::machine::Firewall;
+use crate::multiplayer::engine::Engines;
 use crate::net::Net;
 
 const HISTORIES: u64 = 1000;
 const PLUG_IN_HISTORIES: u64 = 200;
+const MULTIPLAYER_HISTORIES: u64 = 100;
 const ACTIONS: usize = 10;
 /// From the last partition's end until everyone must be together again.
 const SETTLE_S: f64 = 5.0;
@@ -39,6 +42,8 @@ struct History {
     walled: Option<usize>,
     last_clocks: BTreeMap<usize, f64>,
     chatter: Chatter,
+    /// Only in the histories whose games use Godot's multiplayer.
+    engines: Option<Engines>,
     log: Vec<String>,
 }
 
@@ -65,6 +70,7 @@ impl History {
             walled: None,
             last_clocks: BTreeMap::new(),
             chatter: Chatter::new(seed),
+            engines: None,
             log: Vec::new(),
         }
     }
@@ -181,6 +187,7 @@ impl History {
         let steps = (seconds / 0.1).ceil();
         for _ in 0..steps as usize {
             self.chatter.act(&mut self.net, &self.games);
+            self.run_engines(true);
             self.net.run(seconds / steps);
             for game in self.games.iter().filter(|game| self.net.machines[**game].view.has_clock) {
                 let clock = self.net.zone_time(*game);
@@ -188,6 +195,29 @@ impl History {
                 self.expect(last.is_none_or(|last| last < clock), "a clock ran backwards");
             }
         }
+    }
+
+    fn run_engines(&mut self, are_talking: bool) {
+        let Some(engines) = &mut self.engines else { return };
+        let outcome = self.games.iter().try_for_each(|game| {
+            let choice = if are_talking { self.net.rng.random_range(0..400) } else { u32::MAX };
+            engines.frame(&mut self.net, *game, |engine, peer| match choice {
+                0 => engine.call_all(peer, RELIABLE, 30_000),
+                1..50 => engine.call_all(peer, RELIABLE, 0),
+                50..80 => engine.call_all(peer, 0, 0),
+                _ => {}
+            })
+        });
+        self.expect(outcome.is_ok(), &outcome.err().unwrap_or_default());
+    }
+
+    fn check_the_engines(&mut self) {
+        for _ in 0..self.engines.as_ref().map_or(0, |_| 60) {
+            self.run_engines(false);
+            self.net.run(0.05);
+        }
+        let outcome = self.engines.as_ref().map_or(Ok(()), |engines| engines.check(&self.games));
+        self.expect(outcome.is_ok(), &outcome.err().unwrap_or_default());
     }
 
     fn check_the_end(&self) {
@@ -240,20 +270,26 @@ fn add_game(net: &mut Net, has_plug_in: bool) -> usize {
 
 #[test]
 fn every_history_settles_to_one_host_one_leader_and_one_seat_each() {
-    play_histories(HISTORIES, false);
+    play_histories(HISTORIES, false, false);
 }
 
 #[test]
 fn every_history_with_a_plug_in_transport_settles_too() {
-    play_histories(PLUG_IN_HISTORIES, true);
+    play_histories(PLUG_IN_HISTORIES, true, false);
 }
 
-fn play_histories(count: u64, has_plug_in: bool) {
+#[test]
+fn in_every_history_godots_peers_see_no_silent_gap_and_end_up_connected() {
+    play_histories(MULTIPLAYER_HISTORIES, false, true);
+}
+
+fn play_histories(count: u64, has_plug_in: bool, has_engines: bool) {
     // A longer hunt: HISTORIES=100000 cargo xtask test every_history
     let count =
         std::env::var("HISTORIES").map_or(count, |count| count.parse().expect("HISTORIES is a number"));
     let moves = for_seeds(count, |seed| {
         let mut history = History::new(seed, has_plug_in);
+        history.engines = has_engines.then(Engines::default);
         for _ in 0..ACTIONS {
             history.act();
             // Some fall into the middle of a takeover, and some come after a timeout.
@@ -270,6 +306,7 @@ fn play_histories(count: u64, has_plug_in: bool) {
         history.wait(if is_host_walled { UNANSWERED_S } else { 0.0 });
         history.wait(if has_plug_in { PLUG_IN_S } else { 0.0 });
         history.check_the_end();
+        history.check_the_engines();
         history.net.run(1.0);
         let tally = history.chatter.check(&history.net, &history.games);
         history.expect(tally.is_ok(), tally.as_ref().err().map_or("", String::as_str));

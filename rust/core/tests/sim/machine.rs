@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use deltaplan_core::client::{Client, Event, LinkId, Notice, Owner, TableUpdate};
+use deltaplan_core::client::{Client, Event, LinkId, Notice, Owner, PACKETS_EVENT, TableUpdate};
 use deltaplan_core::matches::Input;
+use deltaplan_core::multiplayer::Multiplayer;
 use deltaplan_core::relay::{MatchNews, Relay, RelayConfig};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_core::{EMBEDDED_SERVER, Time, earliest};
@@ -105,6 +106,8 @@ pub struct Machine {
     pub tables: BTreeMap<Owner, TableUpdate>,
     /// What waits for the match layer, in a game that has one.
     pub match_inputs: Option<Vec<Input>>,
+    /// That of a game which uses Godot's multiplayer.
+    pub multiplayer: Option<Multiplayer>,
     /// What waits for the dispatcher, beside a relay that has workers.
     pub match_news: Vec<(String, MatchNews)>,
     clock_offset: f64,
@@ -134,6 +137,7 @@ impl Machine {
             events: Vec::new(),
             tables: BTreeMap::new(),
             match_inputs: None,
+            multiplayer: None,
             match_news: Vec::new(),
             clock_offset: rng.random_range(0.0..5000.0),
             // Ordinary crystals.
@@ -177,6 +181,11 @@ impl Machine {
                     _ => {}
                 }
             }
+            match (&mut self.multiplayer, &event) {
+                (Some(multiplayer), Event::Notice(notice)) => multiplayer.handle_notice(notice),
+                (Some(multiplayer), Event::Zone(_, view)) => multiplayer.handle_zone(view),
+                _ => {}
+            }
             let signal = match event {
                 Event::Connected { link, encoding, reconnect, .. } => {
                     self.link = (link, encoding);
@@ -191,6 +200,7 @@ impl Machine {
                     self.inbox.iter_mut().for_each(|inbox| inbox.push(Frame::from(&*envelope)));
                     continue;
                 }
+                Event::Notice(Notice::Event { name, .. }) if name == PACKETS_EVENT => continue,
                 Event::Notice(Notice::Event { from_id, name, data }) => {
                     self.events.push((from_id.to_string(), name, data));
                     continue;

@@ -9,6 +9,7 @@ mod histories;
 mod lobby;
 mod machine;
 mod matches;
+mod multiplayer;
 mod net;
 mod own_queue;
 mod party;

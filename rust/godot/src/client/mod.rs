@@ -346,6 +346,13 @@ impl NetClientNode {
         self.is_active
     }
 
+    /// Reads and writes a plug-in transport, which otherwise happens once a frame. No signal is emitted.
+    pub fn poll_transport(this: &Gd<Self>) {
+        if this.bind().plug_in.is_in_use() {
+            plug_in::poll(this);
+        }
+    }
+
     fn tick(mut this: Gd<Self>) {
         let mut node = this.bind_mut();
         if node.settings_read_at + SETTINGS_INTERVAL_S < clock::now() {

@@ -104,9 +104,9 @@ pub fn dial(this: &Gd<NetClientNode>) {
         return;
     }
     let node = this.bind();
-    let wanted =
-        |client: &mut Client, _| client.plug_in_link().map(|(link, address)| (link, address.clone()));
-    let Some((link, address)) = node.core.driver.read(wanted).filter(|_| node.plug_in.attempt.is_none())
+    let wanted = |client: &Client| client.plug_in_link().map(|(link, address)| (link, address.clone()));
+    let Some((link, address)) =
+        node.plug_in.attempt.is_none().then(|| node.core.driver.peek(wanted)).flatten()
     else {
         return;
     };

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
-use godot::classes::{ClassDb, GDScript, Os};
+use godot::classes::{ClassDb, Os};
 use godot::prelude::*;
 
 use crate::convert::string_of;
+use crate::engine;
 
 thread_local! {
     static SHARED: RefCell<Weak<Watch>> = RefCell::default();
@@ -47,10 +48,7 @@ impl Drop for Watch {
 }
 
 fn add_logger() -> Variant {
-    let mut script = GDScript::new_gd();
-    script.set_source_code(include_str!("error_logger.gd"));
-    script.reload();
-    let logger = script.instantiate(&[]);
+    let logger = engine::compile(include_str!("error_logger.gd")).instantiate(&[]);
     let report = Callable::from_fn("report", |text| Watch::report(string_of(&text[0].stringify())));
     logger.to::<Gd<Object>>().set("report", &report.to_variant());
     Os::singleton().call("add_logger", std::slice::from_ref(&logger));

@@ -23,6 +23,7 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
     node.terms_as_leader += u32::from(view.is_leader() && !node.view.is_leader());
     let old = std::mem::replace(&mut node.view, view.clone());
     node.mailboxes.post_view(&view);
+    node.multiplayer_peer.handle_zone(&view);
     let watchers = node.watchers.clone();
     let resume = (change == ZoneChange::Entered).then(|| node.entry.end(outcome::success()));
     if change == ZoneChange::Entered
@@ -83,6 +84,7 @@ fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
     let mut node = this.bind_mut();
     let (old, _) = (std::mem::take(&mut node.view), std::mem::take(&mut node.tables));
     node.mailboxes.post_view(&node.view);
+    node.multiplayer_peer.end();
     let was_inside = old.is_inside();
     let is_kicked = matches!(&change, ZoneChange::Failed { code, .. } if code == "KICKED");
     node.seat_memory.end(is_kicked || (was_inside && !old.is_reconnecting));

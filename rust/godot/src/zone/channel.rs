@@ -1,6 +1,8 @@
 //! Events, properties and lobby control: a script's calls on their way in, and notices on their way out.
 
-use deltaplan_core::client::{Key, MATCH_EVENT, Notice, Owner, Refusal, Request, SERVER_ID, TableUpdate};
+use deltaplan_core::client::{
+    Key, MATCH_EVENT, Notice, Owner, PACKETS_EVENT, Refusal, Request, SERVER_ID, TableUpdate,
+};
 use deltaplan_protocol::v1::AddonProperty;
 use deltaplan_transport::clock;
 use godot::prelude::*;
@@ -44,8 +46,10 @@ pub fn handle_notice(mut this: Gd<NetZoneNode>, notice: Notice) {
         return;
     }
     this.bind().mailboxes.post_notice(&notice);
+    this.bind().multiplayer_peer.handle_notice(&notice);
     match notice {
-        Notice::Event { name, .. } if name == MATCH_EVENT => {}
+        Notice::Event { name, .. } if [MATCH_EVENT, PACKETS_EVENT].contains(&&*name) => {}
+        Notice::Datagram { .. } => {}
         Notice::Event { from_id, name, data } => {
             let arguments = [exact_text(&name).to_variant(), variant_of(&data), text(&from_id).to_variant()];
             // The typed signal would make its name anew for each event.

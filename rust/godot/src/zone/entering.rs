@@ -42,7 +42,10 @@ pub fn report_refusal(this: &Gd<NetZoneNode>, outcome: Result<bool, Refusal>) ->
             let (mut this, result) = (this.clone(), outcome::failure(code, &cause));
             let mut node = this.bind_mut();
             node.entry.refuse(result.clone());
-            let resume = (node.core.is_none() && node.lan_search.is_none()).then(|| node.entry.end(result));
+            let resume = (node.core.is_none() && node.lan_search.is_none()).then(|| {
+                node.multiplayer_peer.end();
+                node.entry.end(result)
+            });
             drop(node);
             this.signals().zone_error().emit(code, &text(&cause));
             resume.into_iter().for_each(|resume| resume());
@@ -150,7 +153,7 @@ fn connect(
             text(&server.address().to_string())
         }
     };
-    attach(this, &client, core, true)?;
+    attach(this, &client, core, &request, true)?;
     let token = recall_seat(this, &request, pilot_name);
     Ok(NetClientNode::open(&client, &address, pilot_name, Some((request, token))))
 }
@@ -166,7 +169,7 @@ pub fn ask(this: &Gd<NetZoneNode>, request: ZoneRequest) -> Result<bool, Refusal
         return Err(("CONNECT_FAILED", "the client is not connected".to_owned()));
     }
     core.driver.configure_hosting(config);
-    attach(this, &client, core.clone(), owned_connection)?;
+    attach(this, &client, core.clone(), &request, owned_connection)?;
     let token = recall_seat(this, &request, &client.bind().pilot_name);
     core.driver.with(|client, now| client.enter_zone(now, request, token));
     Ok(true)
@@ -182,6 +185,7 @@ fn attach(
     this: &Gd<NetZoneNode>,
     client: &Gd<NetClientNode>,
     core: Rc<Core>,
+    request: &ZoneRequest,
     owns_connection: bool,
 ) -> Result<(), Refusal> {
     survivors(this, client)?;
@@ -206,6 +210,7 @@ fn attach(
     if node.lan_search.take().is_some() {
         node.entry.cancel();
     }
+    node.multiplayer_peer.attach(client, &core, matches!(request, ZoneRequest::Create(_)));
     (node.core, node.owns_connection) = (Some(core), owns_connection);
     node.entry.begin();
     node.apply_settings();
@@ -219,8 +224,12 @@ fn survivors(this: &Gd<NetZoneNode>, client: &Gd<NetClientNode>) -> Result<(), R
 }
 
 pub fn leave(this: &Gd<NetZoneNode>) {
-    if this.clone().bind_mut().lan_search.take().is_some() {
+    let was_searching = this.clone().bind_mut().lan_search.take().is_some();
+    if was_searching {
         this.clone().bind_mut().entry.cancel();
+    }
+    if was_searching || this.bind().core.is_some() {
+        this.clone().bind_mut().multiplayer_peer.end();
     }
     let node = this.bind();
     let (Some(core), client, owns_connection) =

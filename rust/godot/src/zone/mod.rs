@@ -14,6 +14,7 @@ use std::rc::Rc;
 use deltaplan_core::Time;
 use deltaplan_core::address::PlugInAddress;
 use deltaplan_core::client::{LobbySettings, Owner, Request};
+use deltaplan_core::multiplayer::{SERVER, guest_id, pilot_id};
 use deltaplan_core::zone::{LaunchPoint, MAX_QUEUE_LEN, ZoneSettings, ZoneView};
 use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
 use godot::classes::notify::NodeNotification;
@@ -22,6 +23,7 @@ use godot::prelude::*;
 use crate::client::{self, Core, NetClientNode};
 use crate::convert::{as_list, as_string, string_of, text, texts};
 use crate::engine::{self, OrNull, or_report};
+use crate::multiplayer::{PeerObject, PeerSlot};
 use crate::server::LocalServer;
 use crate::ticker::Ticker;
 use changes::describe;
@@ -96,6 +98,10 @@ pub struct NetZoneNode {
     #[export]
     #[var(set)]
     host_migration: bool,
+    /// Whether the peer of `get_multiplayer_peer` goes on with the next leader as peer 1. A `NetSpawner` in the tree
+    /// does the same. Otherwise the game gets Godot's `server_disconnected` when the lead moves.
+    #[export]
+    multiplayer_migration: bool,
     /// Whether the leader keeps the queue by the rules. Switch it off to use `set_queue`.
     #[export]
     #[var(set)]
@@ -137,6 +143,7 @@ pub struct NetZoneNode {
     pub watchers: Vec<Ticker>,
     /// Those of the match nodes that play in this zone.
     pub mailboxes: Mailboxes,
+    multiplayer_peer: PeerSlot,
     tables: Properties,
     entry: Entry,
     seat_memory: SeatMemory,
@@ -183,6 +190,7 @@ impl INode for NetZoneNode {
             remember_seat: true,
             resume_grace_s,
             host_migration,
+            multiplayer_migration: false,
             auto_queue,
             queue_follows_roster,
             transport_address: GString::new(),
@@ -197,6 +205,7 @@ impl INode for NetZoneNode {
             terms_as_leader: 0,
             watchers: Vec::new(),
             mailboxes: Mailboxes::default(),
+            multiplayer_peer: PeerSlot::default(),
             tables: Properties::default(),
             entry: Entry::default(),
             seat_memory: SeatMemory::default(),
@@ -224,6 +233,7 @@ impl INode for NetZoneNode {
 impl Drop for NetZoneNode {
     fn drop(&mut self) {
         self.mailboxes.post_view(&ZoneView::default());
+        self.multiplayer_peer.end();
         self.seat_memory.end(self.view.is_inside() && !self.view.is_reconnecting);
         if let Some(core) = &self.core {
             let owns_connection = self.owns_connection;
@@ -293,6 +303,9 @@ impl NetZoneNode {
     /// An event, a property or a lobby call was turned down, with a code such as `TOO_FAST`. The text is for logs.
     #[signal]
     fn call_refused(code: GString, text: GString);
+    /// The peer of `get_multiplayer_peer` goes on with a new peer 1, whose id was `former_id` until now.
+    #[signal]
+    fn multiplayer_server_changed(former_id: i64, is_me: bool);
 
     /// Uses `client` instead of the autoload `NetClient`.
     #[func(gd_self)]
@@ -412,6 +425,30 @@ impl NetZoneNode {
     #[func(gd_self)]
     fn kick(this: Gd<Self>, id: GString, #[opt(default = "")] reason: GString) -> bool {
         channel::request(&this, "kick", Ok(Request::Kick { id: string_of(&id), reason: string_of(&reason) }))
+    }
+
+    /// A peer for `multiplayer.multiplayer_peer`, which carries Godot's RPCs, spawners and synchronizers through the
+    /// zone. The leader is peer 1. It serves the current zone or else the next, and is the same until it closes.
+    #[func(gd_self)]
+    fn get_multiplayer_peer(mut this: Gd<Self>) -> PeerObject {
+        let zone = this.clone().upcast();
+        let node = &mut *this.bind_mut();
+        node.multiplayer_peer.peer(&zone, &node.view)
+    }
+
+    /// That pilot's id in Godot's multiplayer, or 0 if `id` can be no pilot's.
+    #[func]
+    fn multiplayer_id_of(&self, id: GString) -> i32 {
+        guest_id(&string_of(&id))
+            .map_or(0, |id| if Some(id) == self.multiplayer_server() { SERVER } else { id })
+    }
+
+    /// The pilot who has that id in Godot's multiplayer, or has had it. Empty if it can be no pilot's.
+    #[func]
+    fn pilot_id_of(&self, multiplayer_id: i64) -> GString {
+        let id = i32::try_from(multiplayer_id).ok();
+        let id = if id == Some(SERVER) { self.multiplayer_server() } else { id };
+        text(&id.and_then(pilot_id).unwrap_or_default())
     }
 
     /// Gives up the seat, or calls off entering. It ends a connection that `create` or `join` made.
@@ -666,6 +703,11 @@ impl NetZoneNode {
     /// The client of `setup`, or else the autoload.
     pub fn live_client(&self) -> Option<Gd<NetClientNode>> {
         if self.client.is_some() { engine::alive(&self.client) } else { engine::autoload("NetClient") }
+    }
+
+    /// The engine goes on with its last peer 1 until the next has answered.
+    fn multiplayer_server(&self) -> Option<i32> {
+        self.multiplayer_peer.server().or_else(|| guest_id(&self.view.leader_id))
     }
 
     fn apply_settings(&self) {

@@ -47,6 +47,9 @@ pub fn read(contract: &Contract, frame: &[u8]) -> (u32, Decoded) {
         Some(Msg::AddonChannel(channel)) if addon_json.is_empty() => {
             Ok(Message::AddonChannel(channel).into())
         }
+        Some(Msg::AddonDatagram(datagram)) if addon_json.is_empty() => {
+            Ok(Message::AddonDatagram(datagram).into())
+        }
         Some(other) => checked(contract, other, &addon_json),
     };
     (request_id, vec![envelope.map(|envelope| Envelope { from_id, request_id, ..envelope })])

@@ -8,6 +8,7 @@ mod links;
 mod matches;
 mod measure;
 mod relay;
+mod rpc;
 mod servers;
 mod soak;
 mod workers;
@@ -28,6 +29,8 @@ enum Part {
     Client,
     /// Events in a full zone, and a game's main thread beside Godot's own RPC (6 minutes)
     Events,
+    /// Godot's own RPC over a zone, beside WebSocketMultiplayerPeer (5 minutes)
+    Rpc,
     /// What a match costs in time, bytes and memory, beside comparing views in GDScript (8 minutes)
     Matches,
     /// How many matches a worker holds beside its rules alone, and how soon each database saves (9 minutes)
@@ -46,14 +49,23 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks read CPU time from Linux's /proc");
     println!("{}", hardware()?);
     let parts = if options.parts.is_empty() {
-        &[Part::Client, Part::Events, Part::Matches, Part::Workers, Part::Links, Part::Relay, Part::Capacity]
-            [..]
+        &[
+            Part::Client,
+            Part::Events,
+            Part::Rpc,
+            Part::Matches,
+            Part::Workers,
+            Part::Links,
+            Part::Relay,
+            Part::Capacity,
+        ][..]
     } else {
         &options.parts
     };
     parts.iter().try_for_each(|part| match part {
         Part::Client => client::run(),
         Part::Events => events::run(),
+        Part::Rpc => rpc::run(),
         Part::Matches => matches::run(),
         Part::Workers => workers::run(),
         Part::Links => links::run(),

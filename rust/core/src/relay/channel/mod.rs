@@ -14,7 +14,9 @@ use deltaplan_protocol::value::{Kind, Token};
 use deltaplan_protocol::{cut, value};
 
 use crate::notice::{MATCH_EVENT, SERVER_ID};
-use crate::reliable::{EventLog, Flow, LobbySettings, Posted, Table, check_name, has_content, stream_of};
+use crate::reliable::{
+    EventLog, Flow, LobbySettings, Posted, Table, check_name, check_scatter, has_content, share_of, stream_of,
+};
 use crate::view::MAX_ID_LEN;
 use mailbox::Mailbox;
 use orphans::Orphans;
@@ -357,11 +359,18 @@ impl Channel {
         for mut event in events {
             event.audience = if event.audience == 0 { audience } else { event.audience };
             self.arrivals += 1;
+            let scatter = event.scatter.take();
             let posted = Arc::new(Posted { arrival: self.arrivals, from_id: from_id.clone(), event });
             let AddonEvent { to_id, audience, .. } = &posted.event;
             for (id, member) in self.members.iter_mut().filter(|(_, member)| member.stream != Some(stream)) {
                 if *to_id == *id || (to_id.is_empty() && member.join_order <= *audience) {
-                    member.mailbox.push(stream, &posted);
+                    let own = match &scatter {
+                        Some(scatter) => {
+                            share_of(scatter, id).map(|share| Arc::new(posted.to_share(id, &share)))
+                        }
+                        None => Some(posted.clone()),
+                    };
+                    own.iter().for_each(|own| member.mailbox.push(stream, own));
                 }
             }
         }
@@ -392,6 +401,9 @@ impl Channel {
 fn check_event(event: &AddonEvent) -> Result<(), String> {
     if event.number == 0 {
         return Err("an event's number is 1 or more".to_owned());
+    }
+    if let Some(scatter) = &event.scatter {
+        return check_name("an event's name", &event.name).and(check_scatter(scatter));
     }
     if event.name.is_empty() && event.data.is_empty() {
         return Ok(());

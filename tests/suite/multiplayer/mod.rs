@@ -1,0 +1,5 @@
+//! Godot's own multiplayer, with each game in a process of its own.
+
+mod parity;
+mod player;
+mod recovery;

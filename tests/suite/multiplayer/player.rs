@@ -1,0 +1,146 @@
+//! Games that play `roles/peer.gd`.
+
+use std::collections::BTreeMap;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use deltaplan_testkit::{Game, Host};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::harness::{PATIENCE, Stage};
+
+/// The arena as one game sees it.
+#[derive(Debug, Deserialize)]
+pub struct View {
+    /// 0 unless it is connected.
+    pub id: i32,
+    pub peers: Vec<i32>,
+    pub trace: Vec<String>,
+    /// By sender: the first and last number of each run without a gap.
+    pub runs: BTreeMap<i32, Vec<[u64; 2]>>,
+    pub said: u64,
+    pub ticks: u64,
+    /// By the id in their name.
+    pub avatars: BTreeMap<i32, Avatar>,
+    pub crates: Vec<String>,
+    /// The id in Godot's multiplayer of each pilot of the zone.
+    pub pilots: BTreeMap<String, i32>,
+    pub away: usize,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Avatar {
+    pub instance: String,
+    pub player: i32,
+    pub authority: i32,
+    pub health: u32,
+    pub steps: u64,
+    pub readied: u32,
+    pub items: Vec<String>,
+}
+
+impl View {
+    /// The signals that begin with one of these.
+    pub fn signals(&self, beginnings: &[&str]) -> Vec<&str> {
+        let signals = self.trace.iter().map(String::as_str);
+        signals.filter(|signal| beginnings.iter().any(|start| signal.starts_with(start))).collect()
+    }
+}
+
+pub struct Player {
+    pub game: Game,
+    pub code: String,
+    /// As it was in the last view.
+    pub id: i32,
+    orders: u32,
+}
+
+impl Player {
+    pub fn start<'a>(stage: &'a Stage, host: impl Into<Option<&'a Host>>, options: &[&str]) -> Result<Self> {
+        let mut game = stage.role("peer.play").on(host).args(options).start()?;
+        let code = game.wait_for("ready:", PATIENCE)?;
+        Ok(Self { game, code, id: 0, orders: 0 })
+    }
+
+    /// An array of a method of the role's and its arguments.
+    pub fn order(&mut self, order: Value) -> Result<()> {
+        self.orders += 1;
+        self.game.cue(&self.orders.to_string(), &order.to_string())
+    }
+
+    pub fn view(&mut self) -> Result<View> {
+        self.order(json!(["report"]))?;
+        let view: View = serde_json::from_str(&self.game.wait_for("report:", PATIENCE)?)?;
+        self.id = if view.id == 0 { self.id } else { view.id };
+        Ok(view)
+    }
+
+    pub fn wait_until(&mut self, what: &str, holds: impl Fn(&View) -> bool) -> Result<View> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let view = self.view()?;
+            if holds(&view) {
+                return Ok(view);
+            }
+            if Instant::now() > deadline {
+                self.game.check_log()?;
+                bail!("peer {} waited in vain for {what}: {view:#?}", self.id);
+            }
+            sleep(Duration::from_millis(50));
+        }
+    }
+
+    pub fn wait_for(&mut self, signal: &str) -> Result<View> {
+        self.wait_until(signal, |view| view.trace.iter().any(|it| it == signal))
+    }
+
+    pub fn forget(&mut self) -> Result<()> {
+        self.order(json!(["forget"])).and(self.view().map(drop))
+    }
+
+    pub fn quit(mut self) -> Result<()> {
+        self.order(json!(["quit"]))?;
+        self.game.finish(PATIENCE).map(drop)
+    }
+
+    pub fn kill(mut self) -> Result<()> {
+        self.game.check_log()?;
+        self.game.kill()
+    }
+}
+
+/// Waits until these games are each other's only peers. Then every synchronizer must move in every game: each avatar's
+/// input, and the server's clock.
+pub fn together(players: &mut [&mut Player]) -> Result<()> {
+    let count = players.len();
+    for player in players.iter_mut() {
+        player.wait_until("the others", |view| view.id != 0 && view.peers.len() + 1 == count)?;
+    }
+    for player in players {
+        let has_all = |view: &View| {
+            let ids = || view.peers.iter().chain([&view.id]);
+            let is_sound = |id: &i32| {
+                view.avatars
+                    .get(id)
+                    .is_some_and(|it| [it.player, it.authority] == [*id; 2] && it.items == ["Map"])
+            };
+            view.avatars.is_empty() || (view.avatars.len() == count && ids().all(is_sound))
+        };
+        let before = player.wait_until("the avatars", |view| has_all(view) && view.ticks > 0)?;
+        player.wait_until("the synchronizers", |view| {
+            let has_moved =
+                |(id, it): (&i32, &Avatar)| view.avatars.get(id).is_some_and(|new| new.steps > it.steps + 5);
+            view.ticks > before.ticks + 5 && before.avatars.iter().all(has_moved)
+        })?;
+    }
+    Ok(())
+}
+
+/// The server goes last, so that no guest takes over.
+pub fn quit_all(players: impl IntoIterator<Item = Player>) -> Result<()> {
+    let mut players = Vec::from_iter(players);
+    players.sort_by_key(|player| player.id == 1);
+    players.into_iter().try_for_each(Player::quit)
+}

@@ -31,7 +31,7 @@ func _ready() -> void:
 		_backdrop.hide()
 		return
 	# The menu says it, where a dialog would stop the game.
-	NetLibrary.shows_alert = false
+	NetLibrary.show_alert = false
 	process_mode = PROCESS_MODE_ALWAYS
 	auto_translate_mode = AUTO_TRANSLATE_MODE_DISABLED
 	theme = Look.theme()
@@ -145,7 +145,7 @@ func _on_finished() -> void:
 	var id: String = NetMatch.match_id
 	var mode := Words.mode(NetMatch.rules_name)
 	var is_on_worker: bool = NetMatch.is_on_worker
-	replay_file = await NetMatch.get_replay()
+	replay_file = (await NetMatch.get_replay()).replay
 	if replay_file:
 		Shelf.add(replay_file, mode)
 	ranking = await _web.fetch_ranking(id) if is_on_worker else {}

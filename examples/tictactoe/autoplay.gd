@@ -25,7 +25,7 @@ func _ready() -> void:
 	button.pressed.emit()
 	for game: int in 2:
 		await _play()
-		var check := NetMatch.check_replay(await NetMatch.get_replay())
+		var check := NetMatch.check_replay((await NetMatch.get_replay()).replay)
 		print("game %d: %s, with the hash %s" % [game, board.status.text, check.hash])
 		# The other player may still be fetching the replay, which the next lobby would end.
 		await get_tree().create_timer(1.0).timeout

@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use deltaplan_testkit::{root, skip, stdout_of};
+use deltaplan_testkit::{addon, root, skip, stdout_of};
 
 use crate::harness::{PATIENCE, Stage, program};
 
@@ -18,6 +18,36 @@ fn the_nodes_keep_their_members() -> Result<()> {
     let launch = stage.project().launch("the list").engine_args(["--script", "res://list_api.gd"]);
     let log = launch.start()?.finish(PATIENCE)?;
     matches_record("tests/api/nodes.txt", log.iter().filter_map(|line| line.strip_prefix("api: ")))
+}
+
+/// The editor's own test reads the help of the native classes.
+#[test]
+fn each_member_of_the_addons_scripts_has_help() -> Result<()> {
+    for line in fs::read_to_string(root().join("tests/api/nodes.txt"))?.lines() {
+        let Some((_, rest)) = line.split_once(" is ") else { continue };
+        let script = fs::read_to_string(addon::source().join(rest.split(',').next().unwrap_or_default()))?;
+        let lines: Vec<_> = script.lines().filter(|line| !line.starts_with('@')).collect();
+        for pair in
+            lines.windows(2).filter(|pair| !pair[0].starts_with("##") && !pair[1].contains("preload("))
+        {
+            let words: Vec<_> = pair[1].trim_start_matches("static ").split(' ').collect();
+            let is_member = ["func", "var", "const", "signal", "enum"].contains(&words[0]);
+            ensure!(!is_member || words[1].starts_with('_'), "{rest}: no help for {}", pair[1]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_code_of_the_match_layer_has_a_constant() -> Result<()> {
+    let record = fs::read_to_string(root().join("tests/api/nodes.txt"))?;
+    let source = fs::read_to_string(root().join("rust/core/src/matches/reason.rs"))?;
+    let codes: Vec<_> =
+        source.lines().filter_map(|line| line.split_once("pub const ")?.1.split(':').next()).collect();
+    let has_none = |code: &&&str| !record.contains(&format!("NetMatch const ERROR_{code} = {code:?}"));
+    assert!(codes.len() > 20);
+    assert_eq!(Vec::from_iter(codes.iter().filter(has_none)), [&""; 0]);
+    Ok(())
 }
 
 #[test]

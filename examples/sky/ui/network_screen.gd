@@ -27,7 +27,7 @@ func _init(settings: Settings) -> void:
 
 func _ready() -> void:
 	# The status line says it, where a dialog would stop the game.
-	NetLibrary.shows_alert = false
+	NetLibrary.show_alert = false
 	_build()
 
 

@@ -20,7 +20,7 @@ const _CLASSES: Dictionary[String, String] = {
 ## Why there is no multiplayer, with the file and the cure. Empty if the library is loaded.
 var problem: String = ""
 ## Whether a dialog shows [member problem]. To show it yourself, clear this as your game starts.
-var shows_alert: bool = true
+var show_alert: bool = true
 
 ## Godot reads a pack's files on demand, and this one's file ends with the object.
 var _pack: FileAccess
@@ -72,5 +72,5 @@ func _temporary_file(extension: String) -> FileAccess:
 
 
 func _alert() -> void:
-	if shows_alert and DisplayServer.get_name() != "headless":
+	if show_alert and DisplayServer.get_name() != "headless":
 		OS.alert(problem, ProjectSettings.get_setting("application/config/name"))

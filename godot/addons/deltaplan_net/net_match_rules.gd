@@ -40,7 +40,8 @@ func _tick() -> void:
 
 
 ## Returns what a slot may see, without changing the state. A spectator's slot is -1.
-func _view(_slot: int) -> Dictionary:
+@warning_ignore("unused_parameter")
+func _view(slot: int) -> Dictionary:  # gdlint: ignore=unused-argument
 	return state
 
 

@@ -37,5 +37,7 @@ const ERROR_NOT_LEADER: String = "NOT_LEADER"
 const ERROR_UNKNOWN_PILOT: String = "UNKNOWN_PILOT"
 ## The name or the value can't be sent. The text says why.
 const ERROR_BAD_VALUE: String = "BAD_VALUE"
+## The pilot plays a match on a worker, and can't be kicked.
+const ERROR_MATCH_RUNNING: String = "MATCH_RUNNING"
 ## The game sends more than it may. Try again later.
 const ERROR_TOO_FAST: String = "TOO_FAST"

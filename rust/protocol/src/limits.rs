@@ -31,8 +31,6 @@ pub mod close {
     pub const NORMAL: u16 = 1000;
     /// The server stops.
     pub const GOING_AWAY: u16 = 1001;
-    /// The peer broke the WebSocket protocol.
-    pub const PROTOCOL: u16 = 1002;
     /// A limit was passed, or the peer was silent for too long.
     pub const POLICY: u16 = 1008;
     /// A message was over [`MAX_READ_BYTES`](super::MAX_READ_BYTES).

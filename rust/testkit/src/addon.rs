@@ -14,6 +14,12 @@ pub const FOLDER: &str = "addons/deltaplan_net";
 /// Names a library, such as a release build, for tests to load instead of the one in `bin/`.
 pub const LIBRARY_VARIABLE: &str = "DELTAPLAN_NET_LIBRARY";
 
+/// Each with its file and its base.
+const GLOBAL_CLASSES: [(&str, &str, &str); 2] = [
+    ("NetMatchRules", "net_match_rules.gd", "RefCounted"),
+    ("NetSpawner", "net_spawner.gd", "MultiplayerSpawner"),
+];
+
 /// The addon's folder in the checkout.
 pub fn source() -> PathBuf {
     source_in(root())
@@ -66,14 +72,15 @@ pub fn install_from(source: &Path, library: &Path, project: &Path) -> Result<()>
         project.join(".godot/extension_list.cfg"),
         format!("res://{FOLDER}/deltaplan_net.gdextension\n"),
     )?;
-    // The editor would list the addon's one global class, and most test projects are never imported.
+    // The editor would list the addon's global classes, and most test projects are never imported.
     let classes = project.join(".godot/global_script_class_cache.cfg");
-    if !classes.exists() && copy.join("net_match_rules.gd").exists() {
-        let class = format!(
-            r#""class": &"NetMatchRules", "path": "res://{FOLDER}/net_match_rules.gd", "base": &"RefCounted""#
-        );
-        let rest = r#""language": &"GDScript", "icon": "", "is_abstract": false, "is_tool": false"#;
-        fs::write(classes, format!("list=[{{{class}, {rest}}}]\n"))?;
+    let entries =
+        GLOBAL_CLASSES.iter().filter(|(_, file, _)| copy.join(file).exists()).map(|(class, file, base)| {
+            let rest = r#""language": &"GDScript", "icon": "", "is_abstract": false, "is_tool": false"#;
+            format!(r#"{{"class": &"{class}", "path": "res://{FOLDER}/{file}", "base": &"{base}", {rest}}}"#)
+        });
+    if !classes.exists() {
+        fs::write(classes, format!("list=[{}]\n", entries.collect::<Vec<_>>().join(", ")))?;
     }
     Ok(())
 }

@@ -40,7 +40,7 @@ func leader(size: String, seconds: String) -> Array:
 	_match.open("siege", {"size": int(size)})
 	var figures := await _measure_views(float(seconds))
 	await _match.finished
-	var replay: PackedByteArray = await _match.get_replay()
+	var replay: PackedByteArray = (await _match.get_replay()).replay
 	return figures + [replay.size()]
 
 

@@ -5,7 +5,7 @@ extends "res://support/match_case.gd"
 func test_a_lobby_a_match_and_its_replay():
 	var pilots = await party(3, any_server())
 	var nodes = pilots.map(new_match)
-	nodes[2].waits_for_loading = true
+	nodes[2].hold_loading = true
 	expect_error("only the zone's leader")
 	expect_eq([nodes[1].open("vault"), nodes[0].open("vault", {"purse": 9})], [false, true])
 	nodes[1].set_ready(true)
@@ -31,7 +31,7 @@ func test_a_lobby_a_match_and_its_replay():
 	for node in nodes:
 		expect_eq(node.phases, ["lobby", "loading", "running", "finished"])
 		expect_eq(node.notices, [["cheer", {"from": 1}]] if node == nodes[2] else [])
-		expect_eq([node.check_replay(await node.get_replay()).result], node.results)
+		expect_eq([node.check_replay((await node.get_replay()).replay).result], node.results)
 	expect_eq(pilots.map(func(pilot): return pilot.events), [[], [], []], "the games' own events")
 
 	nodes[0].open("vault")
@@ -40,7 +40,7 @@ func test_a_lobby_a_match_and_its_replay():
 	nodes[0].abort()
 	await wait_for_phase(nodes, "aborted")
 	expect_error("ended before it began")
-	expect_eq([nodes[1].get_replay(), nodes[1].slot], [PackedByteArray(), -1])
+	expect_eq([nodes[1].get_replay().error, nodes[1].slot], [NetMatch.ERROR_NO_REPLAY, -1])
 	pilots[1].zone.leave_zone()
 	await wait_for_phase([nodes[1]], "none")
 

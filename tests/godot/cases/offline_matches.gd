@@ -21,7 +21,7 @@ func test_a_match_is_running_when_the_call_returns_and_each_slot_can_be_played()
 	var result = await node.finished
 	expect_eq([result.outcome, result.places, result.purse], ["finished", [1, 2, 2], 50])
 	expect_eq([node.phases, node.result], [["loading", "running", "finished"], result])
-	expect_eq(node.check_replay(await node.get_replay()).result, result)
+	expect_eq(node.check_replay((await node.get_replay()).replay).result, result)
 
 
 func test_a_command_always_returns_and_a_loop_of_them_lets_frames_pass():
@@ -91,13 +91,13 @@ func test_a_sample_lies_between_two_views_also_when_commands_add_views():
 
 func test_a_game_may_hold_the_loading_and_may_start_anew():
 	var node = new_match()
-	node.waits_for_loading = true
+	node.hold_loading = true
 	node.play_offline("vault")
 	await wait_s(0.3)
 	expect_eq([node.phase, node.view.wind], ["loading", Vector2.ZERO])
 	node.finish_loading()
 	await wait_for_phase([node], "running")
-	node.waits_for_loading = false
+	node.hold_loading = false
 	await node.command("buy", [30])
 	node.play_offline("vault")
 	expect_eq([node.phase, node.view.purse, node.revision], ["running", 100, 0])
@@ -110,7 +110,7 @@ func test_a_call_that_cannot_work_says_why():
 	var node = new_match()
 	expect_error("NetMatch.")
 	var calls = [node.play_offline("chess"), node.play_offline("vault", 3), node.open("vault")]
-	calls += [node.abort(), node.open("vault", {}, true), not node.get_replay().is_empty()]
+	calls += [node.abort(), node.open("vault", {}, true), node.get_replay().ok]
 	node.slot = 1
 	expect(not calls.has(true), "all are refused")
 	var codes = "UNKNOWN_RULES BAD_VALUE NOT_IN_ZONE NOT_IN_ZONE NOT_IN_ZONE NO_REPLAY BAD_VALUE"

@@ -61,7 +61,9 @@ func test_a_bad_ticket_is_refused_by_name_and_a_sound_one_gets_a_slot():
 	await expect_refusal(nodes[0], "MATCH_RUNNING", "runs until its rules end it")
 	await nodes[0].command("end")
 	await wait_for_phase(nodes, "finished")
-	expect_eq(nodes[1].check_replay(await nodes[1].get_replay()).hash, nodes[0].result.hash)
+	expect_eq(
+		nodes[1].check_replay((await nodes[1].get_replay()).replay).hash, nodes[0].result.hash
+	)
 	expect(nodes[0].match_id.length() == 32 and nodes[0].match_id == nodes[1].match_id, "the id")
 
 

@@ -37,7 +37,7 @@ func has_member(line):
 	var words = line.replace("static func", "func").split(" ")
 	var others = {"LocalServer": server, "NetMatchRules": NetMatchRules.new()}
 	others.NetReplay = NetMatch.open_replay(PackedByteArray())
-	var node = others[words[0]] if words[0] in others else get_node("/root/" + words[0])
+	var node = others[words[0]] if words[0] in others else get_node_or_null("/root/" + words[0])
 	var member = words[2].get_slice("(", 0).trim_suffix(":")
 	match words[1]:
 		"func":

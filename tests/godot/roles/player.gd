@@ -42,7 +42,7 @@ func obey(order):
 		["send", var label, var command, var args]:
 			send(label, command, args)
 		["store", var path]:
-			FileAccess.open(path, FileAccess.WRITE).store_buffer(await node.get_replay())
+			FileAccess.open(path, FileAccess.WRITE).store_buffer((await node.get_replay()).replay)
 		["quit"]:
 			return false
 		_:

@@ -3,7 +3,6 @@ extends Node
 ## it is told.
 
 const AVATAR = "res://support/avatar.tscn"
-const Spawner = preload("res://addons/deltaplan_net/net_spawner.gd")
 
 var trace = []
 ## By sender: the numbers that have come, as runs without a gap.
@@ -142,7 +141,7 @@ func _note(kind, text, from = multiplayer.get_remote_sender_id()):
 
 
 func _add_spawner(spawners, parent):
-	var spawner = Spawner.new() if spawners == "ours" else MultiplayerSpawner.new()
+	var spawner = NetSpawner.new() if spawners == "ours" else MultiplayerSpawner.new()
 	spawner.name = parent.name + "Spawner"
 	spawner.spawn_path = "../" + parent.name
 	for event in ["spawned", "despawned"]:

@@ -7,12 +7,12 @@ signal view_changed
 signal notified(name: String, data: Variant)
 signal command_saved(id: int)
 signal command_undone(answer: Dictionary)
-signal storage_changed(is_down: bool)
+signal storage_changed(is_storage_down: bool)
 signal finished(result: Dictionary)
 signal match_error(code: String, text: String)
 
 @export var zone_node: NetZoneNode
-@export var waits_for_loading: bool = false
+@export var hold_loading: bool = false
 @export var check_mode: bool = false
 
 var phase: String = "none"
@@ -48,7 +48,10 @@ func add_rules(_script: Script) -> bool:
 
 
 func open(
-	_name: String, _options: Variant = null, _on_worker: bool = false, _needs_ticket: bool = false
+	_rules_name: String,
+	_options: Variant = null,
+	_is_on_worker: bool = false,
+	_needs_ticket: bool = false
 ) -> bool:
 	return _refuse()
 
@@ -57,7 +60,7 @@ func set_ticket(_ticket: String) -> bool:
 	return _refuse()
 
 
-func play_offline(_name: String, _options: Variant = null, _slots: int = 0) -> bool:
+func play_offline(_rules_name: String, _options: Variant = null, _slots: int = 0) -> bool:
 	return _refuse()
 
 
@@ -65,11 +68,11 @@ func abort() -> bool:
 	return _refuse()
 
 
-func set_ready(_on: bool) -> void:
+func set_ready(_is_ready: bool) -> void:
 	pass
 
 
-func set_watching(_on: bool) -> void:
+func set_watching(_is_watching: bool) -> void:
 	pass
 
 
@@ -96,7 +99,7 @@ func sample(_delay_s: float = 0.15) -> Dictionary:
 
 func get_replay() -> Variant:
 	_refuse()
-	return PackedByteArray()
+	return _failure().merged({"replay": PackedByteArray()})
 
 
 func check_replay(_replay: PackedByteArray) -> Dictionary:
@@ -108,7 +111,7 @@ func open_replay(_replay: PackedByteArray) -> NetReplay:
 
 
 func simulate(
-	_name: String, _slots: int, _steps: Array, _options: Variant = null, _seed: int = 0
+	_rules_name: String, _slots: int, _steps: Array, _options: Variant = null, _seed: int = 0
 ) -> Dictionary:
 	return _failure().merged(
 		{"answers": [], "notices": [], "views": [], "replay": PackedByteArray()}

@@ -74,7 +74,7 @@ pub(super) struct Player {
     /// When the lobby stops waiting for those who aren't ready.
     starts_at: Option<Time>,
     is_loaded: bool,
-    waits_for_loading: bool,
+    hold_loading: bool,
     pending: Pending,
     clock: MatchClock,
     shown: Shown,
@@ -98,7 +98,7 @@ impl Player {
             wish: Wish::Undecided,
             starts_at: None,
             is_loaded: false,
-            waits_for_loading: false,
+            hold_loading: false,
             pending: Pending::new(rng.random()),
             clock: MatchClock::default(),
             shown: Shown::default(),
@@ -166,8 +166,8 @@ impl Player {
         self.starts_at.filter(|_| self.shown.phase == Phase::Lobby).map(|at| (at - now).max(0.0))
     }
 
-    pub fn set_waits_for_loading(&mut self, waits: bool) {
-        self.waits_for_loading = waits;
+    pub fn set_hold_loading(&mut self, waits: bool) {
+        self.hold_loading = waits;
     }
 
     pub fn set_venue(&mut self, now: Time, venue: Venue) {
@@ -246,7 +246,7 @@ impl Player {
         let has_passed =
             |since: Option<Time>, seconds| !is_paced || since.is_none_or(|since| now >= since + seconds);
         let link = &mut self.link;
-        let is_loaded = link.view != Value::Nil && (self.is_loaded || !self.waits_for_loading);
+        let is_loaded = link.view != Value::Nil && (self.is_loaded || !self.hold_loading);
         let (is_ready, is_watching) = (self.wish == Wish::Ready, self.wish == Wish::Watching);
         let body = if !link.is_welcomed {
             // A leader who has just been restarted knows of no match, and so sends no beacon.

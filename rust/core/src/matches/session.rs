@@ -78,9 +78,9 @@ impl Matches {
     }
 
     /// `is_checked` applies to the matches that this game opens from now on.
-    pub fn configure(&mut self, is_checked: bool, waits_for_loading: bool) {
+    pub fn configure(&mut self, is_checked: bool, hold_loading: bool) {
         self.office.set_checked(is_checked);
-        self.player.set_waits_for_loading(waits_for_loading);
+        self.player.set_hold_loading(hold_loading);
     }
 
     /// Opens a lobby, in place of any that is open.

@@ -10,7 +10,7 @@ use deltaplan_protocol::value::Kind;
 use godot::prelude::*;
 
 use super::history::History;
-use super::values::{answer_of, phase_name, refused};
+use super::values::{answer_of, phase_name, refused, replay_result};
 use crate::convert::{Mirror, exact_text, text, variant_of_tree};
 use crate::outcome::Outcome;
 
@@ -65,7 +65,8 @@ impl Display {
     }
 
     pub fn await_replay(&mut self) -> Variant {
-        self.replays.push_mut(Outcome::new(&PackedByteArray::new().to_variant())).signal()
+        let cancelled = Refusal::new(Reason::CANCELLED, "the match node has been freed");
+        self.replays.push_mut(Outcome::new(&replay_result(Err(cancelled)))).signal()
     }
 
     pub fn begin_frame(&mut self) {
@@ -105,12 +106,9 @@ impl Display {
                 self.signal("finished", [self.result.clone()]);
             }
             Report::Replay(outcome) => {
-                let file = PackedByteArray::from(
-                    outcome.map_err(|refusal| self.signal_error(&refusal)).unwrap_or_default(),
-                );
-                self.emissions.extend(
-                    self.replays.drain(..).map(|outcome| Emission::Resume(outcome, file.to_variant())),
-                );
+                let result = replay_result(outcome.inspect_err(|refusal| self.signal_error(refusal)));
+                self.emissions
+                    .extend(self.replays.drain(..).map(|outcome| Emission::Resume(outcome, result.clone())));
             }
             Report::Fault(fault) => {
                 godot_error!("NetMatch: {}", fault.text);

@@ -190,12 +190,12 @@ fn work<T>(
     node.driver.pass_time(is_paused);
     let (layer, mailbox, client, now) =
         (node.driver.layer.clone(), node.driver.mailbox.clone(), node.driver.client(), node.driver.now());
-    let (is_checked, waits_for_loading) = (node.check_mode, node.waits_for_loading);
+    let (is_checked, hold_loading) = (node.check_mode, node.hold_loading);
     drop(node);
     let mut layer = layer
         .try_borrow_mut()
         .map_err(|_| Refusal::new(Reason::BAD_RULES, "rules must not call NetMatch"))?;
-    layer.configure(is_checked, waits_for_loading);
+    layer.configure(is_checked, hold_loading);
     mailbox.iter().flat_map(|mailbox| mailbox.take()).for_each(|input| layer.handle_input(now, input));
     let outcome = action(&mut layer, now);
     layer.flush(now, |to_id, part| {

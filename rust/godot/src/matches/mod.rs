@@ -88,7 +88,7 @@ pub struct NetMatchNode {
     zone_node: PhantomVar<Option<Gd<NetZoneNode>>>,
     /// Whether a match stays in `loading` until this game calls `finish_loading`, or the rules' time for it is up.
     #[export]
-    waits_for_loading: bool,
+    hold_loading: bool,
     /// Whether the matches that this game opens are played twice, to find rules that aren't deterministic. It is slow.
     #[export]
     check_mode: bool,
@@ -121,7 +121,7 @@ impl INode for NetMatchNode {
             epoch: PhantomVar::default(),
             result: PhantomVar::default(),
             zone_node: PhantomVar::default(),
-            waits_for_loading: false,
+            hold_loading: false,
             check_mode: false,
             driver: Driver::default(),
             display: Display::default(),
@@ -168,7 +168,7 @@ impl NetMatchNode {
     fn command_undone(answer: VarDictionary);
     /// `is_storage_down` has changed.
     #[signal]
-    fn storage_changed(is_down: bool);
+    fn storage_changed(is_storage_down: bool);
     /// The match's one result: `outcome`, `reason`, `places`, `scores`, `tick`, `hash`, and what the rules have added.
     #[signal]
     fn finished(result: VarDictionary);
@@ -195,14 +195,14 @@ impl NetMatchNode {
         driver::call(&this, "add_rules", |layer, _| layer.add_rules(book?))
     }
 
-    /// Opens a lobby for the rules `name`, for the zone's leader. `options` is a Dictionary. With `on_worker` the
+    /// Opens a lobby for those rules, for the zone's leader. `options` is a Dictionary. With `is_on_worker` the
     /// server runs the match, and `match_error` follows if it can't. Such a match may be ranked if it `needs_ticket`.
     #[func(gd_self)]
     fn open(
         this: Gd<Self>,
-        name: GString,
+        rules_name: GString,
         #[opt(default = OrNull::default())] options: OrNull,
-        #[opt(default = false)] on_worker: bool,
+        #[opt(default = false)] is_on_worker: bool,
         #[opt(default = false)] needs_ticket: bool,
     ) -> bool {
         let node = this.bind();
@@ -211,16 +211,19 @@ impl NetMatchNode {
             && node.driver.client().is_some_and(|core| !core.driver.read(|client, _| client.has_channel()));
         drop(node);
         driver::call(&this, "open", |layer, now| match () {
-            () if on_worker => {
-                layer.open_on_worker(now, &string_of(&name), &values::options_of(&options.0)?, needs_ticket)
-            }
+            () if is_on_worker => layer.open_on_worker(
+                now,
+                &string_of(&rules_name),
+                &values::options_of(&options.0)?,
+                needs_ticket,
+            ),
             () if needs_ticket => {
                 Err(Refusal::new(Refusal::BAD_VALUE, "only a match on a worker can need tickets"))
             }
             () if is_old => {
                 Err(Refusal::new(Refusal::UNSUPPORTED, "the zone's server is too old for matches"))
             }
-            () => layer.open(now, &string_of(&name), &values::options_of(&options.0)?),
+            () => layer.open(now, &string_of(&rules_name), &values::options_of(&options.0)?),
         })
     }
 
@@ -229,12 +232,12 @@ impl NetMatchNode {
     #[func(gd_self)]
     fn play_offline(
         this: Gd<Self>,
-        name: GString,
+        rules_name: GString,
         #[opt(default = OrNull::default())] options: OrNull,
         #[opt(default = 0)] slots: i64,
     ) -> bool {
         driver::call(&this, "play_offline", |layer, now| {
-            let name = string_of(&name);
+            let name = string_of(&rules_name);
             let slots = if slots == 0 {
                 layer.library().find(&name)?.info.min_players
             } else {
@@ -259,9 +262,9 @@ impl NetMatchNode {
 
     /// Says whether this game is ready. It holds for the open lobby, or else for the next.
     #[func(gd_self)]
-    fn set_ready(this: Gd<Self>, on: bool) {
+    fn set_ready(this: Gd<Self>, is_ready: bool) {
         driver::call(&this, "set_ready", |layer, _| {
-            layer.set_ready(on);
+            layer.set_ready(is_ready);
             Ok(())
         });
     }
@@ -269,9 +272,9 @@ impl NetMatchNode {
     /// Says whether this game only wants to watch, so that nobody waits for it. It holds like `set_ready`, and each of the
     /// two replaces the other.
     #[func(gd_self)]
-    fn set_watching(this: Gd<Self>, on: bool) {
+    fn set_watching(this: Gd<Self>, is_watching: bool) {
         driver::call(&this, "set_watching", |layer, _| {
-            layer.set_watching(on);
+            layer.set_watching(is_watching);
             Ok(())
         });
     }
@@ -283,7 +286,7 @@ impl NetMatchNode {
         self.driver.lobby_time_left().unwrap_or(f64::INFINITY)
     }
 
-    /// Says that this game's scene is up, if `waits_for_loading` is on.
+    /// Says that this game's scene is up, if `hold_loading` is on.
     #[func(gd_self)]
     fn finish_loading(this: Gd<Self>) {
         driver::call(&this, "finish_loading", |layer, _| {
@@ -327,15 +330,16 @@ impl NetMatchNode {
         self.display.history.sample(if is_running { self.match_time() - delay_s } else { f64::INFINITY })
     }
 
-    /// Await it, once the match has ended, for its replay file as a PackedByteArray. An empty one follows `match_error`.
+    /// Await it, once the match has ended, for a Dictionary of `ok`, `error`, `text` and `replay`, which is the file's
+    /// bytes. A failure follows `match_error`.
     #[func(gd_self)]
     fn get_replay(mut this: Gd<Self>) -> Variant {
         match driver::with(&this, |layer, now| layer.replay(now)) {
-            Ok(Some(file)) => PackedByteArray::from(file).to_variant(),
+            Ok(Some(file)) => values::replay_result(Ok(file)),
             Ok(None) => this.bind_mut().display.await_replay(),
             Err(refusal) => {
                 driver::refuse(&this, "get_replay", &refusal);
-                PackedByteArray::new().to_variant()
+                values::replay_result(Err(refusal))
             }
         }
     }
@@ -356,20 +360,20 @@ impl NetMatchNode {
         NetReplay::open(&library, replay.as_slice())
     }
 
-    /// Plays `steps` at once in check mode, for a test of the rules `name`. A step is `[slot, command, args]`, a number
+    /// Plays `steps` at once in check mode, for a test of those rules. A step is `[slot, command, args]`, a number
     /// of ticks, or a Dictionary of `slot` and `presence`. Gives a Dictionary of `ok`, `error`, `text`, `answers`,
     /// `notices`, `tick`, `state`, `views`, `result` and `replay`.
     #[func(gd_self)]
     fn simulate(
         this: Gd<Self>,
-        name: GString,
+        rules_name: GString,
         slots: i64,
         steps: AnyArray,
         #[opt(default = OrNull::default())] options: OrNull,
         #[opt(default = 0)] seed: i64,
     ) -> VarDictionary {
         let library = this.bind().driver.library();
-        testing::simulate(&library, &name, slots, &steps.to_variant(), &options.0, seed)
+        testing::simulate(&library, &rules_name, slots, &steps.to_variant(), &options.0, seed)
     }
 
     #[func]

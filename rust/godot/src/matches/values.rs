@@ -7,6 +7,7 @@ use deltaplan_protocol::matches::{Answer, Phase, Seat};
 use godot::prelude::*;
 
 use crate::convert::{exact_text, text, tree_of, type_name, variant_of_tree};
+use crate::outcome;
 
 pub fn phase_name(phase: Phase) -> &'static str {
     match phase {
@@ -73,4 +74,12 @@ pub fn arguments_of(arguments: &Variant) -> Result<Value, String> {
         VariantType::ARRAY => tree_of(arguments, "args"),
         _ => Err(format!("the arguments must be an Array, not {}", type_name(arguments))),
     }
+}
+
+/// What `get_replay` gives.
+pub fn replay_result(file: Result<Vec<u8>, Refusal>) -> Variant {
+    let mut result =
+        file.as_ref().map_or_else(|it| outcome::failure(it.code, &it.text), |_| outcome::success());
+    result.set("replay", &PackedByteArray::from(file.unwrap_or_default()));
+    result.to_variant()
 }

@@ -15,7 +15,6 @@ defaults:
 
 env:
   RUST_VERSION: "1.95"
-  GODOT_VERSION: 4.6.3-stable
 
 jobs:
   test:
@@ -71,11 +70,14 @@ jobs:
           path: dist/
 
   native:
-    name: ${{ matrix.system }}
+    name: ${{ matrix.system }}, Godot ${{ matrix.version }}
     needs: package
     strategy:
       fail-fast: false
       matrix:
+        system: [windows, macos, ubuntu]
+        # The oldest that the library is built for, the one that the job `test` has from Debian, and the newest.
+        version: [4.4.1-stable, 4.6.3-stable, 4.7-stable]
         include:
           - system: windows
             download: win64.exe
@@ -85,8 +87,17 @@ jobs:
             download: macos.universal
             godot: Godot.app/Contents/MacOS/Godot
             library: macos/libdeltaplan_net.framework/libdeltaplan_net
+          - system: ubuntu
+            download: linux.x86_64
+            godot: "*.x86_64"
+            library: linux-x86_64/libdeltaplan_net.so
     runs-on: ${{ matrix.system }}-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
+    env:
+      # There are no namespaces here. The runner is the tests' own machine, and they take turns on it.
+      DELTAPLAN_TEST_ISOLATED: "1"
+      RUST_TEST_THREADS: "1"
+      DELTAPLAN_NET_LIBRARY: target/zip/addons/deltaplan_net/bin/${{ matrix.library }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
@@ -94,27 +105,29 @@ jobs:
           name: dist
           path: dist
       - run: rustup default "$RUST_VERSION"
-      - name: Add the loopback addresses that the server's tests connect from
+      - name: Add the loopback addresses that the tests connect from
         if: matrix.system == 'macos'
-        run: for host in 2 9 66; do sudo ifconfig lo0 alias "127.0.0.$host"; done
+        run: for host in 2 3 9 66; do sudo ifconfig lo0 alias "127.0.0.$host"; done
       - name: Run the Rust tests, those on real sockets included
-        env:
-          # There are no namespaces here. The runner is the tests' own machine, and they take turns on it.
-          DELTAPLAN_TEST_ISOLATED: "1"
-          RUST_TEST_THREADS: "1"
+        if: matrix.version == '4.6.3-stable' && matrix.system != 'ubuntu'
         run: >-
           cargo test --locked --no-fail-fast
           -p deltaplan-protocol -p deltaplan-core -p deltaplan-transport -p deltaplan-server
-      - name: Play two games on the packed library
+      - run: mkdir -p target
+      - name: Unpack Godot and the addon
         env:
           GH_TOKEN: ${{ github.token }}
-          DELTAPLAN_NET_LIBRARY: target/zip/addons/deltaplan_net/bin/${{ matrix.library }}
         run: |
-          gh release download "$GODOT_VERSION" --repo godotengine/godot --output target/godot.zip \
-            --pattern "Godot_v${GODOT_VERSION}_${{ matrix.download }}.zip"
+          gh release download ${{ matrix.version }} --repo godotengine/godot --output target/godot.zip \
+            --pattern "Godot_v${{ matrix.version }}_${{ matrix.download }}.zip"
           unzip -q target/godot.zip -d target/official
           unzip -q dist/*.zip -d target/zip
-          GODOT=$(ls "$PWD"/target/official/${{ matrix.godot }}) cargo xtask demo --headless
+          godot=$(ls target/official/${{ matrix.godot }})
+          echo "GODOT=$GITHUB_WORKSPACE/$godot" >> "$GITHUB_ENV"
+      - name: Run the cases that need no namespaces on the packed library
+        run: cargo xtask test --portable
+      - name: Play two games on it
+        run: cargo xtask demo --headless
 
   release:
     if: github.ref_type == 'tag'

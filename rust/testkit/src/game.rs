@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tempfile::TempDir;
 
+use crate::wine::Wine;
 use crate::{Host, Process, godot, log, scratch};
 
 /// How to start one Godot process.
@@ -18,6 +19,7 @@ pub struct Launch<'a> {
     project: &'a Path,
     label: String,
     host: Option<&'a Host>,
+    wine: Option<&'a Wine>,
     engine_args: Vec<OsString>,
     user_args: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
@@ -31,6 +33,7 @@ impl<'a> Launch<'a> {
             project,
             label: label.to_owned(),
             host: None,
+            wine: None,
             engine_args: Vec::new(),
             user_args: Vec::new(),
             variables: Vec::new(),
@@ -42,6 +45,12 @@ impl<'a> Launch<'a> {
     /// Runs it in a network namespace.
     pub fn on(mut self, host: impl Into<Option<&'a Host>>) -> Self {
         self.host = host.into();
+        self
+    }
+
+    /// Runs it in the Windows Godot, which is on this process's own machine.
+    pub fn under(mut self, wine: Option<&'a Wine>) -> Self {
+        self.wine = wine;
         self
     }
 
@@ -75,11 +84,12 @@ impl<'a> Launch<'a> {
 
     pub fn start(self) -> Result<Game> {
         let home = scratch()?;
-        let mut command = match self.host {
-            Some(host) => host.command(godot()?),
-            None => Command::new(godot()?),
+        let mut command = match (self.wine, self.host) {
+            (Some(wine), _) => wine.command(),
+            (None, Some(host)) => host.command(godot()?),
+            (None, None) => Command::new(godot()?),
         };
-        for name in ["XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "DELTAPLAN_CUES"] {
+        for name in ["XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "APPDATA", "DELTAPLAN_CUES"] {
             command.env(name, home.path());
         }
         command.env("GODOT_SILENCE_ROOT_WARNING", "1").envs(self.variables);

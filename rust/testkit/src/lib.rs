@@ -18,6 +18,7 @@ mod project;
 mod skip;
 #[cfg(target_os = "linux")]
 pub mod slow_link;
+pub mod wine;
 
 pub use engine::godot;
 pub use folders::{copy_tree, root, scratch, target_dir};

@@ -36,6 +36,8 @@ pub fn run() -> Result<()> {
         "--all-targets",
         "--test",
         "compat",
+        "--test",
+        "windows",
         "--",
         "--deny",
         "warnings",

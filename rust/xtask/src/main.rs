@@ -8,6 +8,7 @@ mod e2e;
 mod imports;
 mod lint;
 mod package;
+mod releases;
 mod site;
 mod slow_link;
 mod test;

@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use deltaplan_testkit::{Game, Host};
+use deltaplan_testkit::{Game, Host, Launch};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -59,7 +59,11 @@ pub struct Player {
 
 impl Player {
     pub fn start<'a>(stage: &'a Stage, host: impl Into<Option<&'a Host>>, options: &[&str]) -> Result<Self> {
-        let mut game = stage.role("peer.play").on(host).args(options).start()?;
+        Self::launch(stage.role("peer.play").on(host).args(options))
+    }
+
+    pub fn launch(launch: Launch) -> Result<Self> {
+        let mut game = launch.start()?;
         let code = game.wait_for("ready:", PATIENCE)?;
         Ok(Self { game, code, id: 0, orders: 0 })
     }

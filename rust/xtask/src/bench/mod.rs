@@ -3,6 +3,7 @@
 mod capacity;
 mod chart;
 mod client;
+mod drop_in;
 mod events;
 mod links;
 mod matches;
@@ -16,6 +17,7 @@ mod workers;
 use std::fs;
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,10 +25,12 @@ pub struct Options {
     parts: Vec<Part>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Part {
     /// A game's main thread, beside a GDScript client and Godot's JSON (8 minutes)
     Client,
+    /// A game on the three drop-in nodes, beside the last release (4 minutes, and a build of that release)
+    DropIn,
     /// Events in a full zone, and a game's main thread beside Godot's own RPC (6 minutes)
     Events,
     /// Godot's own RPC over a zone, beside WebSocketMultiplayerPeer (5 minutes)
@@ -48,22 +52,12 @@ enum Part {
 pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks read CPU time from Linux's /proc");
     println!("{}", hardware()?);
-    let parts = if options.parts.is_empty() {
-        &[
-            Part::Client,
-            Part::Events,
-            Part::Rpc,
-            Part::Matches,
-            Part::Workers,
-            Part::Links,
-            Part::Relay,
-            Part::Capacity,
-        ][..]
-    } else {
-        &options.parts
-    };
+    let is_usual = |part: &&Part| !matches!(part, Part::Soak);
+    let usual: Vec<Part> = Part::value_variants().iter().filter(is_usual).copied().collect();
+    let parts = if options.parts.is_empty() { &usual } else { &options.parts };
     parts.iter().try_for_each(|part| match part {
         Part::Client => client::run(),
+        Part::DropIn => drop_in::run(),
         Part::Events => events::run(),
         Part::Rpc => rpc::run(),
         Part::Matches => matches::run(),

@@ -96,6 +96,11 @@ impl Toolchain {
         Ok(command)
     }
 
+    /// What `target/` is to the builds for this machine.
+    pub fn windows_target_dir(&self) -> PathBuf {
+        target_dir().join("package/windows-x86_64").join(WINDOWS)
+    }
+
     fn windows(&self, library: &Path) -> Result<PathBuf> {
         run(self.cargo_for_windows("build")?.args(["--profile", PROFILE]).args(LIBRARY).args(SERVER))?;
         let built = output("windows-x86_64", WINDOWS);

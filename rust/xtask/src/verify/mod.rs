@@ -5,6 +5,8 @@ mod export;
 mod install;
 mod wine;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
@@ -18,6 +20,9 @@ pub struct Options {
     /// For `compat`: the released commits, with commas between them [default: those in tests/api/releases.txt]
     #[arg(long, value_name = "COMMIT", value_delimiter = ',', alias = "release")]
     releases: Vec<String>,
+    /// For `wine`: a Windows Godot with a console, in which to run the packed DLL, alone and beside Linux games
+    #[arg(long, value_name = "EXE", env = deltaplan_testkit::wine::GODOT_VARIABLE)]
+    windows_godot: Option<PathBuf>,
     #[command(flatten)]
     toolchain: Toolchain,
 }
@@ -30,7 +35,7 @@ enum Check {
     Export,
     /// Install the server from the last commit with `cargo install --git`, and run it and the one in dist/
     Server,
-    /// Run the socket tests, the server's tests and the server in dist/ under Wine
+    /// Run the socket tests, the server's tests, and the server and the DLL in dist/ under Wine
     Wine,
 }
 
@@ -44,7 +49,7 @@ pub fn run(options: &Options) -> Result<()> {
             Check::Compat => compat::check(&options.releases)?,
             Check::Export => export::check(&zip)?,
             Check::Server => install::check()?,
-            Check::Wine => wine::check(&options.toolchain)?,
+            Check::Wine => wine::check(&options.toolchain, &zip, options.windows_godot.as_deref())?,
         }
     }
     Ok(())

@@ -1,19 +1,34 @@
 //! The Windows build under Wine, on a machine of a test network.
 
+use std::ffi::OsString;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use deltaplan_testkit::{Network, run, stdout_of, target_dir};
+use deltaplan_testkit::{Host, Network, addon, godot, run, scratch, skip, stdout_of, target_dir, wine};
 
 use super::install;
+use crate::package::archive::unzip;
 use crate::package::dist;
 use crate::package::platform::{MINGW, Platform, Toolchain};
-use crate::tools::tool;
+use crate::tools::{cargo, tool};
+use crate::{build, test};
 
-const TESTED: [&str; 4] = ["--package", "deltaplan-transport", "--package", "deltaplan-server"];
+/// Both runs select all three, so that they share their dependencies' builds.
+const TESTED: [&str; 6] =
+    ["--package", "deltaplan-transport", "--package", "deltaplan-server", "--package", "deltaplan-tests"];
+/// The test programs of the first two. The suite is the third's.
+const RUST_TESTS: [&str; 6] =
+    ["--lib", "--bins", "--test=server", "--test=sockets", "--test=saved_seats", "--test=dialing"];
 
-pub fn check(toolchain: &Toolchain) -> Result<()> {
+struct Machine<'a> {
+    toolchain: &'a Toolchain,
+    host: Host,
+    variables: [(&'static str, OsString); 4],
+}
+
+pub fn check(toolchain: &Toolchain, zip: &Path, windows_godot: Option<&Path>) -> Result<()> {
     if let Some(need) = toolchain.lacks(Platform::Windows) {
         bail!("cannot build for Windows: it needs {need}");
     }
@@ -24,25 +39,59 @@ pub fn check(toolchain: &Toolchain) -> Result<()> {
     shim.args(["-shared", "rust/xtask/src/verify/bcryptprimitives.c", "-ladvapi32", "-o"]);
     run(shim.arg(folder.join("bcryptprimitives.dll")))?;
 
-    let network = Network::new()?;
-    let [(host, _)] = network.lan()?;
+    let [(host, _)] = Network::new()?.lan()?;
     let variables = [
         ("WINEPREFIX", folder.join("prefix").into_os_string()),
         ("WINEPATH", folder.into_os_string()),
         ("WINEDEBUG", "-all".into()),
-        // Tells `testkit::isolated` that the tests are on such a machine already. They take turns on it.
-        ("DELTAPLAN_TEST_ISOLATED", "1".into()),
         ("RUST_TEST_THREADS", "1".into()),
     ];
-    let mut tests = toolchain.cargo_for_windows("test")?;
-    tests.args(TESTED).args(["--tests", "--no-fail-fast"]).envs(variables.clone());
-    run(tests.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", command_line(&host.command("wine"))))?;
-
-    let mut server = host.command("wine");
-    server.arg(dist().join("deltaplan-server.exe")).envs(variables);
-    install::serves(&host, server)?;
+    let machine = Machine { toolchain, host, variables };
+    run(machine.windows_tests()?.args(RUST_TESTS))?;
+    let mut server = machine.host.command("wine");
+    server.arg(dist().join("deltaplan-server.exe")).envs(machine.variables.clone());
+    install::serves(&machine.host, server)?;
+    match windows_godot {
+        Some(godot) => machine.play(&std::path::absolute(godot)?, zip)?,
+        None => skip("the DLL needs a Windows Godot to run in: give --windows-godot")?,
+    }
     println!("The Windows build works under {}", version.trim());
     Ok(())
+}
+
+impl Machine<'_> {
+    fn windows_tests(&self) -> Result<Command> {
+        let mut tests = self.toolchain.cargo_for_windows("test")?;
+        // It tells `testkit::isolated` that the tests are on a machine of their own already. They take turns on it.
+        tests
+            .args(TESTED)
+            .arg("--no-fail-fast")
+            .envs(self.variables.clone())
+            .env("DELTAPLAN_TEST_ISOLATED", "1");
+        tests.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", command_line(&self.host.command("wine")));
+        Ok(tests)
+    }
+
+    /// The packed DLL in the portable cases, as a Windows machine would run them, and then beside Linux games.
+    fn play(&self, windows_godot: &Path, zip: &Path) -> Result<()> {
+        let unpacked = scratch()?;
+        unzip(zip, unpacked.path())?;
+        let packed = unpacked.path().join(addon::FOLDER);
+        let library = packed.join(wine::LIBRARY);
+        let mut cases = self.windows_tests()?;
+        cases.args(["--test", "suite", "--"]).args(test::PORTABLE);
+        // The suite finds the Windows server there. Cargo itself goes by its flag.
+        cases.env("CARGO_TARGET_DIR", self.toolchain.windows_target_dir());
+        run(cases.env("GODOT", windows_godot).env(addon::LIBRARY_VARIABLE, &library))?;
+
+        // The next tests start Wine's server in networks of their own.
+        run(tool("wineserver").arg("--wait").envs(self.variables.clone()))?;
+        build::everything()?;
+        let mut mixed = cargo();
+        mixed.arg("test").args(build::EVERYTHING).args(["--test", "windows"]).envs(self.variables.clone());
+        mixed.env(wine::GODOT_VARIABLE, windows_godot).env(wine::LIBRARY_VARIABLE, library);
+        run(mixed.env("GODOT", godot()?).env(addon::LIBRARY_VARIABLE, addon::library_in(&packed)))
+    }
 }
 
 fn command_line(command: &Command) -> String {

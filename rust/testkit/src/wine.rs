@@ -1,0 +1,55 @@
+//! A Windows Godot under Wine, on the machine of the process that asks for it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::{Project, addon, run};
+
+/// Name the Windows Godot and the DLL for it. `WINEPREFIX` and the rest of Wine's own variables must be set too.
+pub const GODOT_VARIABLE: &str = "DELTAPLAN_WINDOWS_GODOT";
+pub const LIBRARY_VARIABLE: &str = "DELTAPLAN_WINDOWS_LIBRARY";
+/// Where an addon has its DLL.
+pub const LIBRARY: &str = "bin/windows-x86_64/deltaplan_net.dll";
+
+/// Wine's server makes the sockets of all its programs, so it must run in their network, and end with it.
+pub struct Wine {
+    godot: PathBuf,
+    library: PathBuf,
+}
+
+impl Wine {
+    pub fn start() -> Result<Self> {
+        let path =
+            |name| std::env::var_os(name).map(PathBuf::from).with_context(|| format!("{name} isn't set"));
+        let wine = Self { godot: path(GODOT_VARIABLE)?, library: path(LIBRARY_VARIABLE)? };
+        // Whatever Wine starts for itself would otherwise hold a game's output open after that has ended.
+        for (program, argument) in [("wineserver", "--persistent"), ("wineboot", "--init")] {
+            run(Command::new(program).arg(argument).stdout(Stdio::null()).stderr(Stdio::null()))?;
+        }
+        Ok(wine)
+    }
+
+    /// Adds the DLL to the project's addon, which then serves both systems.
+    pub fn install(&self, project: &Project) -> Result<()> {
+        let file = format!("{}/{LIBRARY}", addon::FOLDER);
+        project.write(&file, fs::read(&self.library)?)
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new("wine");
+        command.arg(&self.godot);
+        command
+    }
+}
+
+impl Drop for Wine {
+    /// It ends the server of this prefix alone.
+    fn drop(&mut self) {
+        for argument in ["--kill", "--wait"] {
+            let _ = Command::new("wineserver").arg(argument).status();
+        }
+    }
+}

@@ -18,6 +18,7 @@ var _game_function: Callable
 var _recipes: Dictionary[Node, Dictionary] = {}
 ## The nodes that are out of the tree for a handover, each with its recipe, by name.
 var _stowed: Dictionary[String, Array] = {}
+var _hush: Callable
 
 
 # The usual callbacks would be lost to a script that extends this one.
@@ -28,6 +29,7 @@ func _notification(what: int) -> void:
 			spawned.connect(_on_spawned)
 		if _stowed:
 			_restore.call_deferred()
+		_wrap_when_ready(get_parent())
 	if what in [NOTIFICATION_ENTER_TREE, NOTIFICATION_READY]:
 		_wrap()
 	elif what == NOTIFICATION_PREDELETE:
@@ -57,6 +59,13 @@ func _wrap() -> void:
 		set_spawn_function(_make)
 
 
+## A call of `set_spawn_function` passes `_set` by, and is usually made in an ancestor's `_ready`.
+func _wrap_when_ready(ancestor: Node) -> void:
+	if ancestor and not ancestor.is_node_ready() and not ancestor.ready.is_connected(_wrap):
+		ancestor.ready.connect(_wrap, CONNECT_ONE_SHOT)
+		_wrap_when_ready(ancestor.get_parent())
+
+
 func _make(data: Variant) -> Node:
 	var recipe: Dictionary = data if data is Dictionary and _NAME in data else {"data": data}
 	var node := _unstow(recipe)
@@ -78,7 +87,7 @@ func _unstow(recipe: Dictionary) -> Node:
 	_stowed.erase(recipe[_NAME])
 	# The game has heard of this node before.
 	if not is_multiplayer_authority():
-		multiplayer.multiplayer_peer.call(&"hush", self)
+		_hush.call(self)
 	return entry[0]
 
 
@@ -93,7 +102,8 @@ func _on_spawned(node: Node) -> void:
 	if _scene_of(node) >= 0:
 		_remember(node, {"scene": _scene_of(node)})
 	else:
-		push_warning("%s won't outlive peer 1: set spawn_function by _ready" % node.get_path())
+		var cure := "assign spawn_function from another node, and don't call its setter"
+		push_warning("%s won't outlive peer 1: %s" % [node.get_path(), cure])
 		_wrap()
 
 
@@ -110,44 +120,50 @@ func _depth() -> int:
 
 
 ## Takes the spawned nodes out of the tree, where the engine would free them. `ids` are all peers'.
-func _stow(former_id: int, ids: PackedInt32Array, is_kept: bool) -> void:
+func _stow(former_id: int, ids: PackedInt32Array, is_kept: bool, hush: Callable) -> void:
 	_wrap()
+	_hush = hush
 	var parent := get_node_or_null(spawn_path)
 	if not parent or (not is_kept and get_multiplayer_authority() != 1):
 		return
 	var lost_names: Array[String] = []
+	var renumberings: Array[Callable] = []
 	for node: Node in parent.get_children():
-		var recipe: Dictionary = _recipes.get(node, {})
-		if (
-			not recipe
-			and _was_source(former_id, is_kept)
-			and not node.owner
-			and _scene_of(node) >= 0
-		):
-			recipe = {"scene": _scene_of(node)}
-		if recipe and not node.is_queued_for_deletion():
-			parent.remove_child(node)
+		var recipe := _recipe_of(node)
+		if not recipe:
+			continue
+		lost_names.append_array(_names_of_server(node.name, ids))
+		renumberings.append_array(_find_id(node, former_id))
+		parent.remove_child(node)
+		if not node.is_queued_for_deletion():
 			_stowed[String(node.name)] = [node, recipe]
-			lost_names.append_array(_names_of_server(node.name, ids))
 	if not is_kept:
 		_discard(_stowed.keys())
 	elif former_id != 1:
 		_discard(lost_names)
+	for renumbering: Callable in renumberings.filter(
+		func(it: Callable) -> bool: return it.is_valid()
+	):
+		renumbering.call()
 	var entries := _stowed.values()
 	_stowed.clear()
-	for entry: Array in entries:
-		if is_instance_valid(entry[0]):
-			var node: Node = entry[0]
-			node.name = node.name.replace(str(former_id), "1")
-			_renumber_node(node, former_id)
-			var recipe: Dictionary = _renumber(entry[1], former_id)
-			_stowed[String(node.name)] = [node, recipe.merged({_NAME: String(node.name)}, true)]
+	for entry: Array in entries.filter(func(it: Array) -> bool: return is_instance_valid(it[0])):
+		var node: Node = entry[0]
+		node.name = _renumber(node.name, former_id)
+		var recipe: Dictionary = _renumber(entry[1], former_id)
+		_stowed[String(node.name)] = [node, recipe.merged({_NAME: String(node.name)}, true)]
 
 
-## Whether this game has spawned the nodes. Its id is already the one after the handover.
-func _was_source(former_id: int, is_kept: bool) -> bool:
-	var old_id := former_id if multiplayer.is_server() else multiplayer.get_unique_id()
-	return get_multiplayer_authority() == old_id or not is_kept
+## Empty unless the node has been spawned. A scene's own nodes have an owner, and are not.
+func _recipe_of(node: Node) -> Dictionary:
+	if (
+		node not in _recipes
+		and is_multiplayer_authority()
+		and not node.owner
+		and _scene_of(node) >= 0
+	):
+		return {"scene": _scene_of(node)}
+	return _recipes.get(node, {})
 
 
 ## What a node with that name would be called if it were peer 1's and not a guest's.
@@ -159,33 +175,37 @@ func _names_of_server(node_name: String, ids: PackedInt32Array) -> Array[String]
 	return names
 
 
-func _renumber_node(node: Node, former_id: int) -> void:
-	if node.get_multiplayer_authority() == former_id:
-		node.set_multiplayer_authority(1, false)
+## The calls that put 1 wherever the subtree holds that id. A getter may need its node in the tree.
+func _find_id(node: Node, id: int) -> Array[Callable]:
+	var calls: Array[Callable] = []
+	if node.get_multiplayer_authority() == id:
+		calls.append(node.set_multiplayer_authority.bind(1, false))
 	for property: Dictionary in node.get_property_list() if node.get_script() else []:
-		if (
-			property.usage & PROPERTY_USAGE_SCRIPT_VARIABLE
-			and property.type in [TYPE_NIL, TYPE_INT]
-		):
-			if is_same(node.get(property.name), former_id):
-				node.set(property.name, 1)
+		var may_be_id: bool = property.type in [TYPE_NIL, TYPE_INT]
+		if may_be_id and property.usage & PROPERTY_USAGE_SCRIPT_VARIABLE:
+			if is_same(node.get(property.name), id):
+				calls.append(node.set.bind(property.name, 1))
 	for child: Node in node.get_children(true):
-		_renumber_node(child, former_id)
+		calls.append_array(_find_id(child, id))
+	return calls
 
 
 func _renumber(value: Variant, former_id: int) -> Variant:
-	if value is Array:
-		var items: Array = value.duplicate()
+	if value is String or value is StringName:
+		return type_convert(value.replace(str(former_id), "1"), typeof(value))
+	if value is Dictionary:
+		var entries: Dictionary = value.duplicate()
+		entries.clear()
+		for key: Variant in value:
+			# What the last peer 1 had under its id makes way.
+			if not is_same(key, 1) or former_id == 1 or former_id not in value:
+				entries[_renumber(key, former_id)] = _renumber(value[key], former_id)
+		return entries
+	if typeof(value) in [TYPE_ARRAY, TYPE_PACKED_INT32_ARRAY, TYPE_PACKED_INT64_ARRAY]:
+		var items: Variant = value.duplicate()
 		for index: int in items.size():
 			items[index] = _renumber(items[index], former_id)
 		return items
-	if value is Dictionary:
-		var entries: Dictionary = value.duplicate()
-		for key: Variant in entries:
-			entries[key] = _renumber(entries[key], former_id)
-		return entries
-	if value is String:
-		return value.replace(str(former_id), "1")
 	return 1 if is_same(value, former_id) else value
 
 
@@ -196,13 +216,21 @@ func _restore() -> void:
 	if multiplayer.has_multiplayer_peer() and is_multiplayer_authority():
 		for entry: Array in _stowed.values():
 			var node: Node = spawn(entry[1]) if is_instance_valid(entry[0]) else null
-			# The engine sends a spawn when the node is ready, which it says only once.
 			if node:
-				node.ready.emit()
+				_report_ready(node)
 	elif get_multiplayer_authority() != 1:
 		get_tree().create_timer(_PATIENCE_S).timeout.connect(_discard.bind(_stowed.keys()))
 		return
 	_discard(_stowed.keys())
+
+
+## The engine sends a spawn when the node is ready, which a node says only once.
+func _report_ready(node: Node) -> void:
+	for connection: Dictionary in node.ready.get_connections():
+		var handler: Callable = connection.callable
+		if handler.get_object().is_class("SceneReplicationInterface"):
+			node.ready.disconnect(handler)
+			handler.call()
 
 
 func _discard(names: Array) -> void:

@@ -152,6 +152,10 @@ impl Client {
 
     /// Gives reliable packets back if they must wait. The last ones before a peer closes may pass the rate.
     pub fn send_packets(&mut self, now: Time, packets: Packets, is_last: bool) -> Option<Packets> {
+        // Events leave together, and these would pass the datagrams that wait behind the last.
+        if matches!(packets, Packets::Reliable(_)) && self.channel.has_datagrams_behind_events() {
+            self.send_channel_messages(now, false);
+        }
         self.channel.send_packets(now, packets, is_last)
     }
 

@@ -30,9 +30,16 @@ struct DeltaplanNet;
 
 #[gdextension]
 unsafe impl ExtensionLibrary for DeltaplanNet {
+    fn on_stage_init(stage: InitStage) {
+        if stage == InitStage::Scene {
+            multiplayer::register();
+        }
+    }
+
     fn on_stage_deinit(stage: InitStage) {
         if stage == InitStage::Scene {
             client::forget_transports();
+            multiplayer::unregister();
             unload::prepare();
         }
     }

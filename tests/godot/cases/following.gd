@@ -95,12 +95,14 @@ func test_with_physics_interpolation_a_node_is_drawn_where_it_was_put():
 
 
 func test_a_body_that_physics_moves_too_is_warned_of():
+	if lacks_logger():
+		return
 	await meet()
 	await stand_turned()
 	expect_error('physics also moves the RigidBody3D "Loose"')
 	expect_error('physics also moves the CharacterBody3D "Walker"')
-	var log = Warnings.new()
-	OS.add_logger(log)
+	var log = load("res://support/warnings.gd").new()
+	OS.call("add_logger", log)
 	var bodies = {
 		"Loose": RigidBody3D.new(),
 		"Frozen": RigidBody3D.new(),
@@ -120,7 +122,7 @@ func test_a_body_that_physics_moves_too_is_warned_of():
 		for frame in 20:
 			await get_tree().process_frame
 	await circle()
-	OS.remove_logger(log)
+	OS.call("remove_logger", log)
 	expect_eq(log.texts.size(), 2, str(log.texts))
 
 
@@ -188,11 +190,3 @@ func test_no_wing_flies_backwards_in_slow_motion_in_a_pause_or_after_a_stall():
 		await wait_s(1.5)
 	get_tree().process_frame.disconnect(watch)
 	expect(shown[0] > flown[0] / 2.0, "it has flown")
-
-
-class Warnings:
-	extends Logger
-	var texts = []
-
-	func _log_error(_function, _file, _line, code, rationale, _notify, _type, _backtraces):
-		texts.append(code + rationale)

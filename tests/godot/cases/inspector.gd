@@ -54,6 +54,15 @@ func test_a_scene_keeps_its_settings_and_the_nodes_that_it_points_at():
 	expect_eq(nodes[1].client_node, null)
 
 
+func test_a_match_node_plays_in_the_zone_that_it_points_at():
+	var pilot = await creator(any_server())
+	var node = NetMatchNode.new()
+	node.zone_node = pilot.zone
+	expect(adopt(node).open("vault"), "open")
+	await wait_until(func(): return node.phase == NetMatch.PHASE_LOBBY, "the lobby")
+	expect_eq(node.zone_node, pilot.zone)
+
+
 func test_each_phase_has_a_constant_and_colors_takes_a_color():
 	var pilots = await party(2, any_server())
 	var sender = pilots[0].pilots

@@ -83,7 +83,7 @@ func test_the_match_goes_on_when_its_leader_leaves_and_while_the_tree_is_paused(
 func test_a_game_cannot_send_the_layers_event_or_play_offline_in_a_zone():
 	var pilot = await creator()
 	var node = new_match(pilot)
-	expect_error("reserved for matches")
+	expect_error("reserved for the addon")
 	expect_error("this game is in a zone")
 	expect_eq([pilot.zone.send_event("addon/match"), node.play_offline("vault")], [false, false])
 

@@ -91,7 +91,10 @@ func test_a_guests_own_spawner_and_its_nodes_outlive_the_server_too():
 	var ids = arenas.map(func(arena): return arena.multiplayer.get_unique_id())
 	for arena in arenas:
 		arena.crate_spawner.set_multiplayer_authority(ids[2])
-	arenas[2].crate_spawner.spawn({"name": "Crate", "of": ids[1]})
+	var data = func(id):
+		var more = [{id: true}, PackedInt32Array([id]), StringName("P%d" % id)]
+		return {"name": "Crate", "of": id, "more": more}
+	arenas[2].crate_spawner.spawn(data.call(ids[1]))
 	var have_it = func(): return arenas.all(func(arena): return arena.crates.has_node("Crate"))
 	await wait_until(have_it, "the crate")
 	var crates = arenas.map(func(arena): return arena.crates.get_node("Crate"))
@@ -105,18 +108,47 @@ func test_a_guests_own_spawner_and_its_nodes_outlive_the_server_too():
 	arenas.append(arena_of(await joiner(pilots[0].zone.code, address)))
 	arenas[-1].crate_spawner.set_multiplayer_authority(ids[2])
 	await wait_until(have_it, "the latecomer's crate")
-	expect_eq(arenas[-1].describe().crates, ["Crate of 1"])
+	expect_eq(arenas[-1].crates.get_node("Crate").get_meta("data"), data.call(1))
 
 
 func test_a_server_that_lets_go_of_its_peer_and_leaves_has_a_successor():
 	var pilots = await party(3, address)
 	var arenas = await connected(pilots)
 	arenas[0].reliable.rpc("bye")
+	arenas[0].players.get_children().map(func(avatar): avatar.free())
 	arenas[0].multiplayer.multiplayer_peer = OfflineMultiplayerPeer.new()
 	pilots[0].zone.leave_zone()
 	await wait_until(func(): return arenas[1].multiplayer.is_server(), "the successor")
 	await wait_for_peers(arenas.slice(1))
 	expect("reliable(1, bye)" in arenas[2].trace, "the last call")
+	expect_eq(arenas[2].players.get_child_count(), 2)
+
+
+func test_a_game_can_free_the_last_servers_nodes_before_the_ids_change():
+	var pilots = await party(3, address)
+	var arenas = await connected(pilots)
+	var ids = arenas.map(func(arena): return arena.multiplayer.get_unique_id())
+	var first = pilots[0].zone.my_id
+	for index in 3:
+		arenas[0].crate_spawner.spawn({"name": ["His", "Hers", "Its"][index], "of": ids[index]})
+		var free_his = func(former_id):
+			expect_eq([former_id, pilots[index].zone.pilot_id_of(1)], [ids[1], first])
+			arenas[index].crates.get_node("His").queue_free()
+		pilots[index].zone.multiplayer_server_changing.connect(free_his)
+	await wait_until(func(): return arenas[2].crates.get_child_count() == 3, "the crates")
+	pilots[0].zone.leave_zone()
+	await wait_until(func(): return not arenas[2].crates.has_node("His"), "the handover")
+	await wait_for_peers(arenas.slice(1))
+	for arena in arenas.slice(1):
+		expect_eq(arena.crates.get_children().map(func(it): return it.name), [&"Hers", &"Its"])
+
+
+func test_another_thread_may_ask_who_has_the_authority():
+	var arenas = await connected(await party(2, address), "none")
+	var api = arenas[1].multiplayer
+	var thread = Thread.new()
+	thread.start(func(): return [api.get_unique_id(), api.is_server()])
+	expect_eq(thread.wait_to_finish(), [api.get_unique_id(), false])
 
 
 func test_a_guest_who_goes_with_the_server_is_reported_gone():

@@ -74,6 +74,8 @@ func do_show(slot: int):
 
 
 func test_a_faulty_command_is_named_with_its_place_and_costs_only_itself():
+	if lacks_logger():
+		return
 	var node = offline(FAULTY)
 	var faults = {
 		"typo": ".gd:10: Invalid access to property or key 'glod'",
@@ -253,6 +255,8 @@ func test_rules_that_cannot_work_are_refused_with_the_cause():
 
 
 func test_a_fault_outside_a_command_is_told_once_and_a_bad_state_ends_the_match():
+	if lacks_logger():
+		return
 	for text in ["NetMatch: _", "NetMatch: tick", "rules must not call NetMatch"]:
 		expect_error(text)
 	expect_script_error("'lost")

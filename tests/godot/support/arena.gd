@@ -27,7 +27,6 @@ func _init(spawners):
 	if spawners != "none":
 		_add_spawner(spawners, players).add_spawnable_scene(AVATAR)
 		crate_spawner = _add_spawner(spawners, crates)
-		crate_spawner.spawn_function = _make_crate
 	var synchronizer = MultiplayerSynchronizer.new()
 	synchronizer.name = "Sync"
 	synchronizer.replication_config = SceneReplicationConfig.new()
@@ -36,6 +35,8 @@ func _init(spawners):
 
 
 func _ready():
+	if crate_spawner:
+		crate_spawner.set_spawn_function(_make_crate)
 	for event in ["connected_to_server", "connection_failed", "server_disconnected"]:
 		multiplayer.connect(event, func(): trace.append(event))
 	for event in ["connected", "disconnected", "authenticating", "authentication_failed"]:
@@ -82,6 +83,8 @@ func describe():
 			"health": avatar.health,
 			"steps": avatar.steps,
 			"readied": avatar.readied,
+			"has_kept_its_id": avatar.has_kept_its_id,
+			"has_the_camera": avatar.get_node("Camera").is_current(),
 			"items": avatar.get_node("Bag").get_children().map(func(it): return it.name),
 		}
 	return {
@@ -154,4 +157,5 @@ func _make_crate(data):
 	var crate = Node.new()
 	crate.name = data.name
 	crate.set_meta("of", int(data.of))
+	crate.set_meta("data", data)
 	return crate

@@ -10,6 +10,12 @@ var health = 100
 ## The player's, sent in each frame.
 var steps = 0
 var readied = 0
+var entered_as = 0
+var has_kept_its_id = true
+## It can be read only in the tree.
+var siblings:
+	get:
+		return get_tree().root.get_node(get_path()).get_parent().get_child_count()
 
 
 func _notification(what):
@@ -19,7 +25,21 @@ func _notification(what):
 
 func _ready():
 	readied += 1
+	ready.connect(func(): readied += int(get_meta("was_ready", false)))
+	ready.connect(set_meta.bind("was_ready", true))
+	if player == multiplayer.get_unique_id():
+		$Camera.make_current()
 	$Spawner.spawn_function = _make_item
+
+
+func _enter_tree():
+	entered_as = multiplayer.get_unique_id()
+
+
+func _exit_tree():
+	var peer = multiplayer.multiplayer_peer
+	if peer and peer.get_connection_status() == MultiplayerPeer.CONNECTION_CONNECTED:
+		has_kept_its_id = has_kept_its_id and entered_as == peer.get_unique_id()
 
 
 func _process(_delta):

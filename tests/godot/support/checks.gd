@@ -41,6 +41,13 @@ func expect_script_error(text):
 	print("expect failing script: ", text)
 
 
+## For a case that needs to hear of errors. It says why that case is skipped.
+func lacks_logger():
+	if not ClassDB.class_exists("Logger"):
+		print("skipped: Godot has no Logger before 4.5")
+	return not ClassDB.class_exists("Logger")
+
+
 func expect_within(promised_s, since_s, what):
 	var took = clock() - since_s
 	print("%s took %.2f s" % [what, took])

@@ -38,6 +38,9 @@ pub struct Avatar {
     pub health: u32,
     pub steps: u64,
     pub readied: u32,
+    /// It has left the tree only under the id that it entered it with.
+    pub has_kept_its_id: bool,
+    pub has_the_camera: bool,
     pub items: Vec<String>,
 }
 

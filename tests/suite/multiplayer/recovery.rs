@@ -104,10 +104,10 @@ fn guests_reach_each_other_while_peer_1_is_blocked() -> Result<()> {
     })
 }
 
-/// Kills peer 1, and gives its successor's former id. The others are ordered so that the successor is the first.
-fn kill_server(server: Player, others: &mut [Player]) -> Result<i32> {
+/// Kills peer 1 or lets it quit, and gives its successor's former id. The others are ordered so that the successor is the first.
+fn end_server(server: Player, end: fn(Player) -> Result<()>, others: &mut [Player]) -> Result<i32> {
     let before = others.iter_mut().map(|it| it.forget().and(it.view())).collect::<Result<Vec<_>>>()?;
-    server.kill()?;
+    end(server)?;
     let changed =
         |it: &mut Player| it.wait_until("the new server", |view| !view.signals(&["server_"]).is_empty());
     let views = others.iter_mut().map(changed).collect::<Result<Vec<_>>>()?;
@@ -120,7 +120,7 @@ fn kill_server(server: Player, others: &mut [Player]) -> Result<i32> {
         for (id, old) in before.avatars.iter().filter(|(id, _)| **id != 1) {
             let new = &view.avatars[if *id == former { &1 } else { id }];
             assert_eq!((&new.instance, new.health, new.readied), (&old.instance, old.health, 1));
-            assert!(new.steps > old.steps);
+            assert!(new.steps > old.steps && new.has_kept_its_id && new.has_the_camera == old.has_the_camera);
         }
         assert!(view.ticks > before.ticks);
     }
@@ -155,7 +155,7 @@ fn nodes_and_their_state_outlive_two_hosts_with_a_latecomer_after_each() -> Resu
                 })?;
             }
 
-            let former = kill_server(players.remove(0), &mut players)?;
+            let former = end_server(players.remove(0), Player::kill, &mut players)?;
             players.push(join(4 + round as usize, &players[0])?);
             together(&mut Vec::from_iter(&mut players))?;
             let view = players[3].view()?;
@@ -173,6 +173,21 @@ fn nodes_and_their_state_outlive_two_hosts_with_a_latecomer_after_each() -> Resu
             player.wait_until("the despawns", |view| view.crates.len() == 1 && view.avatars.len() == 3)?;
         }
         quit_all(players)
+    })
+}
+
+/// Its world leaves the tree before its zone does, and the engine then despawns every node.
+#[test]
+fn nodes_outlive_a_host_who_quits_the_game() -> Result<()> {
+    isolated(|| {
+        let (stage, options) = (Stage::new()?, ["spawners=ours", "address=127.0.0.1"]);
+        let mut host = enter(&stage, None, None, &options[..1])?;
+        let [mut ann, mut bob] =
+            [enter(&stage, None, Some(&host), &options)?, enter(&stage, None, Some(&host), &options)?];
+        together(&mut [&mut host, &mut ann, &mut bob])?;
+        let mut guests = [ann, bob];
+        end_server(host, Player::quit, &mut guests)?;
+        quit_all(guests)
     })
 }
 

@@ -21,6 +21,7 @@ signal property_changed(key: String, value: Variant)
 signal peer_property_changed(id: String, key: String, value: Variant)
 signal lobby_changed
 signal call_refused(code: String, text: String)
+signal multiplayer_server_changing(former_id: int)
 signal multiplayer_server_changed(former_id: int, is_me: bool)
 
 @export var client_node: NetClientNode

@@ -15,6 +15,10 @@ impl Datagrams {
         self.0.iter().all(Vec::is_empty)
     }
 
+    pub fn has_any_behind_events(&self) -> bool {
+        !self.0[1].is_empty()
+    }
+
     pub fn push(&mut self, datagram: AddonDatagram, is_behind_events: bool) {
         let waiting = &mut self.0[usize::from(is_behind_events)];
         if waiting.len() < MAX_WAITING {

@@ -142,6 +142,10 @@ impl Channel {
         None
     }
 
+    pub fn has_datagrams_behind_events(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.datagrams.has_any_behind_events())
+    }
+
     /// The current connection has entered the zone, with our old seat if it has `resumed`. `is_embedded` says that
     /// the server runs in a game, and so may have taken the zone over.
     pub fn handle_seated(&mut self, resumed: bool, is_supported: bool, is_embedded: bool) {

@@ -46,7 +46,7 @@ pub(super) struct Keyframe {
 pub(super) struct Path {
     all: Vec<Keyframe>,
     /// A copy of the last few, in which the oldest repeats if there are fewer. A frame reads every pilot's path
-    /// with cold caches, and a further allocation for each would double that cost.
+    /// with cold caches, and a further allocation for each would add a cache miss.
     recent: [Keyframe; RECENT_KEYFRAMES],
 }
 

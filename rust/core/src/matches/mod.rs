@@ -29,6 +29,7 @@ mod post;
 mod publish;
 mod reason;
 mod replay;
+mod replay_wait;
 mod replica;
 mod report;
 mod result;

@@ -16,6 +16,7 @@ use super::player::{Player, Wish};
 use super::post::{EVERYONE, Input, Post};
 use super::reason::Reason;
 use super::replay::replay_of;
+use super::replay_wait::ReplayWait;
 use super::replica::{Purpose, Replica};
 use super::report::Report;
 use super::rules::{Library, Rulebook};
@@ -25,8 +26,6 @@ use crate::notice::{Refusal, SERVER_ID};
 use crate::time::Time;
 use crate::view::ZoneView;
 
-/// A replay that makes no progress for this long isn't coming.
-const REPLAY_PATIENCE_S: f64 = 15.0;
 const MAX_TICKET_BYTES: usize = 4096;
 
 /// Give it every [`Input`], and in each frame call [`update`](Self::update), [`flush`](Self::flush) and
@@ -40,8 +39,7 @@ pub struct Matches {
     player: Player,
     replica: Replica,
     post: Post,
-    /// The match whose replay the game waits for, and until when.
-    wanted_replay: Option<(Vec<u8>, Time)>,
+    wanted_replay: Option<ReplayWait>,
     has_met_other_version: bool,
     rng: StdRng,
 }
@@ -225,7 +223,7 @@ impl Matches {
         }
         let replay = self.own_replay(&shown.status.match_id);
         if replay.is_none() {
-            self.wanted_replay = Some((shown.status.match_id.clone(), now + REPLAY_PATIENCE_S));
+            self.wanted_replay = Some(ReplayWait::new(now, shown.status.match_id.clone()));
         }
         Ok(replay)
     }
@@ -390,19 +388,12 @@ impl Matches {
     }
 
     fn review_replay(&mut self, now: Time) {
-        let Some((match_id, deadline)) = &self.wanted_replay else { return };
-        let is_gone = *match_id != self.player.shown().status.match_id
-            || now >= *deadline
-            || self.booking.is_authority(&self.zone);
-        let outcome = match self.own_replay(match_id) {
-            Some(replay) => Ok(replay),
-            None if is_gone => {
-                let text = match self.booking.venue().is_on_worker {
-                    true => "no worker has the match any more: the server's route for replays may",
-                    false => "the zone's leader no longer has the match's journal",
-                };
-                Err(Refusal::new(Reason::NO_REPLAY, text))
-            }
+        let Some(wait) = &self.wanted_replay else { return };
+        let source =
+            (!self.booking.is_authority(&self.zone)).then_some(&*self.player.shown().status.match_id);
+        let failure = || wait.failure(now, source, self.booking.venue().is_on_worker);
+        let outcome = match self.own_replay(wait.match_id()).map(Ok).or_else(|| failure().map(Err)) {
+            Some(outcome) => outcome,
             None if self.replica.purpose().is_some() || self.zone.is_reconnecting => return,
             None => return self.download(Purpose::Replay),
         };
@@ -520,9 +511,7 @@ impl Matches {
             Some(Body::Chunk(chunk)) => {
                 if let Some(fetch) = self.replica.handle_chunk(from_id, nonce, chunk) {
                     self.post.push(from_id, &fetch);
-                    self.wanted_replay
-                        .iter_mut()
-                        .for_each(|(_, deadline)| *deadline = now + REPLAY_PATIENCE_S);
+                    self.wanted_replay.iter_mut().for_each(|wait| wait.handle_progress(now));
                     if let Some(succession) = self.office.succession_mut() {
                         succession.handle_chunk(now, from_id);
                     }

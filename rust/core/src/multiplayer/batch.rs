@@ -58,6 +58,11 @@ impl Batch {
         self.receivers[bit].1 = index + 1;
     }
 
+    /// No packet may be pushed after this until the batch has been taken.
+    pub fn retain(&mut self, keeps: impl Fn(&[u8]) -> bool) {
+        self.packets.retain(|(_, packet)| keeps(&packet.data));
+    }
+
     /// Empties the batch. Each piece is a `Bundle` with one packet, and any row of them is a `Bundle` too.
     pub fn take(&mut self) -> (Vec<PeerId>, Vec<AddonPiece>) {
         let piece = |(mask, packet): (u32, Packet)| {

@@ -5,6 +5,7 @@
 //! if peer 1 had passed it on.
 
 mod batch;
+mod chunk;
 mod guest;
 mod inputs;
 mod receiver;
@@ -16,8 +17,7 @@ mod session;
 mod step;
 
 use deltaplan_protocol::MAX_MEMBERS;
-use deltaplan_protocol::multiplayer::{Bundle, Head, Packet};
-use prost::Message;
+use deltaplan_protocol::multiplayer::{Bundle, Packet};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use thiserror::Error;
@@ -29,6 +29,7 @@ pub use step::{Change, Delivery, Output, Status};
 use crate::notice::{Notice, Packets};
 use crate::time::Time;
 use crate::view::ZoneView;
+use chunk::split_share;
 use inputs::{Input, Inputs};
 use receiver::{Arrival, Receiver};
 use roster::Roster;
@@ -84,13 +85,25 @@ pub struct Multiplayer {
     known_peers: Option<Vec<PeerId>>,
     /// It only ever rises, so a synchronizer takes every packet of states for newer than its last.
     sync_clock: u16,
+    /// That of the last put.
+    is_scene: bool,
 }
 
 impl Multiplayer {
     pub fn new(seed: [u8; 32]) -> Self {
         let (sender, receiver, inputs, reading) = Default::default();
         let session = Session::new(StdRng::from_seed(seed));
-        Self { session, sender, receiver, inputs, roster: None, reading, known_peers: None, sync_clock: 0 }
+        Self {
+            session,
+            sender,
+            receiver,
+            inputs,
+            roster: None,
+            reading,
+            known_peers: None,
+            sync_clock: 0,
+            is_scene: false,
+        }
     }
 
     /// 0 until the zone is entered, and once the peer is closed.
@@ -163,6 +176,7 @@ impl Multiplayer {
             return Err(PutError::TooLarge(data.len()));
         }
         let Transfer { mut target, mode, channel, is_scene } = transfer;
+        self.is_scene = is_scene;
         let (mut form, mut data) = (Packet { mode, channel, ..Packet::default() }, data);
         let read = |data| if is_scene { scene::read(data) } else { Command::Other };
         if self.id() != SERVER {
@@ -199,6 +213,7 @@ impl Multiplayer {
 
     /// The last flush should follow.
     pub fn close(&mut self) {
+        self.spare_nodes();
         self.session.close(&mut self.sender);
     }
 
@@ -208,8 +223,18 @@ impl Multiplayer {
 
     /// `offer` is [`Client::send_packets`](crate::client::Client::send_packets). After the last flush nothing waits.
     pub fn flush(&mut self, now: Time, is_last: bool, offer: impl FnMut(Packets) -> Option<Packets>) {
+        if is_last {
+            self.spare_nodes();
+        }
         self.session.send_join(&mut self.sender);
         self.sender.flush(now, is_last, offer);
+    }
+
+    /// A game that quits, or goes back to its menu, frees its world as it leaves. The guests' must stay for a successor.
+    fn spare_nodes(&mut self) {
+        if self.id() == SERVER && self.is_scene {
+            self.sender.withhold(scene::is_despawn);
+        }
     }
 
     fn step(&mut self) -> Option<Change> {
@@ -301,9 +326,4 @@ impl Multiplayer {
         let from = if is_from_server || is_relayed { SERVER } else { from };
         Some(Delivery { from, mode: mode.min(RELIABLE), channel, data, is_kept_peer })
     }
-}
-
-fn split_share(mut share: &[u8]) -> Option<(Head, &[u8])> {
-    let head = Head::decode_length_delimited(&mut share).ok()?;
-    Some((head, share))
 }

@@ -1,7 +1,8 @@
-//! The four packets of Godot's `SceneMultiplayer` that aren't just carried. They are as in its `scene_multiplayer.cpp`.
+//! The five packets of Godot's `SceneMultiplayer` that aren't just carried. They are as in its `scene_multiplayer.cpp`.
 
 use super::roster::PeerId;
 
+const DESPAWN: u8 = 5;
 const SYNC: u8 = 6;
 const SYSTEM: u8 = 7;
 const ADD_PEER: u8 = 1;
@@ -32,6 +33,10 @@ pub(super) fn read(packet: &[u8]) -> Command<'_> {
         }
         _ => Command::Other,
     }
+}
+
+pub(super) fn is_despawn(packet: &[u8]) -> bool {
+    matches!(packet, [DESPAWN, _, _, _, _])
 }
 
 /// The beginning of a packet of states.

@@ -5,22 +5,21 @@ use std::collections::{BTreeMap, VecDeque};
 use deltaplan_protocol::DATAGRAM_LANES;
 use deltaplan_protocol::multiplayer::head::Control;
 use deltaplan_protocol::multiplayer::{Accept, Bundle, Head, Packet};
-use deltaplan_protocol::v1::{AddonDatagram, AddonPiece, AddonReceiver, AddonScatter};
+use deltaplan_protocol::v1::{AddonDatagram, AddonPiece, AddonScatter};
 use prost::Message;
 
 use super::batch::Batch;
-use super::roster::{PeerId, pilot_id};
+use super::chunk::{receiver, scatter, take_chunk};
+use super::roster::PeerId;
 use crate::bucket::Bucket;
 use crate::notice::Packets;
-use crate::reliable::{ITEM_BYTES, scatter_weight};
+use crate::reliable::scatter_weight;
 use crate::time::Time;
 
 /// `MultiplayerPeer.TRANSFER_MODE_RELIABLE`.
 pub const RELIABLE: u32 = 2;
 /// Reliable bytes that may wait for the channel.
 pub const MAX_WAITING_BYTES: usize = 8 << 20;
-/// The weight of the pieces in one chunk or datagram. With the heads of a full zone it fits a message.
-const CHUNK_BYTES: usize = 7 * 1024;
 /// A datagram is never cut, so a larger unreliable packet goes with the reliable ones while few of those wait.
 const MAX_UNRELIABLE_BYTES: usize = 16 * 1024;
 /// Unreliable packets past this many bytes between two flushes are dropped.
@@ -69,8 +68,8 @@ impl Sender {
     }
 
     pub fn has_unsent(&self) -> bool {
-        !(self.reliable.is_empty() && self.unreliable.iter().all(Batch::is_empty))
-            || !(self.sealed.is_empty() && self.waiting.is_empty())
+        let has_batch = !self.reliable.is_empty() || self.unreliable.iter().any(|batch| !batch.is_empty());
+        has_batch || !self.sealed.is_empty() || !self.waiting.is_empty()
     }
 
     /// Closes every link, for a game that begins anew as the server or as a guest.
@@ -102,6 +101,12 @@ impl Sender {
         for peer in &bundle.receivers {
             self.links.entry(*peer).and_modify(|link| link.after = bundle.number);
         }
+    }
+
+    /// Takes back those of the reliable packets since the last flush.
+    pub fn withhold(&mut self, is_withheld: impl Fn(&[u8]) -> bool) {
+        self.reliable.retain(|packet| !is_withheld(packet));
+        self.seal();
     }
 
     /// It follows all that has been put.
@@ -239,46 +244,4 @@ impl Sender {
         self.waiting_bytes += scatter_weight(&scatter);
         self.sealed.push(Packets::Reliable(scatter));
     }
-}
-
-/// The first pieces that fit a chunk, with neighbours for the same receivers joined, and all of their receivers.
-fn take_chunk(pieces: &mut VecDeque<AddonPiece>, may_cut: bool) -> (Vec<AddonPiece>, u32) {
-    let (mut chunk, mut mask, mut room) = (Vec::<AddonPiece>::new(), 0, CHUNK_BYTES);
-    while let Some(mut piece) =
-        pieces.pop_front_if(|it| room > 0 && (may_cut || mask == 0 || it.data.len() <= room))
-    {
-        if may_cut && piece.data.len() > room {
-            let first = AddonPiece { mask: piece.mask, data: piece.data.drain(..room).collect() };
-            pieces.push_front(std::mem::replace(&mut piece, first));
-        }
-        (mask, room) = (mask | piece.mask, room.saturating_sub(piece.data.len()));
-        match chunk.last_mut().filter(|last| last.mask == piece.mask) {
-            Some(last) => last.data.append(&mut piece.data),
-            None => {
-                room = room.saturating_sub(ITEM_BYTES);
-                chunk.push(piece);
-            }
-        }
-    }
-    (chunk, mask)
-}
-
-/// It names only the peers in `mask`. `head` is given a peer and their bit.
-fn scatter(
-    peers: &[PeerId],
-    mut pieces: Vec<AddonPiece>,
-    mask: u32,
-    mut head: impl FnMut(PeerId, u32) -> Head,
-) -> AddonScatter {
-    let named =
-        || peers.iter().zip(0..).map(|(peer, index)| (*peer, 1 << index)).filter(|(_, bit)| mask & bit != 0);
-    for piece in &mut pieces {
-        piece.mask =
-            named().zip(0..).map(|((_, bit), index)| u32::from(piece.mask & bit != 0) << index).sum();
-    }
-    AddonScatter { receivers: named().map(|(peer, bit)| receiver(peer, &head(peer, bit))).collect(), pieces }
-}
-
-fn receiver(peer: PeerId, head: &Head) -> AddonReceiver {
-    AddonReceiver { id: pilot_id(peer).unwrap_or_default(), head: head.encode_length_delimited_to_vec() }
 }

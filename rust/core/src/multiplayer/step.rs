@@ -29,7 +29,7 @@ pub struct Delivery {
 }
 
 /// The id and the status may have changed with any of these.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
     /// A peer that `is_kept` is no news to the game, and has been authenticated.
     Connected {

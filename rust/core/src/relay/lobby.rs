@@ -1,32 +1,29 @@
-//! The relay's answer to each message: who is let in, into which zone, and what is passed on.
+//! The relay's answer to each message: who is let in, and into which zone.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
-use deltaplan_protocol::json::{self, Reading};
-use deltaplan_protocol::v1::{
-    self, AddonChannel, AddonDatagram, AddonEntry, ErrorCode, Hello, JoinZone, KeepSeat, Probe,
-};
-use deltaplan_protocol::{
-    DATAGRAM_LANES, Envelope, Feature, Features, Message, NAME_MAX_LEN, Payload, RawJson, close, cut,
-};
+use deltaplan_protocol::json::Reading;
+use deltaplan_protocol::v1::{self, AddonEntry, ErrorCode, Hello, JoinZone, KeepSeat, Probe};
+use deltaplan_protocol::{Envelope, Feature, Features, Message, NAME_MAX_LEN, RawJson, close, cut};
 
 use super::arrival::{Arrival, Pilot};
-use super::config::RelayConfig;
 use super::connections::Responsiveness;
+use super::forwarding::{forward, pass_to_channel, scatter};
 use super::limits::Limit;
 use super::listing;
 use super::origin::{ConnId, Origin};
 use super::output::Output;
 use super::refusal::Refusal;
 use super::report::RelayEvent;
+use super::request::{Answer, Request};
 use super::seat::Kept;
 use super::wrong_codes::WrongCodes;
 use super::zone::HostedZone;
 use super::zones::Zones;
 use crate::address::{PlugInAddress, parse_code};
 use crate::bucket::Bucket;
-use crate::reliable::{check_scatter, share_of, stream_of};
+use crate::reliable::stream_of;
 use crate::seat_token::{MAX_GRACE_S, token_hash};
 use crate::time::Time;
 
@@ -38,19 +35,6 @@ const MAX_VERSION_LEN: usize = 128;
 /// a second, after a first burst.
 const JOINS_PER_S: f64 = 5.0;
 const JOIN_BURST: f64 = 200.0;
-
-type Answer = Result<(), Refusal>;
-
-/// A message's sender, and the relay as it is when the message arrives.
-pub(super) struct Request<'a> {
-    pub now: Time,
-    pub id: ConnId,
-    pub origin: Origin,
-    pub config: &'a RelayConfig,
-    pub zones: &'a mut Zones,
-    /// Whether a connection's peer is surely still there.
-    pub is_lively: &'a dyn Fn(ConnId) -> bool,
-}
 
 struct Visitor {
     pilot: Pilot,
@@ -144,9 +128,17 @@ impl Lobby {
             }
             Message::Hello(_) => return Err(Refusal::bad_message("hello came twice")),
             Message::PilotState(_) | Message::ZoneState(_) => {
-                return self.forward(request, envelope, canonical_state);
+                return forward(
+                    request,
+                    &self.visitors[&id].pilot,
+                    &mut self.outputs,
+                    envelope,
+                    canonical_state,
+                );
             }
-            Message::AddonDatagram(datagram) => return self.scatter(request, datagram),
+            Message::AddonDatagram(datagram) => {
+                return scatter(request, &self.visitors[&id].pilot, &mut self.outputs, datagram);
+            }
             Message::CreateZone(create) => {
                 let entry = create.addon_entry.as_ref();
                 return self.create_zone(request, envelope.parameters(), entry, envelope.request_id);
@@ -176,57 +168,6 @@ impl Lobby {
                 self.outputs.push_back(Output::send([id], Message::Pong(pong)));
             }
             other => return Err(Refusal::bad_message(format!("a client doesn't send {}", other.kind()))),
-        }
-        Ok(())
-    }
-
-    /// Passes a pilot's or the zone's state on to everyone else in the zone.
-    fn forward(
-        &mut self,
-        request: &mut Request,
-        envelope: Envelope,
-        canonical_state: Option<&str>,
-    ) -> Answer {
-        let (id, kind) = (request.id, envelope.message.kind());
-        let zone = request
-            .zones
-            .of(id)
-            .ok_or_else(|| Refusal::bad_message(format!("{kind} came outside a zone")))?;
-        let envelope = Envelope { from_id: self.visitors[&id].pilot.id.clone(), request_id: 0, ..envelope };
-        if !envelope.message.may_come_from(&envelope.from_id, zone.seats().leader_id()) {
-            return Ok(());
-        }
-        let zone_state = match &envelope.message {
-            Message::ZoneState(state) if !envelope.is_bare_zone_state() => Some(state.clone()),
-            _ => None,
-        };
-        let text = canonical_state.map(|body| json::forward(&envelope.from_id, body)).transpose();
-        let payload = text.and_then(|text| Payload::checked(envelope, text)).map_err(Refusal::bad_message)?;
-        let to = zone.seats().connections().filter(|other| *other != id).collect();
-        self.outputs.push_back(Output::Send { to, payload: Box::new(payload) });
-        if let Some(state) = zone_state {
-            let unix_time = request.zones.unix_time(request.now);
-            request.zones.change(zone.code(), |zone, _| zone.handle_zone_state(unix_time, state));
-        }
-        Ok(())
-    }
-
-    /// Gives each receiver who is connected their share.
-    fn scatter(&mut self, request: &Request, datagram: &AddonDatagram) -> Answer {
-        // A kick may have overtaken the message.
-        let (Some(zone), Some(scatter)) = (request.zones.of(request.id), &datagram.scatter) else {
-            return Ok(());
-        };
-        check_scatter(scatter).map_err(Refusal::bad_message)?;
-        let (from_id, lane) = (&self.visitors[&request.id].pilot.id, datagram.lane % DATAGRAM_LANES);
-        for seat in zone.seats().iter().filter(|seat| zone.channel().has_member(&seat.peer.id)) {
-            if let Some(to) = seat.connection().filter(|to| *to != request.id)
-                && let Some(share) = share_of(scatter, &seat.peer.id)
-            {
-                let message = Message::AddonDatagram(AddonDatagram { scatter: None, share, lane });
-                self.outputs
-                    .push_back(Output::send([to], Envelope { from_id: from_id.clone(), ..message.into() }));
-            }
         }
         Ok(())
     }
@@ -392,25 +333,6 @@ impl Lobby {
     }
 }
 
-impl Request<'_> {
-    fn expect_outside(&self) -> Answer {
-        match self.zones.of(self.id) {
-            Some(_) => Err(Refusal::bad_message("already in a zone: leave it first")),
-            None => Ok(()),
-        }
-    }
-
-    /// Where the sender could host. Only the address that it really came from counts, so that nobody can
-    /// point others elsewhere.
-    fn standby_ip(&self) -> Option<IpAddr> {
-        match self.origin.ip().filter(|_| self.config.migrates)? {
-            // It means nothing without an interface, and that differs on each machine.
-            IpAddr::V6(ip) if ip.is_unicast_link_local() => None,
-            ip => Some(ip),
-        }
-    }
-}
-
 fn arrival<'a>(
     connection: ConnId,
     pilot: &'a Pilot,
@@ -443,12 +365,6 @@ fn admit(zone: &HostedZone, pilot: &Pilot, entry: Option<&AddonEntry>) -> Result
     } else {
         Ok(None)
     }
-}
-
-fn pass_to_channel(request: &mut Request, pilot: &Pilot, message: AddonChannel) -> Answer {
-    // A kick may have overtaken the message.
-    let Some(code) = request.zones.of(request.id).map(HostedZone::code) else { return Ok(()) };
-    request.zones.handle_channel(code, &pilot.id, message, false).map_err(Refusal::bad_message)
 }
 
 /// What to expect of a pilot whose seat isn't kept.

@@ -13,7 +13,7 @@ use godot::prelude::*;
 use super::{NetClientNode, plug_in};
 use crate::peer::{Peer, PeerState};
 
-/// How long a probe may take. Steam gives an attempt to connect as long.
+/// How long a probe may take, which on a transport includes finding a route to the other game.
 const TIMEOUT_S: f64 = 10.0;
 
 /// Those under way, at most one for each address that the client's search or watch knows.

@@ -11,7 +11,7 @@ use godot::prelude::*;
 use super::placement::{self, BodyWatch};
 use crate::engine;
 
-/// Seconds between looks at the nodes' parents. Doing it in every frame would double the cost of a move.
+/// Seconds between looks at the nodes' parents. A look is a further engine call, and a move is only one.
 const PARENT_CHECK_S: f64 = 1.0;
 
 pub struct Follower {

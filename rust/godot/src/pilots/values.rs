@@ -138,7 +138,7 @@ pub fn vector_of(vector: glam::Vec3) -> Vector3 {
     Vector3::from_array(vector.to_array())
 }
 
-pub fn quaternion_of(rot: glam::Quat) -> Quaternion {
+fn quaternion_of(rot: glam::Quat) -> Quaternion {
     Quaternion::new(rot.x, rot.y, rot.z, rot.w)
 }
 

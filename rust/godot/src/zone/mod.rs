@@ -303,6 +303,9 @@ impl NetZoneNode {
     /// An event, a property or a lobby call was turned down, with a code such as `TOO_FAST`. The text is for logs.
     #[signal]
     fn call_refused(code: GString, text: GString);
+    /// The peer `former_id` is about to become peer 1. The last peer 1's nodes can still be told from its own.
+    #[signal]
+    fn multiplayer_server_changing(former_id: i64);
     /// The peer of `get_multiplayer_peer` goes on with a new peer 1, whose id was `former_id` until now.
     #[signal]
     fn multiplayer_server_changed(former_id: i64, is_me: bool);
@@ -431,9 +434,9 @@ impl NetZoneNode {
     /// zone. The leader is peer 1. It serves the current zone or else the next, and is the same until it closes.
     #[func(gd_self)]
     fn get_multiplayer_peer(mut this: Gd<Self>) -> PeerObject {
-        let zone = this.clone().upcast();
+        let zone = this.instance_id();
         let node = &mut *this.bind_mut();
-        node.multiplayer_peer.peer(&zone, &node.view)
+        node.multiplayer_peer.peer(zone, &node.view)
     }
 
     /// That pilot's id in Godot's multiplayer, or 0 if `id` can be no pilot's.

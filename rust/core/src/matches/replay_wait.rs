@@ -1,0 +1,37 @@
+//! A game's wait for a replay that it doesn't have.
+
+use super::reason::Reason;
+use crate::notice::Refusal;
+use crate::time::Time;
+
+/// A replay that makes no progress for this long isn't coming.
+const PATIENCE_S: f64 = 15.0;
+
+pub(super) struct ReplayWait {
+    match_id: Vec<u8>,
+    gives_up_at: Time,
+}
+
+impl ReplayWait {
+    pub fn new(now: Time, match_id: Vec<u8>) -> Self {
+        Self { match_id, gives_up_at: now + PATIENCE_S }
+    }
+
+    pub fn match_id(&self) -> &[u8] {
+        &self.match_id
+    }
+
+    pub fn handle_progress(&mut self, now: Time) {
+        self.gives_up_at = now + PATIENCE_S;
+    }
+
+    /// Why the wait is in vain, if it is. `source` is the match of the authority, unless that is this game.
+    pub fn failure(&self, now: Time, source: Option<&[u8]>, is_on_worker: bool) -> Option<Refusal> {
+        let text = match is_on_worker {
+            true => "no worker has the match any more: the server's route for replays may",
+            false => "the zone's leader no longer has the match's journal",
+        };
+        (source != Some(&self.match_id) || now >= self.gives_up_at)
+            .then(|| Refusal::new(Reason::NO_REPLAY, text))
+    }
+}

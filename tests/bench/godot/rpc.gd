@@ -89,6 +89,7 @@ func _lap() -> void:
 		var calls := [
 			_sums.y / maxi(1, _calls * FRAMES), _sums.x / maxi(1, count), _sums.z / FRAMES
 		]
+		calls.insert(2, calls[0] + calls[1])
 		print("figures: ", " ".join((calls + delays).map(str)))
 
 

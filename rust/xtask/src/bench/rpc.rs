@@ -8,9 +8,10 @@ use super::measure::{PATIENCE, median, verdict};
 /// Each round measures both peers in turn, so that a drifting machine treats them alike.
 const ROUNDS: usize = 5;
 /// What a guest prints, in order.
-const FIGURES: [(&str, &str); 5] = [
+const FIGURES: [(&str, &str); 6] = [
     ("Sending one", "µs"),
     ("Receiving one", "µs"),
+    ("Both together", "µs"),
     ("A guest's frame", "µs"),
     ("The median delay", "ms"),
     ("The p99 delay", "ms"),
@@ -35,7 +36,7 @@ pub fn run() -> Result<()> {
         let rounds =
             (0..ROUNDS).map(|_| Ok([measure("zone")?, measure("websocket")?])).collect::<Result<Vec<_>>>()?;
         let guests = FIGURES.into_iter().enumerate().map(|(index, figure)| (0, index, figure));
-        for (game, index, (what, unit)) in guests.chain([(1, 2, ("Peer 1's frame", "µs"))]) {
+        for (game, index, (what, unit)) in guests.chain([(1, 3, ("Peer 1's frame", "µs"))]) {
             let [ours, theirs] =
                 [0, 1].map(|peer| median(rounds.iter().map(|round| round[peer][game][index])));
             let result = format!("{ours:.1} {unit} against {theirs:.1} {unit}, {:.2}×", ours / theirs);
@@ -46,9 +47,9 @@ pub fn run() -> Result<()> {
 }
 
 /// The game goes on, because the others still measure.
-fn figures(game: &mut Game) -> Result<[f64; 5]> {
+fn figures(game: &mut Game) -> Result<[f64; 6]> {
     let line = game.wait_for("figures:", PATIENCE)?;
     game.check_log()?;
     let figures = line.split(' ').map(str::parse).collect::<Result<Vec<f64>, _>>()?;
-    figures.try_into().ok().with_context(|| format!("5 figures were expected, not {line:?}"))
+    figures.try_into().ok().with_context(|| format!("6 figures were expected, not {line:?}"))
 }

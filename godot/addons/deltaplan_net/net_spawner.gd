@@ -30,6 +30,7 @@ func _notification(what: int) -> void:
 		if _stowed:
 			_restore.call_deferred()
 		_wrap_when_ready(get_parent())
+		_wrap.call_deferred()
 	if what in [NOTIFICATION_ENTER_TREE, NOTIFICATION_READY]:
 		_wrap()
 	elif what == NOTIFICATION_PREDELETE:

@@ -126,6 +126,9 @@ jobs:
           echo "GODOT=$GITHUB_WORKSPACE/$godot" >> "$GITHUB_ENV"
       - name: Run the cases that need no namespaces on the packed library
         run: cargo xtask test --portable
+        env:
+          # Godot 4.4 has no Logger, so the cases that need one must be allowed to skip there.
+          CI: ${{ matrix.version != '4.4.1-stable' }}
       - name: Play two games on it
         run: cargo xtask demo --headless
 

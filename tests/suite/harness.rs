@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use deltaplan_testkit::{Game, Host, Launch, Process, Project, copy_tree, isolated, root, target_dir};
+use deltaplan_testkit::{Game, Host, Launch, Process, Project, copy_tree, isolated, root, skip, target_dir};
 
 /// For waits whose length is not under test.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,7 +37,7 @@ impl Stage {
         let only = std::env::var("DELTAPLAN_CASE").map(|method| format!("only={method}"));
         let log = launch.args(only).start()?.finish(CASE_FILE_PATIENCE)?;
         println!("{}", log.join("\n"));
-        Ok(())
+        log.iter().filter_map(|line| line.strip_prefix("skipped: ")).try_for_each(skip)
     }
 
     /// Prepares a game that plays `FILE.METHOD`: that one method of `roles/FILE.gd`.

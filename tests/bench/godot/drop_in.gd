@@ -20,7 +20,7 @@ func host() -> Array:
 	server.start(8080, "127.0.0.1")
 	await _connect(NetClient)
 	NetClient.send("createZone", {"zone": {}})
-	var code: String = (await NetClient.message)[1].code
+	var code: String = await server.zone_opened
 	LanDiscovery.broadcast_address = "127.0.0.1"
 	LanDiscovery.start_announcing(func() -> Array: return [{"code": code, "port": 8080}])
 	print("zone: ", code)

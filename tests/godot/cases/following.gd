@@ -95,7 +95,8 @@ func test_with_physics_interpolation_a_node_is_drawn_where_it_was_put():
 
 
 func test_a_body_that_physics_moves_too_is_warned_of():
-	if lacks_logger():
+	var is_dummy = PhysicsServer3D.get_class() == "PhysicsServer3DDummy"
+	if lacks_logger() or skips(is_dummy, "this Godot has no 3D physics"):
 		return
 	await meet()
 	await stand_turned()

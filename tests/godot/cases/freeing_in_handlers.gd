@@ -241,8 +241,9 @@ func story(game, friend, port, own_server_event, strike):
 		api.poll()
 		return "server" in heard and is_instance_valid(game.zone) and game.zone.is_hosting()
 	var host = func():
-		# This machine has no route to it.
-		game.zone.broadcast_address = "10.77.0.255"
+		# No system sends a datagram to port 0.
+		game.zone.broadcast_address = "127.0.0.1"
+		game.zone.lan_port = 0
 		game.zone.announce_failed.connect(func(_text): heard.append("announce_failed"))
 		(game.zone as NetZoneNode).create({}, "Ann")
 		if own_server_event and game.zone.get_server():

@@ -18,6 +18,16 @@ func shout(text, from = "127.0.0.1"):
 	socket.put_packet(text.to_utf8_buffer())
 
 
+## Under Wine, all that is sent on loopback comes from 127.0.0.1.
+func lacks_other_senders():
+	var inbox = PacketPeerUDP.new()
+	inbox.bind(8081)
+	shout("?", "127.0.0.2")
+	await wait_until(func(): return inbox.get_available_packet_count() > 0, "the datagram")
+	inbox.get_packet()
+	return skips(inbox.get_packet_ip() != "127.0.0.2", "this system doesn't send from 127.0.0.2")
+
+
 func codes_of(listener):
 	return listener.zones.map(func(zone): return zone.code)
 
@@ -99,6 +109,8 @@ func test_announce_now_asks_the_provider_and_stopping_ends_it():
 
 
 func test_an_entry_has_the_senders_address_and_every_key():
+	if await lacks_other_senders():
+		return
 	var listener = new_listener()
 	var before = Time.get_ticks_msec() / 1000.0
 	var fields = '"hostName":"Ann","address":"127.9.9.9","port":81,"pilotsCount":2,"new":[1]'
@@ -135,6 +147,8 @@ func test_zones_keep_their_order_and_only_real_changes_signal():
 
 
 func test_two_hosts_with_one_code_are_two_zones():
+	if await lacks_other_senders():
+		return
 	var listener = new_listener()
 	shout('{"code":"4721","port":8080,"hostName":"Ann"}', "127.0.0.2")
 	shout('{"code":"4721","port":8080,"hostName":"Bob"}', "127.0.0.3")

@@ -54,8 +54,9 @@ func test_another_version_and_a_full_zone():
 
 func test_a_zone_that_cannot_be_announced_says_so_once_and_goes_on():
 	var pilot = new_pilot()
-	# The test's machine has only loopback.
-	pilot.zone.broadcast_address = "10.77.0.255"
+	# No system sends a datagram to port 0.
+	pilot.zone.broadcast_address = "127.0.0.1"
+	pilot.zone.lan_port = 0
 	var failures = []
 	pilot.zone.announce_failed.connect(failures.append)
 	await creator("", {}, pilot)
@@ -63,7 +64,7 @@ func test_a_zone_that_cannot_be_announced_says_so_once_and_goes_on():
 	await joiner(pilot.zone.code, HERE)
 	await wait_s(2.5)
 	expect_eq(failures.size(), 1)
-	expect_in("10.77.0.255", "".join(failures))
+	expect_in("127.0.0.1, port 0", "".join(failures))
 
 
 func test_wrong_parameters_are_named_and_start_no_server():

@@ -41,11 +41,16 @@ func expect_script_error(text):
 	print("expect failing script: ", text)
 
 
-## For a case that needs to hear of errors. It says why that case is skipped.
+## Says why a case is skipped, if it is.
+func skips(is_skipped, reason):
+	if is_skipped:
+		print("skipped: ", reason)
+	return is_skipped
+
+
+## For a case that needs to hear of errors.
 func lacks_logger():
-	if not ClassDB.class_exists("Logger"):
-		print("skipped: Godot has no Logger before 4.5")
-	return not ClassDB.class_exists("Logger")
+	return skips(not ClassDB.class_exists("Logger"), "Godot has no Logger before 4.5")
 
 
 func expect_within(promised_s, since_s, what):

@@ -25,7 +25,7 @@ const RUST_TESTS: [&str; 6] =
 struct Machine<'a> {
     toolchain: &'a Toolchain,
     host: Host,
-    variables: [(&'static str, OsString); 4],
+    variables: [(&'static str, OsString); 3],
 }
 
 pub fn check(toolchain: &Toolchain, zip: &Path, windows_godot: Option<&Path>) -> Result<()> {
@@ -33,7 +33,9 @@ pub fn check(toolchain: &Toolchain, zip: &Path, windows_godot: Option<&Path>) ->
         bail!("cannot build for Windows: it needs {need}");
     }
     let version = stdout_of(tool("wine").arg("--version")).context("this check needs Wine")?;
-    let folder = target_dir().join("package/wine");
+    let prefix = target_dir().join("package/wine/prefix");
+    // Godot looks for what an extension imports in the system's folder, and not on the PATH.
+    let folder = prefix.join("drive_c/windows/system32");
     fs::create_dir_all(&folder)?;
     let mut shim = tool(MINGW);
     shim.args(["-shared", "rust/xtask/src/verify/bcryptprimitives.c", "-ladvapi32", "-o"]);
@@ -41,8 +43,7 @@ pub fn check(toolchain: &Toolchain, zip: &Path, windows_godot: Option<&Path>) ->
 
     let [(host, _)] = Network::new()?.lan()?;
     let variables = [
-        ("WINEPREFIX", folder.join("prefix").into_os_string()),
-        ("WINEPATH", folder.into_os_string()),
+        ("WINEPREFIX", prefix.into_os_string()),
         ("WINEDEBUG", "-all".into()),
         ("RUST_TEST_THREADS", "1".into()),
     ];

@@ -12,7 +12,7 @@ mod peer;
 mod pilot;
 
 use anyhow::Result;
-use deltaplan_testkit::wine::Wine;
+use deltaplan_testkit::wine::{self, Wine};
 use deltaplan_testkit::{Launch, Project, copy_tree, isolated, root, scratch};
 use serde_json::json;
 
@@ -130,13 +130,14 @@ fn a_match_goes_on_from_one_system_to_the_other_and_has_one_hash_on_both() -> Re
 
         let folder = scratch()?;
         let file = folder.path().join("match.replay");
-        guest
-            .order(&format!(r#""store", {:?}"#, file.display().to_string()))
-            .and(guest.quit())
-            .and(heir.quit())?;
+        let file_on = |system| match system {
+            Linux => file.display().to_string(),
+            Windows => wine::path(&file),
+        };
+        guest.order(&format!(r#""store", {:?}"#, file_on(systems[2]))).and(guest.quit()).and(heir.quit())?;
         for system in [Linux, Windows] {
             let mut checker =
-                machine.role(system, "player.check", &[&format!("file={}", file.display())]).start()?;
+                machine.role(system, "player.check", &[&format!("file={}", file_on(system))]).start()?;
             assert_eq!(json!(checker.wait_for("hash:", PATIENCE)?), end.results[0]["hash"]);
             checker.finish(PATIENCE)?;
         }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::wine::Wine;
+use crate::wine::{self, Wine};
 use crate::{Host, Process, godot, log, scratch};
 
 /// How to start one Godot process.
@@ -92,6 +92,7 @@ impl<'a> Launch<'a> {
         for name in ["XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "APPDATA", "DELTAPLAN_CUES"] {
             command.env(name, home.path());
         }
+        command.envs(self.wine.map(|_| ("DELTAPLAN_CUES", wine::path(home.path()))));
         command.env("GODOT_SILENCE_ROOT_WARNING", "1").envs(self.variables);
         command.args(self.headless.then_some("--headless")).arg("--no-header");
         command.arg("--path").arg(self.project).args(self.engine_args).arg("--").args(self.user_args);

@@ -1,7 +1,7 @@
 //! A Windows Godot under Wine, on the machine of the process that asks for it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -14,6 +14,11 @@ pub const LIBRARY_VARIABLE: &str = "DELTAPLAN_WINDOWS_LIBRARY";
 /// Where an addon has its DLL.
 pub const LIBRARY: &str = "bin/windows-x86_64/deltaplan_net.dll";
 
+/// A file of this machine as a Windows Godot must name it: that takes no path without a drive.
+pub fn path(file: &Path) -> String {
+    format!("Z:{}", file.display())
+}
+
 /// Wine's server makes the sockets of all its programs, so it must run in their network, and end with it.
 pub struct Wine {
     godot: PathBuf,
@@ -22,9 +27,9 @@ pub struct Wine {
 
 impl Wine {
     pub fn start() -> Result<Self> {
-        let path =
+        let given =
             |name| std::env::var_os(name).map(PathBuf::from).with_context(|| format!("{name} isn't set"));
-        let wine = Self { godot: path(GODOT_VARIABLE)?, library: path(LIBRARY_VARIABLE)? };
+        let wine = Self { godot: given(GODOT_VARIABLE)?, library: given(LIBRARY_VARIABLE)? };
         // Whatever Wine starts for itself would otherwise hold a game's output open after that has ended.
         for (program, argument) in [("wineserver", "--persistent"), ("wineboot", "--init")] {
             run(Command::new(program).arg(argument).stdout(Stdio::null()).stderr(Stdio::null()))?;

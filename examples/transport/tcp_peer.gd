@@ -65,7 +65,10 @@ func close(code: int) -> void:
 	if _state == State.OPEN:
 		_queue(code)
 		_write()
-	_end()
+		_state = State.CLOSED
+		_linger(_stream, _now() + SILENCE_S)
+	elif _state == State.CONNECTING:
+		_end()
 
 
 func get_close_code() -> int:
@@ -108,6 +111,16 @@ func _read() -> void:
 func _end() -> void:
 	_state = State.CLOSED
 	_stream.disconnect_from_host()
+
+
+## Holds the socket until the other end has closed its own. Closing it with unread bytes would reset
+## the connection, and Windows then drops the last frames before the other game has read them.
+static func _linger(stream: StreamPeerTCP, until: float) -> void:
+	stream.poll()
+	if stream.get_status() == StreamPeerTCP.STATUS_CONNECTED and _now() < until:
+		stream.get_partial_data(stream.get_available_bytes())
+		var again := func() -> void: _linger(stream, until)
+		(Engine.get_main_loop() as SceneTree).process_frame.connect(again, CONNECT_ONE_SHOT)
 
 
 static func _now() -> float:

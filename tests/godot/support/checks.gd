@@ -92,9 +92,9 @@ func letters_of(reader, type):
 	return reader.letters.filter(func(letter): return letter.type == type)
 
 
-## Whether the Rust side has given this cue.
+## Whether the Rust side has given this cue. On Windows a file exists a moment before it opens.
 func has_cue(cue):
-	return FileAccess.file_exists(_cue_path(cue))
+	return FileAccess.open(_cue_path(cue), FileAccess.READ) != null
 
 
 ## Waits for a cue and returns its text.

@@ -30,7 +30,16 @@ func send_text(text):
 
 func close(code):
 	socket.close(code)
+	_linger(socket, Time.get_ticks_msec() + 2000)
 
 
 func get_close_code():
 	return socket.get_close_code()
+
+
+## A socket that is dropped with unread bytes resets, and Windows then loses its last frames.
+static func _linger(closing, until):
+	closing.poll()
+	if closing.get_ready_state() != WebSocketPeer.STATE_CLOSED and Time.get_ticks_msec() < until:
+		var again = func(): _linger(closing, until)
+		Engine.get_main_loop().process_frame.connect(again, CONNECT_ONE_SHOT)

@@ -83,6 +83,8 @@ impl Machine<'_> {
         cases.args(["--test", "suite", "--"]).args(test::PORTABLE);
         // The suite finds the Windows server there. Cargo itself goes by its flag.
         cases.env("CARGO_TARGET_DIR", self.toolchain.windows_target_dir());
+        // A game would start Wine's desktop, which then holds the game's output open for as long as a server runs.
+        cases.env("WINEDLLOVERRIDES", "explorer.exe=d");
         run(cases.env("GODOT", windows_godot).env(addon::LIBRARY_VARIABLE, &library))?;
 
         // The next tests start Wine's server in networks of their own.

@@ -43,7 +43,7 @@ impl Machine {
 fn both_ways(scenario: fn(&Machine, [System; 3]) -> Result<()>) -> Result<()> {
     isolated(|| {
         let machine = Machine { stage: Stage::new()?, wine: Wine::start()? };
-        machine.wine.install(machine.stage.project())?;
+        machine.wine.install(machine.stage.project().path())?;
         [[Linux, Windows, Linux], [Windows, Linux, Windows]]
             .into_iter()
             .try_for_each(|it| scenario(&machine, it))
@@ -152,7 +152,7 @@ fn the_stored_replay_of_gems_has_the_same_hashes_on_windows() -> Result<()> {
         let (project, wine) = (Project::copy_of("examples/gems")?, Wine::start()?);
         copy_tree(&root().join("tests/gems"), &project.path().join("tests"), &[])?;
         project.write("check.gd", include_str!("check_gems.gd"))?;
-        project.import().and(wine.install(&project))?;
+        project.import().and(wine.install(project.path()))?;
         let hashes = [None, Some(&wine)].map(|wine| {
             let mut game = project
                 .launch("the check")

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::{Project, addon, run};
+use crate::{addon, run};
 
 /// Name the Windows Godot and the DLL for it. `WINEPREFIX` and the rest of Wine's own variables must be set too.
 pub const GODOT_VARIABLE: &str = "DELTAPLAN_WINDOWS_GODOT";
@@ -37,10 +37,11 @@ impl Wine {
         Ok(wine)
     }
 
-    /// Adds the DLL to the project's addon, which then serves both systems.
-    pub fn install(&self, project: &Project) -> Result<()> {
-        let file = format!("{}/{LIBRARY}", addon::FOLDER);
-        project.write(&file, fs::read(&self.library)?)
+    /// Adds the DLL to the addon of the project in that folder, which then serves both systems.
+    pub fn install(&self, project: &Path) -> Result<()> {
+        let file = project.join(addon::FOLDER).join(LIBRARY);
+        fs::create_dir_all(file.parent().expect("the library lies in bin/"))?;
+        Ok(fs::copy(&self.library, file).map(drop)?)
     }
 
     pub(crate) fn command(&self) -> Command {

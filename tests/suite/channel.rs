@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use deltaplan_testkit::{Network, isolated, scratch};
 
-use crate::harness::{PATIENCE, Stage, program, serve};
+use crate::harness::{PATIENCE, Stage, program, serve, serve_with_state_file};
 use crate::pilot::{Pilot, together};
 
 fn run_cases(is_standalone: bool, transport: &str) -> Result<()> {
@@ -108,11 +108,7 @@ fn events_and_properties_outlast_a_killed_relay() -> Result<()> {
     isolated(|| {
         let (stage, folder) = (Stage::new()?, scratch()?);
         let file = folder.path().join("state.json");
-        let start = || {
-            let mut command = Command::new(program("deltaplan-server"));
-            command.arg("--state-file").arg(&file);
-            serve(command)
-        };
+        let start = || serve_with_state_file(&file);
         let mut server = start()?;
         let mut ann = Pilot::start(&stage, None, &["name=Ann", "address=127.0.0.1"])?;
         let options = ["name=Bob", "address=127.0.0.1", "encoding=json", &format!("code={}", ann.code)];

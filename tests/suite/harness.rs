@@ -1,6 +1,6 @@
 //! Runs the scripts of `tests/godot`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -86,6 +86,13 @@ pub fn serve(command: Command) -> Result<Process> {
     let mut server = Process::spawn("the server", command)?;
     server.wait_for("listening", PATIENCE)?;
     Ok(server)
+}
+
+/// The same for one that keeps its zones in `file`, and goes on from it.
+pub fn serve_with_state_file(file: &Path) -> Result<Process> {
+    let mut command = Command::new(program("deltaplan-server"));
+    command.arg("--state-file").arg(file);
+    serve(command)
 }
 
 /// Runs case files of `tests/EXAMPLE` inside a copy of that example, which has only loopback.

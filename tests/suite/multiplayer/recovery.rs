@@ -7,7 +7,7 @@ use deltaplan_testkit::{Host, Network, isolated, scratch};
 use serde_json::json;
 
 use super::player::{Player, View, quit_all, together};
-use crate::harness::{PATIENCE, Stage, program, serve};
+use crate::harness::{PATIENCE, Stage, program, serve, serve_with_state_file};
 
 const ROSTER: [&str; 6] = ["connect", "disconnected", "server_", "authenticat", "spawned", "despawned"];
 
@@ -62,11 +62,7 @@ fn a_killed_relay_loses_no_reliable_packet() -> Result<()> {
     isolated(|| {
         let (stage, folder) = (Stage::new()?, scratch()?);
         let file = folder.path().join("state.json");
-        let start = || {
-            let mut command = Command::new(program("deltaplan-server"));
-            command.arg("--state-file").arg(&file);
-            serve(command)
-        };
+        let start = || serve_with_state_file(&file);
         let (mut server, options) = (start()?, ["address=127.0.0.1"]);
         let mut host = enter(&stage, None, None, &options)?;
         let [mut ann, mut bob] =

@@ -38,6 +38,10 @@ pub fn thread_seconds(process: u32, prefix: &str) -> Result<f64> {
 pub fn figures<const COUNT: usize>(game: &mut Game) -> Result<[f64; COUNT]> {
     let line = game.wait_for("figures:", PATIENCE)?;
     game.finish(PATIENCE)?;
+    parse_figures(&line)
+}
+
+pub fn parse_figures<const COUNT: usize>(line: &str) -> Result<[f64; COUNT]> {
     let figures = line.split(' ').map(str::parse).collect::<Result<Vec<f64>, _>>()?;
     figures.try_into().ok().with_context(|| format!("{COUNT} figures were expected, not {line:?}"))
 }

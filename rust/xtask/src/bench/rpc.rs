@@ -1,9 +1,9 @@
 //! `cargo xtask bench rpc`: Godot's own RPC between two guests, over a zone and over `WebSocketMultiplayerPeer`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use deltaplan_testkit::{Game, Host, Project};
 
-use super::measure::{PATIENCE, median, verdict};
+use super::measure::{PATIENCE, median, parse_figures, verdict};
 
 /// Each round measures both peers in turn, so that a drifting machine treats them alike.
 const ROUNDS: usize = 5;
@@ -50,6 +50,5 @@ pub fn run() -> Result<()> {
 fn figures(game: &mut Game) -> Result<[f64; 6]> {
     let line = game.wait_for("figures:", PATIENCE)?;
     game.check_log()?;
-    let figures = line.split(' ').map(str::parse).collect::<Result<Vec<f64>, _>>()?;
-    figures.try_into().ok().with_context(|| format!("6 figures were expected, not {line:?}"))
+    parse_figures(&line)
 }

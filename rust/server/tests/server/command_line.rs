@@ -97,9 +97,11 @@ fn an_address_without_a_host_is_every_address() -> Result<()> {
         ] {
             let mut command = Command::new(SERVER);
             command.env("DELTAPLAN_ADDR", addr);
-            let _server = Server::spawn(command)?;
-            TcpStream::connect(("127.0.0.1", port))?;
+            let server = Server { address: ([127, 0, 0, 1], port).into(), ..Server::spawn(command)? };
             assert_eq!(TcpStream::connect(("::1", port)).is_ok(), takes_ipv6, "{addr}");
+            // Wine never frees the port of a process that is killed just as a connection arrives. So the last
+            // connection is one that has been answered.
+            assert_eq!(server.get("/healthz")?.0, 200);
         }
         Ok(())
     })

@@ -73,8 +73,14 @@ impl Machine<'_> {
         Ok(tests)
     }
 
+    /// Wine's server owns every socket, and may keep the port of a killed process until it ends itself.
+    fn let_wine_end(&self) -> Result<()> {
+        run(tool("wineserver").arg("--wait").envs(self.variables.clone()))
+    }
+
     /// The packed DLL in the portable cases, as a Windows machine would run them, and then beside Linux games.
     fn play(&self, windows_godot: &Path, zip: &Path) -> Result<()> {
+        self.let_wine_end()?;
         let unpacked = scratch()?;
         unzip(zip, unpacked.path())?;
         let packed = unpacked.path().join(addon::FOLDER);
@@ -88,7 +94,7 @@ impl Machine<'_> {
         run(cases.env("GODOT", windows_godot).env(addon::LIBRARY_VARIABLE, &library))?;
 
         // The next tests start Wine's server in networks of their own.
-        run(tool("wineserver").arg("--wait").envs(self.variables.clone()))?;
+        self.let_wine_end()?;
         build::everything()?;
         let mut mixed = cargo();
         mixed.arg("test").args(build::EVERYTHING).args(["--test", "windows"]).envs(self.variables.clone());

@@ -176,8 +176,10 @@ func test_unknown_keys_leave_as_plain_json():
 	expect_eq(letter.data.trim, {"on": true, "steps": [1.0, 2.5, "max"], "deep": {"er": "да"}})
 
 
-## A state of known keys takes a shorter way to the wire than one with an unknown key.
-func test_a_state_leaves_alike_with_and_without_an_unknown_key():
+## A plain Dictionary is read in place, and a typed one takes the contract's general check.
+func test_a_state_leaves_alike_by_each_way_of_reading_it():
+	var frozen = {"pilotId": "", "name": "🪂", "t": -0.0}
+	frozen.make_read_only()
 	var typed: Dictionary[String, float] = {"x": 1.5, "y": 0.0}
 	var states = [
 		{},
@@ -186,8 +188,13 @@ func test_a_state_leaves_alike_with_and_without_an_unknown_key():
 		{"pos": typed, "rot": Quaternion(0.1, 0.2, 0.3, 0.9), "vel": {&"z": -2}},
 		{"colors": {"hue_deg": 20, "sat": 0.5}, "control_mode": "CONTROL_MODE_PENDULUM"},
 		{"t": 1e9, "pos": {"x": -0.0, "y": 1e-7}},
+		{"t": 0.1 + 0.2},
+		frozen,
 	]
 	for state in states:
 		var short = (await sent("pilotState", state)).data
 		var long = (await sent("pilotState", state.merged({"trim": true}))).data
 		expect_eq(short.merged({"trim": true}), long)
+		var general: Dictionary[String, Variant] = {}
+		general.assign(state)
+		expect_eq(short, (await sent("pilotState", general)).data)

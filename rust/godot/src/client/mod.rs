@@ -220,9 +220,12 @@ impl NetClientNode {
     fn send(this: Gd<Self>, kind: GString, #[opt(default = OrNull::default())] data: OrNull) -> bool {
         let node = this.bind();
         let Some((link, encoding)) = node.link else { return false };
-        let sent = node.core.send(link, encoding, &string_of(&kind), &data.0);
+        let sent = node.core.send(link, encoding, &kind, &data.0);
+        let has_peer = node.plug_in.has_peer();
         drop(node);
-        plug_in::flush(&this);
+        if has_peer {
+            plug_in::flush(&this);
+        }
         or_report("NetClient.send", sent)
     }
 

@@ -86,6 +86,10 @@ impl PlugIn {
         self.first.is_some() || self.has_probed
     }
 
+    pub fn has_peer(&self) -> bool {
+        self.attempt.is_some()
+    }
+
     pub fn note_probe(&mut self) {
         self.has_probed = true;
     }

@@ -8,7 +8,7 @@ use deltaplan_protocol::{Contract, Encoding, Envelope, FrameError, Message, json
 use deltaplan_transport::client::ClientDriver;
 use godot::prelude::*;
 
-use crate::convert::{Dictionaries, message_of, state_of, type_name};
+use crate::convert::{Dictionaries, message_of, state_of, string_of, type_name};
 
 pub struct Core {
     pub driver: ClientDriver,
@@ -29,13 +29,16 @@ impl Core {
         &self,
         link: LinkId,
         encoding: Encoding,
-        kind: &str,
+        kind: &GString,
         data: &Variant,
     ) -> Result<bool, String> {
-        let state = (kind == Message::PILOT_STATE).then(|| state_of(&self.dictionaries, data)).flatten();
+        let is_state = kind.chars().iter().copied().eq(Message::PILOT_STATE.chars());
+        let state = is_state.then(|| state_of(&self.dictionaries, data)).flatten();
         let envelope = match state {
             Some(state) => state.into(),
-            None => self.envelope(kind, &dictionary_of(data)?).map_err(|error| error.to_string())?,
+            None => {
+                self.envelope(&string_of(kind), &dictionary_of(data)?).map_err(|error| error.to_string())?
+            }
         };
         let encoded =
             encoding.encode(&self.dictionaries.contract, &envelope).map_err(|error| error.to_string())?;

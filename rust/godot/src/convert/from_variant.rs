@@ -134,7 +134,7 @@ pub fn single(number: f32) -> Converted<Value> {
     finite(rounded.find(|short| near.contains(&(*short as f32))).unwrap_or_else(shortest))
 }
 
-fn double(number: f64) -> Converted<Value> {
+pub fn double(number: f64) -> Converted<Value> {
     let short = (number * 1e6).round() / 1e6;
     let is_noise = number.abs() < 1e7 && (number.next_down()..=number.next_up()).contains(&short);
     finite(if is_noise { short } else { number })

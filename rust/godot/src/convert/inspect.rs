@@ -1,5 +1,5 @@
-//! Works on a Variant in place. A match's whole view is read ten times a second, and gdext would count references,
-//! check types and look up a method for each of its thousands of items.
+//! Works on a Variant in place. A match's whole view and each sent state are read ten times a second, and gdext would
+//! count references, check types and look up a method for each of their items.
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -30,6 +30,7 @@ pub(super) struct Inspector {
     /// By type.
     getters: Vec<Option<(Kind, Getter)>>,
     size: Method,
+    entry_count: Method,
     element_type: Method,
     key_type: Method,
     value_type: Method,
@@ -88,6 +89,7 @@ impl Inspector {
                 item_at: sys::interface_fn!(array_operator_index_const),
                 getters: (0..=Kind::PackedVector4Array as u8).map(getter).collect(),
                 size: method(Kind::Array, "size", RETURNS_INT),
+                entry_count: method(Kind::Dictionary, "size", RETURNS_INT),
                 element_type: method(Kind::Array, "get_typed_builtin", RETURNS_INT),
                 key_type: method(Kind::Dictionary, "get_typed_key_builtin", RETURNS_INT),
                 value_type: method(Kind::Dictionary, "get_typed_value_builtin", RETURNS_INT),
@@ -144,6 +146,21 @@ impl Inspector {
 
     pub fn len(&self, array: Handle) -> usize {
         number(self.size, array) as usize
+    }
+
+    pub fn entry_count(&self, dictionary: Handle) -> usize {
+        number(self.entry_count, dictionary) as usize
+    }
+
+    /// `dictionary[key]`, or null if there is no such entry.
+    pub fn entry(&self, dictionary: &Variant, key: &Variant) -> Variant {
+        let mut value = Variant::nil();
+        // SAFETY: the value is made in the place of a null, which needs no destructor. The engine checks the types.
+        unsafe {
+            let place = value.var_sys_mut().cast();
+            sys::interface_fn!(variant_get_keyed)(dictionary.var_sys(), key.var_sys(), place, &mut 0);
+        }
+        value
     }
 
     /// # Safety

@@ -3,25 +3,27 @@
 //! names the fault or rewrites the spelling.
 
 use deltaplan_protocol::contract::{canonicalize_field, check_key, check_presence, check_unknown_field};
+use deltaplan_protocol::value::Kind as Type;
 use deltaplan_protocol::{Extra, Field, Floats, Kind, PilotState, StateField};
 use godot::prelude::*;
 use serde_json::Value;
 
 use super::basics::as_string;
-use super::from_variant::{Walk, single};
+use super::from_variant::{Walk, double, single};
+use super::inspect::{Content, Inspector};
 use super::to_variant::Dictionaries;
 
 /// `None` unless `data` is a valid `pilotState` whose keys are spelled as on the wire.
 pub fn state_of(dictionaries: &Dictionaries, data: &Variant) -> Option<PilotState> {
     let (contract, mut state) = (&dictionaries.contract, PilotState::default());
-    let mut reader = Reader { dictionaries, walk: Walk::new(contract) };
+    let mut reader = Reader::new(dictionaries);
     let members = StateField::ALL.len();
     let mut extra =
         reader.fields(dictionaries.pilot_state, members, data, 1, |reader, index, field, value| {
             match StateField::ALL[index].0 {
-                StateField::PilotId => state.pilot_id = as_string(value)?,
-                StateField::Name => state.name = as_string(value)?,
-                StateField::Wing => state.wing = as_string(value)?,
+                StateField::PilotId => state.pilot_id = reader.text(value)?,
+                StateField::Name => state.name = reader.text(value)?,
+                StateField::Wing => state.wing = reader.text(value)?,
                 StateField::IsBot => state.is_bot = value.try_to().ok()?,
                 StateField::T => state.t = reader.number(field, value, 1)?,
                 StateField::Pos => state.pos = Some(reader.floats(field, value)?),
@@ -40,15 +42,20 @@ pub fn state_of(dictionaries: &Dictionaries, data: &Variant) -> Option<PilotStat
 pub fn colors_of(dictionaries: &Dictionaries, data: &Variant) -> Option<Floats<3>> {
     let contract = &dictionaries.contract;
     let field = &contract.message(dictionaries.pilot_state).fields[StateField::Colors as usize];
-    Reader { dictionaries, walk: Walk::new(contract) }.floats(field, data)
+    Reader::new(dictionaries).floats(field, data)
 }
 
 struct Reader<'a> {
     dictionaries: &'a Dictionaries,
+    inspector: &'static Inspector,
     walk: Walk<'a>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(dictionaries: &'a Dictionaries) -> Self {
+        Self { dictionaries, inspector: Inspector::get(), walk: Walk::new(&dictionaries.contract) }
+    }
+
     /// Gives each of the message's first `members` fields that `data` has to `take`, and returns the others.
     fn fields(
         &mut self,
@@ -58,15 +65,18 @@ impl Reader<'_> {
         depth: usize,
         mut take: impl FnMut(&mut Self, usize, &Field, &Variant) -> Option<()>,
     ) -> Option<Extra> {
-        let (dictionaries, data): (_, VarDictionary) = (self.dictionaries, data.try_to().ok()?);
+        let (dictionaries, inspector) = (self.dictionaries, self.inspector);
+        let Content::Dictionary(handle) = inspector.content(data) else { return None };
+        // A typed Dictionary would complain of a key of another type.
+        inspector.entry_kinds(handle).filter(|kinds| *kinds == (Type::Nil, Type::Nil))?;
         let definition = dictionaries.contract.message(message);
-        let (mut extra, mut unread) = (Extra::new(), data.len());
+        let (mut extra, mut unread) = (Extra::new(), inspector.entry_count(handle));
         // Asking for the contract's keys is far cheaper than reading the Dictionary's.
         for (index, (field, key)) in dictionaries.keyed_fields(message).enumerate() {
             if unread == 0 {
                 break;
             }
-            let value = data.get_or_nil(key);
+            let value = inspector.entry(data, key);
             if value.is_nil() {
                 continue;
             }
@@ -79,6 +89,7 @@ impl Reader<'_> {
         }
         if unread > 0 {
             // What is left is null, or unknown to the contract. Scripts tend to add such keys last.
+            let data: VarDictionary = data.to();
             let (keys, values) = (data.keys_array(), data.values_array());
             for index in (0..keys.len()).rev() {
                 let value = values.at(index);
@@ -103,9 +114,9 @@ impl Reader<'_> {
     fn floats<const N: usize>(&mut self, field: &Field, value: &Variant) -> Option<Floats<N>> {
         let Kind::Message(message) = field.kind else { return None };
         let mut values = [0.0; N];
-        let has_axes = self.dictionaries.contract.message(message).fields[0].json_name == "x";
+        let has_axes = || self.dictionaries.contract.message(message).fields[0].json_name == "x";
         let mut set_axes = |axes: &[f32]| {
-            let mut places = values.get_mut(..axes.len()).filter(|_| has_axes)?.iter_mut().zip(axes);
+            let mut places = values.get_mut(..axes.len()).filter(|_| has_axes())?.iter_mut().zip(axes);
             places.try_for_each(|(place, axis)| single(*axis).ok()?.as_f64().map(|axis| *place = axis))
         };
         let extra = match value.get_type() {
@@ -122,11 +133,17 @@ impl Reader<'_> {
     }
 
     fn number(&mut self, field: &Field, value: &Variant, depth: usize) -> Option<f64> {
-        // Nearly every number is a float for a `float` field, and `single` is all the check that it needs.
-        if let (Kind::Float, Ok(number)) = (field.kind, value.try_to::<f64>()) {
-            return single(number as f32).ok()?.as_f64();
+        // Nearly every number is a float, and its rounding has all the check that it needs.
+        match (field.kind, self.inspector.content(value)) {
+            (Kind::Float, Content::Float(number)) => single(number as f32).ok()?.as_f64(),
+            (Kind::Double, Content::Float(number)) => double(number).ok()?.as_f64(),
+            _ => self.canonical(field, value, depth)?.0.as_f64(),
         }
-        self.canonical(field, value, depth)?.0.as_f64()
+    }
+
+    fn text(&self, value: &Variant) -> Option<String> {
+        let Content::String(text) = self.inspector.content(value) else { return as_string(value) };
+        self.inspector.code_points(text).iter().map(|point| char::from_u32(*point)).collect()
     }
 
     /// The value in canonical spelling, and whether it belongs on the wire.

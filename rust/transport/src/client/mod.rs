@@ -158,15 +158,20 @@ impl ClientAccess for Shared {
 
 impl Shared {
     fn update<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> (T, bool) {
-        let state = &mut *lock(&self.state);
-        let result = action(&mut state.client, clock::now());
-        while let Some(link) = state.client.poll_ready() {
-            if let Some(waker) = state.wakers.get(&link) {
-                waker.wake_by_ref();
-            }
+        let mut guard = lock(&self.state);
+        let State { client, wakers, alarm } = &mut *guard;
+        let result = action(client, clock::now());
+        let mut last_ready = None;
+        while let Some(link) = client.poll_ready() {
+            let earlier = std::mem::replace(&mut last_ready, wakers.get(&link).cloned());
+            earlier.into_iter().for_each(Waker::wake);
         }
-        state.alarm.set(own_deadline(&state.client), &self.timer);
-        (result, state.client.has_commands())
+        alarm.set(own_deadline(client), &self.timer);
+        let has_commands = client.has_commands();
+        // The link's task takes this lock first thing. If it had to wait, the game's thread would have to wake it twice.
+        drop(guard);
+        last_ready.into_iter().for_each(Waker::wake);
+        (result, has_commands)
     }
 
     fn carry_out(self: &Arc<Self>, hosting: &mut Hosting) {

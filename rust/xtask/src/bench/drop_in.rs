@@ -8,8 +8,7 @@ use deltaplan_testkit::{Game, Host, Project, addon};
 use super::measure::{PATIENCE, figures, median, thread_seconds, verdict};
 use crate::releases;
 
-/// Each round measures both builds in turn, so that a drifting machine treats them alike.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 const FIGURES: [(&str, &str); 3] = [("frame", "µs"), ("send", "µs"), ("threads", "% of a core")];
 /// The plugin gives today's game these too, and it never uses them.
 const NEW_AUTOLOADS: &str = r#"[autoload]
@@ -26,9 +25,7 @@ pub fn run() -> Result<()> {
     addon::install_from(&source, &addon::library_in(&source), projects[1].path())?;
 
     println!("\n16 pilots and 20 bots on the three drop-in nodes, today and with the release {release}\n");
-    let rounds = (0..ROUNDS)
-        .map(|_| Ok([measure(&projects[0])?, measure(&projects[1])?]))
-        .collect::<Result<Vec<_>>>()?;
+    let rounds = (0..ROUNDS).map(|_| side_by_side(&projects)).collect::<Result<Vec<_>>>()?;
     for (game, whose) in ["The host's", "A guest's"].into_iter().enumerate() {
         let both =
             |index: usize| [0, 1].map(|build| median(rounds.iter().map(|round| round[build][game][index])));
@@ -40,6 +37,15 @@ pub fn run() -> Result<()> {
         println!("States heard in a second: {:.0} and {:.0}", both(3)[0], both(3)[1]);
     }
     Ok(())
+}
+
+/// A lone send finds the caches cold and another core asleep. On a shared machine that cost varies twofold from one
+/// quarter of a minute to the next, so both builds play during the same seconds.
+fn side_by_side(projects: &[Project; 2]) -> Result<Vec<Vec<[f64; 4]>>> {
+    std::thread::scope(|scope| {
+        let zones = projects.each_ref().map(|project| scope.spawn(|| measure(project)));
+        zones.into_iter().map(|zone| zone.join().expect("a measurement doesn't panic")).collect()
+    })
 }
 
 /// The host's and a guest's [`FIGURES`], and the states that each hears in a second.

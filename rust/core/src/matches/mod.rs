@@ -34,6 +34,7 @@ mod replica;
 mod report;
 mod result;
 mod resumption;
+mod router;
 mod rules;
 mod scene;
 mod session;

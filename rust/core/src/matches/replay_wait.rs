@@ -21,8 +21,8 @@ impl ReplayWait {
         &self.match_id
     }
 
-    pub fn handle_progress(&mut self, now: Time) {
-        self.gives_up_at = now + PATIENCE_S;
+    pub fn handle_progress(&mut self, at: Time) {
+        self.gives_up_at = self.gives_up_at.max(at + PATIENCE_S);
     }
 
     /// Why the wait is in vain, if it is. `source` is the match of the authority, unless that is this game.

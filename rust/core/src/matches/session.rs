@@ -1,95 +1,52 @@
-//! All of one game's match layer. It routes between the player, the copy of a journal, the authority when that
-//! runs here, and the server when it runs on a worker.
+//! What a game may ask of its match layer, and why it may be refused.
 
-use deltaplan_protocol::matches::packet::Body;
-use deltaplan_protocol::matches::{Beacon, Bulletin, Command, Hello, Packet, Phase, Status, request};
-use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
+use deltaplan_protocol::matches::{Command, Phase, Status, request};
 
-use super::authority::Authority;
-use super::booking::{Booking, Place};
-use super::leader::Leader;
-use super::lobby::{check_options, local_seats, local_zone};
-use super::office::Office;
-use super::packet::{VERSION, has_ended, packet};
-use super::player::{Player, Wish};
-use super::post::{EVERYONE, Input, Post};
+use super::lobby::{check_options, local_seats};
+use super::packet::has_ended;
+use super::player::Wish;
+use super::post::Input;
 use super::reason::Reason;
-use super::replay::replay_of;
 use super::replay_wait::ReplayWait;
-use super::replica::{Purpose, Replica};
 use super::report::Report;
+use super::router::Router;
 use super::rules::{Library, Rulebook};
-use super::scene::{Output, Scene};
 use super::value::Value;
-use crate::notice::{Refusal, SERVER_ID};
+use crate::notice::Refusal;
 use crate::time::Time;
-use crate::view::ZoneView;
 
 const MAX_TICKET_BYTES: usize = 4096;
 
 /// Give it every [`Input`], and in each frame call [`update`](Self::update), [`flush`](Self::flush) and
 /// [`poll_report`](Self::poll_report).
 pub struct Matches {
-    library: Library,
-    /// Offline it is made up, and `my_id` is the slot that is being played.
-    zone: ZoneView,
-    office: Office,
-    booking: Booking,
-    player: Player,
-    replica: Replica,
-    post: Post,
+    router: Router,
     wanted_replay: Option<ReplayWait>,
-    has_met_other_version: bool,
-    rng: StdRng,
 }
 
 /// What the game calls.
 impl Matches {
     pub fn new(seed: [u8; 32]) -> Self {
-        let mut rng = StdRng::from_seed(seed);
-        Self {
-            library: Library::default(),
-            zone: ZoneView::default(),
-            office: Office::new(StdRng::from_seed(rng.random())),
-            player: Player::new(StdRng::from_seed(rng.random())),
-            booking: Booking::default(),
-            replica: Replica::default(),
-            post: Post::default(),
-            wanted_replay: None,
-            has_met_other_version: false,
-            rng,
-        }
+        Self { router: Router::new(seed), wanted_replay: None }
     }
 
     pub fn library(&self) -> &Library {
-        &self.library
+        self.router.library()
     }
 
     pub fn add_rules(&mut self, book: Rulebook) -> Result<(), Refusal> {
-        self.library.add(book)?;
-        // The authority must hear that this game can take part after all.
-        if self.player.shown().phase == Phase::Unspecified {
-            self.player.detach();
-        }
-        Ok(())
+        self.router.add_rules(book)
     }
 
     /// `is_checked` applies to the matches that this game opens from now on.
     pub fn configure(&mut self, is_checked: bool, hold_loading: bool) {
-        self.office.set_checked(is_checked);
-        self.player.set_hold_loading(hold_loading);
+        self.router.configure(is_checked, hold_loading);
     }
 
     /// Opens a lobby, in place of any that is open.
     pub fn open(&mut self, now: Time, rules: &str, options: &Value) -> Result<(), Refusal> {
         let (book, options) = self.check_opening(rules, options)?;
-        if self.booking.venue().is_on_worker {
-            self.booking.dismiss(self.rng.random_range(1..=u32::MAX), book, options);
-            self.route(now);
-        } else {
-            self.open_here(now, &book, options);
-        }
+        self.router.open(now, book, options);
         Ok(())
     }
 
@@ -103,14 +60,14 @@ impl Matches {
     ) -> Result<(), Refusal> {
         let (book, options) = self.check_opening(rules, options)?;
         let (rules, rules_version) = (book.info.name.clone(), book.info.version.clone());
-        let number = self.status().map_or(0, |last| last.number).saturating_add(1);
+        let number = self.router.status().map_or(0, |last| last.number).saturating_add(1);
         let status = Status { number, rules, rules_version, options, needs_ticket, ..Status::default() };
         self.ask(now, request::Body::Open(status))
     }
 
     /// Tells the server whose seat this is. A refusal follows as a `Report::Fault`.
     pub fn set_ticket(&mut self, now: Time, ticket: &str) -> Result<(), Refusal> {
-        if !self.zone.is_inside() || self.is_offline() {
+        if !self.router.zone().is_inside() || self.is_offline() {
             return Err(Refusal::not_in_zone());
         } else if ticket.len() > MAX_TICKET_BYTES {
             return Err(Refusal::new(
@@ -129,21 +86,15 @@ impl Matches {
         options: &Value,
         slots: usize,
     ) -> Result<(), Refusal> {
-        if self.zone.is_inside() && !self.is_offline() {
+        if self.router.zone().is_inside() && !self.is_offline() {
             return Err(Refusal::new(
                 Reason::IN_ZONE,
                 "this game is in a zone: leave it, or open a match there",
             ));
         }
-        let book = self.library.find(rules)?.clone();
+        let book = self.library().find(rules)?.clone();
         let (options, seats) = (check_options(options)?, local_seats(&book.info, slots)?);
-        let number = self.status().map_or(1, |last| last.number + 1);
-        self.leave(now, "another match has taken this one's place");
-        self.zone = local_zone(&seats);
-        let status = Status { number, epoch: 1, options, ..Status::default() };
-        let mut authority = self.office.open(&book, status);
-        authority.start_locally(seats);
-        self.lead(now, authority);
+        self.router.play_offline(now, &book, options, seats);
         self.update(now);
         Ok(())
     }
@@ -155,16 +106,14 @@ impl Matches {
         let member = usize::try_from(slot)
             .ok()
             .filter(|_| self.is_offline())
-            .and_then(|slot| self.zone.members.get(slot));
-        let (Some(leader), Some(member)) = (self.office.leader_mut(), member) else {
+            .and_then(|slot| self.router.zone().members.get(slot));
+        let Some(member) = member else {
             return Err(Refusal::new(
                 Refusal::BAD_VALUE,
                 format!("there is no offline match with a slot {slot}"),
             ));
         };
-        leader.authority_mut().detach(now, EVERYONE);
-        (self.zone.my_id, self.zone.leader_id) = (member.peer.id.clone(), member.peer.id.clone());
-        self.player.detach();
+        self.router.play_as(now, member.peer.id.clone());
         self.update(now);
         Ok(())
     }
@@ -172,30 +121,29 @@ impl Matches {
     /// Ends the lobby or the match, with no winner.
     pub fn abort(&mut self, now: Time) -> Result<(), Refusal> {
         self.check_lead()?;
-        let status = self.status().filter(|status| !has_ended(status.phase()));
-        match (self.office.leader_mut(), status) {
-            (_, None) => return Err(Refusal::new(Reason::NOT_RUNNING, "there is no match to abort")),
-            _ if self.booking.venue().is_on_worker => return self.ask(now, request::Body::Abort(true)),
-            (Some(leader), _) => leader.authority_mut().abort(Reason::CANCELLED),
-            (_, Some(status)) => self.lead(now, Authority::closed(status, Reason::CANCELLED)),
+        let status = self.router.status().filter(|status| !has_ended(status.phase()));
+        match status {
+            None => return Err(Refusal::new(Reason::NOT_RUNNING, "there is no match to abort")),
+            Some(_) if self.router.is_on_worker() => return self.ask(now, request::Body::Abort(true)),
+            Some(status) => self.router.abort(now, status),
         }
         Ok(())
     }
 
     pub fn set_ready(&mut self, is_ready: bool) {
-        self.player.set_wish(Wish::Ready, is_ready);
+        self.router.player_mut().set_wish(Wish::Ready, is_ready);
     }
 
     pub fn set_watching(&mut self, is_watching: bool) {
-        self.player.set_wish(Wish::Watching, is_watching);
+        self.router.player_mut().set_wish(Wish::Watching, is_watching);
     }
 
     pub fn lobby_time_left(&self, now: Time) -> Option<f64> {
-        self.player.lobby_time_left(now)
+        self.router.player().lobby_time_left(now)
     }
 
     pub fn finish_loading(&mut self) {
-        self.player.finish_loading();
+        self.router.player_mut().finish_loading();
     }
 
     /// Gives the id of the `Report::Answered` that follows.
@@ -207,21 +155,19 @@ impl Matches {
         expected_revision: Option<u64>,
     ) -> Result<u64, Refusal> {
         let (name, arguments) = (name.to_owned(), arguments.to_bytes());
-        let id = self.player.command(Command { name, arguments, expected_revision, ..Command::default() })?;
-        self.route(now);
-        Ok(id)
+        self.router.command(now, Command { name, arguments, expected_revision, ..Command::default() })
     }
 
     /// The replay of the match that has ended. `Ok(None)` means that `Report::Replay` follows.
     pub fn replay(&mut self, now: Time) -> Result<Option<Vec<u8>>, Refusal> {
-        let shown = self.player.shown();
+        let shown = self.router.player().shown();
         if !has_ended(shown.phase) {
             return Err(Refusal::new(Reason::NO_REPLAY, "there is a replay only once a match has ended"));
         }
         if shown.view == Value::Nil {
             return Err(Refusal::new(Reason::NO_REPLAY, "the match has ended before it began"));
         }
-        let replay = self.own_replay(&shown.status.match_id);
+        let replay = self.router.own_replay(&shown.status.match_id);
         if replay.is_none() {
             self.wanted_replay = Some(ReplayWait::new(now, shown.status.match_id.clone()));
         }
@@ -229,339 +175,59 @@ impl Matches {
     }
 
     pub fn match_time(&mut self, now: Time) -> f64 {
-        self.player.match_time(now)
+        self.router.player_mut().match_time(now)
     }
 
     pub fn is_offline(&self) -> bool {
-        self.office.leader().is_some_and(Leader::is_local)
+        self.router.is_offline()
     }
 
     /// Whether there is nothing to update until the next input or call.
     pub fn is_at_rest(&self) -> bool {
-        self.office.is_idle()
-            && self.player.is_at_rest()
-            && self.booking.is_at_rest()
-            && self.wanted_replay.is_none()
+        self.router.is_at_rest() && self.wanted_replay.is_none()
     }
 }
 
 /// What the driver calls.
 impl Matches {
     pub fn handle_input(&mut self, now: Time, input: Input) {
-        match input {
-            Input::Zone(view) if self.is_offline() && !view.is_inside() => {}
-            Input::Zone(view) => self.handle_zone(now, *view),
-            Input::Part { from_id, part } if !self.is_offline() => {
-                let packet =
-                    self.post.handle_part(&self.zone, &from_id, &part).filter(|_| from_id != self.zone.my_id);
-                packet.into_iter().for_each(|packet| self.receive(now, &from_id, packet));
-            }
-            Input::Missed { from_id } if !self.is_offline() => {
-                self.post.handle_missed(&from_id);
-                if from_id == SERVER_ID {
-                    self.booking.handle_missed();
-                }
-                if let Some(leader) = self.office.leader_mut() {
-                    leader.authority_mut().detach(now, &from_id);
-                } else if from_id.is_empty() || from_id == self.booking.authority_id(&self.zone) {
-                    self.player.detach();
-                    self.replica.stop();
-                }
-            }
-            _ => {}
-        }
-        self.route(now);
+        self.router.handle_input(now, input);
     }
 
     pub fn update(&mut self, now: Time) {
-        if self.zone.is_reconnecting {
-            self.office.resign(&mut self.replica);
-        }
-        let Self { office, zone, player, library, replica, post, .. } = self;
-        if let Some(leader) = office.review_succession(now, zone, player, library, replica, post) {
-            self.install(now, leader);
-        }
-        self.route(now);
-        self.with_leader(now, |leader, scene, my_id| leader.update(scene, my_id));
-        self.route(now);
-        self.player.update(now, !self.zone.is_reconnecting);
+        self.router.update(now);
         self.review_replay(now);
     }
 
     /// `send` takes a receiver's id and a part, as `Request::Match` does.
     pub fn flush(&mut self, now: Time, send: impl FnMut(&str, &[u8]) -> Result<(), Refusal>) {
-        self.post.flush(now, send);
+        self.router.flush(now, send);
     }
 
     pub fn poll_report(&mut self) -> Option<Report> {
-        self.player.poll_report()
+        self.router.player_mut().poll_report()
     }
 }
 
-/// The routes between the parts.
 impl Matches {
-    fn handle_zone(&mut self, now: Time, view: ZoneView) {
-        if view.code != self.zone.code && self.zone.is_inside() {
-            self.leave(now, "this game has left the zone");
-        }
-        let before = self.booking.place(&self.zone);
-        if view.is_reconnecting || view.my_id != self.zone.my_id {
-            self.booking.rewind();
-        }
-        self.zone = view;
-        self.post.keep_members(&self.zone);
-        if !self.zone.has_workers {
-            self.booking = Booking::default();
-        }
-        self.review_place(now, before);
-    }
-
-    fn handle_bulletin(&mut self, now: Time, bulletin: Bulletin) {
-        let before = self.booking.place(&self.zone);
-        self.booking.handle_bulletin(&bulletin);
-        self.review_place(now, before);
-        if bulletin.is_on_worker && bulletin.epoch == 0 {
-            self.player.handle_vacancy(now, bulletin.status, &self.library);
-        } else if let Some((book, options)) = self.booking.take_own_lobby().filter(|_| self.zone.is_leader())
-        {
-            self.open_here(now, &book, options);
-        }
-    }
-
-    fn review_place(&mut self, now: Time, before: Place) {
-        if before != self.booking.place(&self.zone) {
-            self.office.resign(&mut self.replica);
-            self.post.clear_all_but(SERVER_ID);
-            self.replica.stop();
-            self.player.detach();
-            if self.booking.is_authority(&self.zone) && !self.zone.is_reconnecting {
-                self.office.handle_lead(now, &self.zone, self.player.memory().is_some());
-            }
-        }
-        if self.player.shown().venue != self.booking.venue() {
-            self.player.set_venue(now, self.booking.venue());
-        }
-    }
-
-    fn open_here(&mut self, now: Time, book: &Rulebook, options: Vec<u8>) {
-        let last = self.status().unwrap_or_default();
-        let status = Status { number: last.number.saturating_add(1), epoch: 1, options, ..last };
-        let authority = self.office.open(book, status);
-        self.replica.replace(None);
-        self.lead(now, authority);
-    }
-
     fn ask(&mut self, now: Time, request: request::Body) -> Result<(), Refusal> {
-        if !self.zone.has_workers {
+        if !self.router.zone().has_workers {
             return Err(Refusal::new(Reason::NO_WORKER, "the zone's server has no workers"));
         }
-        self.booking.ask(self.rng.random_range(1..=u32::MAX), request);
-        self.route(now);
+        self.router.ask(now, request);
         Ok(())
     }
 
-    fn leave(&mut self, now: Time, cause: &str) {
-        self.office.resign(&mut self.replica);
-        (self.zone, self.booking, self.replica, self.post) = Default::default();
-        self.player.leave(now, cause);
-    }
-
-    fn lead(&mut self, now: Time, authority: Authority) {
-        let leader = self.office.appoint(authority);
-        self.install(now, leader);
-    }
-
-    fn install(&mut self, now: Time, leader: Leader) {
-        self.post.clear_all_but(SERVER_ID);
-        self.replica.stop();
-        self.player.detach();
-        for (id, (nonce, hello)) in self.office.install(leader) {
-            self.with_leader(now, |leader, scene, _| {
-                leader.handle_packet(scene, &id, nonce, Body::Hello(hello))
-            });
-        }
-        // The first round attaches this game's own player, and the second sends it the status.
-        self.player.handle_beacon(now, &Beacon::default());
-        self.route(now);
-        self.with_leader(now, |leader, scene, my_id| leader.update(scene, my_id));
-        self.route(now);
-    }
-
     fn review_replay(&mut self, now: Time) {
-        let Some(wait) = &self.wanted_replay else { return };
-        let source =
-            (!self.booking.is_authority(&self.zone)).then_some(&*self.player.shown().status.match_id);
-        let failure = || wait.failure(now, source, self.booking.venue().is_on_worker);
-        let outcome = match self.own_replay(wait.match_id()).map(Ok).or_else(|| failure().map(Err)) {
-            Some(outcome) => outcome,
-            None if self.replica.purpose().is_some() || self.zone.is_reconnecting => return,
-            None => return self.download(Purpose::Replay),
-        };
-        self.wanted_replay = None;
-        self.player.report(Report::Replay(outcome));
-    }
-
-    fn own_replay(&self, match_id: &[u8]) -> Option<Vec<u8>> {
-        match self.office.leader() {
-            Some(leader) if leader.authority().status().match_id == match_id => {
-                leader.authority().play().map(|play| replay_of(play.journal()))
+        let Self { router, wanted_replay: Some(wait) } = self else { return };
+        wait.handle_progress(router.last_chunk_at());
+        let failure = || wait.failure(now, router.source(), router.is_on_worker());
+        match router.own_replay(wait.match_id()).map(Ok).or_else(|| failure().map(Err)) {
+            Some(outcome) => {
+                router.player_mut().report(Report::Replay(outcome));
+                self.wanted_replay = None;
             }
-            _ => self
-                .replica
-                .copy_of(match_id)
-                .filter(|copy| copy.has_ending())
-                .map(|copy| replay_of(&copy.journal)),
-        }
-    }
-
-    fn download(&mut self, purpose: Purpose) {
-        let source_id = self.booking.authority_id(&self.zone).to_owned();
-        self.post.push(&source_id, &self.replica.begin(&source_id, self.rng.random(), purpose));
-    }
-
-    /// Passes on all that the authority and the player have to send.
-    fn route(&mut self, now: Time) {
-        let my_id = self.zone.my_id.clone();
-        loop {
-            if let Some(leader) = self.office.leader_mut()
-                && let Some(output) = leader.poll_output()
-            {
-                match output {
-                    Output::Send(id, packet) => {
-                        if id != my_id && !self.is_offline() {
-                            self.post.push(&id, &packet);
-                        }
-                        if id == my_id || id == EVERYONE {
-                            self.receive(now, &my_id, packet);
-                        }
-                    }
-                    Output::Restart(id) => self.post.clear(&id),
-                    Output::Fault(fault) => self.player.report(Report::Fault(fault)),
-                }
-            } else if !self.zone.is_reconnecting
-                && let Some(request) = self.booking.poll_packet()
-            {
-                self.post.push(SERVER_ID, &request);
-            } else if self.zone.is_inside()
-                && (!self.zone.is_reconnecting || self.office.leader().is_some())
-                && let Some(mut packet) = self.player.poll_packet(now, !self.is_offline())
-            {
-                if let Some(Body::Hello(hello)) = &mut packet.body {
-                    self.complete(hello);
-                }
-                if self.booking.is_authority(&self.zone) {
-                    self.receive(now, &my_id, packet);
-                } else {
-                    let to_id = self.booking.authority_id(&self.zone).to_owned();
-                    self.post.push(&to_id, &packet);
-                }
-            } else {
-                return;
-            }
-        }
-    }
-
-    fn complete(&self, hello: &mut Hello) {
-        hello.rules = self.library.versions();
-        // A worker believes only the database.
-        hello.status.take_if(|_| self.booking.venue().is_on_worker);
-        if let Some(copy) = hello.status.as_ref().and_then(|status| self.replica.copy_of(&status.match_id)) {
-            (hello.copy, hello.seed) = (Some(copy.rank), copy.seed.0.to_vec());
-        }
-    }
-
-    fn receive(&mut self, now: Time, from_id: &str, Packet { version, nonce, body }: Packet) {
-        let is_from_server = from_id == SERVER_ID;
-        let is_from_authority = is_from_server || from_id == self.booking.authority_id(&self.zone);
-        match body {
-            _ if version != VERSION
-                && is_from_authority
-                && !std::mem::replace(&mut self.has_met_other_version, true) =>
-            {
-                let text = format!(
-                    "the authority speaks version {version} of the match protocol, and this game {VERSION}"
-                );
-                self.player.report(Report::Fault(Refusal::new(Refusal::UNSUPPORTED, text)));
-            }
-            Some(_) if version != VERSION => {}
-            Some(Body::Bulletin(bulletin)) if is_from_server => self.handle_bulletin(now, bulletin),
-            Some(Body::Verdict(verdict)) if is_from_server => {
-                let refusal = self.booking.handle_verdict(nonce, verdict);
-                refusal.into_iter().for_each(|refusal| self.player.report(Report::Fault(refusal)));
-            }
-            Some(Body::Beacon(beacon)) if is_from_server => {
-                let before = self.booking.place(&self.zone);
-                self.booking.handle_beacon(nonce);
-                self.review_place(now, before);
-                self.player.handle_beacon(now, &beacon);
-            }
-            Some(Body::Beacon(beacon)) if is_from_authority => self.handle_beacon(now, &beacon),
-            Some(body @ (Body::Status(_) | Body::View(_) | Body::Answer(_) | Body::Notice(_)))
-                if is_from_authority =>
-            {
-                self.player.handle_packet(now, nonce, body, &self.library)
-            }
-            Some(Body::Hello(hello)) if self.booking.is_authority(&self.zone) => {
-                self.handle_hello(now, from_id, nonce, hello)
-            }
-            Some(Body::Fetch(fetch)) if is_from_authority => {
-                let chunk = self.replica.serve(&fetch).map(|chunk| packet(nonce, Body::Chunk(chunk)));
-                chunk.inspect(|chunk| self.post.push(from_id, chunk));
-            }
-            Some(Body::Chunk(chunk)) => {
-                if let Some(fetch) = self.replica.handle_chunk(from_id, nonce, chunk) {
-                    self.post.push(from_id, &fetch);
-                    self.wanted_replay.iter_mut().for_each(|wait| wait.handle_progress(now));
-                    if let Some(succession) = self.office.succession_mut() {
-                        succession.handle_chunk(now, from_id);
-                    }
-                }
-            }
-            Some(body) => {
-                self.with_leader(now, |leader, scene, _| leader.handle_packet(scene, from_id, nonce, body))
-            }
-            None => {}
-        }
-    }
-
-    fn handle_beacon(&mut self, now: Time, beacon: &Beacon) {
-        let is_attached = self.player.handle_beacon(now, beacon);
-        let is_keeper = beacon.keeper == self.player.nonce();
-        match self.replica.purpose() {
-            Some(Purpose::Keeping) if !is_keeper => self.replica.stop(),
-            Some(Purpose::Keeping) => {}
-            _ if is_keeper => self.download(Purpose::Keeping),
-            None if is_attached && beacon.is_kept && !has_ended(self.player.shown().phase) => {
-                self.replica.replace(None);
-            }
-            _ => {}
-        }
-    }
-
-    fn handle_hello(&mut self, now: Time, from_id: &str, nonce: u32, hello: Hello) {
-        if from_id != self.zone.my_id && self.office.review_hello(now, from_id, &hello, &mut self.replica) {
-            self.player.detach();
-        }
-        match self.office.succession_mut() {
-            Some(succession) => succession.handle_hello(from_id, nonce, hello),
-            _ => self.with_leader(now, |leader, scene, _| {
-                leader.handle_packet(scene, from_id, nonce, Body::Hello(hello))
-            }),
-        }
-    }
-
-    fn with_leader(&mut self, now: Time, action: impl FnOnce(&mut Leader, Scene, &str)) {
-        if let Some(leader) = self.office.leader_mut() {
-            let backlog = |id: &str| self.post.backlog(id);
-            action(leader, Scene { now, members: &self.zone.members, backlog: &backlog }, &self.zone.my_id);
-        }
-    }
-
-    /// As the authority has it, or else as this game last heard.
-    fn status(&self) -> Option<Status> {
-        match self.office.leader() {
-            Some(leader) => Some(leader.authority().status().clone()),
-            _ => self.player.memory(),
+            None => router.fetch_replay(),
         }
     }
 
@@ -570,8 +236,8 @@ impl Matches {
             return Err(Refusal::not_in_zone());
         }
         self.check_lead()?;
-        let opening = (self.library.find(rules)?.clone(), check_options(options)?);
-        match self.status().unwrap_or_default().phase() {
+        let opening = (self.library().find(rules)?.clone(), check_options(options)?);
+        match self.router.status().unwrap_or_default().phase() {
             Phase::Loading | Phase::Running | Phase::Recovering => {
                 Err(Refusal::new(Reason::MATCH_RUNNING, "a match is running: wait for its end"))
             }
@@ -580,7 +246,7 @@ impl Matches {
     }
 
     fn check_lead(&self) -> Result<(), Refusal> {
-        match (self.zone.is_inside(), self.zone.is_leader()) {
+        match (self.router.zone().is_inside(), self.router.zone().is_leader()) {
             (false, _) => Err(Refusal::not_in_zone()),
             (_, false) => Err(Refusal::not_leader()),
             _ => Ok(()),

@@ -1,0 +1,455 @@
+//! The routes between a game's player, its copy of a journal, the authority when that runs here, and the server when
+//! it runs on a worker.
+
+use deltaplan_protocol::matches::packet::Body;
+use deltaplan_protocol::matches::{Beacon, Bulletin, Command, Hello, Packet, Phase, Seat, Status, request};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::authority::Authority;
+use super::booking::{Booking, Place};
+use super::leader::Leader;
+use super::lobby::local_zone;
+use super::office::Office;
+use super::packet::{VERSION, has_ended, packet};
+use super::player::Player;
+use super::post::{EVERYONE, Input, Post};
+use super::reason::Reason;
+use super::replay::replay_of;
+use super::replica::{Purpose, Replica};
+use super::report::Report;
+use super::rules::{Library, Rulebook};
+use super::scene::{Output, Scene};
+use crate::notice::{Refusal, SERVER_ID};
+use crate::time::Time;
+use crate::view::ZoneView;
+
+pub(super) struct Router {
+    library: Library,
+    /// Offline it is made up, and `my_id` is the slot that is being played.
+    zone: ZoneView,
+    office: Office,
+    booking: Booking,
+    player: Player,
+    replica: Replica,
+    post: Post,
+    last_chunk_at: Time,
+    has_met_other_version: bool,
+    rng: StdRng,
+}
+
+/// How things stand.
+impl Router {
+    pub fn new(seed: [u8; 32]) -> Self {
+        let mut rng = StdRng::from_seed(seed);
+        Self {
+            library: Library::default(),
+            zone: ZoneView::default(),
+            office: Office::new(StdRng::from_seed(rng.random())),
+            player: Player::new(StdRng::from_seed(rng.random())),
+            booking: Booking::default(),
+            replica: Replica::default(),
+            post: Post::default(),
+            last_chunk_at: f64::NEG_INFINITY,
+            has_met_other_version: false,
+            rng,
+        }
+    }
+
+    pub fn library(&self) -> &Library {
+        &self.library
+    }
+
+    pub fn zone(&self) -> &ZoneView {
+        &self.zone
+    }
+
+    pub fn player(&self) -> &Player {
+        &self.player
+    }
+
+    /// What is asked of it leaves with the next update.
+    pub fn player_mut(&mut self) -> &mut Player {
+        &mut self.player
+    }
+
+    /// As the authority has it, or else as this game last heard.
+    pub fn status(&self) -> Option<Status> {
+        match self.office.leader() {
+            Some(leader) => Some(leader.authority().status().clone()),
+            _ => self.player.memory(),
+        }
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.office.leader().is_some_and(Leader::is_local)
+    }
+
+    pub fn is_on_worker(&self) -> bool {
+        self.booking.venue().is_on_worker
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.office.is_idle() && self.player.is_at_rest() && self.booking.is_at_rest()
+    }
+
+    pub fn own_replay(&self, match_id: &[u8]) -> Option<Vec<u8>> {
+        match self.office.leader() {
+            Some(leader) if leader.authority().status().match_id == match_id => {
+                leader.authority().play().map(|play| replay_of(play.journal()))
+            }
+            _ => self
+                .replica
+                .copy_of(match_id)
+                .filter(|copy| copy.has_ending())
+                .map(|copy| replay_of(&copy.journal)),
+        }
+    }
+
+    /// The match whose journal can be fetched, unless this game is the authority.
+    pub fn source(&self) -> Option<&[u8]> {
+        (!self.booking.is_authority(&self.zone)).then_some(&self.player.shown().status.match_id)
+    }
+
+    /// When a download last made progress.
+    pub fn last_chunk_at(&self) -> Time {
+        self.last_chunk_at
+    }
+}
+
+/// What the game has asked for, and been allowed.
+impl Router {
+    pub fn add_rules(&mut self, book: Rulebook) -> Result<(), Refusal> {
+        self.library.add(book)?;
+        // The authority must hear that this game can take part after all.
+        if self.player.shown().phase == Phase::Unspecified {
+            self.player.detach();
+        }
+        Ok(())
+    }
+
+    pub fn configure(&mut self, is_checked: bool, hold_loading: bool) {
+        self.office.set_checked(is_checked);
+        self.player.set_hold_loading(hold_loading);
+    }
+
+    pub fn open(&mut self, now: Time, book: Rulebook, options: Vec<u8>) {
+        if self.is_on_worker() {
+            self.booking.dismiss(self.rng.random_range(1..=u32::MAX), book, options);
+            self.route(now);
+        } else {
+            self.open_here(now, &book, options);
+        }
+    }
+
+    pub fn ask(&mut self, now: Time, request: request::Body) {
+        self.booking.ask(self.rng.random_range(1..=u32::MAX), request);
+        self.route(now);
+    }
+
+    pub fn play_offline(&mut self, now: Time, book: &Rulebook, options: Vec<u8>, seats: Vec<Seat>) {
+        let number = self.status().map_or(1, |last| last.number + 1);
+        self.leave(now, "another match has taken this one's place");
+        self.zone = local_zone(&seats);
+        let status = Status { number, epoch: 1, options, ..Status::default() };
+        let mut authority = self.office.open(book, status);
+        authority.start_locally(seats);
+        self.lead(now, authority);
+    }
+
+    /// Offline, goes on as another member of the made-up zone.
+    pub fn play_as(&mut self, now: Time, id: String) {
+        self.office.leader_mut().into_iter().for_each(|leader| leader.authority_mut().detach(now, EVERYONE));
+        (self.zone.my_id, self.zone.leader_id) = (id.clone(), id);
+        self.player.detach();
+    }
+
+    /// Ends a match that this game runs, or would take over.
+    pub fn abort(&mut self, now: Time, status: Status) {
+        match self.office.leader_mut() {
+            Some(leader) => leader.authority_mut().abort(Reason::CANCELLED),
+            None => self.lead(now, Authority::closed(status, Reason::CANCELLED)),
+        }
+    }
+
+    pub fn command(&mut self, now: Time, command: Command) -> Result<u64, Refusal> {
+        let id = self.player.command(command)?;
+        self.route(now);
+        Ok(id)
+    }
+
+    /// Does nothing while another download runs, or there is no connection.
+    pub fn fetch_replay(&mut self) {
+        if self.replica.purpose().is_none() && !self.zone.is_reconnecting {
+            self.download(Purpose::Replay);
+        }
+    }
+}
+
+/// What comes from the zone, and goes to it.
+impl Router {
+    pub fn handle_input(&mut self, now: Time, input: Input) {
+        match input {
+            Input::Zone(view) if self.is_offline() && !view.is_inside() => {}
+            Input::Zone(view) => self.handle_zone(now, *view),
+            Input::Part { from_id, part } if !self.is_offline() => {
+                let packet =
+                    self.post.handle_part(&self.zone, &from_id, &part).filter(|_| from_id != self.zone.my_id);
+                packet.into_iter().for_each(|packet| self.receive(now, &from_id, packet));
+            }
+            Input::Missed { from_id } if !self.is_offline() => {
+                self.post.handle_missed(&from_id);
+                if from_id == SERVER_ID {
+                    self.booking.handle_missed();
+                }
+                if let Some(leader) = self.office.leader_mut() {
+                    leader.authority_mut().detach(now, &from_id);
+                } else if from_id.is_empty() || from_id == self.booking.authority_id(&self.zone) {
+                    self.player.detach();
+                    self.replica.stop();
+                }
+            }
+            _ => {}
+        }
+        self.route(now);
+    }
+
+    pub fn update(&mut self, now: Time) {
+        if self.zone.is_reconnecting {
+            self.office.resign(&mut self.replica);
+        }
+        let Self { office, zone, player, library, replica, post, .. } = self;
+        if let Some(leader) = office.review_succession(now, zone, player, library, replica, post) {
+            self.install(now, leader);
+        }
+        self.route(now);
+        self.with_leader(now, |leader, scene, my_id| leader.update(scene, my_id));
+        self.route(now);
+        self.player.update(now, !self.zone.is_reconnecting);
+    }
+
+    pub fn flush(&mut self, now: Time, send: impl FnMut(&str, &[u8]) -> Result<(), Refusal>) {
+        self.post.flush(now, send);
+    }
+
+    fn handle_zone(&mut self, now: Time, view: ZoneView) {
+        if view.code != self.zone.code && self.zone.is_inside() {
+            self.leave(now, "this game has left the zone");
+        }
+        let before = self.booking.place(&self.zone);
+        if view.is_reconnecting || view.my_id != self.zone.my_id {
+            self.booking.rewind();
+        }
+        self.zone = view;
+        self.post.keep_members(&self.zone);
+        if !self.zone.has_workers {
+            self.booking = Booking::default();
+        }
+        self.review_place(now, before);
+    }
+
+    fn handle_bulletin(&mut self, now: Time, bulletin: Bulletin) {
+        let before = self.booking.place(&self.zone);
+        self.booking.handle_bulletin(&bulletin);
+        self.review_place(now, before);
+        if bulletin.is_on_worker && bulletin.epoch == 0 {
+            self.player.handle_vacancy(now, bulletin.status, &self.library);
+        } else if let Some((book, options)) = self.booking.take_own_lobby().filter(|_| self.zone.is_leader())
+        {
+            self.open_here(now, &book, options);
+        }
+    }
+
+    fn review_place(&mut self, now: Time, before: Place) {
+        if before != self.booking.place(&self.zone) {
+            self.office.resign(&mut self.replica);
+            self.post.clear_all_but(SERVER_ID);
+            self.replica.stop();
+            self.player.detach();
+            if self.booking.is_authority(&self.zone) && !self.zone.is_reconnecting {
+                self.office.handle_lead(now, &self.zone, self.player.memory().is_some());
+            }
+        }
+        if self.player.shown().venue != self.booking.venue() {
+            self.player.set_venue(now, self.booking.venue());
+        }
+    }
+
+    fn open_here(&mut self, now: Time, book: &Rulebook, options: Vec<u8>) {
+        let last = self.status().unwrap_or_default();
+        let status = Status { number: last.number.saturating_add(1), epoch: 1, options, ..last };
+        let authority = self.office.open(book, status);
+        self.replica.replace(None);
+        self.lead(now, authority);
+    }
+
+    fn leave(&mut self, now: Time, cause: &str) {
+        self.office.resign(&mut self.replica);
+        (self.zone, self.booking, self.replica, self.post) = Default::default();
+        self.player.leave(now, cause);
+    }
+
+    fn lead(&mut self, now: Time, authority: Authority) {
+        let leader = self.office.appoint(authority);
+        self.install(now, leader);
+    }
+
+    fn install(&mut self, now: Time, leader: Leader) {
+        self.post.clear_all_but(SERVER_ID);
+        self.replica.stop();
+        self.player.detach();
+        for (id, (nonce, hello)) in self.office.install(leader) {
+            self.with_leader(now, |leader, scene, _| {
+                leader.handle_packet(scene, &id, nonce, Body::Hello(hello))
+            });
+        }
+        // The first round attaches this game's own player, and the second sends it the status.
+        self.player.handle_beacon(now, &Beacon::default());
+        self.route(now);
+        self.with_leader(now, |leader, scene, my_id| leader.update(scene, my_id));
+        self.route(now);
+    }
+
+    fn download(&mut self, purpose: Purpose) {
+        let source_id = self.booking.authority_id(&self.zone).to_owned();
+        self.post.push(&source_id, &self.replica.begin(&source_id, self.rng.random(), purpose));
+    }
+
+    /// Passes on all that the authority and the player have to send.
+    fn route(&mut self, now: Time) {
+        let my_id = self.zone.my_id.clone();
+        loop {
+            if let Some(leader) = self.office.leader_mut()
+                && let Some(output) = leader.poll_output()
+            {
+                match output {
+                    Output::Send(id, packet) => {
+                        if id != my_id && !self.is_offline() {
+                            self.post.push(&id, &packet);
+                        }
+                        if id == my_id || id == EVERYONE {
+                            self.receive(now, &my_id, packet);
+                        }
+                    }
+                    Output::Restart(id) => self.post.clear(&id),
+                    Output::Fault(fault) => self.player.report(Report::Fault(fault)),
+                }
+            } else if !self.zone.is_reconnecting
+                && let Some(request) = self.booking.poll_packet()
+            {
+                self.post.push(SERVER_ID, &request);
+            } else if self.zone.is_inside()
+                && (!self.zone.is_reconnecting || self.office.leader().is_some())
+                && let Some(mut packet) = self.player.poll_packet(now, !self.is_offline())
+            {
+                if let Some(Body::Hello(hello)) = &mut packet.body {
+                    self.complete(hello);
+                }
+                if self.booking.is_authority(&self.zone) {
+                    self.receive(now, &my_id, packet);
+                } else {
+                    let to_id = self.booking.authority_id(&self.zone).to_owned();
+                    self.post.push(&to_id, &packet);
+                }
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn complete(&self, hello: &mut Hello) {
+        hello.rules = self.library.versions();
+        // A worker believes only the database.
+        hello.status.take_if(|_| self.is_on_worker());
+        if let Some(copy) = hello.status.as_ref().and_then(|status| self.replica.copy_of(&status.match_id)) {
+            (hello.copy, hello.seed) = (Some(copy.rank), copy.seed.0.to_vec());
+        }
+    }
+
+    fn receive(&mut self, now: Time, from_id: &str, Packet { version, nonce, body }: Packet) {
+        let is_from_server = from_id == SERVER_ID;
+        let is_from_authority = is_from_server || from_id == self.booking.authority_id(&self.zone);
+        match body {
+            _ if version != VERSION
+                && is_from_authority
+                && !std::mem::replace(&mut self.has_met_other_version, true) =>
+            {
+                let text = format!(
+                    "the authority speaks version {version} of the match protocol, and this game {VERSION}"
+                );
+                self.player.report(Report::Fault(Refusal::new(Refusal::UNSUPPORTED, text)));
+            }
+            Some(_) if version != VERSION => {}
+            Some(Body::Bulletin(bulletin)) if is_from_server => self.handle_bulletin(now, bulletin),
+            Some(Body::Verdict(verdict)) if is_from_server => {
+                let refusal = self.booking.handle_verdict(nonce, verdict);
+                refusal.into_iter().for_each(|refusal| self.player.report(Report::Fault(refusal)));
+            }
+            Some(Body::Beacon(beacon)) if is_from_server => {
+                let before = self.booking.place(&self.zone);
+                self.booking.handle_beacon(nonce);
+                self.review_place(now, before);
+                self.player.handle_beacon(now, &beacon);
+            }
+            Some(Body::Beacon(beacon)) if is_from_authority => self.handle_beacon(now, &beacon),
+            Some(body @ (Body::Status(_) | Body::View(_) | Body::Answer(_) | Body::Notice(_)))
+                if is_from_authority =>
+            {
+                self.player.handle_packet(now, nonce, body, &self.library)
+            }
+            Some(Body::Hello(hello)) if self.booking.is_authority(&self.zone) => {
+                self.handle_hello(now, from_id, nonce, hello)
+            }
+            Some(Body::Fetch(fetch)) if is_from_authority => {
+                let chunk = self.replica.serve(&fetch).map(|chunk| packet(nonce, Body::Chunk(chunk)));
+                chunk.inspect(|chunk| self.post.push(from_id, chunk));
+            }
+            Some(Body::Chunk(chunk)) => {
+                if let Some(fetch) = self.replica.handle_chunk(from_id, nonce, chunk) {
+                    self.post.push(from_id, &fetch);
+                    self.last_chunk_at = now;
+                    if let Some(succession) = self.office.succession_mut() {
+                        succession.handle_chunk(now, from_id);
+                    }
+                }
+            }
+            Some(body) => {
+                self.with_leader(now, |leader, scene, _| leader.handle_packet(scene, from_id, nonce, body))
+            }
+            None => {}
+        }
+    }
+
+    fn handle_beacon(&mut self, now: Time, beacon: &Beacon) {
+        let is_attached = self.player.handle_beacon(now, beacon);
+        let is_keeper = beacon.keeper == self.player.nonce();
+        match self.replica.purpose() {
+            Some(Purpose::Keeping) if !is_keeper => self.replica.stop(),
+            Some(Purpose::Keeping) => {}
+            _ if is_keeper => self.download(Purpose::Keeping),
+            None if is_attached && beacon.is_kept && !has_ended(self.player.shown().phase) => {
+                self.replica.replace(None);
+            }
+            _ => {}
+        }
+    }
+
+    fn handle_hello(&mut self, now: Time, from_id: &str, nonce: u32, hello: Hello) {
+        if from_id != self.zone.my_id && self.office.review_hello(now, from_id, &hello, &mut self.replica) {
+            self.player.detach();
+        }
+        match self.office.succession_mut() {
+            Some(succession) => succession.handle_hello(from_id, nonce, hello),
+            _ => self.with_leader(now, |leader, scene, _| {
+                leader.handle_packet(scene, from_id, nonce, Body::Hello(hello))
+            }),
+        }
+    }
+
+    fn with_leader(&mut self, now: Time, action: impl FnOnce(&mut Leader, Scene, &str)) {
+        if let Some(leader) = self.office.leader_mut() {
+            let backlog = |id: &str| self.post.backlog(id);
+            action(leader, Scene { now, members: &self.zone.members, backlog: &backlog }, &self.zone.my_id);
+        }
+    }
+}

@@ -39,12 +39,10 @@ impl Input {
         })
     }
 
-    /// Whether it is a datagram, and its weight.
-    fn weight(&self) -> (usize, usize) {
+    fn weight(&self) -> usize {
         match self {
-            Self::Datagram(_, share) => (1, share.len() + OVERHEAD_BYTES),
-            Self::Chunk(_, share) => (0, share.len() + OVERHEAD_BYTES),
-            _ => (0, OVERHEAD_BYTES),
+            Self::Chunk(_, share) | Self::Datagram(_, share) => share.len() + OVERHEAD_BYTES,
+            Self::Zone(_) | Self::Missed(_) => OVERHEAD_BYTES,
         }
     }
 }
@@ -52,27 +50,29 @@ impl Input {
 #[derive(Default)]
 pub(super) struct Inputs {
     queue: VecDeque<Input>,
-    /// Of all others, and of datagrams.
-    bytes: [usize; 2],
+    datagram_bytes: usize,
+    other_bytes: usize,
 }
 
 impl Inputs {
     pub fn push(&mut self, input: Input) {
-        if self.bytes[0] > MAX_BYTES {
+        if self.other_bytes > MAX_BYTES {
             let last_roster = std::mem::take(self).queue.into_iter().rfind(|it| matches!(it, Input::Zone(_)));
             last_roster.into_iter().chain([Input::Missed(None)]).for_each(|input| self.push(input));
         }
-        let (kind, bytes) = input.weight();
-        if kind == 0 || self.bytes[1] < MAX_DATAGRAM_BYTES {
-            self.bytes[kind] += bytes;
+        if !matches!(input, Input::Datagram(..)) || self.datagram_bytes < MAX_DATAGRAM_BYTES {
+            *self.bytes_like(&input) += input.weight();
             self.queue.push_back(input);
         }
     }
 
     pub fn pop(&mut self) -> Option<Input> {
         let input = self.queue.pop_front()?;
-        let (kind, bytes) = input.weight();
-        self.bytes[kind] -= bytes;
+        *self.bytes_like(&input) -= input.weight();
         Some(input)
+    }
+
+    fn bytes_like(&mut self, input: &Input) -> &mut usize {
+        if let Input::Datagram(..) = input { &mut self.datagram_bytes } else { &mut self.other_bytes }
     }
 }

@@ -88,12 +88,12 @@ impl Sender {
         }
     }
 
-    /// What has been put still goes out. Returns whether there was a link.
-    pub fn close(&mut self, peer: PeerId) -> bool {
+    /// What has been put still goes out.
+    pub fn close(&mut self, peer: PeerId) {
         if self.links.contains_key(&peer) {
             self.seal();
+            self.links.remove(&peer);
         }
-        self.links.remove(&peer).is_some()
     }
 
     /// This guest has read a bundle of the server's, which those others must read before what it sends from now on.

@@ -9,6 +9,8 @@ mod flight;
 mod harness;
 #[path = "../suite/pilot.rs"]
 mod pilot;
+#[path = "../suite/report.rs"]
+mod report;
 
 use std::path::{Path, PathBuf};
 use std::thread::sleep;

@@ -20,6 +20,7 @@ mod pilot;
 mod public_api;
 mod quitting;
 mod recovery;
+mod report;
 mod sky;
 mod standalone;
 mod survival;

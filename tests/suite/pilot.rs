@@ -1,14 +1,14 @@
 //! Games in a zone, each a Godot process that plays `roles/pilot.gd`.
 
 use std::collections::BTreeMap;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use deltaplan_testkit::{Game, Host, Launch};
 use serde::Deserialize;
 
 use crate::harness::{PATIENCE, Stage};
+use crate::report;
 
 /// How far a recovery may move the zone's clock.
 const CLOCK_TOLERANCE_S: f64 = 0.05;
@@ -100,7 +100,6 @@ pub struct Pilot {
     pub game: Game,
     pub id: String,
     pub code: String,
-    orders: u32,
 }
 
 impl Pilot {
@@ -113,32 +112,22 @@ impl Pilot {
     pub fn launch(launch: Launch) -> Result<Self> {
         let mut game = launch.start()?;
         game.wait_for("ready", PATIENCE)?;
-        let mut pilot = Self { game, id: String::new(), code: String::new(), orders: 0 };
+        let mut pilot = Self { game, id: String::new(), code: String::new() };
         View { id: pilot.id, code: pilot.code, .. } = pilot.view()?;
         Ok(pilot)
     }
 
     /// `forget`, `take off`, `talk`, `hush`, `say goodbye`, `leave`, or `block`, which lasts until the next order.
     pub fn order(&mut self, order: &str) -> Result<()> {
-        self.orders += 1;
-        self.game.cue(&self.orders.to_string(), order)
+        self.game.order(order)
     }
 
     pub fn view(&mut self) -> Result<View> {
-        self.order("report")?;
-        Ok(serde_json::from_str(&self.game.wait_for("report:", PATIENCE)?)?)
+        report::ask(&mut self.game, "report")
     }
 
     pub fn wait_until(&mut self, what: &str, holds: impl Fn(&View) -> bool) -> Result<View> {
-        let deadline = Instant::now() + PATIENCE;
-        loop {
-            let view = self.view()?;
-            if holds(&view) {
-                return Ok(view);
-            }
-            ensure!(Instant::now() < deadline, "pilot {} waited in vain for {what}: {view:#?}", self.id);
-            sleep(Duration::from_millis(50));
-        }
+        report::wait_until(&mut self.game, "report", what, holds)
     }
 
     /// Quits the game, which must end well and have logged nothing that looks like a token.

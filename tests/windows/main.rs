@@ -10,6 +10,8 @@ mod match_player;
 mod peer;
 #[path = "../suite/pilot.rs"]
 mod pilot;
+#[path = "../suite/report.rs"]
+mod report;
 
 use anyhow::Result;
 use deltaplan_testkit::wine::{self, Wine};

@@ -99,6 +99,7 @@ impl<'a> Launch<'a> {
         Ok(Game {
             process: Process::start(&self.label, command, self.echo)?,
             home,
+            orders: 0,
             _host: self.host.cloned(),
         })
     }
@@ -111,6 +112,7 @@ impl<'a> Launch<'a> {
 pub struct Game {
     process: Process,
     home: TempDir,
+    orders: u32,
     /// Keeps the game's network in place.
     _host: Option<Host>,
 }
@@ -126,6 +128,12 @@ impl Game {
         let draft = self.home().join("cue.draft");
         fs::write(&draft, text)?;
         Ok(fs::rename(draft, self.home().join(name))?)
+    }
+
+    /// A cue for a script that takes any number of them in turn. They are named from `1` on.
+    pub fn order(&mut self, text: &str) -> Result<()> {
+        self.orders += 1;
+        self.cue(&self.orders.to_string(), text)
     }
 
     /// Fails if the log so far shows a fault.

@@ -1,14 +1,15 @@
 //! Players of a match, each a Godot process that plays `roles/player.gd`.
 
 use std::collections::BTreeMap;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use deltaplan_testkit::{Game, Launch};
 use serde::Deserialize;
 
 use crate::harness::PATIENCE;
+use crate::report;
+
+const REPORT: &str = r#"["report"]"#;
 
 /// The match as one game sees it.
 #[derive(Debug, Deserialize)]
@@ -35,7 +36,6 @@ pub struct Report {
 
 pub struct Player {
     pub game: Game,
-    orders: u32,
 }
 
 impl Player {
@@ -43,13 +43,12 @@ impl Player {
     pub fn start(launch: Launch) -> Result<(Self, String)> {
         let mut game = launch.start()?;
         let code = game.wait_for("ready:", PATIENCE)?;
-        Ok((Self { game, orders: 0 }, code))
+        Ok((Self { game }, code))
     }
 
     /// `order` is the inside of an Array, as GDScript writes it.
     pub fn order(&mut self, order: &str) -> Result<()> {
-        self.orders += 1;
-        self.game.cue(&self.orders.to_string(), &format!("[{order}]"))
+        self.game.order(&format!("[{order}]"))
     }
 
     pub fn send(&mut self, label: &str, command: &str, arguments: &str) -> Result<()> {
@@ -63,20 +62,11 @@ impl Player {
     }
 
     pub fn report(&mut self) -> Result<Report> {
-        self.order("\"report\"")?;
-        Ok(serde_json::from_str(&self.game.wait_for("report:", PATIENCE)?)?)
+        report::ask(&mut self.game, REPORT)
     }
 
     pub fn wait_until(&mut self, what: &str, holds: impl Fn(&Report) -> bool) -> Result<Report> {
-        let deadline = Instant::now() + 2 * PATIENCE;
-        loop {
-            let report = self.report()?;
-            if holds(&report) {
-                return Ok(report);
-            }
-            ensure!(Instant::now() < deadline, "waited in vain for {what}: {report:#?}");
-            sleep(Duration::from_millis(100));
-        }
+        report::wait_until(&mut self.game, REPORT, what, holds)
     }
 
     pub fn kill(&mut self) -> Result<()> {

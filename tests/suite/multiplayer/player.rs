@@ -1,15 +1,14 @@
 //! Games that play `roles/peer.gd`.
 
 use std::collections::BTreeMap;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use deltaplan_testkit::{Game, Host, Launch};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::harness::{PATIENCE, Stage};
+use crate::report;
 
 /// The arena as one game sees it.
 #[derive(Debug, Deserialize)]
@@ -57,7 +56,6 @@ pub struct Player {
     pub code: String,
     /// As it was in the last view.
     pub id: i32,
-    orders: u32,
 }
 
 impl Player {
@@ -68,35 +66,22 @@ impl Player {
     pub fn launch(launch: Launch) -> Result<Self> {
         let mut game = launch.start()?;
         let code = game.wait_for("ready:", PATIENCE)?;
-        Ok(Self { game, code, id: 0, orders: 0 })
+        Ok(Self { game, code, id: 0 })
     }
 
     /// An array of a method of the role's and its arguments.
     pub fn order(&mut self, order: Value) -> Result<()> {
-        self.orders += 1;
-        self.game.cue(&self.orders.to_string(), &order.to_string())
+        self.game.order(&order.to_string())
     }
 
     pub fn view(&mut self) -> Result<View> {
-        self.order(json!(["report"]))?;
-        let view: View = serde_json::from_str(&self.game.wait_for("report:", PATIENCE)?)?;
-        self.id = if view.id == 0 { self.id } else { view.id };
-        Ok(view)
+        self.wait_until("a report", |_| true)
     }
 
     pub fn wait_until(&mut self, what: &str, holds: impl Fn(&View) -> bool) -> Result<View> {
-        let deadline = Instant::now() + PATIENCE;
-        loop {
-            let view = self.view()?;
-            if holds(&view) {
-                return Ok(view);
-            }
-            if Instant::now() > deadline {
-                self.game.check_log()?;
-                bail!("peer {} waited in vain for {what}: {view:#?}", self.id);
-            }
-            sleep(Duration::from_millis(50));
-        }
+        let view = report::wait_until(&mut self.game, r#"["report"]"#, what, holds)?;
+        self.id = if view.id == 0 { self.id } else { view.id };
+        Ok(view)
     }
 
     pub fn wait_for(&mut self, signal: &str) -> Result<View> {

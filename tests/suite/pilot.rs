@@ -33,6 +33,7 @@ pub struct View {
     pub clock_offset_s: f64,
     /// `NetClient.server_time()` less the machine's time.
     #[serde(default)]
+    #[cfg_attr(windows, allow(dead_code, reason = "only a test of home networks reads it"))]
     pub server_offset_s: f64,
     /// States that the server has left out for this game.
     #[serde(default)]

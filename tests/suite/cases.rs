@@ -19,6 +19,7 @@ case_files!(
     bad_input,
     client,
     client_retries,
+    closing_peers,
     dictionaries,
     encodings,
     entering,

@@ -1,5 +1,6 @@
 //! A connection that a game's own script carries, such as a Steam peer.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use deltaplan_core::Transmit;
@@ -22,11 +23,31 @@ pub enum PeerState {
 }
 
 /// Every error means that the peer is unusable, and names why.
+///
+/// The script's `close` is called exactly once, also if the other end has closed first, because a transport such as
+/// Steam keeps a connection until then. Dropping the last clone calls it at the latest, and so may run a script.
 #[derive(Clone)]
-pub struct Peer(
-    /// Shared, because cloning the `Gd` of a freed object panics.
-    Rc<Gd<Object>>,
-);
+pub struct Peer(Rc<Connection>);
+
+/// Shared, because cloning the `Gd` of a freed object panics.
+struct Connection {
+    object: Gd<Object>,
+    is_closed: Cell<bool>,
+}
+
+impl Connection {
+    fn close(&self, code: u16) {
+        if !self.is_closed.replace(true) && self.object.is_instance_valid() {
+            let _ = self.object.clone().try_call("close", &[code.to_variant()]);
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.close(close::NORMAL);
+    }
+}
 
 impl Peer {
     pub fn new(value: &Variant) -> Result<Self, String> {
@@ -35,7 +56,7 @@ impl Peer {
             .map_err(|_| format!("a transport's peer is an object, not {}", type_name(value)))?;
         match METHODS.into_iter().find(|method| !object.has_method(*method)) {
             Some(missing) => Err(format!("the transport's peer has no method {missing}")),
-            None => Ok(Self(Rc::new(object))),
+            None => Ok(Self(Rc::new(Connection { object, is_closed: Cell::new(false) }))),
         }
     }
 
@@ -43,6 +64,7 @@ impl Peer {
     pub fn poll(&self) -> Result<PeerState, String> {
         self.call("poll", &[])?;
         match self.call("get_state", &[])?.try_to::<i64>() {
+            _ if self.0.is_closed.get() => Ok(PeerState::Closed(None)),
             Ok(0) => Ok(PeerState::Connecting),
             Ok(1) => Ok(PeerState::Open),
             Ok(2) => Ok(PeerState::Closing),
@@ -97,7 +119,7 @@ impl Peer {
     }
 
     pub fn close(&self, code: u16) {
-        let _ = self.call("close", &[code.to_variant()]);
+        self.0.close(code);
     }
 
     /// Ends a peer that has failed.
@@ -106,10 +128,14 @@ impl Peer {
     }
 
     fn call(&self, method: &str, arguments: &[Variant]) -> Result<Variant, String> {
-        if !self.0.is_instance_valid() {
+        // The peer's own script may have ended the connection in the midst of a read or a write.
+        if self.0.is_closed.get() {
+            return Ok(Variant::nil());
+        }
+        if !self.0.object.is_instance_valid() {
             return Err("the transport's peer was freed".to_owned());
         }
-        Gd::clone(&self.0)
+        Gd::clone(&self.0.object)
             .try_call(method, arguments)
             .map_err(|error| format!("the peer's {method} failed: {error}"))
     }

@@ -276,7 +276,11 @@ impl Attached {
         let is_drained = self
             .peer
             .read(|frame| server.hub().with(|relay, now| relay.handle_frame(now, self.id, frame)))?;
-        Ok(!(is_drained && matches!(state, PeerState::Closed(_))))
+        let has_ended = is_drained && matches!(state, PeerState::Closed(_));
+        if has_ended {
+            self.peer.close(close::NORMAL);
+        }
+        Ok(!has_ended)
     }
 
     fn write(&self, server: &Embedded) -> Result<bool, String> {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use deltaplan_core::Time;
 use deltaplan_core::address::{Address, PlugInAddress};
 use deltaplan_protocol::v1::Probe;
-use deltaplan_protocol::{Contract, Message, Text, close, decode};
+use deltaplan_protocol::{Contract, Message, Text, decode};
 use deltaplan_transport::clock;
 use godot::prelude::*;
 
@@ -27,12 +27,6 @@ struct Asking {
     /// Until it has been sent.
     question: Cell<Option<Text>>,
     gives_up_at: Time,
-}
-
-impl Drop for Asking {
-    fn drop(&mut self) {
-        self.peer.close(close::NORMAL);
-    }
 }
 
 /// One frame's work. Any script that runs meanwhile may disconnect or free the client.

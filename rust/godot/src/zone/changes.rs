@@ -144,12 +144,15 @@ pub fn attach_peer(this: &Gd<NetZoneNode>, peer: Variant, label: GString) -> i64
     let relay = this.bind().active_core().and_then(|core| core.driver.own_server());
     relay.iter().for_each(|relay| show_server(this, relay));
     let server = relay.filter(|_| this.is_instance_valid()).and_then(|_| engine::alive(&this.bind().server));
-    if let Some(mut server) = server {
-        return server.bind_mut().attach_peer(peer, label);
+    let id = server.map(|mut server| server.bind_mut().attach_peer(peer.clone(), label.clone()));
+    if let Some(id @ 0..) = id {
+        return id;
     }
     match Peer::new(&peer) {
         Ok(peer) => peer.close(close::TRY_LATER),
-        Err(cause) => godot_error!("NetZone.attach_peer: {label}: {cause}"),
+        Err(cause) if id.is_none() => godot_error!("NetZone.attach_peer: {label}: {cause}"),
+        // The server has reported it.
+        Err(_) => {}
     }
     -1
 }

@@ -149,3 +149,27 @@ func test_the_game_may_quit_while_it_waits():
 	collect(pilot.zone.wait_for_entry())
 	collect(pilot.zone.list_zones(address_of(adopt(ScriptedServer.new()))))
 	expect_eq(results, [])
+
+
+func test_is_hosting_agrees_with_get_server_at_every_step():
+	var host = new_pilot()
+	var guest = new_pilot()
+	var roles = func(pilot): return [pilot.zone.is_hosting(), pilot.zone.get_server() != null]
+	host.zone.create({}, "Ann")
+	expect_eq(roles.call(host), [true, true], "right after create")
+	await wait_until(func(): return host.zone.in_zone, "the zone")
+	expect_eq(roles.call(host), [true, true], "in the zone")
+
+	guest.zone.transport_address = "steam:2"
+	guest.zone.join(host.zone.code, "Bob", HERE)
+	while not guest.zone.has_clock and not failed:
+		guest.zone.attach_peer(MemoryPeer.new(), "early")
+		expect_eq(roles.call(guest), [false, false], "a guest who stands by")
+		await get_tree().process_frame
+	guest.zone.leave_zone()
+
+	host.zone.get_server().stop()
+	expect_eq(roles.call(host), [false, false], "with its server stopped")
+	host.zone.create({}, "Ann")
+	host.zone.leave_zone()
+	expect_eq(roles.call(host), [false, false], "after calling it off")

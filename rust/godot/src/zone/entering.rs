@@ -142,6 +142,7 @@ fn connect(
     survivors(this, &client)?;
     let core = client.bind().core.clone();
     core.driver.configure_hosting(config);
+    this.clone().bind_mut().has_started_server = address.is_none();
     let address = match address {
         Some(address) => address.clone(),
         None => {

@@ -153,6 +153,8 @@ pub struct NetZoneNode {
     launch_point: Option<LaunchPoint>,
     /// `create` or `join` made the connection, so leaving ends it.
     owns_connection: bool,
+    /// The last `create` or `join` started a server for its zone.
+    has_started_server: bool,
     lan_search: Option<LanSearch>,
     server: Option<Gd<LocalServer>>,
     ticker: Ticker,
@@ -213,6 +215,7 @@ impl INode for NetZoneNode {
             warned_at: f64::NEG_INFINITY,
             launch_point,
             owns_connection: false,
+            has_started_server: false,
             lan_search: None,
             server: None,
             ticker,
@@ -466,10 +469,10 @@ impl NetZoneNode {
         self.view.is_leader()
     }
 
-    /// Whether the zone's server runs in this game.
+    /// Whether the zone's server runs in this game. It does as soon as `create` without an address has returned.
     #[func]
     fn is_hosting(&self) -> bool {
-        self.view.is_hosting
+        self.get_server().is_some()
     }
 
     /// The keys of `peers`.
@@ -548,12 +551,13 @@ impl NetZoneNode {
     /// The server while this game hosts, for `attach_peer` and its `port`. Otherwise null.
     #[func]
     fn get_server(&self) -> Option<Gd<LocalServer>> {
-        let has_yielded = self.view.is_inside() && !self.view.is_hosting;
-        engine::alive(&self.server).filter(|server| server.bind().is_running() && !has_yielded)
+        // A guest's server may run too, but only stands by.
+        let is_host = if self.view.is_inside() { self.view.is_hosting } else { self.has_started_server };
+        engine::alive(&self.server).filter(|server| is_host && server.bind().is_running())
     }
 
     /// Takes a connection that has come in over a plug-in transport, whether this game hosts or only might.
-    /// It is as `LocalServer.attach_peer`, but closes a peer that this game has no server for.
+    /// It is as `LocalServer.attach_peer`, but closes a peer that it can't take.
     #[func(gd_self)]
     fn attach_peer(this: Gd<Self>, peer: Variant, label: GString) -> i64 {
         changes::attach_peer(&this, peer, label)

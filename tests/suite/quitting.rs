@@ -40,3 +40,31 @@ situations!(
     while_looking_for_a_lost_host,
     while_searching_the_lan,
 );
+
+macro_rules! holders {
+    ($($holder:ident),* $(,)?) => {$(
+        #[test]
+        fn $holder() -> Result<()> {
+            let role = concat!("holding.", stringify!($holder));
+            isolated(|| Stage::new()?.role(role).start()?.finish(PATIENCE).map(drop))
+        }
+    )*};
+}
+
+holders!(in_the_engines_metadata, in_a_static_variable, in_a_project_setting, in_every_singleton);
+
+/// Only a verbose Godot asks each leaked object for its class.
+#[test]
+fn with_nodes_that_are_never_freed() -> Result<()> {
+    isolated(|| {
+        let stage = Stage::new()?;
+        let mut game = stage.role("holding.never_freed").engine_args(["--verbose"]).start()?;
+        game.wait_for("holding", PATIENCE)?;
+        game.wait_for("Leaked instance: NetUnloadedObject", PATIENCE)?;
+        let status = game.wait(PATIENCE)?;
+        if !status.success() || game.lines().iter().any(|line| line.contains("panic")) {
+            return Err(game.failure(&format!("did not end well ({status})")));
+        }
+        Ok(())
+    })
+}

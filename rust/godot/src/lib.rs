@@ -13,6 +13,7 @@ mod client;
 mod convert;
 mod discovery;
 mod engine;
+mod instances;
 mod matches;
 mod multiplayer;
 mod outcome;
@@ -39,6 +40,7 @@ unsafe impl ExtensionLibrary for DeltaplanNet {
     fn on_stage_deinit(stage: InitStage) {
         if stage == InitStage::Scene {
             client::forget_transports();
+            instances::detach_all();
             multiplayer::unregister();
             unload::prepare();
         }

@@ -11,6 +11,8 @@ use godot::classes::notify::NodeNotification;
 use godot::obj::WithBaseField;
 use godot::prelude::*;
 
+use crate::instances;
+
 /// Runs one of the addon's nodes in each frame. Games have no use for it.
 #[derive(GodotClass)]
 #[class(base=Node, no_init, internal)]
@@ -79,6 +81,7 @@ impl Ticker {
         node.bind().this.get_or_init(|| node.clone());
         node.set_process_priority(priority);
         owner.add_child_ex(&node).internal(InternalMode::FRONT).done();
+        [id, node.instance_id()].into_iter().for_each(instances::track_node);
         Self(node.instance_id())
     }
 

@@ -5,14 +5,12 @@ use std::collections::HashMap;
 
 use deltaplan_core::address::PlugInAddress;
 use deltaplan_core::client::{Client, Ending, LinkId};
-use godot::classes::Engine;
 use godot::prelude::*;
 
 use super::{Core, NetClientNode};
 use crate::convert::text;
 use crate::peer::{Peer, PeerState};
-
-const SWEEPER: &str = "_deltaplan_net_transports";
+use crate::unload;
 
 thread_local! {
     static FACTORIES: RefCell<HashMap<String, Callable>> = RefCell::default();
@@ -37,22 +35,8 @@ pub fn has_factories() -> bool {
     FACTORIES.with_borrow(|factories| !factories.is_empty())
 }
 
-/// A lambda that is freed after the script language corrupts the heap, and the extension is told of
-/// the end only then. So the main loop, which goes earlier, gets something that empties the registry.
 pub fn end_with_the_main_loop() {
-    struct Sweeper;
-    impl Drop for Sweeper {
-        fn drop(&mut self) {
-            FACTORIES.take();
-        }
-    }
-    if let Some(mut main_loop) = Engine::singleton().get_main_loop().filter(|it| !it.has_meta(SWEEPER)) {
-        let sweeper = Sweeper;
-        let holder = Callable::from_fn(SWEEPER, move |_| {
-            let _held = &sweeper;
-        });
-        main_loop.set_meta(SWEEPER, &holder.to_variant());
-    }
+    unload::at_main_loop_end("_deltaplan_net_transports", || drop(FACTORIES.take()));
 }
 
 /// What is still registered at the very end can no longer be freed safely.

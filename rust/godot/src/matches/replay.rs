@@ -7,6 +7,7 @@ use super::display::{dictionary_in, untyped};
 use super::history::History;
 use super::values::players_of;
 use crate::convert::{Mirror, text};
+use crate::instances;
 
 /// A whole number of ticks, written as seconds, may come back a hair larger.
 const ROUNDING_TICKS: f64 = 1e-6;
@@ -122,7 +123,19 @@ impl NetReplay {
             history: History::default(),
         };
         replay.show();
-        Gd::from_object(replay)
+        let replay = Gd::from_object(replay);
+        let id = replay.instance_id();
+        instances::track_ref_counted(id, move || Self::release(Gd::from_instance_id(id)));
+        replay
+    }
+
+    /// The game is quitting. The rules are dropped outside the borrow, because that may run their script.
+    fn release(mut this: Gd<Self>) {
+        let mut replay = this.bind_mut();
+        let playback = replay.playback.take();
+        (replay.options, replay.result, replay.mirror, replay.history) = Default::default();
+        drop(replay);
+        drop(playback);
     }
 
     /// Shows the first tick that isn't before `time`, so that `sample` has a view on either side.

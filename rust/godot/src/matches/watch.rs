@@ -1,13 +1,13 @@
 //! Catches the script errors of a call. Godot logs them and goes on, so a failed call looks like any other.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use godot::classes::{ClassDb, Os};
 use godot::prelude::*;
 
 use crate::convert::string_of;
-use crate::engine;
+use crate::{engine, unload};
 
 thread_local! {
     static SHARED: RefCell<Weak<Watch>> = RefCell::default();
@@ -16,13 +16,17 @@ thread_local! {
 }
 
 /// The engine has a logger of ours for as long as this exists. Before Godot 4.5 there can be none.
-pub struct Watch(Option<Variant>);
+pub struct Watch(Cell<Option<Variant>>);
 
 impl Watch {
     pub fn shared() -> Rc<Self> {
         SHARED.with_borrow(Weak::upgrade).unwrap_or_else(|| {
-            let watch = Rc::new(Self(ClassDb::singleton().class_exists("Logger").then(add_logger)));
+            let watch = Rc::new(Self(ClassDb::singleton().class_exists("Logger").then(add_logger).into()));
             SHARED.set(Rc::downgrade(&watch));
+            // The engine drops its loggers before the scripts' static variables, and then refuses to remove one.
+            unload::at_main_loop_end("_deltaplan_net_logger", || {
+                SHARED.take().upgrade().inspect(|watch| watch.remove_logger());
+            });
             watch
         })
     }
@@ -37,13 +41,17 @@ impl Watch {
     pub fn report(error: String) {
         CAUGHT.with_borrow_mut(|caught| _ = caught.as_mut().map(|first| first.get_or_insert(error)));
     }
+
+    fn remove_logger(&self) {
+        if let Some(logger) = self.0.take() {
+            Os::singleton().call("remove_logger", &[logger]);
+        }
+    }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if let Some(logger) = self.0.take() {
-            Os::singleton().call("remove_logger", &[logger]);
-        }
+        self.remove_logger();
     }
 }
 

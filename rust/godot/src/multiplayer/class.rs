@@ -17,6 +17,7 @@ use godot::prelude::*;
 use godot::sys::{self, interface_fn};
 
 use super::peer::Peer;
+use crate::instances;
 
 const CLASS: &str = "NetMultiplayerPeer";
 const BASE: &str = "MultiplayerPeerExtension";
@@ -133,6 +134,10 @@ pub(super) fn instantiate(zone: InstanceId) -> (PeerObject, Rc<Peer>) {
             class.string_sys(),
             Rc::into_raw(peer.clone()).cast_mut().cast(),
         );
+        let held = Rc::downgrade(&peer);
+        instances::track_ref_counted(id, move || {
+            held.upgrade().iter().for_each(|peer| peer.release_objects())
+        });
         (PeerObject(Gd::from_instance_id(id)), peer)
     }
 }

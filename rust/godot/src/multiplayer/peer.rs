@@ -2,7 +2,7 @@
 //!
 //! Handlers call back into the peer, so nothing is borrowed while one runs.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU8};
@@ -33,7 +33,7 @@ pub struct Peer {
     /// Objects whose signals are blocked until the engine is done with the current packet.
     hushed: Rc<RefCell<Vec<Gd<Object>>>>,
     /// It is compiled when the first server is lost.
-    handover: OnceCell<Gd<Object>>,
+    handover: RefCell<Option<Gd<Object>>>,
 }
 
 impl Peer {
@@ -50,7 +50,7 @@ impl Peer {
             next: RefCell::default(),
             taken: RefCell::default(),
             hushed: Rc::default(),
-            handover: OnceCell::new(),
+            handover: RefCell::default(),
         }
     }
 
@@ -177,6 +177,11 @@ impl Peer {
         self.show_status();
     }
 
+    /// The game is quitting.
+    pub fn release_objects(&self) {
+        drop((self.handover.take(), self.hushed.take()));
+    }
+
     /// Returns whether the engine still has this peer, if it had.
     fn handle_change(&self, change: Change) -> bool {
         // A plug-in transport's script may have let go of it.
@@ -234,7 +239,7 @@ impl Peer {
         let make = || {
             engine::compile(include_str!("handover.gd")).instantiate(&[self.zone.to_i64().to_variant()]).to()
         };
-        self.handover.get_or_init(make).clone()
+        self.handover.borrow_mut().get_or_insert_with(make).clone()
     }
 }
 

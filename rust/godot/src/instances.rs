@@ -1,0 +1,120 @@
+//! The objects of this library's classes, which a game may hold for longer than the library lasts.
+//!
+//! Godot forgets an extension's classes before it frees its singletons and their metadata. An object of such a class
+//! would crash the game as it is freed, or listed as a leak. So those that are left get a class that stays.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use godot::classes::Engine;
+use godot::prelude::*;
+use godot::sys::{self, interface_fn};
+
+use crate::unload;
+
+const PLACEHOLDER_CLASS: &str = "NetUnloadedObject";
+const EXTENSION_FILE: &str = "deltaplan_net.gdextension";
+
+type Release = Box<dyn FnOnce()>;
+
+thread_local! {
+    static INSTANCES: RefCell<Vec<(InstanceId, Option<Release>)>> = RefCell::default();
+}
+
+/// For a new node. Godot never frees one that the game has forgotten, so what it holds may stay too.
+pub fn track_node(id: InstanceId) {
+    insert(id, None);
+}
+
+/// For a new `RefCounted`. If it outlives the scene tree, `release` lets go of the scripts and objects that it holds.
+pub fn track_ref_counted(id: InstanceId, release: impl FnOnce() + 'static) {
+    insert(id, Some(Box::new(release)));
+    unload::at_main_loop_end("_deltaplan_net_instances", || {
+        for (id, release) in INSTANCES.take() {
+            insert(id, None);
+            release.filter(|_| id.lookup_validity()).into_iter().for_each(|release| release());
+        }
+    });
+}
+
+fn insert(id: InstanceId, release: Option<Release>) {
+    INSTANCES.with_borrow_mut(|instances| {
+        // Pruning only when the list would grow keeps the cost of an insertion constant on average.
+        if instances.len() == instances.capacity() {
+            instances.retain(|(id, _)| id.lookup_validity());
+            instances.reserve(instances.len());
+        }
+        instances.push((id, release));
+    });
+}
+
+/// Call it before the classes are unregistered, when no script runs any more.
+pub fn detach_all() {
+    let left: Vec<_> =
+        INSTANCES.take().into_iter().map(|(id, _)| id).filter(|id| id.lookup_validity()).collect();
+    if left.is_empty() {
+        return;
+    }
+    let (class, extension) = (register_placeholder(), extension());
+    for id in left {
+        // The engine keeps a class in its extension's resource, which must therefore last as long as the object.
+        Gd::<Object>::from_instance_id(id).set_meta("_deltaplan_net_extension", &extension);
+        // SAFETY: the object exists, and its new class never reads the instance.
+        unsafe {
+            let object = interface_fn!(object_get_instance_from_id)(id.to_i64().cast_unsigned());
+            interface_fn!(object_set_instance)(object, class.string_sys(), null_mut());
+        }
+    }
+}
+
+/// This library's `GDExtension`, or null if its file has been renamed.
+fn extension() -> Variant {
+    let mut manager = Engine::singleton().get_singleton("GDExtensionManager").expect("the engine has it");
+    let paths: PackedStringArray = manager.call("get_loaded_extensions", &[]).to();
+    let Some(path) = paths.as_slice().iter().find(|path| path.ends_with(EXTENSION_FILE)) else {
+        return Variant::nil();
+    };
+    let extension = manager.call("get_extension", &[path.to_variant()]);
+    // With a path, it would be reported as a leaked resource beside each game's own leaked node.
+    extension.call("set_path", &["".to_variant()]);
+    extension
+}
+
+/// A class that does nothing, and is never unregistered.
+fn register_placeholder() -> StringName {
+    unsafe extern "C" fn free(_class: *mut c_void, _instance: sys::GDExtensionClassInstancePtr) {}
+
+    unsafe extern "C" fn find_method(
+        _class: *mut c_void,
+        _name: sys::GDExtensionConstStringNamePtr,
+        _hash: u32,
+    ) -> *mut c_void {
+        null_mut()
+    }
+
+    /// An object remembers the virtual methods that its former class has found, and would otherwise jump to them.
+    unsafe extern "C" fn call_method(
+        _instance: sys::GDExtensionClassInstancePtr,
+        _name: sys::GDExtensionConstStringNamePtr,
+        _method: *mut c_void,
+        _arguments: *const sys::GDExtensionConstTypePtr,
+        _result: sys::GDExtensionTypePtr,
+    ) {
+    }
+
+    let (class, base) = (StringName::from(PLACEHOLDER_CLASS), StringName::from("Object"));
+    // SAFETY: each field of the struct is a flag, or a pointer that may be null. The engine copies it and both names.
+    unsafe {
+        let info = sys::GDExtensionClassCreationInfo4 {
+            is_abstract: 1,
+            free_instance_func: Some(free),
+            get_virtual_call_data_func: Some(find_method),
+            call_virtual_with_data_func: Some(call_method),
+            ..std::mem::zeroed()
+        };
+        let register = interface_fn!(classdb_register_extension_class4);
+        register(sys::get_library(), class.string_sys(), base.string_sys(), &info);
+    }
+    class
+}

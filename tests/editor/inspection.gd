@@ -58,6 +58,7 @@ func check_plugin():
 	var settings = ProjectSettings.get_property_list().filter(is_contract)
 	expect(settings and settings[0].hint_string == "*.proto", "the contract setting is declared")
 	expect(ProjectSettings.has_setting("deltaplan_net/rules"), "the rules setting is declared")
+	expect(ProjectSettings.has_setting("deltaplan_net/fallback/net_client"), "so is a fallback")
 
 	EditorInterface.set_plugin_enabled("deltaplan_net", false)
 	await get_tree().process_frame

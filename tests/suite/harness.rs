@@ -5,7 +5,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use deltaplan_testkit::{Game, Host, Launch, Process, Project, copy_tree, isolated, root, skip, target_dir};
+use deltaplan_testkit::{
+    Game, Host, Launch, Process, Project, addon, copy_tree, isolated, root, skip, target_dir,
+};
 
 /// For waits whose length is not under test.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -74,6 +76,11 @@ pub fn within(promised_s: u64, since: Instant, what: &str) -> Result<()> {
     println!("{what} took {took:.2?}");
     ensure!(took <= Duration::from_secs(promised_s) + SLACK, "{what} took {took:.2?}, not {promised_s} s");
     Ok(())
+}
+
+/// As on a platform that has none.
+pub fn remove_library(project: &Project) -> Result<()> {
+    Ok(std::fs::remove_file(addon::library_in(&project.path().join(addon::FOLDER)))?)
 }
 
 /// A program of this workspace.

@@ -9,7 +9,7 @@ use anyhow::Result;
 use deltaplan_testkit::{Project, addon, isolated};
 use socket2::SockRef;
 
-use crate::harness::{PATIENCE, Stage};
+use crate::harness::{PATIENCE, Stage, remove_library};
 use crate::pilot::Pilot;
 
 const MESSAGE: &str = "ERROR: Multiplayer is unavailable.";
@@ -35,11 +35,11 @@ fn play_without_library(damage: impl FnOnce(&Project) -> Result<()>) -> Result<S
 fn without_its_library_a_game_gets_one_message_and_plays_on() -> Result<()> {
     isolated(|| {
         let library = |project: &Project| addon::library_in(&project.path().join(addon::FOLDER));
-        let missing = play_without_library(|project| Ok(fs::remove_file(library(project))?))?;
+        let missing = play_without_library(remove_library)?;
         assert!(missing.contains("libdeltaplan_net.so\" is missing") && missing.contains("antivirus"));
 
         let unloadable = play_without_library(|project| {
-            fs::remove_file(library(project))?;
+            remove_library(project)?;
             Ok(fs::write(library(project), "quarantined")?)
         })?;
         assert!(unloadable.contains("libdeltaplan_net.so\" could not be loaded. Install it again"));

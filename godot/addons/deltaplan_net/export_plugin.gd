@@ -2,11 +2,17 @@
 extends EditorExportPlugin
 ## Exports the game's own contract, and warns of what the platform would lack.
 
+@warning_ignore_start("inferred_declaration", "shadowed_global_identifier")
+
+const Fallbacks := preload("fallbacks.gd")
 const LibraryFile := preload("library_file.gd")
 
 const LOCAL_NETWORK_KEY := "NSLocalNetworkUsageDescription"
 const CONTRACT_SETTING := "deltaplan_net/contract"
+## Godot runs export plugins by name, and this one must come before its own "GDExtension".
 const TITLE := "Deltaplan Net"
+
+var _omits_extension := false
 
 
 func _get_name() -> String:
@@ -22,6 +28,12 @@ func _export_begin(
 		_check_plist()
 
 
+## Godot would fail the export over a library that the extension names and the addon lacks.
+func _export_file(path: String, _type: String, _features: PackedStringArray) -> void:
+	if _omits_extension and path == _folder().path_join(LibraryFile.EXTENSION_FILE):
+		skip()
+
+
 ## A .proto is no resource, so Godot would leave it out.
 func _export_contract() -> void:
 	var path: String = ProjectSettings.get_setting(CONTRACT_SETTING, "")
@@ -34,13 +46,18 @@ func _export_contract() -> void:
 
 
 func _check_library(features: PackedStringArray) -> void:
-	var script: Script = get_script()
 	var has_tag := func(tag: String) -> bool: return tag in features
-	var library := LibraryFile.path_for(script.resource_path.get_base_dir(), has_tag)
+	var library := LibraryFile.path_for(_folder(), has_tag)
+	var is_there := not library.is_empty() and LibraryFile.exists(library)
+	var has_fallback := not Fallbacks.find(_warn).is_empty()
+	_omits_extension = has_fallback and not is_there
 	var lack := "No library for this %s export" % get_export_platform().get_os_name()
-	if library.is_empty():
+	if _omits_extension:
+		var note := "%s: the game will run its fallback scripts." % lack
+		get_export_platform().add_message(EditorExportPlatform.EXPORT_MESSAGE_INFO, TITLE, note)
+	elif library.is_empty():
 		_warn("%s: the addon does not support it. The game will have no networking." % lack)
-	elif not FileAccess.file_exists(library) and not DirAccess.dir_exists_absolute(library):
+	elif not is_there:
 		_warn("%s: %s is missing. Install a build of the addon that has it." % [lack, library])
 
 
@@ -54,3 +71,8 @@ func _check_plist() -> void:
 
 func _warn(text: String) -> void:
 	get_export_platform().add_message(EditorExportPlatform.EXPORT_MESSAGE_WARNING, TITLE, text)
+
+
+func _folder() -> String:
+	var script: Script = get_script()
+	return script.resource_path.get_base_dir()

@@ -2,6 +2,8 @@
 extends RefCounted
 ## Which library a platform needs, and why this Godot hasn't loaded its own.
 
+@warning_ignore_start("inferred_declaration")
+
 const EXTENSION_FILE := "deltaplan_net.gdextension"
 
 
@@ -17,14 +19,21 @@ static func path_for(folder: String, has_tag: Callable) -> String:
 	return ""
 
 
+## On macOS the library is a folder.
+static func exists(library: String) -> bool:
+	return FileAccess.file_exists(library) or DirAccess.dir_exists_absolute(library)
+
+
 ## The cause and the cure in words for a player, or "" if the library is loaded.
 static func diagnose(folder: String) -> String:
 	if ClassDB.class_exists("NetClientNode"):
 		return ""
-	return "Multiplayer is unavailable. " + _explain(folder, path_for(folder, OS.has_feature))
+	return _explain(folder, path_for(folder, OS.has_feature))
 
 
 static func _explain(folder: String, library: String) -> String:
+	if not FileAccess.file_exists(folder.path_join(EXTENSION_FILE)):
+		return "This build of the game has no networking library."
 	if library.is_empty():
 		var platform := "%s on %s" % [OS.get_name(), Engine.get_architecture_name()]
 		if OS.has_feature("double"):
@@ -32,7 +41,7 @@ static func _explain(folder: String, library: String) -> String:
 		var lack := "%s names no library for %s. Use a standard build for Windows, macOS or Linux."
 		return lack % [folder.path_join(EXTENSION_FILE), platform]
 	var file := _on_disk(library)
-	if not FileAccess.file_exists(file) and not DirAccess.dir_exists_absolute(file):
+	if not exists(file):
 		var cure := "If an antivirus has removed it, restore it there. Otherwise install it again."
 		return 'The file "%s" is missing. %s' % [file, cure]
 	return 'The file "%s" could not be loaded. %s' % [file, _cure(file)]

@@ -1,11 +1,16 @@
 extends Node
 ## The autoload NetLibrary, which keeps a game playable when the addon's library can't be loaded.
 ##
-## It then tells the player once, and puts stand-ins in place of the native classes. Scripts that
-## use them still compile, and every attempt to connect or host fails with an ordinary error. It
-## must come before any autoload that uses the addon.
+## The scripts that the settings under [code]deltaplan_net/fallback[/code] name then take the place
+## of the addon's nodes. The other native classes get stand-ins: scripts that use them still
+## compile, and every attempt to connect or host fails with an ordinary error. Without a fallback
+## the player is told once. It must come before any autoload that uses the addon.
 
+@warning_ignore_start("inferred_declaration", "shadowed_global_identifier")
+
+const Fallbacks := preload("fallbacks.gd")
 const LibraryFile := preload("library_file.gd")
+const Overlay := preload("overlay.gd")
 const StandIn := preload("stand_ins/stand_in.gd")
 const _CLASSES: Dictionary[String, String] = {
 	"NetClientNode": "net_client_node.gd",
@@ -17,60 +22,59 @@ const _CLASSES: Dictionary[String, String] = {
 	"NetReplay": "net_replay.gd",
 }
 
-## Why there is no multiplayer, with the file and the cure. Empty if the library is loaded.
+## Why there is no multiplayer, with the file and the cure. Empty if the library or a fallback runs.
 var problem: String = ""
+## Whether the game's own scripts run in place of the library.
+var uses_fallback: bool = false
 ## Whether a dialog shows [member problem]. To show it yourself, clear this as your game starts.
 var show_alert: bool = true
 
-## Godot reads a pack's files on demand, and this one's file ends with the object.
-var _pack: FileAccess
+# As a type, the name would mean a game's own global class, if it had one.
+var _overlay := Overlay.new()
 
 
 func _init() -> void:
 	var script: Script = get_script()
 	var folder := script.resource_path.get_base_dir()
-	problem = LibraryFile.diagnose(folder)
-	if problem.is_empty():
+	var cause := LibraryFile.diagnose(folder)
+	if cause.is_empty():
 		return
+	StandIn.problem = "Multiplayer is unavailable. " + cause
+	var fallbacks := Fallbacks.find(func(fault: String) -> void: push_error(fault))
+	_declare_classes(folder, fallbacks)
+	_replace_scripts(folder, fallbacks)
+	if not _overlay.mount():
+		push_error("NetLibrary cannot write its resource pack to %s." % OS.get_temp_dir())
+	elif not fallbacks.is_empty():
+		uses_fallback = true
+		print("The game's fallback scripts run in place of Deltaplan Net's library. ", cause)
+		return
+	problem = StandIn.problem
 	push_error(problem)
-	StandIn.problem = problem
-	_declare_stand_ins(folder.path_join("stand_ins"))
 	_alert.call_deferred()
 
 
-## Only a pack can add global classes to a running game: Godot reads their list anew after each.
-func _declare_stand_ins(folder: String) -> void:
-	var classes := ProjectSettings.get_global_class_list().duplicate()
+func _declare_classes(folder: String, fallbacks: Dictionary[String, String]) -> void:
 	for native_class: String in _CLASSES:
-		var entry := {"class": native_class, "path": folder.path_join(_CLASSES[native_class])}
-		var base := "RefCounted" if native_class == "NetReplay" else "Node"
-		entry.merge({"base": base, "language": "GDScript", "icon": ""})
-		classes.append(entry.merged({"is_abstract": false, "is_tool": false}))
-	var list := ConfigFile.new()
-	list.set_value("", "list", classes)
-	var list_file := _temporary_file("cfg")
-	_pack = _temporary_file("pck")
-	if list_file == null or _pack == null:
-		return
-	list.save(list_file.get_path())
-
-	var setting := "application/config/use_hidden_project_data_directory"
-	var data_folder := "res://.godot" if ProjectSettings.get_setting(setting) else "res://godot"
-	var packer := PCKPacker.new()
-	packer.pck_start(_pack.get_path())
-	packer.add_file(data_folder.path_join("global_script_class_cache.cfg"), list_file.get_path())
-	packer.flush()
-	ProjectSettings.load_resource_pack(_pack.get_path())
+		var file := _CLASSES[native_class]
+		var stand_in := folder.path_join("stand_ins").path_join(file)
+		var path: String = fallbacks.get(file.get_basename().trim_suffix("_node"), stand_in)
+		_overlay.declare_class(
+			native_class, "RefCounted" if native_class == "NetReplay" else "Node", path
+		)
 
 
-func _temporary_file(extension: String) -> FileAccess:
-	var file := FileAccess.create_temp(FileAccess.WRITE_READ, "deltaplan_net", extension)
-	if file:
-		# Windows lets nobody else write to an open file.
-		file.close()
-	return file
+## The addon's script and the game's adapter on top of it declare members that a fallback has too,
+## so neither could extend it.
+func _replace_scripts(folder: String, fallbacks: Dictionary[String, String]) -> void:
+	for key: String in fallbacks:
+		var fallback: String = fallbacks[key]
+		var autoload := Fallbacks.path_in("autoload/" + Fallbacks.NODES[key])
+		for path: String in [folder.path_join(key + ".gd"), autoload]:
+			if path != fallback and path.ends_with(".gd") and ResourceLoader.exists(path):
+				_overlay.replace_script(path, fallback)
 
 
 func _alert() -> void:
 	if show_alert and DisplayServer.get_name() != "headless":
-		OS.alert(problem, ProjectSettings.get_setting("application/config/name"))
+		OS.alert(problem, str(ProjectSettings.get_setting("application/config/name")))

@@ -8,6 +8,8 @@ extends RefCounted
 ## [member state], and draw chance from [method roll] alone: another game may have to go on from
 ## the state and the commands.
 
+@warning_ignore_start("inferred_declaration")
+
 ## The only state. It holds no Object, and no Array or Dictionary twice.
 var state: Dictionary = {}
 ## How many ticks have begun.
@@ -81,7 +83,8 @@ func after(ticks: int, method: Variant, args: Array = []) -> void:
 	var name := str(method)
 	if method is Callable:
 		var callable: Callable = method
-		name = callable.get_method() if callable.get_object() == self else name
+		if callable.get_object() == self:
+			name = callable.get_method()
 		args = args + callable.get_bound_arguments()
 	_net_effects.append(["after", ticks, name, args.duplicate(true)])
 

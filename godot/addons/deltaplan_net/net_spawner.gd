@@ -7,6 +7,10 @@ extends MultiplayerSpawner
 ## variable or the data of [method MultiplayerSpawner.spawn], that becomes 1. A node that is named
 ## after the last peer 1 as its siblings are after their peers is freed.
 
+@warning_ignore_start(
+	"inferred_declaration", "return_value_discarded", "unsafe_call_argument", "unsafe_method_access"
+)
+
 ## Marks a recipe that is sent in place of the game's data. Its value is the node's name.
 const _NAME: String = "deltaplan_net/name"
 ## How long a node waits for a spawner's authority other than peer 1 to spawn it again, in seconds.

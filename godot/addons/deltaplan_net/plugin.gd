@@ -2,6 +2,14 @@
 extends EditorPlugin
 ## Adds the addon's autoloads and its project settings.
 
+@warning_ignore_start(
+	"inferred_declaration",
+	"return_value_discarded",
+	"shadowed_global_identifier",
+	"unsafe_call_argument"
+)
+
+const Fallbacks := preload("fallbacks.gd")
 const LibraryFile := preload("library_file.gd")
 
 const CONTRACT_SETTING := "deltaplan_net/contract"
@@ -23,10 +31,12 @@ func _enter_tree() -> void:
 	add_export_plugin(_exporter)
 	var problem := LibraryFile.diagnose(_folder())
 	if problem:
-		push_error(problem)
+		push_error("Multiplayer is unavailable. " + problem)
 	_declare(CONTRACT_SETTING, "", PROPERTY_HINT_FILE, "*.proto")
 	var scripts := "%d/%d:*.gd" % [TYPE_STRING, PROPERTY_HINT_FILE]
 	_declare(RULES_SETTING, PackedStringArray(), PROPERTY_HINT_TYPE_STRING, scripts)
+	for key: String in Fallbacks.NODES:
+		_declare(Fallbacks.SETTING_PREFIX + key, "", PROPERTY_HINT_FILE, "*.gd")
 
 
 func _exit_tree() -> void:
@@ -42,7 +52,7 @@ func _enable_plugin() -> void:
 
 func _disable_plugin() -> void:
 	for autoload: String in AUTOLOADS:
-		if _registered_path(autoload) == _script_of(autoload):
+		if Fallbacks.path_in("autoload/" + autoload) == _script_of(autoload):
 			remove_autoload_singleton(autoload)
 
 
@@ -80,11 +90,3 @@ func _folder() -> String:
 
 func _script_of(autoload: String) -> String:
 	return _folder().path_join(AUTOLOADS[autoload])
-
-
-## The setting holds a path or a UID, after a star if the autoload is a global name.
-func _registered_path(autoload: String) -> String:
-	var value: String = ProjectSettings.get_setting("autoload/" + autoload, "")
-	var path := value.trim_prefix("*")
-	var uid := ResourceUID.text_to_id(path)
-	return ResourceUID.get_id_path(uid) if ResourceUID.has_id(uid) else path

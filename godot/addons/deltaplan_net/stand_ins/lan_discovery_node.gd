@@ -1,6 +1,8 @@
 extends "stand_in.gd"
 ## Stands in for LanDiscoveryNode.
 
+@warning_ignore_start("unused_signal")
+
 signal zones_changed
 signal announce_failed(text: String)
 

@@ -1,6 +1,8 @@
 extends "stand_in.gd"
 ## Stands in for LocalServer.
 
+@warning_ignore_start("unused_signal")
+
 signal zone_opened(code: String)
 signal zone_closed(code: String)
 

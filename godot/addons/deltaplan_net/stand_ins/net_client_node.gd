@@ -1,6 +1,8 @@
 extends "stand_in.gd"
 ## Stands in for NetClientNode.
 
+@warning_ignore_start("unused_signal")
+
 signal connected(reconnect: bool)
 signal disconnected(will_reconnect: bool)
 signal reconnecting(attempt: int)

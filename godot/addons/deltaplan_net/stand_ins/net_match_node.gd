@@ -1,6 +1,8 @@
 extends "stand_in.gd"
 ## Stands in for NetMatchNode. The library runs the rules, so there is no match offline either.
 
+@warning_ignore_start("inferred_declaration", "return_value_discarded", "unused_signal")
+
 signal phase_changed(phase: String)
 signal players_changed
 signal view_changed

@@ -1,6 +1,8 @@
 extends "stand_in.gd"
 ## Stands in for NetPilotsNode.
 
+@warning_ignore_start("unused_signal")
+
 signal pilot_appeared(id: String, is_bot: bool)
 signal pilot_changed(id: String)
 signal pilot_extra_changed(id: String, key: String, value: Variant)

@@ -1,6 +1,8 @@
 extends RefCounted
 ## Stands in for NetReplay. The library runs the rules, so no replay can be shown.
 
+@warning_ignore_start("shadowed_global_identifier")
+
 const StandIn := preload("stand_in.gd")
 
 var ok: bool = false

@@ -2,6 +2,8 @@
 extends "stand_in.gd"
 ## Stands in for NetZoneNode, and so has as many methods.
 
+@warning_ignore_start("unused_signal")
+
 signal zone_entered(code: String)
 signal zone_left
 signal zone_error(code: String, text: String)

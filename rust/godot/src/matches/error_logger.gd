@@ -1,6 +1,8 @@
 extends Logger
 ## Tells the match layer of errors. Logger is new in Godot 4.5, so this is compiled only there.
 
+@warning_ignore_start("inferred_declaration")
+
 var report: Callable
 
 

@@ -4,6 +4,8 @@ extends RefCounted
 ## The engine's caches break if an id changes under them, so it is cleared, and told of every peer
 ## again. The game hears none of that: only of the new server, and of peers who have gone meanwhile.
 
+@warning_ignore_start("inferred_declaration", "unsafe_cast", "unsafe_method_access")
+
 const SPAWNERS: StringName = &"_net_spawners"
 ## What a viewport forgets of a node that leaves the tree, and how that node claims it again.
 const CLAIMS: Dictionary[StringName, StringName] = {

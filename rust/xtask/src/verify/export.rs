@@ -22,8 +22,7 @@ pub fn check(zip: &Path) -> Result<()> {
     copy_tree(&root().join("tests/export"), project.path(), &[".godot", "addons"])?;
     unzip(zip, project.path())?;
     let template = template(folder.path())?.context(NO_TEMPLATE)?;
-    let presets = fs::read_to_string(project.path().join("export_presets.cfg"))?;
-    project.write("export_presets.cfg", presets.replace("$TEMPLATE", &template.to_string_lossy()))?;
+    write_presets(&project, &template)?;
 
     let host = Host::alone()?;
     for label in ["the first editor", "the reloaded editor"] {
@@ -39,6 +38,7 @@ pub fn check(zip: &Path) -> Result<()> {
     fs::remove_dir_all(project.path())?;
     play(&game)?;
     play_without_library(&game, &host)?;
+    export_with_fallback(zip, &template, folder.path(), &host)?;
     println!("Two games exported from {} played together", zip.display());
     Ok(())
 }
@@ -149,6 +149,44 @@ fn play_without_library(game: &Path, host: &Host) -> Result<()> {
         return Err(game.failure("did not end cleanly"));
     }
     Ok(())
+}
+
+/// For a platform whose library the zip lacks.
+fn export_with_fallback(zip: &Path, template: &Path, folder: &Path, host: &Host) -> Result<()> {
+    let project = Project::at(folder.join("fallback"));
+    copy_tree(&root().join("examples/fallback"), project.path(), &[".godot", "addons"])?;
+    unzip(zip, project.path())?;
+    write_presets(&project, template)?;
+    let extension = format!("{}/deltaplan_net.gdextension", addon::FOLDER);
+    project.write(".godot/extension_list.cfg", format!("res://{extension}\n"))?;
+    // The editor keeps its library, and the export is told of one that is missing.
+    let libraries = fs::read_to_string(project.path().join(&extension))?
+        .replace("linux.single.x86_64", "linux.template.x86_64 = \"bin/none.so\"\nlinux.editor.x86_64");
+    project.write(&extension, libraries)?;
+    let game = folder.join("exported/fallback.x86_64");
+    let log = export(&project, host, ["--export-release", "Linux"], &game)?;
+    ensure!(!log.contains("WARNING") && !log.contains("ERROR"), "the export complained:\n{log}");
+    fs::remove_dir_all(project.path())?;
+
+    let start = |role| {
+        let mut command = host.command(&game);
+        command.args(["--headless", "--", role]).env("XDG_DATA_HOME", folder.join("home"));
+        Process::spawn(role, command)
+    };
+    let mut games = [start("host")?, start("guest")?];
+    for (game, sight) in games.iter_mut().zip(["sees Bob", "sees Ann"]) {
+        game.wait_for("runs on its own scripts", PLAY_PATIENCE)?;
+        game.wait_for(sight, PLAY_PATIENCE)?;
+        if game.lines().iter().any(|line| line.contains("SCRIPT ERROR")) {
+            return Err(game.failure("logged a script error"));
+        }
+    }
+    Ok(())
+}
+
+fn write_presets(project: &Project, template: &Path) -> Result<()> {
+    let presets = fs::read_to_string(root().join("tests/export/export_presets.cfg"))?;
+    project.write("export_presets.cfg", presets.replace("$TEMPLATE", &template.to_string_lossy()))
 }
 
 /// `$GODOT_TEMPLATE`, or the template that was unpacked with Debian's Godot, made to run from there.

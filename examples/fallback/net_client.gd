@@ -1,0 +1,1 @@
+extends "res://addons/deltaplan_net/net_client.gd"

@@ -10,6 +10,7 @@ const SHIFT_M := 64.0
 const GROUND_M := 0.0
 const BOT := "bot-1"
 
+var _pilots: NetPilotsNode = NetPilots.addon
 var _me := Vector3(0, 100, 0)
 var _has_launched := false
 var _wings: Dictionary[String, Node3D] = {}
@@ -19,18 +20,21 @@ func _ready() -> void:
 	NetZone.bind_address = "127.0.0.1"
 	NetZone.broadcast_address = "127.0.0.1"
 	NetZone.zone_error.connect(_on_zone_error)
+	NetZone.zone_entered.connect(_build_world.unbind(1))
 	NetZone.leader_changed.connect(_on_leader_changed)
-	NetPilots.interpolated_extras = ["flaps"]
-	NetPilots.extra_budget = 1500
-	NetPilots.extra_budget_exceeded.connect(func(keys: Array) -> void: print("too chatty: ", keys))
+	_pilots.interpolated_extras = ["flaps"]
+	_pilots.extra_budget = 1500
+	_pilots.extra_budget_exceeded.connect(func(keys: Array) -> void: print("too chatty: ", keys))
 	NetPilots.pilot_appeared.connect(_on_pilot_appeared)
 	NetPilots.pilot_lost.connect(_on_pilot_lost)
-	NetPilots.pilot_extra_changed.connect(_on_pilot_extra_changed)
+	_pilots.pilot_extra_changed.connect(_on_pilot_extra_changed)
 	var arguments := OS.get_cmdline_user_args()
 	if arguments:
 		NetZone.join(arguments[0], "Bob", "127.0.0.1")
 	else:
-		NetZone.host_local({"locationId": "meadow"}, 7, 1, "Ann")
+		var settings := NetZone.Settings.new()
+		settings.location_id = "meadow"
+		NetZone.host_local(settings, 7, 1, "Ann")
 
 
 func _process(delta: float) -> void:
@@ -43,41 +47,48 @@ func _process(delta: float) -> void:
 		_place_wing(id)
 
 
+func _build_world() -> void:
+	var key := NetZone.zone_settings.world_key(NetZone.world_seed, NetZone.bots_count)
+	print("built %s, which is %s" % [key, "the zone's" if NetZone.check_world(key) else "another"])
+
+
 func _fly(delta: float) -> void:
 	_has_launched = _has_launched or (NetZone.may_run() and NetZone.peers.size() > 1)
 	var velocity := Vector3.RIGHT * SPEED if _has_launched else Vector3.ZERO
-	var was_short := NetPilots.origin.x + _me.x < FINISH_M
+	var was_short := _pilots.origin.x + _me.x < FINISH_M
 	_me += velocity * delta
 	if _me.x > SHIFT_M:
 		_me.x -= SHIFT_M
-		NetPilots.origin += Vector3.RIGHT * SHIFT_M
-	var phase := NetPilots.PHASE_FLY if _has_launched else NetPilots.PHASE_STAND
-	NetPilots.set_local_state(_me, Quaternion.IDENTITY, velocity, phase, "sport")
+		_pilots.origin += Vector3.RIGHT * SHIFT_M
+	var phase := "FLY" if _has_launched else "STAND"
 	var sway := sin(NetZone.zone_time())
-	var own_fields := {"flaps": sway / 2.0, "smoke": _has_launched}
-	NetPilots.set_steering("CONTROL_MODE_PENDULUM", Vector3(sway, -1.2, 0.0), own_fields)
-	if was_short and NetPilots.origin.x + _me.x >= FINISH_M:
+	NetPilots.own_fields = {"flaps": sway / 2.0, "smoke": _has_launched}
+	var rel := Vector3(sway, -1.2, 0.0)
+	NetPilots.set_local_state(
+		_me, Quaternion.IDENTITY, velocity, phase, "sport", null, "PENDULUM", rel
+	)
+	if was_short and _pilots.origin.x + _me.x >= FINISH_M:
 		_finish()
 
 
 ## The game's own rule for its queue: whoever flies has left it.
 func _lead() -> void:
-	var launch := Vector3(0, 100, 0) - NetPilots.origin
+	var launch := Vector3(0, 100, 0) - _pilots.origin
 	NetPilots.send_bot_state(BOT, launch, Quaternion.IDENTITY, Vector3.ZERO, "STAND", "Stork", "w")
 	var is_waiting := func(id: String) -> bool:
-		return not _has_launched if id == NetZone.my_id else NetPilots.get_phase(id) != "FLY"
+		return not _has_launched if id == NetZone.my_id else _pilots.get_phase(id) != "FLY"
 	if not NetZone.queue.all(is_waiting):
 		NetZone.set_queue(NetZone.queue.filter(is_waiting))
 
 
 func _place_wing(id: String) -> void:
-	var pose := NetPilots.get_pose(id)
-	if NetPilots.get_phase(id) != NetPilots.PHASE_FLY and NetPilots.get_velocity(id).y <= 0.0:
+	var pose := _pilots.get_pose(id)
+	if _pilots.get_phase(id) != "FLY" and _pilots.get_velocity(id).y <= 0.0:
 		pose.origin.y = maxf(pose.origin.y, GROUND_M)
 	_wings[id].transform = pose
 	var body: Node3D = _wings[id].get_child(0)
-	body.position = NetPilots.pilot_rel(id)
-	body.rotation.x = NetPilots.get_extra(id, "flaps", 0.0)
+	body.position = _pilots.get_extra_vector(id, "pilotRel")
+	body.rotation.x = _pilots.get_extra(id, "flaps", 0.0)
 
 
 ## Wings are shown a little in the past, which would flatter whoever looks. So this asks where the
@@ -86,8 +97,8 @@ func _finish() -> void:
 	var moment := NetZone.zone_time()
 	await get_tree().create_timer(0.5).timeout
 	for id in _wings:
-		var pilot := NetPilots.sample_at(id, moment)
-		var lead: float = FINISH_M - (NetPilots.origin.x + pilot.pos.x)
+		var pilot := _pilots.sample_at(id, moment)
+		var lead: float = FINISH_M - (_pilots.origin.x + pilot.pos.x)
 		print("at the finish, ahead of %s by %.0f m" % [pilot.name, lead])
 	print("finished")
 
@@ -106,11 +117,13 @@ func _on_pilot_appeared(id: String, _is_bot: bool) -> void:
 func _on_pilot_lost(id: String) -> void:
 	_wings[id].queue_free()
 	_wings.erase(id)
+	print("dropped the wing of ", id)
 
 
 func _on_pilot_extra_changed(id: String, key: String, value: Variant) -> void:
 	if key == "smoke" and value:
-		print("%s trails smoke, in %s" % [NetPilots.sample(id).name, NetPilots.control_mode(id)])
+		var pilot := NetPilots.sample(id)
+		print("%s trails smoke, in %s" % [pilot.get("name"), pilot.get("control_mode")])
 
 
 func _on_zone_error(code: String, text: String) -> void:

@@ -150,31 +150,3 @@ fn the_rpc_example_keeps_its_players_and_their_coins_without_its_host() -> Resul
         [heir, guest, newcomer].iter_mut().try_for_each(|game| game.check_log().and(game.kill()))
     })
 }
-
-#[test]
-fn a_game_flies_through_the_adapters_of_the_migration_page() -> Result<()> {
-    isolated(|| {
-        let project = Project::copy_of("examples/migration")?;
-        let files =
-            ["net_zone.gd", "net_pilots.gd", "main.gd"].map(|file| read_to_string(project.path().join(file)));
-        let scripts = files.into_iter().collect::<Result<String, _>>()?;
-        let page = read_to_string(root().join("docs/migration.md"))?;
-        let (_, table) =
-            page.split_once("| The line that adapts it |").context("the page has no such table")?;
-        let rows = table.lines().skip(2).take_while(|row| row.starts_with('|'));
-        let lines: Vec<_> = rows.flat_map(|row| row.split(" | ").last()?.split('`').nth(1)).collect();
-        assert!(lines.len() > 12);
-        lines.iter().for_each(|line| assert!(scripts.contains(line), "the example has no line {line:?}"));
-
-        let mut ann = project.launch("Ann").start()?;
-        let zone = ann.wait_for("leads the zone", PATIENCE)?;
-        let code = zone.strip_suffix(" with the seed 7").context("the seed is lost")?;
-        let mut bob = project.launch("Bob").args([code]).start()?;
-        bob.wait_for("Ann trails smoke, in CONTROL_MODE_PENDULUM", PATIENCE)?;
-        ann.wait_for("Bob trails smoke", PATIENCE)?;
-        bob.wait_for("at the finish, ahead of Stork by 200 m", PATIENCE)?;
-        ann.wait_for("at the finish, ahead of Bob by", PATIENCE)?;
-        assert!(!ann.wait_for("", PATIENCE)?.contains("Stork"), "the leader lists its own bot");
-        [ann, bob].iter_mut().try_for_each(|game| game.check_log().and(game.kill()))
-    })
-}

@@ -93,3 +93,16 @@ func test_when_a_zones_server_has_no_room():
 	expect_eq(peers[-1].closes, [1013])
 	host.zone.leave_zone()
 	await expect_closed_once(peers)
+
+
+func test_when_a_zone_refuses_or_kicks_the_pilot():
+	var host = await creator()
+	Client.register_transport("steam", dial.bind(host.zone))
+	var guest = new_pilot()
+	guest.zone.join("1000" if host.zone.code != "1000" else "1001", "Guest", "steam:1")
+	await wait_for_event(guest, "zone_error(ZONE_NOT_FOUND)")
+	await expect_closed_once(server_ends + client_ends)
+	await joiner(host.zone.code, "steam:1", "Guest", guest)
+	host.zone.kick(guest.zone.my_id)
+	await wait_for_event(guest, "zone_error(KICKED)")
+	await expect_closed_once(server_ends + client_ends)

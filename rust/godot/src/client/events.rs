@@ -57,9 +57,13 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
             node.is_active = will_reconnect;
             node.ticker.set_running(will_reconnect);
             // Closing them runs scripts, so they go after the signal.
-            let _probes = (!will_reconnect).then(|| std::mem::take(&mut node.probes));
+            let peers = (!will_reconnect)
+                .then(|| (std::mem::take(&mut node.plug_in), std::mem::take(&mut node.probes)));
             drop(node);
             this.signals().disconnected().emit(will_reconnect);
+            if let Some((plug_in, _probes)) = peers {
+                plug_in.hang_up(core);
+            }
         }
         Event::Reconnecting { attempt } => {
             this.bind_mut().enter(State::WaitRetry);

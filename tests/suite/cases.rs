@@ -1,7 +1,9 @@
 //! The case files that need only one Godot process.
 
+use std::process::Command;
+
 use anyhow::Result;
-use deltaplan_testkit::isolated;
+use deltaplan_testkit::{isolated, run};
 
 use crate::harness::Stage;
 
@@ -54,4 +56,14 @@ case_files!(
 #[test]
 fn any_server() -> Result<()> {
     isolated(|| Stage::new()?.run_cases("any_server", &[]))
+}
+
+#[test]
+fn value_costs() -> Result<()> {
+    // An isolated test is a process of its own, and its game inherits the cap.
+    isolated(|| {
+        let pid = std::process::id().to_string();
+        run(Command::new("prlimit").args(["--as=4000000000", "--core=0", "--pid", &pid]))?;
+        Stage::new()?.run_cases("value_costs", &[])
+    })
 }

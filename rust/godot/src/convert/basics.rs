@@ -31,6 +31,18 @@ pub fn as_number(value: &Variant) -> Option<f64> {
     }
 }
 
+/// The length of a `String`, a `StringName`, a container or a packed array, without copying any of it.
+pub fn length_of(value: &Variant) -> Option<usize> {
+    use VariantType as T;
+    match value.get_type() {
+        T::STRING | T::STRING_NAME => Some(value.stringify().len()),
+        T::DICTIONARY => Some(value.to::<AnyDictionary>().len()),
+        T::ARRAY => Some(value.to::<AnyArray>().len()),
+        packed if packed.ord() > T::ARRAY.ord() => value.call("size", &[]).to::<i64>().try_into().ok(),
+        _ => None,
+    }
+}
+
 /// The items of an `Array`, typed or not, or of a packed array of text or numbers.
 pub fn as_list(value: &Variant) -> Option<Vec<Variant>> {
     use VariantType as T;

@@ -7,7 +7,7 @@ use deltaplan_protocol::{Contract, Field, FieldError, Kind, MAX_SEND_BYTES, Mess
 use godot::prelude::*;
 use serde_json::Value;
 
-use super::basics::{as_list, as_string, type_name};
+use super::basics::{as_list, as_string, length_of, type_name};
 
 const AXES: [&str; 4] = ["x", "y", "z", "w"];
 
@@ -21,13 +21,14 @@ pub fn message_of(contract: &Contract, message: usize, data: &AnyDictionary) -> 
 /// The conversion of one message.
 pub(super) struct Walk<'a> {
     contract: &'a Contract,
-    /// Arrays that hold each other many times over would take for ever to copy.
-    values_left: usize,
+    /// No more than this can still fit the message. A value that holds the same parts over and over is small in
+    /// Godot, and would fill the memory here.
+    bytes_left: usize,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(contract: &'a Contract) -> Self {
-        Self { contract, values_left: MAX_SEND_BYTES }
+        Self { contract, bytes_left: MAX_SEND_BYTES }
     }
 
     /// `field` is `None` for a key that the contract doesn't know.
@@ -38,6 +39,13 @@ impl<'a> Walk<'a> {
             value,
             depth,
         )
+    }
+
+    /// Each character, byte and item takes a byte of the message at least. Call it before the value is copied.
+    pub fn charge(&mut self, value: &Variant) -> Converted<()> {
+        let too_large = || FieldError::new(format!("makes the message larger than {MAX_SEND_BYTES} bytes"));
+        self.bytes_left = self.bytes_left.checked_sub(length_of(value).unwrap_or(0)).ok_or_else(too_large)?;
+        Ok(())
     }
 
     /// Without a `message` this is plain JSON, or a `map` with these kinds of key and value.
@@ -52,6 +60,7 @@ impl<'a> Walk<'a> {
         // gdext's iterator looks each key up four times.
         let (keys, values) = (data.keys_array(), data.values_array());
         for (key, value) in (0..keys.len()).map(|index| (keys.at(index), values.at(index))) {
+            self.charge(&key)?;
             let name = match (key.get_type(), map) {
                 (VariantType::INT, Some((Kind::Uint64, _))) => {
                     Some(key.to::<i64>().cast_unsigned().to_string())
@@ -74,8 +83,7 @@ impl<'a> Walk<'a> {
 
     /// `kind` is `None` for a key that the contract doesn't know.
     fn value(&mut self, kind: Option<Kind>, shape: Shape, value: &Variant, depth: usize) -> Converted<Value> {
-        let too_large = || FieldError::new(format!("makes the message larger than {MAX_SEND_BYTES} bytes"));
-        self.values_left = self.values_left.checked_sub(1).ok_or_else(too_large)?;
+        self.charge(value)?;
         Ok(match value.get_type() {
             VariantType::NIL => Value::Null,
             VariantType::BOOL => value.to::<bool>().into(),

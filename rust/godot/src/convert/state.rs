@@ -4,7 +4,7 @@
 
 use deltaplan_protocol::contract::{canonicalize_field, check_key, check_presence, check_unknown_field};
 use deltaplan_protocol::value::Kind as Type;
-use deltaplan_protocol::{Extra, Field, Floats, Kind, PilotState, StateField};
+use deltaplan_protocol::{Extra, Field, Floats, Kind, MAX_SEND_BYTES, PilotState, StateField};
 use godot::prelude::*;
 use serde_json::Value;
 
@@ -94,6 +94,7 @@ impl<'a> Reader<'a> {
             for index in (0..keys.len()).rev() {
                 let value = values.at(index);
                 if !value.is_nil() {
+                    self.walk.charge(&keys.at(index)).ok()?;
                     let key = as_string(&keys.at(index))?;
                     match definition.field(&key) {
                         Some(field) if field.json_name == key => continue,
@@ -143,7 +144,9 @@ impl<'a> Reader<'a> {
 
     fn text(&self, value: &Variant) -> Option<String> {
         let Content::String(text) = self.inspector.content(value) else { return as_string(value) };
-        self.inspector.code_points(text).iter().map(|point| char::from_u32(*point)).collect()
+        let points =
+            Some(self.inspector.code_points(text)).filter(|points| points.len() <= MAX_SEND_BYTES)?;
+        points.iter().map(|point| char::from_u32(*point)).collect()
     }
 
     /// The value in canonical spelling, and whether it belongs on the wire.

@@ -38,16 +38,11 @@ impl Writer {
             Kind::PackedStringArray => {
                 let strings = value.to::<PackedStringArray>();
                 self.token(Token::Strings(strings.len()))?;
-                strings
-                    .as_slice()
-                    .iter()
-                    .try_for_each(|text| self.token(Token::Text(Kind::String, &string_of(text))))
+                strings.as_slice().iter().try_for_each(|text| self.text(Kind::String, text))
             }
             Kind::Array => self.container(value, |writer| writer.array(&value.to())),
             Kind::Dictionary => self.container(value, |writer| writer.dictionary(&value.to())),
-            kind if kind.layout() == Layout::Text => {
-                self.token(Token::Text(kind, &string_of(&value.stringify())))
-            }
+            kind if kind.layout() == Layout::Text => self.text(kind, &value.stringify()),
             kind => with_numbers(kind, value, |numbers| self.token(Token::Numbers(kind, numbers))),
         }
     }
@@ -78,7 +73,8 @@ impl Writer {
     fn dictionary(&mut self, dictionary: &AnyDictionary) -> Result<(), Fault> {
         let (key, value) =
             (element_kind(dictionary.key_element_type())?, element_kind(dictionary.value_element_type())?);
-        let (len, keys, values) = (dictionary.len(), dictionary.keys_array(), dictionary.values_array());
+        let len = self.check_room(dictionary.len())?;
+        let (keys, values) = (dictionary.keys_array(), dictionary.values_array());
         self.token(Token::Dictionary { len, key, value })?;
         (0..len).try_for_each(|index| {
             let key = keys.at(index);
@@ -87,16 +83,25 @@ impl Writer {
         })
     }
 
+    fn text(&mut self, kind: Kind, text: &GString) -> Result<(), Fault> {
+        self.check_room(text.len())?;
+        self.token(Token::Text(kind, &string_of(text)))
+    }
+
     fn token(&mut self, token: Token) -> Result<(), Fault> {
-        // A huge packed array isn't worth copying just to be refused.
-        let is_huge = matches!(token, Token::Numbers(_, numbers) if numbers.len() > MAX_BYTES);
-        if !is_huge {
-            write(&mut self.bytes, token);
+        if let Token::Numbers(_, numbers) = token {
+            self.check_room(numbers.len())?;
         }
-        if is_huge || self.bytes.len() > MAX_BYTES {
+        write(&mut self.bytes, token);
+        self.check_room(0).map(drop)
+    }
+
+    /// A huge part isn't worth copying just to be refused. It takes `bytes` at least, which are given back.
+    fn check_room(&self, bytes: usize) -> Result<usize, Fault> {
+        if self.bytes.len() + bytes > MAX_BYTES {
             return Err(Fault::new(format!("a value may take {MAX_BYTES} bytes, and this goes past that")));
         }
-        Ok(())
+        Ok(bytes)
     }
 }
 

@@ -88,7 +88,7 @@ impl Walker {
                 return Ok(None);
             }
             (Content::String(text), _) => return self.text(text, old),
-            (Content::StringName(address), _) => return Ok(self.name(value, address, old)),
+            (Content::StringName(address), _) => return self.name(value, address, old),
             (Content::Fixed(kind, bytes), Value::Numbers(old_kind, old))
                 if (kind, bytes) == (*old_kind, &**old) =>
             {
@@ -105,11 +105,13 @@ impl Walker {
             Content::Nil => Value::Nil,
             Content::Int(number) => Value::Int(number),
             Content::Float(number) => Value::float(number),
-            Content::Fixed(kind, bytes) => Value::Numbers(kind, bytes.into()),
+            Content::Fixed(kind, bytes) => {
+                self.count(bytes.len()).map(|()| Value::Numbers(kind, bytes.into()))?
+            }
             Content::Array(array) => return self.array(value, array, old, depth),
             Content::Dictionary(dictionary) => return self.dictionary(value, dictionary, old, depth),
             Content::Other(Kind::NodePath, _) => {
-                Value::Text(Kind::NodePath, string_of(&value.stringify()).into())
+                Value::Text(Kind::NodePath, self.copy(&value.stringify())?.into())
             }
             Content::Other(kind, address) => {
                 self.meet(value, address, depth)?;
@@ -141,21 +143,32 @@ impl Walker {
     }
 
     #[inline]
-    fn name(&mut self, value: &Variant, address: usize, old: &Value) -> Option<Value> {
+    fn name(&mut self, value: &Variant, address: usize, old: &Value) -> Read {
         let slot = spread(address) as usize & (self.names.len() - 1);
         let text = match &mut self.names[slot] {
             Some((known, _, text)) if *known == address => text,
-            slot => &mut slot.insert((address, value.to(), Value::text(&string_of(&value.stringify())))).2,
+            slot => {
+                let text = Some(value.stringify())
+                    .filter(|text| text.len() <= MAX_STATE_BYTES)
+                    .ok_or_else(too_large)?;
+                &mut slot.insert((address, value.to(), Value::text(&string_of(&text)))).2
+            }
         };
-        (text != old).then(|| text.clone())
+        let new = (text != old).then(|| text.clone());
+        self.count(new.as_ref().and_then(Value::as_text).map_or(0, str::len)).map(|()| new)
+    }
+
+    fn copy(&mut self, text: &GString) -> Result<String, Box<Fault>> {
+        self.count(text.len()).map(|()| string_of(text))
     }
 
     fn packed(&mut self, value: &Variant, kind: Kind, old: &Value) -> Read {
         if kind == Kind::PackedStringArray {
             let strings = value.to::<PackedStringArray>();
-            let texts = strings.as_slice().iter().map(|text| Value::text(&string_of(text)));
-            let new = Value::container(Shape::Strings, texts.collect());
-            return self.count(new.size()).map(|()| (new != *old).then_some(new));
+            self.count(strings.len())?;
+            let texts = strings.as_slice().iter().map(|text| self.copy(text).map(|text| Value::text(&text)));
+            let new = Value::container(Shape::Strings, texts.collect::<Result<_, _>>()?);
+            return Ok((new != *old).then_some(new));
         }
         with_numbers(kind, value, |bytes| {
             self.count(bytes.len())?;
@@ -178,6 +191,9 @@ impl Walker {
     fn dictionary(&mut self, value: &Variant, dictionary: Handle, old: &Value, depth: usize) -> Read {
         self.meet(value, dictionary.address(), depth)?;
         let (key, value) = self.inspector.entry_kinds(dictionary).ok_or_else(badly_typed)?;
+        if self.inspector.entry_count(dictionary) > MAX_STATE_BYTES {
+            return Err(too_large());
+        }
         let mut room = self.rooms.pop().unwrap_or_default();
         let entries = self.inspector.entries(dictionary, &mut room);
         let item = |index: usize| &entries[index % 2][index / 2];

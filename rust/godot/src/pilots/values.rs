@@ -88,7 +88,13 @@ fn phase_of(dictionaries: &Dictionaries, phase: &Variant) -> Result<i32, String>
     let found = phases.iter().find(|(full, value)| number == Some(*value) || is_named(full));
     found.map(|(_, value)| *value).ok_or_else(|| {
         let names: Vec<&str> = phases.iter().skip(1).map(|(full, _)| short_phase(full)).collect();
-        format!("the phase {} is not one of {}", cut(&string_of(&phase.stringify()), 40), names.join(", "))
+        // Printing a container could take any time.
+        let shown = if phase.get_type().ord() < VariantType::OBJECT.ord() {
+            phase.stringify()
+        } else {
+            type_name(phase)
+        };
+        format!("the phase {} is not one of {}", cut(&string_of(&shown), 40), names.join(", "))
     })
 }
 

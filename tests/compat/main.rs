@@ -20,7 +20,7 @@ use anyhow::{Context, Result};
 use deltaplan_testkit::{Cable, Host, Network, Process, Project, isolated, scratch, target_dir};
 
 use Build::{New, Old};
-use flight::{BOTS, bots_and_announcement_move, follows};
+use flight::BOTS;
 use harness::{PATIENCE, Stage};
 use pilot::{Pilot, View, together};
 
@@ -115,44 +115,42 @@ impl Party {
     }
 }
 
-/// The first build hosts, both guests resume, and the second takes over when the host is killed.
-fn resume_and_takeover(builds: [Build; 3]) -> Result<()> {
+fn is_turned_away(host: Build, guest: Build) -> Result<()> {
     isolated(|| {
-        let machines = Network::new()?.lan::<3>()?;
-        let mut party = Party::gather(builds, &machines, "")?;
-        party.resume_each_guest(&machines)?;
-
-        let Party { pilots: [host, mut successor, mut guest], before, _stages } = party;
-        let new_host = successor.id.clone();
-        host.kill()?;
-        follows(&mut successor, &new_host)?;
-        follows(&mut guest, &new_host)?;
-        let after = together([&mut successor, &mut guest])?;
-        assert_eq!((after[0].is_hosting, after[1].is_hosting, &after[1].leader), (true, false, &new_host));
-        after[0].continues(&before[1])?;
-        bots_and_announcement_move(&mut guest, &machines[1].1)?.continues(&before[2])?;
-        guest.quit().and(successor.quit())
+        let (stages, machines) = ([host.stage()?, guest.stage()?], Network::new()?.lan::<2>()?);
+        let mut host = Pilot::start(&stages[0], &machines[0].0, &["name=Host"])?;
+        // No release has a role that expects a refusal.
+        stages[1].project().write("roles/refused.gd", include_str!("refused.gd"))?;
+        let options = [format!("code={}", host.code), format!("address={}", machines[0].1.address)];
+        let mut guest = stages[1].role("refused.join").on(&machines[1].0).args(options).start()?;
+        let refusal = guest.wait_for("refused: VERSION_MISMATCH ", PATIENCE)?;
+        assert!(
+            ["deltaplan_net 0.2.0", env!("CARGO_PKG_VERSION")].iter().all(|it| refusal.contains(it)),
+            "{refusal}"
+        );
+        guest.finish(PATIENCE)?;
+        host.wait_until("an empty roster", |view| view.peers.len() == 1)?;
+        host.quit()
     })
 }
 
 #[test]
-fn an_old_host_has_both_kinds_of_guest_and_a_new_successor() -> Result<()> {
-    resume_and_takeover([Old, New, Old])
+fn a_new_game_leaves_an_old_hosts_zone_and_names_both_releases() -> Result<()> {
+    is_turned_away(Old, New)
 }
 
+/// The first release has no events, and a new host takes it for a game with Deltaplan's own protocol.
 #[test]
-fn an_old_host_has_both_kinds_of_guest_and_an_old_successor() -> Result<()> {
-    resume_and_takeover([Old, Old, New])
-}
-
-#[test]
-fn a_new_host_has_both_kinds_of_guest_and_an_old_successor() -> Result<()> {
-    resume_and_takeover([New, Old, New])
-}
-
-#[test]
-fn a_new_host_has_both_kinds_of_guest_and_a_new_successor() -> Result<()> {
-    resume_and_takeover([New, New, Old])
+fn a_new_host_turns_an_old_game_away_by_name_unless_it_is_of_the_first_release() -> Result<()> {
+    if !std::fs::read_to_string(release()?.join("Cargo.toml"))?.contains("\nversion = \"0.1.0\"") {
+        return is_turned_away(New, Old);
+    }
+    isolated(|| {
+        let machines = Network::new()?.lan::<3>()?;
+        let mut party = Party::gather([New, Old, New], &machines, "")?;
+        party.resume_each_guest(&machines)?;
+        party.pilots.into_iter().rev().try_for_each(Pilot::quit)
+    })
 }
 
 /// Both guests resume on `relay`. Then it is killed, and today's server goes on from its state file.

@@ -18,6 +18,7 @@ mod matches;
 mod migration;
 mod multiplayer;
 mod name_lookup;
+mod panics;
 mod pilot;
 mod public_api;
 mod quitting;

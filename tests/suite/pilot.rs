@@ -25,6 +25,8 @@ pub struct View {
     pub is_isolated: bool,
     #[serde(default)]
     pub transport_address: String,
+    #[serde(default)]
+    pub is_locked: bool,
     pub leader: String,
     pub peers: Vec<String>,
     pub away: Vec<String>,
@@ -118,7 +120,8 @@ impl Pilot {
         Ok(pilot)
     }
 
-    /// `forget`, `take off`, `talk`, `hush`, `say goodbye`, `leave`, or `block`, which lasts until the next order.
+    /// `forget`, `take off`, `talk`, `hush`, `say goodbye`, `leave`, `lock`, `kick ID`, `provoke`, which
+    /// sends the text "panic now", or `block`, which lasts until the next order.
     pub fn order(&mut self, order: &str) -> Result<()> {
         self.game.order(order)
     }

@@ -255,3 +255,21 @@ fn the_two_halves_of_a_split_lan_become_one_zone_again() -> Result<()> {
         [ann, bob, dan, cat].into_iter().try_for_each(Pilot::quit)
     })
 }
+
+#[test]
+fn a_kick_and_a_lock_hold_when_the_kicked_guests_own_copy_meets_the_successors() -> Result<()> {
+    isolated(|| {
+        let Flight { pilots: [mut host, mut kicked, mut heir], machines, _stage, .. } = Flight::begin(&[])?;
+        machines[1].1.cut()?;
+        kicked.wait_until("its own copy", |view| view.is_hosting)?;
+        host.order(&format!("kick {}", kicked.id)).and(host.order("lock"))?;
+        heir.wait_until("the kick and the lock", |view| view.is_locked && view.peers.len() == 2)?;
+        host.quit()?;
+        heir.wait_until("the takeover", |view| view.is_hosting)?;
+        machines[1].1.plug()?;
+        kicked.wait_until("the refusal", |view| view.signals("zone_error") == ["zone_error(KICKED)"])?;
+        let view = heir.view()?;
+        assert!(view.is_hosting && view.is_locked && view.peers == [heir.id.clone()], "{view:#?}");
+        kicked.quit().and(heir.quit())
+    })
+}

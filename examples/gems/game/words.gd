@@ -23,7 +23,7 @@ const REFUSALS := {
 	"OUT": "You are out of this match.",
 }
 const ZONE_ERRORS := {
-	"BAD_CODE": "A code is four digits.",
+	"BAD_CODE": "A code is four digits or more.",
 	"BAD_ADDRESS": "Type the server like example.org or 192.168.1.5:8080.",
 	"ZONE_NOT_FOUND": "No open game has this code. Use the same server as your friend.",
 	"CONNECT_FAILED": "The server does not answer. Check the address and your network.",

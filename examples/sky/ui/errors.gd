@@ -3,7 +3,7 @@ extends RefCounted
 ## What to tell the player for each code of `NetZone.zone_error`. The signal's own text is for logs.
 
 const SENTENCES := {
-	"BAD_CODE": "A zone code is four digits. Ask your friend for it and type it again.",
+	"BAD_CODE": "A zone code is four digits or more. Ask your friend for it and type it again.",
 	"ZONE_NOT_FOUND":
 	"No open zone has this code. Check it, and use the same server address as your friend.",
 	"VERSION_MISMATCH": "That zone runs another version of the game. Install the same one.",

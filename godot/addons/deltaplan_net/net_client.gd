@@ -33,6 +33,8 @@ const ERROR_LIMIT_REACHED: String = "LIMIT_REACHED"
 const ERROR_SERVER_DRAINING: String = "SERVER_DRAINING"
 ## The server is too old for the request.
 const ERROR_UNSUPPORTED_REQUEST: String = "UNSUPPORTED_REQUEST"
+## A bug in the addon has ended the connection. The game can connect again.
+const ERROR_INTERNAL_ERROR: String = "INTERNAL_ERROR"
 
 
 ## The WebSocket URL for an address as people type it, or an empty string if it is malformed.

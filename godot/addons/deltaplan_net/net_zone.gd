@@ -23,6 +23,8 @@ const ERROR_LIMIT_REACHED: String = "LIMIT_REACHED"
 const ERROR_SERVER_DRAINING: String = "SERVER_DRAINING"
 ## The server is too old for the request.
 const ERROR_UNSUPPORTED_REQUEST: String = "UNSUPPORTED_REQUEST"
+## A bug in the addon has ended the connection. The game can connect again.
+const ERROR_INTERNAL_ERROR: String = "INTERNAL_ERROR"
 ## What was typed is no zone's code.
 const ERROR_BAD_CODE: String = "BAD_CODE"
 ## This game can't start a server.

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use deltaplan_protocol::{DEFAULT_PORT, WS_PATH, cut};
+use deltaplan_protocol::{CODE_LENGTHS, DEFAULT_PORT, WS_PATH, cut};
 use thiserror::Error;
 use url::{Host, Url};
 
@@ -107,6 +107,19 @@ impl Address {
 
     pub fn is_plug_in(&self) -> bool {
         matches!(self, Self::PlugIn(_))
+    }
+
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::WebSocket(url) => url.as_str(),
+            Self::PlugIn(address) => &address.text,
+        }
+    }
+
+    /// `None` for a host's name, and on a plug-in transport.
+    pub fn socket(&self) -> Option<SocketAddr> {
+        let Self::WebSocket(url) = self else { return None };
+        Some(SocketAddr::new(parse_ip(url.host_str()?)?, url.port_or_known_default()?))
     }
 }
 
@@ -221,15 +234,22 @@ pub fn parse_ip(typed: &str) -> Option<IpAddr> {
     }
 }
 
-/// The four digits of a zone's code, which may be typed with spaces or dashes between them.
+/// The digits of a zone's code, which may be typed with spaces or dashes between them.
 pub fn parse_code(typed: &str) -> Result<String, String> {
     let numeric = user_input::numeric(typed);
     let digits = numeric.trim_start_matches('#').chars();
     let code: String = digits.filter(|letter| !letter.is_whitespace() && *letter != '-').collect();
-    if code.len() == 4 && code.bytes().all(|byte| byte.is_ascii_digit()) {
+    let has_padding = code.len() > 4 && code.starts_with('0');
+    if CODE_LENGTHS.contains(&(code.len() as u32))
+        && !has_padding
+        && code.bytes().all(|byte| byte.is_ascii_digit())
+    {
         Ok(code)
     } else {
         // What was pasted here by mistake may be an address.
-        Err(format!("a zone's code is four digits, not \"{}\"", cut(&redact(&user_input::unwrap(typed)), 20)))
+        Err(format!(
+            "a zone's code is four to eight digits, not \"{}\"",
+            cut(&redact(&user_input::unwrap(typed)), 20)
+        ))
     }
 }

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use deltaplan_protocol::v1::{AddonEntry, AddonListZones, Probe};
+use deltaplan_protocol::v1::{AddonListZones, Probe};
 use deltaplan_protocol::{
     Contract, Decoded, Encoded, Envelope, Feature, FrameRef, Message, Object, PilotState, Pose, Text,
     decode_each,
@@ -25,12 +25,15 @@ pub use crate::notice::{
 use crate::recovery::{self, Recovery, Situation};
 pub use crate::reliable::{Key, LobbySettings, Table};
 use crate::seat_token::secret;
+pub use crate::seat_token::{SavedSecret, SavedSeed};
 use crate::session::{self, Session};
 pub use crate::session::{Identity, LinkQuality, Settings};
 use crate::time::{Time, earliest};
 use crate::view::{ZoneChange, ZoneSettings};
 pub use crate::zone::ZoneRequest;
-use crate::zone::{self, Membership};
+use crate::zone::{self, Membership, Welcome};
+
+const INTERNAL_ERROR: &str = "INTERNAL_ERROR";
 
 /// The client's state machine.
 ///
@@ -120,13 +123,13 @@ impl Client {
     }
 
     /// Asks for a zone once the client is online. A game that is in another zone leaves it, and gets no
-    /// `Left`. `token` is the [`seat_token`](Self::seat_token) from before a restart.
-    pub fn enter_zone(&mut self, now: Time, request: ZoneRequest, token: Option<String>) {
+    /// `Left`. `saved` holds the [`seat_seed`](Self::seat_seed) from before a restart.
+    pub fn enter_zone(&mut self, now: Time, request: ZoneRequest, saved: Option<SavedSecret>) {
         self.leave_zone(now);
         self.inbox.forget_zone_changes();
-        let entry = AddonEntry { stream_secret: secret(&mut self.rng), token: token.unwrap_or_default() };
-        self.channel = Channel::new(entry.stream_secret.clone());
-        self.zone.ask(now, request, entry);
+        let stream_secret = secret(&mut self.rng);
+        self.channel = Channel::new(stream_secret.clone());
+        self.zone.ask(request, stream_secret, saved);
         self.route(now);
     }
 
@@ -139,8 +142,8 @@ impl Client {
     }
 
     /// The secret that proves this game's seat, if that is kept.
-    pub fn seat_token(&self) -> Option<&str> {
-        self.recovery.token()
+    pub fn seat_seed(&self) -> Option<SavedSeed> {
+        self.recovery.seed()
     }
 
     /// Sends an event, sets a property or kicks a pilot. Gives the table that has changed, of which no event tells.
@@ -297,7 +300,8 @@ impl Client {
 impl Client {
     /// `peer` is the server's end of a WebSocket.
     pub fn handle_open(&mut self, now: Time, link: LinkId, peer: Option<SocketAddr>) {
-        self.session.handle_open(now, link, peer, self.recovery.resume());
+        let resume = self.session.address().and_then(|address| self.recovery.resume(address, peer));
+        self.session.handle_open(now, link, peer, resume);
         self.route(now);
     }
 
@@ -314,6 +318,18 @@ impl Client {
     pub fn handle_decoded(&mut self, now: Time, link: LinkId, decoded: Decoded, size: usize) {
         self.session.handle_frame(now, link, decoded, size);
         self.route(now);
+    }
+
+    /// Replaces a client that has panicked. The new one is idle, and has the events that tell the game so.
+    pub fn after_panic(&self, now: Time, seed: [u8; 32], cause: &str) -> Self {
+        let mut client = Self::new(self.contract.clone(), seed);
+        client.session.continue_links_of(&self.session);
+        client.flight.configure(self.flight.settings());
+        let (code, text) = (INTERNAL_ERROR.to_owned(), format!("the addon has failed: {cause}"));
+        client.inbox.push_event(now, Event::Failed { code: INTERNAL_ERROR, text: text.clone() });
+        client.inbox.push_event(now, Event::Zone(ZoneChange::Failed { code, text }, Box::default()));
+        client.end_session(now, None);
+        client
     }
 
     /// The link or the attempt is over, whoever ended it.
@@ -451,9 +467,13 @@ impl Client {
         match output {
             Event(event) => self.inbox.push_event(now, event),
             Received { envelope, size } => self.receive(now, envelope, size),
-            Welcomed { id, resumed, features } => self.zone.handle_welcome(now, id, resumed, features),
+            Welcomed { id, resumed, features } => self.zone.handle_welcome(Welcome {
+                my_id: id,
+                resumed,
+                features,
+                server: self.session.server(),
+            }),
             Refused { request_id, failure } => self.zone.handle_refusal(request_id, failure),
-            PingAnswered { sent_at } => self.zone.handle_ping_answered(now, sent_at),
             Lost { loss, cause } => {
                 self.zone.handle_link_lost();
                 self.channel.forget_link();
@@ -476,7 +496,10 @@ impl Client {
                 self.route_notices();
                 self.inbox.push_event(now, Event::Zone(change, view));
             }
-            Reseated(id) => self.inbox.push_event(now, Event::Reseated(id)),
+            Reseated(id, saved) => {
+                self.recovery.handle_reseated(saved);
+                self.inbox.push_event(now, Event::Reseated(id));
+            }
             Seated { resumed } => {
                 let is_embedded = self.session.server().is_some_and(|server| server.is_embedded);
                 self.channel.handle_seated(resumed, self.zone.features().has(Feature::Channel), is_embedded);
@@ -487,7 +510,7 @@ impl Client {
             Snapshot(snapshot) => {
                 self.session.expect_resume();
                 self.channel.handle_orphans(&snapshot.addon_orphans);
-                self.recovery.handle_snapshot(now, snapshot);
+                self.recovery.handle_snapshot(now, *snapshot);
             }
             ClockJumped(seconds) => self.flight.handle_clock_jump(seconds),
             LeaderReported { bots, clock } => self.prune_bots(now, bots.as_deref().map(|bots| (bots, clock))),

@@ -100,6 +100,8 @@ pub enum Command {
     StandDown,
     /// Call `Relay::set_probe_answer` on this game's relay.
     SetProbeAnswer(Probe),
+    /// Call `Relay::set_own_places` on this game's relay.
+    SetOwnPlaces(Vec<String>),
     /// Call `Relay::handle_rival` on this game's relay.
     Rival { probe: Probe, from: Option<IpAddr> },
     /// Call `Relay::take_over` on this game's relay.

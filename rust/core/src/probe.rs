@@ -13,50 +13,32 @@ pub(crate) fn outranks(one: HostRank, other: HostRank) -> bool {
     key(one) > key(other)
 }
 
-/// What the host of a copy says about it. `pilots` of its `seats` are connected, and the last argument says
-/// how the host is reached.
+/// What the host of a copy says about it. The last argument says how the host is reached.
 pub(crate) fn host_probe(
     zone_key: &str,
     rank: HostRank,
-    pilots: usize,
-    seats: usize,
+    claim: HostClaim,
     (port, transport_address): (u16, &str),
 ) -> Probe {
-    // Version 0.1.0 compares only ranks. So it is shown a low one if we are alone after a takeover, and a
-    // high one if at least half of the pilots are with us.
-    let shown = match pilots {
-        0 | 1 if rank.epoch > 0 => HostRank { epoch: 0, join_order: u32::MAX, ..rank },
-        _ if 2 * pilots >= seats => HostRank { epoch: u32::MAX, ..rank },
-        _ => rank,
-    };
     Probe {
         zone_key: zone_key.to_owned(),
         role: HostRole::Hosting.into(),
-        rank: Some(shown),
+        rank: Some(rank),
         host_address: SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string(),
         host_transport_address: transport_address.to_owned(),
-        join_order: 0,
-        is_bridge: false,
-        claim: Some(HostClaim { pilots: pilots as u32, rank: Some(rank) }),
+        claim: Some(claim),
+        ..Probe::default()
     }
-}
-
-/// The copy that a probe's sender hosts or follows.
-pub(crate) fn copy_of(probe: &Probe) -> HostRank {
-    probe.claim.map_or(probe.rank, |claim| claim.rank).unwrap_or_default()
 }
 
 /// Whether the host that says `ours` must give way to the one that says `rival`. A host that nobody
 /// has reached may be behind a firewall, so it gives way to an equal.
 pub(crate) fn must_yield(ours: &Probe, is_reachable: bool, rival: &Probe) -> bool {
-    let (Some(own_claim), Some(claim)) = (ours.claim, rival.claim) else {
-        return outranks(rival.rank.unwrap_or_default(), ours.rank.unwrap_or_default());
+    let key = |probe: &Probe, is_reachable: bool| {
+        let (pilots, rank) = (probe.claim.as_ref().map_or(0, |it| it.pilots), probe.rank.unwrap_or_default());
+        (pilots, is_reachable, Reverse(rank.epoch), Reverse(rank.join_order), rank.tiebreak)
     };
-    let key = |claim: HostClaim, is_reachable: bool| {
-        let rank = claim.rank.unwrap_or_default();
-        (claim.pilots, is_reachable, Reverse(rank.epoch), Reverse(rank.join_order), rank.tiebreak)
-    };
-    claim.rank != own_claim.rank && key(claim, true) > key(own_claim, is_reachable)
+    rival.rank != ours.rank && key(rival, true) > key(ours, is_reachable)
 }
 
 /// An address from a snapshot or a probe, as it is reached from here. There, loopback stands for

@@ -1,11 +1,107 @@
 //! The secrets with which a pilot gets a kept seat back.
+//!
+//! A game has one secret for its seat, and shows it to nobody. A server gets a token and a signature that are both
+//! made for its own address, so no other server takes them.
 
+use std::net::SocketAddr;
+
+use deltaplan_protocol::v1::AddonSeatProof;
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use sha2::{Digest, Sha256};
 
+use crate::address::Address;
+
 /// The longest that a seat is kept without a connection.
 pub(crate) const MAX_GRACE_S: f64 = 600.0;
+
+/// What a game keeps on disk to get its seat back after a restart.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SavedSecret {
+    Seed(SavedSeed),
+    /// From a file of format 1, which holds the token itself.
+    Token(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SavedSeed {
+    pub seed: String,
+    /// The hash under which the seat is kept. It tells that server's address from any other.
+    pub token_sha256: String,
+}
+
+/// What one server is shown.
+#[derive(Default)]
+pub(crate) struct Credentials {
+    pub token: String,
+    pub proof: Option<AddonSeatProof>,
+}
+
+pub(crate) struct SeatSecret {
+    seed: String,
+    key: SigningKey,
+}
+
+impl SavedSecret {
+    pub(crate) fn credentials(&self, address: &Address, peer: Option<SocketAddr>) -> Credentials {
+        match self {
+            Self::Seed(SavedSeed { seed, token_sha256 }) => {
+                let Credentials { token, proof } = SeatSecret::new(seed.clone()).credentials(address, peer);
+                let is_kept_there = token_hash(&token) == *token_sha256;
+                Credentials { token: if is_kept_there { token } else { String::new() }, proof }
+            }
+            Self::Token(token) => Credentials { token: token.clone(), proof: None },
+        }
+    }
+}
+
+impl SeatSecret {
+    pub fn new(seed: String) -> Self {
+        Self { key: SigningKey::from_bytes(&Sha256::digest(format!("key {seed}")).into()), seed }
+    }
+
+    /// For a seat that is kept at `address`.
+    pub fn saved(&self, address: &Address) -> SavedSeed {
+        SavedSeed { seed: self.seed.clone(), token_sha256: token_hash(&self.token(address)) }
+    }
+
+    pub fn public_key(&self) -> String {
+        hex::encode(self.key.verifying_key())
+    }
+
+    /// Unlike a proof, a token also works behind a proxy, where a server doesn't know the address that was dialed.
+    pub fn token(&self, address: &Address) -> String {
+        token_hash(&format!("token for {} {}", address.as_str(), self.seed))
+    }
+
+    /// `peer` is where a WebSocket's URL has led, if that is known.
+    pub fn credentials(&self, address: &Address, peer: Option<SocketAddr>) -> Credentials {
+        let place = peer.or(address.socket()).map_or_else(|| address.as_str().to_owned(), place_of);
+        let signature = hex::encode(self.key.sign(&signed_text(&place)).to_bytes());
+        let proof = AddonSeatProof { public_key: self.public_key(), place, signature };
+        Credentials { token: self.token(address), proof: Some(proof) }
+    }
+}
+
+/// A socket address as both of a connection's ends spell it.
+pub(crate) fn place_of(address: SocketAddr) -> String {
+    SocketAddr::new(address.ip().to_canonical(), address.port()).to_string()
+}
+
+/// The reader must still check that the proof's place is its own.
+pub(crate) fn is_signed(proof: &AddonSeatProof) -> bool {
+    let verify = || {
+        let key = VerifyingKey::try_from(&hex::decode(&proof.public_key).ok()?[..]).ok()?;
+        let signature = Signature::from_slice(&hex::decode(&proof.signature).ok()?).ok()?;
+        key.verify_strict(&signed_text(&proof.place), &signature).ok()
+    };
+    verify().is_some()
+}
+
+fn signed_text(place: &str) -> Vec<u8> {
+    format!("deltaplan seat at {place}").into_bytes()
+}
 
 /// 128 random bits in hex.
 pub(crate) fn secret(rng: &mut StdRng) -> String {

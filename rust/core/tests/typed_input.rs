@@ -116,11 +116,14 @@ fn a_name_is_cut_between_whole_characters() {
 }
 
 #[test]
-fn a_code_is_four_digits_however_they_are_spaced() {
+fn a_code_is_four_to_eight_digits_however_they_are_spaced() {
     for typed in ["4721", " 47 21\n", "47-21", "4\u{a0}7 2 1"].into_iter().chain(PASTED_CODES) {
         assert_eq!(parse_code(typed).as_deref(), Ok("4721"));
     }
-    assert!(["", "472", "47210", "47x1", "+721"].into_iter().all(|typed| parse_code(typed).is_err()));
+    assert_eq!(parse_code("472 104").as_deref(), Ok("472104"));
+    assert!(
+        ["", "472", "04721", "472104721", "47x1", "+721"].into_iter().all(|typed| parse_code(typed).is_err())
+    );
 }
 
 proptest! {

@@ -123,7 +123,7 @@ impl LocalServer {
             let ip = engine::parse_bind(&bind)?;
             Ok(EmbeddedConfig { ip, port, game_version, migrates: true, stands_by: false })
         });
-        let (error, cause) = match config.map(|config| Embedded::start(config, |_, _| {})) {
+        let (error, cause) = match config.map(|config| Embedded::start(config, drop)) {
             Ok(Ok(server)) => {
                 Self::run(this, Arc::new(server), false);
                 return Error::OK;
@@ -255,6 +255,13 @@ impl LocalServer {
             match event {
                 ZoneEvent::Opened(code) => this.signals().zone_opened().emit(&text(&code)),
                 ZoneEvent::Closed(code) => this.signals().zone_closed().emit(&text(&code)),
+                ZoneEvent::Failed(cause) => {
+                    godot_error!("LocalServer: the server has failed, and is stopped: {cause}");
+                    // A zone node's client stops its own.
+                    if !this.bind().is_borrowed {
+                        Self::stop(this.clone());
+                    }
+                }
             }
         }
     }
@@ -275,7 +282,7 @@ impl Attached {
         self.open_deadline.set(None);
         let is_drained = self
             .peer
-            .read(|frame| server.hub().with(|relay, now| relay.handle_frame(now, self.id, frame)))?;
+            .read(|frame| server.hub().tell(|relay, now| relay.handle_frame(now, self.id, frame)))?;
         let has_ended = is_drained && matches!(state, PeerState::Closed(_));
         if has_ended {
             self.peer.close(close::NORMAL);

@@ -13,10 +13,25 @@ pub enum Feature {
     Channel,
     /// The server runs matches on workers.
     Workers,
+    /// A seat is proved by its key, so that it can move to another host without a secret being shown.
+    SeatKeys,
+    /// A zone's code may have more than four digits.
+    LongCodes,
+    /// A zone stays open for a while after its last pilot has fallen silent.
+    Linger,
 }
 
 impl Feature {
-    const ALL: [Self; 5] = [Self::RequestIds, Self::Binary, Self::Receipts, Self::Channel, Self::Workers];
+    const ALL: [Self; 8] = [
+        Self::RequestIds,
+        Self::Binary,
+        Self::Receipts,
+        Self::Channel,
+        Self::Workers,
+        Self::SeatKeys,
+        Self::LongCodes,
+        Self::Linger,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -25,6 +40,9 @@ impl Feature {
             Self::Receipts => "receipts",
             Self::Channel => "channel",
             Self::Workers => "workers",
+            Self::SeatKeys => "seat-keys",
+            Self::LongCodes => "long-codes",
+            Self::Linger => "linger",
         }
     }
 }

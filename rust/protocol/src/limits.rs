@@ -14,6 +14,8 @@ pub const WORKER_PATH: &str = "/v1/worker";
 pub const MAX_WORKER_MESSAGE_BYTES: usize = 8 << 20;
 /// Code points that are kept of a pilot's name.
 pub const NAME_MAX_LEN: usize = 20;
+/// Digits in a zone's code.
+pub const CODE_LENGTHS: std::ops::RangeInclusive<u32> = 4..=8;
 /// Live pilots in one zone.
 pub const MAX_MEMBERS: usize = 16;
 /// The lanes of one pilot's datagrams.
@@ -35,10 +37,14 @@ pub mod close {
     pub const POLICY: u16 = 1008;
     /// A message was over [`MAX_READ_BYTES`](super::MAX_READ_BYTES).
     pub const TOO_BIG: u16 = 1009;
+    /// The server has failed, through no fault of the peer's.
+    pub const INTERNAL_ERROR: u16 = 1011;
     /// A standby server has no zone yet.
     pub const TRY_LATER: u16 = 1013;
     /// The upgrade was on another path than [`WS_PATH`](super::WS_PATH).
     pub const BAD_PATH: u16 = 4404;
+    /// The client has heard nothing for too long, and will connect again.
+    pub const SILENT: u16 = 4408;
     /// A newer connection resumed this one's seat.
     pub const REPLACED: u16 = 4409;
 }

@@ -21,6 +21,7 @@ groups:
       - alert: DeltaplanDatabaseBehind
         expr: >-
           deltaplan_database_lag_seconds > 2
+          or deltaplan_set_aside_jobs > 0
           or histogram_quantile(0.99, rate(deltaplan_save_seconds_bucket[5m])) > 0.25
         for: 1m
         labels:

@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use deltaplan_core::relay::{RelayEvent, SeatChange};
-use tracing::{debug, field, info, warn};
+use tracing::{debug, error, field, info, warn};
 
 /// Events that may wait for their lines. Further ones are only counted.
 const QUEUE: usize = 4096;
@@ -73,6 +73,7 @@ fn kind_of(event: &RelayEvent) -> (&'static str, u64) {
     match event {
         RelayEvent::Refused { reason, .. } => (reason, REFUSAL_LINES),
         RelayEvent::Seat { change, .. } => (verb(*change), OTHER_LINES),
+        RelayEvent::Failed { .. } => ("failure", OTHER_LINES),
         _ => ("zone", OTHER_LINES),
     }
 }
@@ -96,6 +97,7 @@ fn write(event: &RelayEvent) {
         RelayEvent::Refused { reason, text, address } => {
             warn!(%reason, from = from(address), text, "refused")
         }
+        RelayEvent::Failed { cause } => error!(cause, "the relay has failed"),
         RelayEvent::ZoneOpened { code } => debug!(zone = %code, "zone opened"),
         RelayEvent::ZoneClosed { code } => debug!(zone = %code, "zone closed"),
         _ => {}

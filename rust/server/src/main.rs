@@ -16,8 +16,9 @@ use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use deltaplan_core::relay::{Limits, RelayConfig, RelayEvent};
+use deltaplan_transport::secret::Secret;
 use deltaplan_transport::server::{self, Server, ServerConfig};
 use deltaplan_transport::threads;
 use tracing::{error, info, warn};
@@ -51,14 +52,20 @@ fn main() -> ExitCode {
         return ExitCode::from(printed.map_or(BAD_SETTING, |()| 0));
     }
     let output = Output::install(options.log_level.into());
-    let settings = options.match_settings().map_err(|cause| (cause, BAD_SETTING));
-    let outcome = settings.and_then(|settings| run(&options, settings).map_err(|cause| (cause, 1)));
+    let settings = options.admin_secret().and_then(|secret| Ok((secret, options.match_settings()?)));
+    let settings = settings.map_err(|cause| (cause, BAD_SETTING));
+    let outcome =
+        settings.and_then(|(secret, matches)| run(&options, secret, matches).map_err(|cause| (cause, 1)));
     let code = outcome.inspect_err(|(cause, _)| error!("{cause:#}")).map_or_else(|(_, code)| code, |()| 0);
     output.settle(LOG_PATIENCE);
     ExitCode::from(code)
 }
 
-fn run(options: &Options, match_settings: Option<matches::Settings>) -> Result<()> {
+fn run(
+    options: &Options,
+    admin_secret: Option<Secret>,
+    match_settings: Option<matches::Settings>,
+) -> Result<()> {
     let shutdown = Shutdown::on_signals()?;
     let state_file = options.state_file.as_deref().map(StateFile::open).transpose()?;
     let listener = listen(&options.addr).with_context(|| format!("cannot listen on {:?}", options.addr))?;
@@ -68,21 +75,24 @@ fn run(options: &Options, match_settings: Option<matches::Settings>) -> Result<(
     let (event_log, log_thread) = EventLog::start();
     let changes = mpsc::sync_channel(1);
     let changed = changes.0.clone();
-    let zone_closed = shutdown.zone_closed();
+    let wake = shutdown.waker();
     let informed = service.clone();
     let observer = Box::new(move |event| match event {
         RelayEvent::Match { code, news } if let Some(service) = &informed => {
             service.with(|dispatcher, now| dispatcher.handle_news(now, &code, news));
         }
         RelayEvent::StoredChanged => drop(changed.try_send(())),
-        RelayEvent::ZoneClosed { .. } => {
-            zone_closed();
+        RelayEvent::ZoneClosed { .. } | RelayEvent::Failed { .. } => {
+            wake();
             event_log.record(event);
         }
         _ => event_log.record(event),
     });
-    let server =
-        Server::start_prepared(listener, config(options, service.clone())?, observer, |relay, now| {
+    let server = Server::start_prepared(
+        listener,
+        config(options, admin_secret, service.clone())?,
+        observer,
+        |relay, now| {
             if let Some(file) = &state_file {
                 file.load(|state| relay.restore(now, state))?;
                 // A file that can't be written should stop the server now, not lose a flight later.
@@ -91,21 +101,28 @@ fn run(options: &Options, match_settings: Option<matches::Settings>) -> Result<(
             let (version, zones) = (env!("CARGO_PKG_VERSION"), relay.totals().zones);
             info!(%version, game_version = options.game_version, zones, %addr, "listening");
             anyhow::Ok(())
-        })?;
+        },
+    )?;
     let saver = state_file.map(|file| Saver::start(file, server.hub().clone(), changes));
     service.iter().for_each(|service| server.spawn(service.clone().run(server.hub().clone())));
 
     shutdown.wait(server.hub(), options.drain);
     service.inspect(|service| service.stop());
     let saved = saver.map_or(Ok(()), Saver::finish);
+    let has_failed = server.hub().with(|relay, _| relay.has_failed());
     server.stop();
     threads::wind_down(FAREWELL);
     let _ = log_thread.join();
+    ensure!(!has_failed, "stopped after a fault: the next start goes on from what was saved");
     info!("stopped");
     saved
 }
 
-fn config(options: &Options, service: Option<Arc<Service>>) -> Result<ServerConfig> {
+fn config(
+    options: &Options,
+    admin_secret: Option<Secret>,
+    service: Option<Arc<Service>>,
+) -> Result<ServerConfig> {
     let mut limits = Limits::from(&options.limits);
     let wanted = limits.connections.saturating_add(SPARE_FILES);
     let files =
@@ -127,6 +144,7 @@ fn config(options: &Options, service: Option<Arc<Service>>) -> Result<ServerConf
         relay,
         trusted_proxies: options.trusted_proxy.clone(),
         public_status: options.public_status,
+        admin_secret,
         monitoring: Some(monitoring::MONITORING),
         routes: service.map(|service| Arc::new(MatchRoutes::new(service)) as _),
     })

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, ValueEnum, value_parser};
+use deltaplan_core::matches::dispatch::DEFAULT_WORKER_SHARE_PERCENT;
 use deltaplan_core::relay::Limits;
 use deltaplan_core::{address, check_name};
 use deltaplan_transport::secret::Secret;
@@ -24,8 +25,8 @@ use crate::{matches, tickets};
     version,
     args_override_self = true,
     after_help = "A flag takes one dash or two. Each has a variable, which loses to the flag: \
-                  --game-version is DELTAPLAN_GAME_VERSION. The two secrets may also stand in \
-                  DELTAPLAN_WORKER_SECRET and DELTAPLAN_TICKET_KEY."
+                  --game-version is DELTAPLAN_GAME_VERSION. The three secrets may also stand in \
+                  DELTAPLAN_ADMIN_SECRET, DELTAPLAN_WORKER_SECRET and DELTAPLAN_TICKET_KEY."
 )]
 pub struct Options {
     /// Where to listen: HOST:PORT, or :PORT for every address
@@ -46,9 +47,12 @@ pub struct Options {
     /// Believe X-Forwarded-For from these addresses or networks, separated by commas
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', value_parser = network)]
     pub trusted_proxy: Vec<IpNet>,
-    /// Show zone codes and names in /v1/status to everyone, not only to loopback
+    /// Show zone codes and names in /v1/status to everyone, not only to the operator
     #[arg(long)]
     pub public_status: bool,
+    /// Show the private routes to requests that bear the secret in this file
+    #[arg(long, value_name = "PATH")]
+    admin_secret_file: Option<PathBuf>,
     #[command(flatten)]
     pub limits: LimitOptions,
     #[command(flatten)]
@@ -64,7 +68,7 @@ pub enum Command {
         /// The player's id in your backend
         #[arg(long, value_name = "ID", value_parser = name)]
         player: String,
-        /// The zone's four digits
+        /// The zone's code
         #[arg(long, value_name = "CODE", value_parser = |text: &str| address::parse_code(text))]
         zone: String,
         /// How long it can be used, up to an hour
@@ -91,6 +95,9 @@ struct MatchOptions {
     /// How long a match's journal, and so its replay, is kept after the end
     #[arg(long, value_name = "SECONDS", default_value = "30d", value_parser = |text: &str| period(text).map(Duration::from_secs_f64))]
     keep_journals: Duration,
+    /// The part of the workers' room that one address may take. It may always have one match
+    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = DEFAULT_WORKER_SHARE_PERCENT)]
+    max_worker_share: u32,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -112,6 +119,10 @@ pub struct LimitOptions {
     #[arg(long, value_name = "N", value_parser = count)]
     #[arg(default_value_t = Limits::default().connections_per_address)]
     max_connections_per_address: usize,
+    /// New WebSockets from one address in 10 minutes
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(default_value_t = Limits::default().connects)]
+    max_connects: u32,
     /// Time to send a whole HTTP header
     #[arg(long, value_name = "SECONDS", value_parser = period)]
     #[arg(default_value_t = Limits::default().header_timeout_s)]
@@ -131,9 +142,13 @@ pub struct LimitOptions {
     /// Seconds' worth of both rates that may arrive at once
     #[arg(long, value_name = "SECONDS", value_parser = period, default_value_t = Limits::default().burst_s)]
     burst: f64,
-    /// Open zones created from one address
+    /// Open zones of one address
     #[arg(long, value_name = "N", value_parser = count, default_value_t = Limits::default().zones_per_address)]
     max_zones_per_address: usize,
+    /// Zones created from one address in 10 minutes
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(default_value_t = Limits::default().creations)]
+    max_created_zones: u32,
     /// Wrong zone codes from one address in 10 minutes
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     #[arg(default_value_t = Limits::default().failed_joins)]
@@ -151,14 +166,19 @@ impl Options {
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
+    pub fn admin_secret(&self) -> Result<Option<Secret>> {
+        Secret::read(self.admin_secret_file.as_deref(), "DELTAPLAN_ADMIN_SECRET").map_err(anyhow::Error::msg)
+    }
+
     pub fn ticket_key(&self) -> Result<Option<Secret>> {
-        Secret::read(self.matches.ticket_key_file.as_deref(), "DELTAPLAN_TICKET_KEY")
-            .map_err(anyhow::Error::msg)
+        let key = Secret::read(self.matches.ticket_key_file.as_deref(), "DELTAPLAN_TICKET_KEY");
+        key.map_err(anyhow::Error::msg)?.map(tickets::checked_key).transpose()
     }
 
     /// `None` if there is no worker secret.
     pub fn match_settings(&self) -> Result<Option<matches::Settings>> {
-        let MatchOptions { worker_secret_file, database, season, keep_journals, .. } = &self.matches;
+        let MatchOptions { worker_secret_file, database, season, keep_journals, max_worker_share, .. } =
+            &self.matches;
         let secret = Secret::read(worker_secret_file.as_deref(), "DELTAPLAN_WORKER_SECRET")
             .map_err(anyhow::Error::msg)?;
         let Some(worker_secret) = secret else {
@@ -180,7 +200,12 @@ impl Options {
         }
         let database =
             database::Settings { location, season: season.clone(), keeps_journals: *keep_journals };
-        Ok(Some(matches::Settings { worker_secret, ticket_key: self.ticket_key()?, database }))
+        Ok(Some(matches::Settings {
+            worker_secret,
+            ticket_key: self.ticket_key()?,
+            worker_share_percent: *max_worker_share,
+            database,
+        }))
     }
 }
 
@@ -200,12 +225,14 @@ impl From<&LimitOptions> for Limits {
         Self {
             connections: options.max_connections,
             connections_per_address: options.max_connections_per_address,
+            connects: options.max_connects,
             header_timeout_s: options.header_timeout,
             hello_timeout_s: options.hello_timeout,
             messages_per_s: options.max_messages_per_second as f64,
             bytes_per_s: options.max_bytes_per_second as f64,
             burst_s: options.burst,
             zones_per_address: options.max_zones_per_address,
+            creations: options.max_created_zones,
             failed_joins: options.max_failed_joins,
             limit_loopback: options.limit_loopback,
         }
@@ -236,6 +263,11 @@ fn with_two_dashes(arg: OsString) -> OsString {
 
 fn count(text: &str) -> Result<usize, &'static str> {
     text.trim().parse().ok().filter(|count| *count > 0).ok_or("expected a whole number, at least 1")
+}
+
+fn percent(text: &str) -> Result<u32, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim().parse().ok();
+    number.filter(|percent| (1..=100).contains(percent)).ok_or("expected a percentage from 1 to 100")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

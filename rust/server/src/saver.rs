@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use deltaplan_core::relay::Stored;
 use deltaplan_transport::server::Hub;
 use tracing::{error, info};
@@ -44,19 +44,22 @@ impl Saver {
     pub fn finish(self) -> Result<()> {
         drop(self.running);
         let _ = self.wake.try_send(());
-        let file = self.thread.join().expect("saving doesn't panic");
-        file.save(&self.hub.with(|relay, now| {
-            let state = relay.stored();
+        let file =
+            self.thread.join().map_err(|_| anyhow!("the thread that saves the state file has failed"))?;
+        let state = self.hub.with(|relay, now| {
+            let state = (!relay.has_failed()).then(|| relay.stored());
             relay.stop(now);
             state
-        }))
+        });
+        state.map_or(Ok(()), |state| file.save(&state))
     }
 }
 
 fn follow(file: &StateFile, hub: &Hub, changes: &Receiver<()>, finishing: &Receiver<()>) {
     let mut is_failing = false;
     while is_failing || changes.recv().is_ok() {
-        let saved = file.save(&copy_state(hub));
+        let Some(state) = copy_state(hub) else { return };
+        let saved = file.save(&state);
         match &saved {
             Err(cause) if !is_failing => error!("{cause:#}; zones go on, and saving is tried again"),
             Ok(()) if is_failing => info!("the state file is written again"),
@@ -69,16 +72,19 @@ fn follow(file: &StateFile, hub: &Hub, changes: &Receiver<()>, finishing: &Recei
     }
 }
 
-/// A zone that changes after its page was copied asks for another save.
-fn copy_state(hub: &Hub) -> Stored {
+/// A zone that changes after its page was copied asks for another save. A relay that has failed has no zones, and
+/// gives `None` so that the file keeps them.
+fn copy_state(hub: &Hub) -> Option<Stored> {
     let mut state = Stored::default();
     loop {
-        let page = hub.with(|relay, _| relay.stored_page(state.zones.last(), PAGE_ZONES));
+        let page = hub.with(|relay, _| {
+            (!relay.has_failed()).then(|| relay.stored_page(state.zones.last(), PAGE_ZONES))
+        })?;
         let is_last = page.zones.len() < PAGE_ZONES;
         state.next_id = page.next_id;
         state.zones.extend(page.zones);
         if is_last {
-            return state;
+            return Some(state);
         }
         thread::sleep(PAGE_PAUSE);
     }

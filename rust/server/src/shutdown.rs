@@ -33,17 +33,18 @@ impl Shutdown {
         Ok(shutdown)
     }
 
-    /// What to call when a zone closes, since a drain ends with the last one.
-    pub fn zone_closed(&self) -> impl Fn() + Send + use<> {
+    /// What to call when a zone closes, since a drain ends with the last one, and when the relay fails.
+    pub fn waker(&self) -> impl Fn() + Send + use<> {
         let waiter = self.waiter.clone();
         move || waiter.unpark()
     }
 
-    /// Waits for a signal, and then drains until the zones are gone, the time is up or another comes.
+    /// Waits for a signal, and then drains until the zones are gone, the time is up or another comes. A
+    /// relay that has failed ends the wait too.
     pub fn wait(&self, hub: &Hub, drain: Duration) {
         let signals = || self.signals.load(Ordering::SeqCst);
         let zones = || hub.with(|relay, _| relay.totals().zones);
-        while signals() == 0 {
+        while signals() == 0 && !hub.with(|relay, _| relay.has_failed()) {
             thread::park();
         }
         let start = Instant::now();

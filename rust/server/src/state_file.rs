@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use tracing::error;
 
 /// Rises when an older server would misread the file. New keys alone don't raise it.
-const FORMAT: u64 = 1;
+/// Format 2 has longer codes, and kicks in another key. Each format reads as the newest does.
+const FORMAT: u64 = 2;
 
 #[derive(Serialize)]
 struct Contents<'a> {
@@ -55,7 +56,7 @@ impl StateFile {
         };
         let header = serde_json::from_slice(&bytes);
         if let Ok(Header { format }) = header
-            && format != FORMAT
+            && !(1..=FORMAT).contains(&format)
         {
             let verdict = if format > FORMAT { "newer" } else { "damaged" };
             return self

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use deltaplan_core::check_name;
 use deltaplan_core::client::Refusal;
 use deltaplan_core::matches::Reason;
@@ -16,6 +16,18 @@ use serde_json::{Value, json};
 pub const MAX_LIFETIME: Duration = Duration::from_secs(3600);
 /// By how much the backend's clock may differ from ours.
 const LEEWAY_S: u64 = 5;
+/// RFC 7518 asks this of HS256. Each player holds a ticket, against which guesses at the key can be tried offline.
+const MIN_KEY_BYTES: usize = 32;
+
+pub fn checked_key(key: Secret) -> Result<Secret> {
+    let bytes = key.expose().len();
+    ensure!(
+        bytes >= MIN_KEY_BYTES,
+        "the ticket key has {} bits, and needs 256: {MIN_KEY_BYTES} characters or more, as `openssl rand -hex 32` prints",
+        bytes * 8
+    );
+    Ok(key)
+}
 
 pub fn make(key: &Secret, player_id: &str, code: &str, lifetime: Duration) -> Result<String> {
     let id = hex::encode(&deltaplan_transport::random_seed()[..16]);

@@ -7,13 +7,15 @@ use std::sync::{Arc, Mutex};
 
 use deltaplan_core::EMBEDDED_SERVER;
 use deltaplan_core::relay::{Limits, RelayConfig, RelayEvent};
-use deltaplan_protocol::v1::{LanAnnounce, Probe};
+use deltaplan_protocol::v1::LanAnnounce;
 
 use crate::lock;
 use crate::server::{Hub, Server, ServerConfig, listen};
 
 /// Far more than a zone's worth, and well under a game's share of file descriptors.
 const MAX_CONNECTIONS: usize = 256;
+/// Each probe is a connection, and a game that looks for its host sends up to 20 a second.
+const MAX_CONNECTS: u32 = 24_000;
 /// Once this many events are unread, a zone's unread opening and closing cancel each other.
 const MAX_EVENTS: usize = 1024;
 
@@ -21,6 +23,8 @@ const MAX_EVENTS: usize = 1024;
 pub enum ZoneEvent {
     Opened(String),
     Closed(String),
+    /// The relay has stopped after a fault of its own, with this cause.
+    Failed(String),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -46,16 +50,13 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    /// `on_probe` runs under the relay's lock.
-    pub fn start(
-        config: EmbeddedConfig,
-        on_probe: impl Fn(Probe, Option<IpAddr>) + Send + 'static,
-    ) -> io::Result<Self> {
+    /// `inform` hears of probes and of a failure. It runs under the relay's lock.
+    pub fn start(config: EmbeddedConfig, inform: impl Fn(RelayEvent) + Send + 'static) -> io::Result<Self> {
         let EmbeddedConfig { ip, port, game_version, migrates, stands_by } = config;
         let relay = RelayConfig {
             server_version: EMBEDDED_SERVER.to_owned(),
             game_version,
-            limits: Limits { connections: MAX_CONNECTIONS, ..Limits::default() },
+            limits: Limits { connections: MAX_CONNECTIONS, connects: MAX_CONNECTS, ..Limits::default() },
             migrates,
             ..RelayConfig::default()
         };
@@ -64,7 +65,11 @@ impl Embedded {
         let observer = Box::new(move |event| match event {
             RelayEvent::ZoneOpened { code } => lock(&unread).push_back(ZoneEvent::Opened(code)),
             RelayEvent::ZoneClosed { code } => note_closed(&mut lock(&unread), code),
-            RelayEvent::Probed { probe, from } => on_probe(probe, from),
+            RelayEvent::Probed { .. } => inform(event),
+            RelayEvent::Failed { ref cause } => {
+                lock(&unread).push_back(ZoneEvent::Failed(cause.clone()));
+                inform(event);
+            }
             _ => {}
         });
         let config = ServerConfig { relay, ..ServerConfig::default() };

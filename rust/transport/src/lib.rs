@@ -9,6 +9,7 @@ pub mod clock;
 pub mod embedded;
 pub mod headless;
 pub mod lan;
+mod panics;
 pub mod pump;
 pub mod saved_seat;
 pub mod secret;
@@ -17,12 +18,14 @@ mod socket;
 pub mod threads;
 pub mod worker;
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use socket::Stream;
 
+/// Destructors take these locks too, and a second panic there would abort the game. A state machine's own lock is
+/// never poisoned: see `panics`.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("a state machine panicked earlier")
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A seed for a state machine's codes and secrets.

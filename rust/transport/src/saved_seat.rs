@@ -1,4 +1,4 @@
-//! The token of a seat on disk, so that a game which is restarted gets that seat back.
+//! The secret of a seat on disk, so that a game which is restarted gets that seat back.
 //!
 //! A game locks its file for as long as it has the seat, and the system frees the lock when the game dies. So a
 //! file that can be locked belongs to no running game.
@@ -8,12 +8,13 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use deltaplan_core::client::{SavedSecret, SavedSeed};
 use serde::{Deserialize, Serialize};
 
 use crate::random_seed;
 
-/// Rises when an older addon would misread a file. A file of another format is passed over.
-const FORMAT: u64 = 1;
+/// Rises when an older addon would misread a file. A file of a newer format is passed over.
+const FORMAT: u64 = 2;
 /// Only crashes leave files behind. Past this many, the oldest that no game holds are deleted.
 const MAX_FILES: usize = 32;
 
@@ -22,21 +23,25 @@ struct Contents {
     format: u64,
     code: String,
     name: String,
-    token: String,
+    /// Format 1 has a server's token, and format 2 the seed from which each server's is made.
+    #[serde(alias = "token")]
+    secret: String,
+    #[serde(default)]
+    token_sha256: String,
 }
 
 /// Dropping it frees the lock and keeps the file.
 pub struct SavedSeat {
     path: PathBuf,
-    token: String,
+    secret: SavedSecret,
     lock: File,
 }
 
 impl SavedSeat {
-    pub fn save(folder: &Path, code: &str, name: &str, token: &str) -> io::Result<Self> {
+    pub fn save(folder: &Path, code: &str, name: &str, seed: SavedSeed) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         for old in newest_first(folder).into_iter().skip(MAX_FILES - 1) {
-            Self::take(old, String::new()).into_iter().for_each(Self::discard);
+            Self::take(old, SavedSecret::Seed(SavedSeed::default())).into_iter().for_each(Self::discard);
         }
         let number = u64::from_le_bytes(*random_seed().first_chunk().expect("a seed has 32 bytes"));
         let path = folder.join(format!("{number:016x}.json"));
@@ -45,34 +50,42 @@ impl SavedSeat {
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let mut lock = options.write(true).create_new(true).open(&path)?;
         lock.try_lock()?;
-        let contents = Contents { format: FORMAT, code: code.into(), name: name.into(), token: token.into() };
+        let SavedSeed { seed: secret, token_sha256 } = seed.clone();
+        let contents =
+            Contents { format: FORMAT, code: code.into(), name: name.into(), secret, token_sha256 };
         lock.write_all(&serde_json::to_vec(&contents)?)?;
-        Ok(Self { path, token: contents.token, lock })
+        Ok(Self { path, secret: SavedSecret::Seed(seed), lock })
     }
 
     /// The newest seat under this code and name that no running game holds.
     pub fn find(folder: &Path, code: &str, name: &str) -> Option<Self> {
         newest_first(folder).into_iter().find_map(|path| {
             let saved: Contents = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
-            let is_wanted = (saved.format, &*saved.code, &*saved.name) == (FORMAT, code, name);
-            is_wanted.then(|| Self::take(path, saved.token)).flatten()
+            let secret = match saved.format {
+                1 => SavedSecret::Token(saved.secret),
+                FORMAT => {
+                    SavedSecret::Seed(SavedSeed { seed: saved.secret, token_sha256: saved.token_sha256 })
+                }
+                _ => return None,
+            };
+            (saved.code == code && saved.name == name).then(|| Self::take(path, secret)).flatten()
         })
     }
 
-    pub fn token(&self) -> &str {
-        &self.token
+    pub fn secret(&self) -> &SavedSecret {
+        &self.secret
     }
 
-    /// The seat has ended. A file that can't be deleted holds a token that no server knows.
+    /// The seat has ended. A file that can't be deleted holds a secret that no server takes.
     pub fn discard(self) {
         let _ = fs::remove_file(self.path);
         drop(self.lock);
     }
 
-    fn take(path: PathBuf, token: String) -> Option<Self> {
+    fn take(path: PathBuf, secret: SavedSecret) -> Option<Self> {
         let lock = OpenOptions::new().write(true).open(&path).ok()?;
         // Its game may have deleted the file and let go of it since we opened it.
-        (lock.try_lock().is_ok() && path.exists()).then_some(Self { path, token, lock })
+        (lock.try_lock().is_ok() && path.exists()).then_some(Self { path, secret, lock })
     }
 }
 

@@ -38,7 +38,7 @@ fn outcome(url: &str) -> Result<Result<u16, String>> {
 #[test]
 fn redirects_are_followed_and_each_request_names_the_addon() -> Result<()> {
     let config = EmbeddedConfig { ip: Some(Ipv4Addr::LOCALHOST.into()), ..EmbeddedConfig::default() };
-    let relay = Embedded::start(config, |_, _| {})?;
+    let relay = Embedded::start(config, drop)?;
     for status in [301, 302, 307, 308] {
         let (second, heads) = redirect(status, &format!("http://{}/v1/ws", relay.address()))?;
         assert_eq!(outcome(&redirect(status, &second)?.0)?, Ok(relay.address().port()));

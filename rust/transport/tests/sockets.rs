@@ -29,7 +29,7 @@ fn wait_for<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> Result<T> {
 }
 
 fn relay() -> Result<Embedded> {
-    Ok(Embedded::start(EmbeddedConfig { port: PORT, ..EmbeddedConfig::default() }, |_, _| {})?)
+    Ok(Embedded::start(EmbeddedConfig { port: PORT, ..EmbeddedConfig::default() }, drop)?)
 }
 
 fn client_of(address: &str) -> ClientDriver {

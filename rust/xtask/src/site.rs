@@ -13,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// A site listens only on loopback or in a test network, so these guard nothing.
 const SECRETS: [(&str, &str); 2] = [
     ("DELTAPLAN_WORKER_SECRET", "the worker secret of a trial"),
-    ("DELTAPLAN_TICKET_KEY", "the ticket key of a trial"),
+    ("DELTAPLAN_TICKET_KEY", "the key for the tickets of a trial"),
 ];
 
 pub struct Site {

@@ -101,8 +101,12 @@ func test_a_game_that_went_without_a_goodbye_gets_its_seat_in_a_locked_zone():
 	expect_eq(await knock(leader.zone.code, "Bob", forgetful), "ZONE_LOCKED")
 	expect_eq(await knock(leader.zone.code, "Cid"), "ZONE_LOCKED", "another name")
 
+	# On a plug-in transport the seat is bound to the address's text, as it is behind a proxy.
+	tap.is_down = false
+	var way_back = place if address == place else by_transport(address_of(tap))
 	var again = new_pilot()
-	expect_eq(await knock(leader.zone.code, " Bob ", again), "")
+	again.zone.join(leader.zone.code, " Bob ", way_back)
+	expect_eq((await again.zone.wait_for_entry()).error, "")
 	expect_eq([again.zone.my_id, again.client.my_id], [id, id])
 	expect_eq(again.zone.peer_properties(id), {"team": 2})
 	await settle(again, [leader])

@@ -159,11 +159,11 @@ func test_another_path_is_closed_with_4404():
 	expect_eq(socket.peer.get_close_code(), LocalServer.CLOSE_BAD_PATH)
 
 
-func test_health_and_status_pages():
+func test_it_answers_the_health_check_and_shows_no_codes():
 	var server = new_server()
 	var code = await create_zone(await online_client(address_of(server), "Ann"))
 	var site = "http://" + address_of(server)
 	expect_eq(await http_get(site + "/healthz"), [200, "ok"])
-	var status = JSON.parse_string((await http_get(site + "/v1/status"))[1])
-	expect_eq([status.server_version, status.zones[0].code], ["embedded", code])
-	expect_eq(status.zones[0].members[0].name, "Ann")
+	# A stranger who comes through a tunnel has a loopback address too.
+	var status = await http_get(site + "/v1/status")
+	expect(status[0] == 403 and code not in status[1], "the status page is %s" % [status])

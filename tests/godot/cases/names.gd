@@ -23,10 +23,6 @@ func test_awkward_names_reach_everyone_unchanged():
 		await wait_until(func(): return listener.zones.any(is_theirs), "the name on the LAN")
 		expect(server.zones_info().any(is_theirs), "zones_info has the name")
 
-	var page = await http_get("http://%s/v1/status" % address_of(server))
-	var names = JSON.parse_string(page[1]).zones.map(func(zone): return zone.members[0].name)
-	expect(AWKWARD.all(func(pilot): return pilot in names), "the status page has %s" % [names])
-
 
 ## A Godot String can't hold NUL, so it reads as the replacement character.
 func test_a_nul_cuts_nothing_off():

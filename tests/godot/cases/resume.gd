@@ -106,10 +106,8 @@ func test_a_seat_has_one_token_which_shows_nowhere_and_a_wrong_one_changes_nothi
 	await come_back()
 	expect_eq(claim(), first)
 
-	var status = await http_get("http://%s/v1/status" % address_of(server))
 	var places = {
 		"the message signal": [dropper.client.letters, stayer.client.letters],
-		"the status page": status,
 		"announcements": server.zones_info(),
 		"the properties": [dropper.zone.peers, dropper.zone.zone, dropper.client.get_stats()],
 	}

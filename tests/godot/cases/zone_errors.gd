@@ -11,7 +11,7 @@ func expect_refusal(pilot, code, cause):
 
 
 func test_a_malformed_code_or_address_is_refused_at_once():
-	for code in ["", "472", "47211", "four"]:
+	for code in ["", "472", "472114721", "four"]:
 		var pilot = new_pilot()
 		expect_eq(pilot.zone.join(code, "Pilot", REFUSING), false, code)
 		await expect_refusal(pilot, "BAD_CODE", "digits")

@@ -72,6 +72,12 @@ func obey(order, number):
 			return false
 		"leave":
 			pilot.zone.leave_zone()
+		"lock":
+			expect(pilot.zone.set_locked(true), "set_locked")
+		"provoke":
+			pilot.client.send("pilotState", {"own": "panic now"})
+		_ when order.begins_with("kick "):
+			expect(pilot.zone.kick(order.trim_prefix("kick ")), "kick")
 		"block":
 			print("blocking")
 			while not has_cue(str(number + 1)):
@@ -113,6 +119,7 @@ func report():
 		"is_hosting": zone.is_hosting(),
 		"is_isolated": zone.is_isolated,
 		"transport_address": zone.transport_address,
+		"is_locked": zone.is_locked,
 		"leader": zone.leader_id,
 		"peers": zone.peer_ids(),
 		"away": Array(zone.peer_ids()).filter(zone.is_away),

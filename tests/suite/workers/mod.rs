@@ -88,6 +88,11 @@ fn catching_up_with_slow_rules_is_not_taken_for_a_hang() -> Result<()> {
 }
 
 #[test]
+fn a_database_that_holds_options_with_dictionaries_as_keys_starts_and_takes_their_result() -> Result<()> {
+    on(Kind::Sqlite, operations::nested_options)
+}
+
+#[test]
 fn a_new_version_starts_beside_a_draining_worker() -> Result<()> {
     on(Kind::Sqlite, operations::an_upgrade)
 }

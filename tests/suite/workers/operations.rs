@@ -4,7 +4,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use deltaplan_core::matches::value::{Shape, Value as Tree};
 use deltaplan_protocol::matches::Phase;
+use deltaplan_protocol::value::Kind as ValueKind;
 use deltaplan_testkit::{Project, isolated, scratch, stdout_of};
 use serde_json::{Value, json};
 
@@ -58,6 +60,18 @@ pub fn slow_rules(Scene { site, tables, .. }: &mut Scene) -> Result<()> {
     site.kill_worker(0)?;
     play(tables, "the next epoch", |it| it[0].is_running() && it[0].shown().status.epoch > epoch)?;
     ensure!(tables[0].shown().status.epoch == epoch + 1 && tables[0].shown().tick >= tick);
+    Ok(())
+}
+
+pub fn nested_options(Scene { site, tables, .. }: &mut Scene) -> Result<()> {
+    let any = Shape::Dictionary(ValueKind::Nil, ValueKind::Nil);
+    let nest = |key, _| Tree::container(any, vec![key, Tree::Int(1)]);
+    tables[0].options = (0..31).fold(Tree::dictionary([("a", Tree::Int(1))]), nest);
+    play_on(tables)?;
+    site.end_server("KILL").and(site.start_server())?;
+    play_on(tables).and_then(|()| finish(tables))?;
+    let options = site.json("/v1/results")?["results"][0]["options"].to_string();
+    ensure!((100..1000).contains(&options.len()), "{options}");
     Ok(())
 }
 

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use crate::harness::{PATIENCE, Stage, program, serve};
 
 pub const WORKER_SECRET: &str = "the secret of the workers";
-pub const TICKET_KEY: &str = "the key of the game's backend";
+pub const TICKET_KEY: &str = "the key with which the backend signs";
 
 pub struct Site<'a> {
     stage: &'a Stage,
@@ -46,7 +46,9 @@ impl<'a> Site<'a> {
     }
 
     pub fn start_server(&mut self) -> Result<()> {
-        let mut command = Command::new(program("deltaplan-server"));
+        // A value that costs more than its size ends the server, and not the machine.
+        let mut command = Command::new("prlimit");
+        command.args(["--as=2000000000", "--core=0"]).arg(program("deltaplan-server"));
         command
             .args(["--log-level=debug", "--addr", &self.address, "--database", &self.database])
             .args(&self.flags);
@@ -91,7 +93,9 @@ impl<'a> Site<'a> {
 
     pub fn get(&self, path: &str) -> Result<(u16, Vec<u8>)> {
         let (mut socket, mut response) = (TcpStream::connect(&self.address)?, Vec::new());
-        socket.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes())?;
+        socket.write_all(
+            format!("GET {path} HTTP/1.1\r\nAuthorization: Bearer {WORKER_SECRET}\r\n\r\n").as_bytes(),
+        )?;
         socket.read_to_end(&mut response)?;
         let start = response.windows(4).position(|it| it == b"\r\n\r\n").context("it is no response")?;
         Ok((str::from_utf8(&response[9..12])?.parse()?, response.split_off(start + 4)))

@@ -37,6 +37,7 @@ pub struct Table {
     pub accepted: usize,
     pub saved: usize,
     pub tag_len: usize,
+    pub options: Value,
     /// The number of the last match that it opens.
     last_match: u32,
     tagged_at: Instant,
@@ -61,6 +62,7 @@ impl Table {
             accepted,
             saved,
             tag_len: 12,
+            options: Value::dictionary([]),
             last_match: 0,
             tagged_at,
             opened_at,
@@ -148,7 +150,7 @@ impl Table {
             player.with(|it, _| it.set_ready(phase == Phase::Lobby));
             if is_opening && player.zone().is_leader() {
                 self.opened_at = Instant::now();
-                _ = player.with(|it, now| it.open_on_worker(now, "vault", &Value::dictionary([]), true));
+                _ = player.with(|it, now| it.open_on_worker(now, "vault", &self.options, true));
             }
             if is_tagging && phase == Phase::Running {
                 let tag = Alphanumeric.sample_string(&mut self.rng, self.tag_len);

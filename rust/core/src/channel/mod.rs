@@ -196,6 +196,10 @@ impl Channel {
             }
             ZoneChange::Leader => {
                 self.properties.handle_new_leader();
+                if !zone.is_leader() && self.kicks.iter().any(|kick| zone.member(&kick.id).is_some()) {
+                    let text = "the lead had moved on before the server heard of a kick";
+                    self.notices.push_back(Notice::Refused(Refusal::new(Refusal::NOT_LEADER, text)));
+                }
                 self.retain_kicks(|_| zone.is_leader());
             }
             _ => {}

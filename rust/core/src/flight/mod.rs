@@ -65,6 +65,10 @@ impl Flight {
         self.settings.clone_from(settings);
     }
 
+    pub fn settings(&self) -> &FlightSettings {
+        &self.settings
+    }
+
     pub fn tracks(&self) -> &Tracks {
         &self.tracks
     }

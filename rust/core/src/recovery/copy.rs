@@ -1,13 +1,14 @@
 //! The copy of a zone that a pilot is in or was last in, as its snapshot describes it.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
-use deltaplan_protocol::v1::{HostRank, HostRole, Probe, Seat, ZoneSnapshot};
+use deltaplan_protocol::v1::{HostClaim, HostRank, HostRole, Probe, Seat, ZoneSnapshot};
 
 use super::search::Search;
 use crate::address::{Address, PlugInAddress};
 use crate::link::Server;
-use crate::probe::{copy_of, host_probe, localize, routes};
+use crate::probe::{host_named_in, host_probe, localize, routes};
+use crate::seat_token::place_of;
 use crate::time::Time;
 
 #[derive(Clone, Copy)]
@@ -30,9 +31,13 @@ impl<'a> ZoneCopy<'a> {
             _ => "",
         };
         if role == HostRole::Hosting {
-            let pilots = seats.iter().filter(|seat| !seat.away).count();
+            let claim = HostClaim {
+                pilots: seats.iter().filter(|seat| !seat.away).count() as u32,
+                moderation: self.snapshot.addon_moderation.clone(),
+                absent_leaders: self.snapshot.addon_absent_leaders.clone(),
+            };
             let place = (self.server.peer?.port(), host_transport_address);
-            return Some(host_probe(zone_key, rank.unwrap_or_default(), pilots, seats.len(), place));
+            return Some(host_probe(zone_key, rank.unwrap_or_default(), claim, place));
         }
         let candidate = self.seat(self.my_id).filter(|_| may_take_over);
         let mut probe = Probe {
@@ -67,7 +72,45 @@ impl<'a> ZoneCopy<'a> {
 
     /// Whether the copy that a probe's sender hosts or follows is the one on this game's relay.
     pub fn is_own_copy_in(self, probe: &Probe) -> bool {
-        self.snapshot.host_id == self.my_id && Some(copy_of(probe)) == self.snapshot.rank
+        self.snapshot.host_id == self.my_id && probe.rank == self.snapshot.rank
+    }
+
+    /// Whether a visitor, whose key is proved, is listened to. One with no seat here may have joined another copy, and
+    /// could have joined this one too, unless a kick or a lock shuts them out.
+    pub fn believes_visitor(self, visit: &Probe) -> bool {
+        let is_known = |key: &String| self.snapshot.seats.iter().any(|seat| seat.public_key == *key);
+        self.snapshot.addon_moderation.is_empty()
+            || visit.proof.as_ref().is_some_and(|proof| is_known(&proof.public_key))
+    }
+
+    /// An answer from `sender`, without what must not be acted on. A pilot who hasn't heard of a kick or a lock may
+    /// follow someone whom it shuts out. So after either, a follower is believed only about the zone's own machines.
+    pub fn believed_part_of(self, answer: Probe, sender: Option<IpAddr>) -> Probe {
+        let is_known =
+            |host: &Address| *host == self.server.address || self.standbys().iter().any(|it| it.0 == *host);
+        if answer.zone_key != self.snapshot.zone_key {
+            Probe::default()
+        } else if answer.role() != HostRole::Following || self.snapshot.addon_moderation.is_empty() {
+            answer
+        } else {
+            let hosts = host_named_in(&answer, sender, &self.schemes());
+            let keeps =
+                |is_plug_in| hosts.iter().any(|host| host.is_plug_in() == is_plug_in && is_known(host));
+            let kept = |text, is_plug_in| if keeps(is_plug_in) { text } else { String::new() };
+            Probe {
+                host_address: kept(answer.host_address, false),
+                host_transport_address: kept(answer.host_transport_address, true),
+                ..answer
+            }
+        }
+    }
+
+    /// The addresses at which the other pilots will look for this game. Loopback names another machine to each.
+    pub fn own_places(self) -> Vec<String> {
+        let Some(me) = self.seat(self.my_id) else { return Vec::new() };
+        let socket = self.socket_of(me).filter(|socket| !socket.ip().is_loopback());
+        let transport_address = Some(me.transport_address.clone()).filter(|text| !text.is_empty());
+        socket.map(place_of).into_iter().chain(transport_address).collect()
     }
 
     /// Each address at which a pilot could host, and whether that pilot is away.
@@ -95,6 +138,8 @@ impl<'a> ZoneCopy<'a> {
     ) -> ZoneSnapshot {
         let mut snapshot = self.snapshot.clone();
         for seat in &mut snapshot.seats {
+            // The last host may have been shown the token, and may be kicked here.
+            seat.token_sha256.clear();
             // A pilot who was away already keeps their expiry. For the others, the grace period starts when
             // the host was lost.
             let offset = server_offset.filter(|_| seat.away && seat.expires_at != 0.0);

@@ -21,7 +21,7 @@ use crate::address::{Address, PlugInAddress};
 use crate::event::Command;
 use crate::link::{Loss, Retry, Server, ServerTime};
 use crate::probe::host_named_in;
-use crate::seat_token::{MAX_GRACE_S, secret, token_hash};
+use crate::seat_token::{Credentials, MAX_GRACE_S, SavedSecret, SavedSeed, SeatSecret, secret, token_hash};
 use crate::stored::StoredZone;
 use crate::time::{Time, earliest};
 use crate::view::{ZoneSettings, ZoneView};
@@ -76,6 +76,8 @@ pub(crate) struct Recovery {
     own_relay: OwnRelay,
     /// `None` outside a zone.
     seat: Option<Seat>,
+    /// That of the seat from before a restart, from when a server has given it back until the zone is entered.
+    recalled_seed: Option<String>,
     probes: VecDeque<Command>,
     plug_in_probes: VecDeque<(PlugInAddress, Text)>,
     outputs: VecDeque<Output>,
@@ -83,8 +85,8 @@ pub(crate) struct Recovery {
 
 /// Our place in one zone, through any number of links and hosts.
 struct Seat {
-    /// The same on every server, so that the seat is found in whichever copy of the zone wins.
-    token: String,
+    /// Its key is the same on every server, so that the seat is found in whichever copy of the zone wins.
+    secret: SeatSecret,
     my_id: String,
     /// `Seeking` from the loss of a link until the next one is in the zone.
     role: HostRole,
@@ -110,6 +112,7 @@ impl Recovery {
             rng: StdRng::from_seed(seed),
             own_relay: OwnRelay::default(),
             seat: None,
+            recalled_seed: None,
             probes: VecDeque::new(),
             plug_in_probes: VecDeque::new(),
             outputs: VecDeque::new(),
@@ -123,15 +126,23 @@ impl Recovery {
         self.transport_address.clone_from(&settings.transport_address);
     }
 
-    /// The claim to our seat that a `hello` should make.
-    pub fn resume(&self) -> Option<Resume> {
-        let Seat { token, snapshot, .. } = self.seat.as_ref()?;
-        Some(Resume { zone_key: snapshot.as_ref()?.zone_key.clone(), token: token.clone() })
+    /// The claim to our seat that a `hello` should make at `address`, which has led to `peer`.
+    pub fn resume(&self, address: &Address, peer: Option<SocketAddr>) -> Option<Resume> {
+        let seat = self.seat.as_ref()?;
+        let (snapshot, Credentials { token, proof }) =
+            (seat.snapshot.as_ref()?, seat.secret.credentials(address, peer));
+        Some(Resume {
+            zone_key: snapshot.zone_key.clone(),
+            token,
+            proof,
+            moderation: snapshot.addon_moderation.clone(),
+        })
     }
 
-    /// The token with which a restarted game could get the seat back.
-    pub fn token(&self) -> Option<&str> {
-        self.seat.as_ref().filter(|_| self.grace_s > 0.0).map(|seat| seat.token.as_str())
+    /// The secret with which a restarted game could get the seat back.
+    pub fn seed(&self) -> Option<SavedSeed> {
+        let seat = self.seat.as_ref().filter(|_| self.grace_s > 0.0)?;
+        Some(seat.secret.saved(&seat.server.as_ref()?.address))
     }
 
     /// A host's relay stops with its pilot's leaving, perhaps before it has read the pilot's connection.
@@ -143,13 +154,22 @@ impl Recovery {
         peer.is_some() && peer == self.own_relay.address()
     }
 
+    /// The server has given a restarted game the seat that `saved` is for.
+    pub fn handle_reseated(&mut self, saved: Option<SavedSecret>) {
+        if let Some(SavedSecret::Seed(saved)) = saved {
+            self.recalled_seed = Some(saved.seed);
+        }
+    }
+
     /// The current link has entered the zone of `view`.
     pub fn handle_seated(&mut self, view: &ZoneView, server: Option<Server>, resumed: bool) {
         let is_reachable = |server: &Server| server.peer.is_some() || self.transport_address.is_some();
         let could_host =
             self.may_take_over && server.as_ref().is_some_and(|it| it.is_embedded && is_reachable(it));
         self.plug_in_probes.clear();
-        let seat = self.seat.get_or_insert_with(|| Seat::new(secret(&mut self.rng)));
+        let recalled = self.recalled_seed.take();
+        let seat =
+            self.seat.get_or_insert_with(|| Seat::new(recalled.unwrap_or_else(|| secret(&mut self.rng))));
         seat.role = if view.is_hosting { HostRole::Hosting } else { HostRole::Following };
         (seat.my_id, seat.server, seat.outage) = (view.my_id.clone(), server, None);
         if resumed {
@@ -172,7 +192,15 @@ impl Recovery {
 
     pub fn handle_snapshot(&mut self, now: Time, snapshot: ZoneSnapshot) {
         let Some(seat) = &mut self.seat else { return };
+        let last_moderation = |snapshot: &ZoneSnapshot| snapshot.addon_moderation.last().cloned();
+        let is_moderated =
+            seat.snapshot.as_ref().is_some_and(|old| last_moderation(old) != last_moderation(&snapshot));
         seat.snapshot = Some(snapshot);
+        self.own_relay.set_places(seat.copy().map(ZoneCopy::own_places).unwrap_or_default());
+        // After a kick or a lock, a machine whose pilot has no seat is no longer believed.
+        if is_moderated {
+            seat.rivals = Rivals::default();
+        }
         if seat.role == HostRole::Hosting {
             // A pilot who is away from our copy of the zone may be in another.
             let standbys = seat.copy().map(ZoneCopy::standbys).unwrap_or_default();
@@ -199,13 +227,13 @@ impl Recovery {
 
     /// The zone has been left, while the session was connected to `address` or trying to be.
     pub fn handle_zone_end(&mut self, address: Option<&Address>) {
-        self.seat = None;
+        (self.seat, self.recalled_seed) = (None, None);
         self.plug_in_probes.clear();
         let own_address = self.own_relay.address().map(Address::from);
         if address.is_some() && address == own_address.as_ref() {
             // A relay that the game asked for stays, because the game may open its next zone there.
             if !self.own_relay.is_standby() {
-                return;
+                return self.own_relay.tell(Command::SetProbeAnswer(Probe::default()));
             }
             self.outputs.push_back(Output::RestoreAddress);
         }
@@ -227,7 +255,7 @@ impl Recovery {
     ) {
         let Some(seat) = &mut self.seat else { return };
         let Some(copy) = seat.copy() else { return };
-        let answer = if copy.snapshot.zone_key == answer.zone_key { answer } else { Probe::default() };
+        let answer = copy.believed_part_of(answer, sender);
         let hosts = host_named_in(&answer, sender, &copy.schemes());
         let has_host = matches!(answer.role(), HostRole::Hosting | HostRole::Following);
         let names_own_relay = has_host && copy.is_own_copy_in(&answer);
@@ -246,7 +274,7 @@ impl Recovery {
             }
         } else if names_own_relay {
             seat.rivals.rule_out(address);
-        } else if seat.role == HostRole::Hosting {
+        } else if seat.role == HostRole::Hosting && seat.rivals.addresses().any(|it| it == *address) {
             hosts.into_iter().for_each(|host| seat.rivals.add_referral(now, host));
             if answer.role() == HostRole::Hosting {
                 self.own_relay.tell(Command::Rival { probe: answer, from: sender });
@@ -255,9 +283,10 @@ impl Recovery {
         self.report_missing();
     }
 
-    /// The game at `sender` has probed this game's relay.
+    /// The game at `sender` has probed this game's relay, and has proved its key there.
     pub fn handle_visit(&mut self, now: Time, situation: &Situation, probe: &Probe, sender: Option<IpAddr>) {
-        let Some(seat) = &mut self.seat else { return };
+        let believes = |seat: &&mut Seat| seat.copy().is_some_and(|copy| copy.believes_visitor(probe));
+        let Some(seat) = self.seat.as_mut().filter(believes) else { return };
         if let Some(search) = seat.search_mut() {
             search.handle_visit(now, probe, sender);
             self.handle_timeout(now, situation);
@@ -308,11 +337,13 @@ impl Recovery {
 
     fn keep_seat(&mut self) {
         let Some(seat) = self.seat.as_mut().filter(|seat| seat.role != HostRole::Seeking) else { return };
+        let Some(server) = &seat.server else { return };
         seat.owes_keep_seat = false;
         let transport_address =
             self.transport_address.as_ref().filter(|_| self.own_relay.address().is_some());
         self.outputs.push_back(Output::KeepSeat(KeepSeat {
-            token_sha256: token_hash(&seat.token),
+            token_sha256: token_hash(&seat.secret.token(&server.address)),
+            public_key: seat.secret.public_key(),
             grace_s: self.grace_s,
             standby_port: self.own_relay.address().map_or(0, |address| address.port().into()),
             transport_address: transport_address.map(|it| it.text.clone()).unwrap_or_default(),
@@ -401,9 +432,11 @@ impl Recovery {
     }
 
     fn send_probes(&mut self, addresses: Vec<Address>) {
-        let Some(me) = self.own_probe() else { return };
+        let (Some(me), Some(seat)) = (self.own_probe(), &self.seat) else { return };
         for address in addresses {
-            let text = Message::Probe(me.clone()).into();
+            let peer = seat.server.as_ref().filter(|server| server.address == address).and_then(|it| it.peer);
+            let Credentials { token, proof } = seat.secret.credentials(&address, peer);
+            let text = Message::Probe(Probe { token, proof, ..me.clone() }).into();
             match address {
                 Address::WebSocket(url) => self.probes.push_back(Command::Probe { url, text }),
                 Address::PlugIn(address) if Some(&address) == self.transport_address.as_ref() => {}
@@ -434,9 +467,9 @@ impl Recovery {
 }
 
 impl Seat {
-    fn new(token: String) -> Self {
+    fn new(seed: String) -> Self {
         Self {
-            token,
+            secret: SeatSecret::new(seed),
             my_id: String::new(),
             role: HostRole::Following,
             snapshot: None,

@@ -5,12 +5,16 @@ use std::net::SocketAddr;
 
 use crate::event::Command;
 
+const MAX_PLACES: usize = 8;
+
 #[derive(Default)]
 pub(super) struct OwnRelay {
     /// Where it listens, while it runs.
     address: Option<SocketAddr>,
     /// It was started for a takeover, and so ends with the zone.
     is_standby: bool,
+    /// What it has been told about how it is reached.
+    places: Vec<String>,
     commands: VecDeque<Command>,
 }
 
@@ -31,12 +35,23 @@ impl OwnRelay {
     /// The driver reports from another thread, so the relay may be about to be stopped again.
     pub fn handle_started(&mut self, address: Option<SocketAddr>) {
         self.address = address.filter(|_| !self.commands.contains(&Command::StandDown));
+        self.places.clear();
     }
 
     pub fn stand_down(&mut self) {
         (self.address, self.is_standby) = (None, false);
         self.commands.retain(|command| *command != Command::StandBy);
         self.commands.push_back(Command::StandDown);
+    }
+
+    /// It keeps the places that it has had in this zone, because a pilot who was away knows only an earlier one.
+    pub fn set_places(&mut self, places: Vec<String>) {
+        if places.iter().any(|place| !self.places.contains(place)) {
+            self.places.retain(|place| !places.contains(place));
+            self.places.splice(..0, places);
+            self.places.truncate(MAX_PLACES);
+            self.tell(Command::SetOwnPlaces(self.places.clone()));
+        }
     }
 
     /// Does nothing unless the relay runs.

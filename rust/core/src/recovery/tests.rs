@@ -79,7 +79,7 @@ fn a_guest_of_a_game_stands_by_before_it_asks_to_keep_its_seat() {
 #[test]
 fn without_a_snapshot_there_is_nothing_to_resume() {
     let mut recovery = seated(false);
-    assert_eq!(recovery.resume(), None);
+    assert_eq!(recovery.resume(&host().into(), None), None);
     assert_eq!(recovery.handle_link_lost(0.0, &situation(&view()), Loss::Broken, "reset"), Retry::Usual);
 }
 
@@ -89,7 +89,7 @@ fn a_relay_is_tried_again_until_the_grace_period_is_over() {
     let retry = recovery.handle_link_lost(10.0, &situation(&view), Loss::Stopped, "closed");
     assert_eq!(retry, Retry::At { at: 10.0, timeout_s: ATTEMPT_TIMEOUT_S });
     assert_eq!(
-        (recovery.resume().unwrap().zone_key.as_str(), recovery.next_deadline(false)),
+        (recovery.resume(&host().into(), None).unwrap().zone_key.as_str(), recovery.next_deadline(false)),
         ("key", Some(100.0))
     );
     recovery.handle_timeout(100.0, &situation(&view));
@@ -138,5 +138,5 @@ fn a_relay_that_only_stood_by_ends_with_the_zone() {
         (outputs(&mut recovery), commands(&mut recovery)),
         (vec![Output::RestoreAddress], vec![Command::StandDown])
     );
-    assert_eq!(recovery.resume(), None);
+    assert_eq!(recovery.resume(&host().into(), None), None);
 }

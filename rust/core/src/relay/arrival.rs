@@ -1,7 +1,9 @@
 //! A pilot on the way from the lobby to a seat.
 
+use std::net::IpAddr;
+
 use deltaplan_protocol::v1::ZoneJoined;
-use deltaplan_protocol::{Envelope, Message, Payload, RawJson};
+use deltaplan_protocol::{Envelope, Features, Message, Payload, RawJson};
 
 use super::origin::ConnId;
 use super::output::Output;
@@ -13,8 +15,9 @@ pub(super) struct Pilot {
     pub name: String,
     pub game_version: String,
     pub keepalive: bool,
-    /// The client has the feature `channel`.
-    pub has_channel: bool,
+    pub features: Features,
+    /// What the per-address limits count the pilot under.
+    pub address: Option<IpAddr>,
 }
 
 /// A pilot who is about to get a seat.

@@ -1,12 +1,13 @@
 //! A relay's connections: their timers, their rate limits, and what waits to be written to them.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::fragment::Reassembly;
 use deltaplan_protocol::v1::{AddonFragment, AddonReceipt};
 use deltaplan_protocol::{Class, Encoding, Features, Frame, FrameError, Payload};
 
+use super::allowance::Allowance;
 use super::limits::{Limit, Limits};
 use super::origin::{ConnId, Origin};
 use super::report::Stats;
@@ -21,6 +22,10 @@ use crate::time::{Time, earliest};
 pub(super) const KEPT_SEAT_SILENCE_S: f64 = 4.0;
 /// Silence that ends the connection of a client that answers from its own thread.
 const KEEPALIVE_SILENCE_S: f64 = 7.0;
+/// Such a client pings every 2 s when it hears nothing, so a longer pause in its traffic was a stall of the link.
+const STALL_S: f64 = 4.5;
+/// A connection that ends this soon after a stall was given up during it.
+const AFTER_STALL_S: f64 = 1.0;
 /// Silence that ends an old client's connection. It answers only between frames.
 const PATIENT_SILENCE_S: f64 = 120.0;
 /// Well below the 60 s after which proxies close an idle connection.
@@ -46,9 +51,13 @@ pub(super) enum Timeout {
 
 struct Connection {
     origin: Origin,
+    /// Our end of a socket.
+    local_address: Option<SocketAddr>,
     responsiveness: Responsiveness,
     opened_at: Time,
     heard_at: Time,
+    /// When a frame last ended a stall.
+    stalled_until: Time,
     pinged_at: Time,
     outbox: Outbox,
     turn: Turn,
@@ -96,6 +105,8 @@ pub(super) struct Connections {
     last_id: ConnId,
     schedule: Schedule,
     overflowed: Vec<ConnId>,
+    messages_by_address: Allowance,
+    bytes_by_address: Allowance,
     stats: Stats,
 }
 
@@ -104,6 +115,8 @@ impl Connections {
         self.last_id += 1;
         let connection = Connection {
             origin,
+            local_address: None,
+            stalled_until: f64::NEG_INFINITY,
             responsiveness: Responsiveness::BeforeHello,
             opened_at: now,
             heard_at: now,
@@ -121,6 +134,17 @@ impl Connections {
     /// What waits still goes out. Returns false if the connection was closing already.
     pub fn close(&mut self, now: Time, id: ConnId, code: u16) -> bool {
         self.change(now, id, |outbox| outbox.close(code)).is_some()
+    }
+
+    /// Closes every connection, and drops what waits for it.
+    pub fn close_all_unsent(&mut self, now: Time, code: u16) {
+        (self.schedule, self.overflowed) = Default::default();
+        for id in self.ids() {
+            self.by_id
+                .entry(id)
+                .and_modify(|it| (it.outbox, it.turn) = (Outbox::new(HOLD_S), Turn::default()));
+            self.close(now, id, code);
+        }
     }
 
     /// The connection's `welcome` has been queued, and what follows it may use these features.
@@ -142,6 +166,23 @@ impl Connections {
 
     pub fn origin(&self, id: ConnId) -> Option<Origin> {
         self.by_id.get(&id).map(|connection| connection.origin)
+    }
+
+    pub fn set_local_address(&mut self, id: ConnId, address: SocketAddr) {
+        self.by_id.entry(id).and_modify(|connection| connection.local_address = Some(address));
+    }
+
+    pub fn local_address(&self, id: ConnId) -> Option<SocketAddr> {
+        self.by_id.get(&id)?.local_address
+    }
+
+    /// Whether a connection that ends now was lost to a stall of its link. A client that has given up on a stalled
+    /// link answers our late frames with a reset, which looks like the end of its game.
+    pub fn has_stalled(&self, now: Time, id: ConnId) -> bool {
+        self.by_id.get(&id).is_some_and(|it| {
+            it.responsiveness == Responsiveness::Keepalive
+                && (now - it.heard_at > STALL_S || now - it.stalled_until < AFTER_STALL_S)
+        })
     }
 
     pub fn ip(&self, id: ConnId) -> Option<IpAddr> {
@@ -193,15 +234,20 @@ impl Connections {
         let connection = self.by_id.get_mut(&id).expect("the connection is open");
         self.stats.frames_in += messages as u64;
         self.stats.bytes_in += size as u64;
-        connection.heard_at = now;
+        if now - std::mem::replace(&mut connection.heard_at, now) > STALL_S {
+            connection.stalled_until = now;
+        }
         connection.outbox.handle_frame(size);
-        if connection.messages.spend(now, limits.messages_per_s, messages as f64)
-            > limits.messages_per_s * limits.burst_s
-        {
+        let address = limits.address_key(connection.origin.counted_as());
+        let is_over = |own: &mut Bucket, shared: &mut Allowance, rate: f64, amount: usize| {
+            let address_rate = limits.address_rate(rate);
+            own.spend(now, rate, amount as f64) > rate * limits.burst_s
+                || shared.spend(now, address, address_rate, amount as f64) > address_rate * limits.burst_s
+        };
+        if is_over(&mut connection.messages, &mut self.messages_by_address, limits.messages_per_s, messages) {
             return Err(Limit::MessageRate);
         }
-        if connection.bytes.spend(now, limits.bytes_per_s, size as f64) > limits.bytes_per_s * limits.burst_s
-        {
+        if is_over(&mut connection.bytes, &mut self.bytes_by_address, limits.bytes_per_s, size) {
             return Err(Limit::ByteRate);
         }
         Ok(())

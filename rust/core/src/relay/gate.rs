@@ -1,9 +1,11 @@
-//! The count of open sockets, in all and from each address.
+//! The count of open sockets, in all and from each address, and how often an address connects.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
 
+use super::allowance::Allowance;
 use super::limits::{Limit, Limits};
+use crate::time::Time;
 
 /// One admitted socket. Give it back with [`Relay::release`](super::Relay::release).
 #[derive(Debug)]
@@ -16,6 +18,7 @@ pub struct Ticket {
 pub(super) struct Gate {
     sockets: usize,
     sockets_by_address: HashMap<IpAddr, usize>,
+    connects: Allowance,
 }
 
 impl Gate {
@@ -38,6 +41,13 @@ impl Gate {
             ticket.address = Some(address);
         }
         Ok(())
+    }
+
+    pub fn count_connect(&mut self, now: Time, limits: &Limits, ip: Option<IpAddr>) -> Result<(), Limit> {
+        self.connects
+            .take_one(now, limits.address_key(ip), limits.connects)
+            .then_some(())
+            .ok_or(Limit::Connects)
     }
 
     pub fn release(&mut self, ticket: Ticket) {

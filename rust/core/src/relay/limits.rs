@@ -2,16 +2,21 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
-/// The period over which [`Limits::failed_joins`] is counted.
-pub const FAILED_JOINS_PERIOD_S: f64 = 600.0;
+/// The period over which an address's connects, created zones and wrong codes are counted.
+pub(super) const PERIOD_S: f64 = 600.0;
+/// An address's connections together get the rates of one connection for each this many that it may have.
+const CONNECTIONS_PER_RATE: f64 = 8.0;
 
 /// An address is one IPv4 address or one IPv6 /64, which is what a home gets.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
     /// Open sockets in all. Default 4096. Each costs a file descriptor and some memory.
     pub connections: usize,
-    /// Open sockets from one address. Default 64, four full zones behind one router.
+    /// Open sockets from one address, and its seats that are kept without one. Default 64, four full zones
+    /// behind one router.
     pub connections_per_address: usize,
+    /// New WebSockets from one address in 10 minutes. Default 1200.
+    pub connects: u32,
     /// Seconds to send a whole HTTP header. Default 30: the game's old client sends it from a
     /// main thread that may be loading a world.
     pub header_timeout_s: f64,
@@ -24,8 +29,11 @@ pub struct Limits {
     /// Seconds' worth of both rates that may arrive at once. Default 20, which covers that
     /// leader's backlog after a stall of 90 s.
     pub burst_s: f64,
-    /// Open zones created from one address. Default 32.
+    /// Open zones of one address, which is that of a zone's earliest pilot. Default 32.
     pub zones_per_address: usize,
+    /// Zones created from one address in 10 minutes. Default 120. Each shows one code that is free, so
+    /// without this limit the codes that are taken could be found by elimination.
+    pub creations: u32,
     /// Wrong codes from one address in 10 minutes. Default 60, so that trying every code takes a
     /// day. Past it, the address can join nothing until its allowance has grown back.
     pub failed_joins: u32,
@@ -38,12 +46,14 @@ impl Default for Limits {
         Self {
             connections: 4096,
             connections_per_address: 64,
+            connects: 1200,
             header_timeout_s: 30.0,
             hello_timeout_s: 30.0,
             messages_per_s: 1000.0,
             bytes_per_s: 512.0 * 1024.0,
             burst_s: 20.0,
             zones_per_address: 32,
+            creations: 120,
             failed_joins: 60,
             limit_loopback: false,
         }
@@ -55,23 +65,27 @@ impl Default for Limits {
 pub enum Limit {
     Connections,
     ConnectionsPerAddress,
+    Connects,
     HeaderTimeout,
     HelloTimeout,
     MessageRate,
     ByteRate,
     ZonesPerAddress,
+    Creations,
     FailedJoins,
 }
 
 impl Limit {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Connections,
         Self::ConnectionsPerAddress,
+        Self::Connects,
         Self::HeaderTimeout,
         Self::HelloTimeout,
         Self::MessageRate,
         Self::ByteRate,
         Self::ZonesPerAddress,
+        Self::Creations,
         Self::FailedJoins,
     ];
 
@@ -80,11 +94,13 @@ impl Limit {
         match self {
             Self::Connections => "max-connections",
             Self::ConnectionsPerAddress => "max-connections-per-address",
+            Self::Connects => "max-connects",
             Self::HeaderTimeout => "header-timeout",
             Self::HelloTimeout => "hello-timeout",
             Self::MessageRate => "max-messages-per-second",
             Self::ByteRate => "max-bytes-per-second",
             Self::ZonesPerAddress => "max-zones-per-address",
+            Self::Creations => "max-created-zones",
             Self::FailedJoins => "max-failed-joins",
         }
     }
@@ -98,18 +114,29 @@ impl Limits {
             Limit::ConnectionsPerAddress => {
                 format!("{} connections from one address", self.connections_per_address)
             }
+            Limit::Connects => format!("{} new connections from one address in 10 minutes", self.connects),
             Limit::HeaderTimeout => format!("{} s to send the HTTP header", self.header_timeout_s),
             Limit::HelloTimeout => format!("{} s to say hello", self.hello_timeout_s),
-            Limit::MessageRate => format!("{} messages a second", self.messages_per_s),
-            Limit::ByteRate => format!("{} bytes a second", self.bytes_per_s),
+            Limit::MessageRate => self.explain_rate(self.messages_per_s, "messages"),
+            Limit::ByteRate => self.explain_rate(self.bytes_per_s, "bytes"),
             Limit::ZonesPerAddress => format!("{} zones from one address", self.zones_per_address),
+            Limit::Creations => format!("{} new zones from one address in 10 minutes", self.creations),
             Limit::FailedJoins => format!("{} wrong codes from one address in 10 minutes", self.failed_joins),
         };
         format!("{}: the server allows {allowed}", limit.name())
     }
 
+    fn explain_rate(&self, rate: f64, unit: &str) -> String {
+        format!("{rate} {unit} a second, and {} from one address", self.address_rate(rate))
+    }
+
+    /// What all connections of an address may send together, if one may send `rate`.
+    pub(super) fn address_rate(&self, rate: f64) -> f64 {
+        rate * (self.connections_per_address as f64 / CONNECTIONS_PER_RATE).max(2.0)
+    }
+
     /// What the per-address limits count `ip` under, or `None` if it is exempt.
-    pub(super) fn address_key(&self, ip: Option<IpAddr>) -> Option<IpAddr> {
+    pub fn address_key(&self, ip: Option<IpAddr>) -> Option<IpAddr> {
         match ip?.to_canonical() {
             ip if ip.is_loopback() && !self.limit_loopback => None,
             IpAddr::V6(ip) => Some(Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into()),

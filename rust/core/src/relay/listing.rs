@@ -1,5 +1,7 @@
 //! The list of public zones.
 
+use std::collections::HashMap;
+
 use deltaplan_protocol::v1::{AddonPublicZone, AddonZoneList};
 
 use super::zone::HostedZone;
@@ -8,12 +10,21 @@ use super::zone::HostedZone;
 const MAX_LISTED: usize = 100;
 
 /// The public zones that a game of this version could join, those with a free seat first, and then by code.
+/// If there are too many, each address gets one zone into the list before any gets a second.
 pub(super) fn list<'a>(zones: impl Iterator<Item = &'a HostedZone>, game_version: &str) -> AddonZoneList {
+    let mut counts = HashMap::new();
+    let with_turn = |zone: &HostedZone| {
+        let (listed, count) = (describe(zone)?, counts.entry(zone.address()).or_insert(0));
+        *count += 1;
+        Some((*count, zone.code(), listed))
+    };
     let mut zones: Vec<_> =
-        zones.filter(|zone| zone.game_version() == game_version).filter_map(describe).collect();
-    zones.sort_by_key(|zone| zone.is_locked || zone.pilots_count >= zone.player_limit);
+        zones.filter(|zone| zone.game_version() == game_version).filter_map(with_turn).collect();
+    let is_closed = |zone: &AddonPublicZone| zone.is_locked || zone.pilots_count >= zone.player_limit;
+    zones.sort_by_key(|(turn, _, zone)| (is_closed(zone), *turn));
     zones.truncate(MAX_LISTED);
-    AddonZoneList { zones }
+    zones.sort_by_key(|(_, code, zone)| (is_closed(zone), *code));
+    AddonZoneList { zones: zones.into_iter().map(|(.., zone)| zone).collect() }
 }
 
 fn describe(zone: &HostedZone) -> Option<AddonPublicZone> {

@@ -7,6 +7,8 @@ use deltaplan_protocol::json::Reading;
 use deltaplan_protocol::v1::{self, AddonEntry, ErrorCode, Hello, JoinZone, KeepSeat, Probe};
 use deltaplan_protocol::{Envelope, Feature, Features, Message, NAME_MAX_LEN, RawJson, close, cut};
 
+use super::admission::{admit, check_release, is_kicked};
+use super::allowance::Allowance;
 use super::arrival::{Arrival, Pilot};
 use super::connections::Responsiveness;
 use super::forwarding::{forward, pass_to_channel, scatter};
@@ -18,13 +20,10 @@ use super::refusal::Refusal;
 use super::report::RelayEvent;
 use super::request::{Answer, Request};
 use super::seat::Kept;
-use super::wrong_codes::WrongCodes;
-use super::zone::HostedZone;
 use super::zones::Zones;
 use crate::address::{PlugInAddress, parse_code};
 use crate::bucket::Bucket;
-use crate::reliable::stream_of;
-use crate::seat_token::{MAX_GRACE_S, token_hash};
+use crate::seat_token::MAX_GRACE_S;
 use crate::time::Time;
 
 /// A zone's parameters must leave room in `zoneJoined` for 16 names with every letter escaped.
@@ -35,6 +34,7 @@ const MAX_VERSION_LEN: usize = 128;
 /// a second, after a first burst.
 const JOINS_PER_S: f64 = 5.0;
 const JOIN_BURST: f64 = 200.0;
+const HELD_JOIN_RETRY_S: f64 = 0.1;
 
 struct Visitor {
     pilot: Pilot,
@@ -55,7 +55,10 @@ impl Visitor {
 pub(super) struct Lobby {
     /// The connections that have said `hello`.
     visitors: BTreeMap<ConnId, Visitor>,
-    wrong_codes: WrongCodes,
+    wrong_codes: Allowance,
+    creations: Allowance,
+    /// The joins that wait for a restored zone's leader, with their requests' ids.
+    held_joins: BTreeMap<ConnId, (JoinZone, u32)>,
     is_draining: bool,
     /// Only a takeover may open a zone here.
     is_standby: bool,
@@ -83,6 +86,18 @@ impl Lobby {
 
     pub fn handle_disconnect(&mut self, id: ConnId) {
         self.visitors.remove(&id);
+        self.held_joins.remove(&id);
+    }
+
+    pub fn holds_joins(&self) -> bool {
+        !self.held_joins.is_empty()
+    }
+
+    /// Gives the joins that have waited, to be handled again.
+    pub fn take_held_joins(&mut self) -> Vec<(ConnId, Envelope)> {
+        let envelope =
+            |(id, (join, request_id))| (id, Envelope { request_id, ..Message::JoinZone(join).into() });
+        std::mem::take(&mut self.held_joins).into_iter().map(envelope).collect()
     }
 
     pub fn handle_message(&mut self, mut request: Request, reading: Reading) {
@@ -117,6 +132,9 @@ impl Lobby {
             && let Message::AddonChannel(message) = envelope.message
         {
             return pass_to_channel(request, pilot, message);
+        }
+        if let Message::CreateZone(_) | Message::JoinZone(_) | Message::LeaveZone(_) = envelope.message {
+            self.held_joins.remove(&id);
         }
         match &envelope.message {
             Message::Hello(hello) if !has_greeted => {
@@ -175,7 +193,7 @@ impl Lobby {
     fn hello(&mut self, request: &mut Request, hello: Hello, request_id: u32) -> Answer {
         let Hello { game_version, name, keepalive, resume, addon_features } = hello;
         let (id, pinned, standby_ip) = (request.id, &request.config.game_version, request.standby_ip());
-        let zones = &mut *request.zones;
+        let zones = &*request.zones;
         if cut(&game_version, MAX_VERSION_LEN) != game_version {
             return Err(Refusal::bad_message(format!("gameVersion is over {MAX_VERSION_LEN} characters")));
         }
@@ -190,24 +208,27 @@ impl Lobby {
             self.outputs.push_back(Output::Close(id, close::TRY_LATER));
             return Ok(());
         }
-        let claim = resume.and_then(|resume| {
+        let sought = resume.as_ref().and_then(|resume| {
             let zone = zones.by_key(&resume.zone_key).filter(|zone| zone.game_version() == game_version)?;
-            Some((zone, token_hash(&resume.token)))
+            Some((zone, &resume.token, resume.proof.as_ref()))
         });
-        if claim.as_ref().is_some_and(|(zone, token)| zone.kicked().has_token(token)) {
+        if sought.is_some_and(|(zone, token, proof)| is_kicked(zone, token, proof)) {
             return Err(Refusal::kicked(""));
         }
-        // Nothing changes until the token is found, so a wrong one can't disturb anyone.
-        let kept_seat = claim
-            .and_then(|(zone, token)| Some((zone.code(), zone.seats().with_token(&token)?.peer.id.clone())));
+        // Nothing changes until the seat is found, so a wrong claim can't disturb anyone.
+        let kept_seat = sought.and_then(|(zone, token, proof)| {
+            Some((zone.code(), zone.seats().claimed_by(&request.claim(token, proof))?.peer.id.clone()))
+        });
+        let zones = &mut *request.zones;
         let (code, pilot_id) = kept_seat.unzip();
         let your_id = pilot_id.unwrap_or_else(|| zones.new_pilot_id());
         // A plug-in transport carries only text.
         let features = Features::shared_with(&addon_features)
             .keep_if(Feature::Binary, request.origin != Origin::PlugIn)
             .keep_if(Feature::Workers, request.config.has_workers);
-        let (name, has_channel) = (cut(&name, NAME_MAX_LEN).to_owned(), features.has(Feature::Channel));
-        let pilot = Pilot { id: your_id.clone(), name, game_version, keepalive, has_channel };
+        let name = cut(&name, NAME_MAX_LEN).to_owned();
+        let address = request.config.limits.address_key(request.origin.counted_as());
+        let pilot = Pilot { id: your_id.clone(), name, game_version, keepalive, features, address };
         let welcome = v1::Welcome {
             your_id,
             server_version: request.config.server_version.clone(),
@@ -220,8 +241,9 @@ impl Lobby {
             Output::Agree(id, features),
             Output::SetResponsiveness(id, responsiveness),
         ]);
-        if let Some(code) = code {
+        if let Some((code, resume)) = code.zip(resume) {
             zones.resume(request.now, code, &arrival(id, &pilot, request_id, None), standby_ip);
+            zones.change(code, |zone, host| zone.handle_return(host, &pilot.id, &resume.moderation));
         }
         self.visitors.insert(id, Visitor { pilot, joins: Bucket::default() });
         Ok(())
@@ -230,8 +252,9 @@ impl Lobby {
     fn probe(&mut self, request: &mut Request, probe: Probe) {
         let Request { now, id, is_lively, .. } = *request;
         let from = request.origin.ip();
-        let answer = request.zones.handle_probe(now, &probe, from, is_lively);
-        if answer.is_some() {
+        let claim = request.claim(&probe.token, probe.proof.as_ref());
+        let answer = request.zones.handle_probe(now, &probe, &claim, from, is_lively);
+        if answer.is_some() && claim.is_key_proved {
             self.outputs.push_back(Output::Event(RelayEvent::Probed { probe, from }));
         }
         self.outputs.extend([
@@ -256,13 +279,18 @@ impl Lobby {
             return Err(Refusal::bad_message(format!("the zone takes {size} bytes, over {MAX_ZONE_BYTES}")));
         }
         let (now, id, limits) = (request.now, request.id, &request.config.limits);
-        let creator = limits.address_key(request.origin.counted_as());
-        let created = || request.zones.iter().filter(|zone| zone.creator() == creator).count();
-        if creator.is_some() && created() >= limits.zones_per_address {
+        let pilot = &self.visitors[&id].pilot;
+        check_release(request.config, pilot, entry)?;
+        let open = || request.zones.iter().filter(|zone| zone.address() == pilot.address).count();
+        if pilot.address.is_some() && open() >= limits.zones_per_address {
             return Err(Refusal::limit(limits, Limit::ZonesPerAddress));
         }
-        let pilot = &self.visitors[&id].pilot;
-        let code = request.zones.create(now, parameters, pilot, creator);
+        if !self.creations.take_one(now, pilot.address, limits.creations) {
+            return Err(Refusal::limit(limits, Limit::Creations));
+        }
+        // Deltaplan's own scripts, and games that send `createZone` themselves, may take only four digits.
+        let may_be_long = entry.is_some() && pilot.features.has(Feature::LongCodes);
+        let code = request.zones.create(now, parameters, pilot, may_be_long);
         let code = code.ok_or_else(|| Refusal::new(ErrorCode::ZoneFull, "every code is in use"))?;
         self.outputs
             .push_back(Output::send([id], Message::ZoneCreated(v1::ZoneCreated { code: code.to_string() })));
@@ -273,26 +301,33 @@ impl Lobby {
     fn join_zone(&mut self, request: &mut Request, join: &JoinZone, request_id: u32) -> Answer {
         request.expect_outside()?;
         let (code, entry) = (join.code.trim(), join.addon_entry.as_ref());
-        let (now, limits, ip) = (request.now, &request.config.limits, request.origin.counted_as());
-        if !self.wrong_codes.may_join(now, limits, ip) {
+        let (now, limits) = (request.now, &request.config.limits);
+        let visitor = self.visitors.get_mut(&request.id).expect("hello has come");
+        let pilot = &visitor.pilot;
+        check_release(request.config, pilot, entry)?;
+        if !self.wrong_codes.has_one(now, pilot.address, limits.failed_joins) {
             return Err(Refusal::limit(limits, Limit::FailedJoins));
         }
         let Some(zone) = parse_code(code).ok().and_then(|code| request.zones.get(code.parse().ok()?)) else {
-            self.wrong_codes.count(now, limits, ip);
+            self.wrong_codes.take_one(now, pilot.address, limits.failed_joins);
             return Err(Refusal::new(
                 ErrorCode::ZoneNotFound,
                 format!("no zone has the code {:?}", cut(code, 20)),
             ));
         };
-        let visitor = self.visitors.get_mut(&request.id).expect("hello has come");
-        let pilot = &visitor.pilot;
         if zone.game_version() != pilot.game_version {
             let text =
                 format!("the zone has game version {:?}, not {:?}", zone.game_version(), pilot.game_version);
             return Err(Refusal::new(ErrorCode::VersionMismatch, text));
         }
-        let (code, old_id) = (zone.code(), admit(zone, pilot, entry.filter(|_| pilot.has_channel))?);
         visitor.count_join(now)?;
+        let verdict = admit(request, zone, &visitor.pilot, entry);
+        if zone.awaits_leader() && !matches!(verdict, Ok(Some(_))) {
+            self.held_joins.insert(request.id, (join.clone(), request_id));
+            self.outputs.push_back(Output::WakeAt(now + HELD_JOIN_RETRY_S));
+            return Ok(());
+        }
+        let (code, old_id) = (zone.code(), verdict?);
         let is_restarted = old_id.is_some();
         if let Some(id) = old_id {
             visitor.pilot.id = id;
@@ -300,6 +335,7 @@ impl Lobby {
         let arrival = Arrival { is_restarted, ..arrival(request.id, &visitor.pilot, request_id, entry) };
         if is_restarted {
             request.zones.resume(now, code, &arrival, None);
+            request.zones.change(code, |zone, host| zone.handle_return(host, &visitor.pilot.id, &[]));
         } else {
             request.zones.seat_newcomer(now, code, &arrival);
         }
@@ -307,24 +343,34 @@ impl Lobby {
     }
 
     fn keep_seat(&mut self, request: &mut Request, keep: KeepSeat) -> Answer {
-        let (KeepSeat { token_sha256, grace_s, standby_port, transport_address }, id) = (keep, request.id);
+        let (KeepSeat { token_sha256, grace_s, standby_port, transport_address, public_key }, id) =
+            (keep, request.id);
         // A leave or a refused join may have overtaken the request.
         let Some(zone) = request.zones.of(id) else { return Ok(()) };
-        if token_sha256.len() != 64 || !token_sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(Refusal::bad_message("keepSeat.tokenSha256 must be 64 hex digits"));
+        let is_hex = |text: &str| text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_hex(&token_sha256) || !(public_key.is_empty() || is_hex(&public_key)) {
+            return Err(Refusal::bad_message("keepSeat.tokenSha256 and publicKey must be 64 hex digits"));
         }
-        let port = u16::try_from(standby_port).ok().filter(|port| *port != 0);
+        // A game without a key can't check the others' keys either, so it must never become their host.
+        let could_host = request.config.migrates && !public_key.is_empty();
+        let port = u16::try_from(standby_port).ok().filter(|port| *port != 0 && could_host);
         let standby = request.standby_ip().zip(port).map(SocketAddr::from);
         let transport_address = match transport_address.as_str() {
-            text if text.is_empty() || !request.config.migrates => String::new(),
+            text if text.is_empty() || !could_host => String::new(),
             text => {
                 PlugInAddress::parse(text)
                     .map_err(|cause| Refusal::bad_message(format!("keepSeat.transportAddress: {cause}")))?
                     .text
             }
         };
-        let kept =
-            Kept { token_sha256, grace_s: grace_s.clamp(0.0, MAX_GRACE_S), standby, transport_address };
+        let kept = Kept {
+            token_sha256,
+            public_key,
+            grace_s: grace_s.clamp(0.0, MAX_GRACE_S),
+            standby,
+            transport_address,
+            is_outdated: false,
+        };
         request
             .zones
             .change(zone.code(), |zone, host| zone.keep_seat(host, &self.visitors[&id].pilot.id, kept))?;
@@ -339,32 +385,9 @@ fn arrival<'a>(
     request_id: u32,
     entry: Option<&'a AddonEntry>,
 ) -> Arrival<'a> {
-    let stream_secret = entry.filter(|_| pilot.has_channel).map(|entry| entry.stream_secret.as_str());
+    let stream_secret =
+        entry.filter(|_| pilot.features.has(Feature::Channel)).map(|entry| entry.stream_secret.as_str());
     Arrival { connection, pilot, request_id, stream_secret, is_restarted: false }
-}
-
-/// Decides whether a pilot may join. Returns the id of the seat that their game had before it was restarted.
-fn admit(zone: &HostedZone, pilot: &Pilot, entry: Option<&AddonEntry>) -> Result<Option<String>, Refusal> {
-    let token = entry.filter(|entry| !entry.token.is_empty()).map(|entry| token_hash(&entry.token));
-    let old_seat = token.as_ref().and_then(|token| zone.seats().with_token(token));
-    if let Some(seat) = old_seat.filter(|seat| seat.peer.name == pilot.name) {
-        return Ok(Some(seat.peer.id.clone()));
-    }
-    let (settings, kicked) = (zone.channel().settings(), zone.kicked());
-    if token.is_some_and(|token| kicked.has_token(&token))
-        || entry.map_or_else(
-            || kicked.has_name(&pilot.name),
-            |it| kicked.has_stream(stream_of(&it.stream_secret)),
-        )
-    {
-        Err(Refusal::kicked(""))
-    } else if settings.is_locked {
-        Err(Refusal::new(ErrorCode::ZoneLocked, "the zone's leader has locked it"))
-    } else if zone.seats().len() >= settings.player_limit {
-        Err(Refusal::new(ErrorCode::ZoneFull, format!("the zone takes {} pilots", settings.player_limit)))
-    } else {
-        Ok(None)
-    }
 }
 
 /// What to expect of a pilot whose seat isn't kept.

@@ -1,6 +1,8 @@
 //! The server: zones, their pilots, and the messages between them. [`Relay`] routes between the gate
 //! that counts sockets, the connections, the lobby that answers messages, and the zones.
 
+mod admission;
+mod allowance;
 mod arrival;
 mod channel;
 mod claim;
@@ -8,25 +10,26 @@ mod config;
 mod connections;
 mod forwarding;
 mod gate;
-mod kicked;
 mod last_state;
 mod limits;
 mod listing;
 mod lobby;
+mod mail_budget;
+mod moderation;
 mod origin;
 mod output;
+mod protection;
 mod refusal;
 mod report;
 mod request;
 mod schedule;
 mod seat;
 mod seats;
-mod wrong_codes;
 mod zone;
 mod zones;
 
 use std::collections::VecDeque;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::json::{self, Reading};
 use deltaplan_protocol::v1::{AddonChannel, Probe};
@@ -36,7 +39,7 @@ use deltaplan_protocol::{
 
 pub use config::RelayConfig;
 pub use gate::Ticket;
-pub use limits::{FAILED_JOINS_PERIOD_S, Limit, Limits};
+pub use limits::{Limit, Limits};
 pub use origin::{ConnId, Origin};
 pub use report::{DELAY_BOUNDS_S, MatchNews, MemberInfo, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
 
@@ -48,11 +51,12 @@ use crate::time::{OVERSLEPT_S, Time, earliest};
 use connections::{Connections, KEPT_SEAT_SILENCE_S, Timeout};
 use gate::Gate;
 use lobby::Lobby;
+use mail_budget::MAILBOX_BYTES;
 use output::Output;
 use refusal::Refusal;
 use request::Request;
 use zone::{Host, HostedZone};
-use zones::{MAILBOX_BYTES, Zones};
+use zones::Zones;
 
 /// Timers are checked for all connections at once, and no more often than this.
 const SWEEP_INTERVAL_S: f64 = 0.1;
@@ -70,7 +74,10 @@ pub struct Relay {
     connections: Connections,
     lobby: Lobby,
     zones: Zones,
+    /// How this relay is reached, besides the addresses of its sockets.
+    own_places: Vec<String>,
     is_stopped: bool,
+    has_failed: bool,
     next_sweep: Option<Time>,
     events: VecDeque<RelayEvent>,
 }
@@ -97,7 +104,9 @@ impl Relay {
             connections: Connections::default(),
             lobby: Lobby::default(),
             zones: Zones::new(host, seed),
+            own_places: Vec::new(),
             is_stopped: false,
+            has_failed: false,
             next_sweep: None,
             events: VecDeque::new(),
         }
@@ -121,6 +130,13 @@ impl Relay {
     pub fn admit_request(&mut self, ticket: &mut Ticket, origin: Origin) -> Result<(), String> {
         self.gate
             .assign(&self.config.limits, ticket, origin.counted_as())
+            .map_err(|limit| self.refuse_socket(limit, origin.ip()))
+    }
+
+    /// Counts a pilot's request for a WebSocket against how often its address may connect.
+    pub fn admit_upgrade(&mut self, now: Time, origin: Origin) -> Result<(), String> {
+        self.gate
+            .count_connect(now, &self.config.limits, origin.counted_as())
             .map_err(|limit| self.refuse_socket(limit, origin.ip()))
     }
 
@@ -151,6 +167,17 @@ impl Relay {
         id
     }
 
+    /// Names our end of a connection's socket, which a proof of a seat must have been made for.
+    pub fn set_local_address(&mut self, id: ConnId, address: SocketAddr) {
+        self.connections.set_local_address(id, address);
+    }
+
+    /// Names the other addresses that such a proof may be made for: this game's own on a plug-in transport, and
+    /// the one that its last host saw.
+    pub fn set_own_places(&mut self, places: Vec<String>) {
+        self.own_places = places;
+    }
+
     pub fn handle_frame(&mut self, now: Time, id: ConnId, frame: FrameRef) {
         if frame.size() > MAX_READ_BYTES {
             return self.handle_oversized(now, id);
@@ -176,9 +203,15 @@ impl Relay {
         self.route(now);
     }
 
+    /// The peer has sent a close frame with this code. [`handle_disconnect`](Self::handle_disconnect) must follow.
+    pub fn handle_close(&mut self, now: Time, id: ConnId, code: u16) {
+        self.end(now, id, close::NORMAL, code == close::SILENT);
+        self.route(now);
+    }
+
     /// The connection is gone, whoever ended it.
     pub fn handle_disconnect(&mut self, now: Time, id: ConnId) {
-        self.close(now, id, close::NORMAL);
+        self.end(now, id, close::NORMAL, self.connections.has_stalled(now, id));
         self.route(now);
         self.connections.remove(id);
     }
@@ -202,8 +235,10 @@ impl Relay {
     }
 
     /// These pilots play a worker's match, so the leader can't kick them. They replace any earlier ones.
-    pub fn protect(&mut self, code: &str, ids: Vec<String>) {
-        self.zones.change_open(code, |zone, _| zone.protect(ids));
+    /// In a restored zone, kicks wait for the first call.
+    pub fn protect(&mut self, now: Time, code: &str, ids: Vec<String>) {
+        self.zones.change_open(code, |zone, host| zone.protect(host, ids));
+        self.route(now);
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
@@ -215,15 +250,22 @@ impl Relay {
         for id in self.connections.ids() {
             match self.connections.handle_timeout(now, &self.config.limits, id) {
                 Some(Timeout::Hello) => self.exceed(now, id, Limit::HelloTimeout),
-                Some(Timeout::Silence) => self.close(now, id, close::POLICY),
+                Some(Timeout::Silence) => self.end(now, id, close::POLICY, true),
                 None => {}
             }
             self.route(now);
         }
         self.zones.handle_timeout(now);
+        for (id, join) in self.lobby.take_held_joins() {
+            let reading =
+                Reading { request_id: join.request_id, envelope: Ok(Some(join)), canonical_state: None };
+            self.route(now);
+            self.act_on(now, id, reading, false);
+        }
         self.route(now);
-        let seats = self.zones.iter().map(HostedZone::next_deadline);
-        let next = earliest(seats.chain([self.connections.next_deadline(&self.config.limits)]));
+        let (seats, retry) =
+            (self.zones.iter().map(HostedZone::next_deadline), self.lobby.holds_joins().then_some(now));
+        let next = earliest(seats.chain([retry, self.connections.next_deadline(&self.config.limits)]));
         self.next_sweep = next.map(|next| next.max(now + SWEEP_INTERVAL_S));
     }
 
@@ -245,6 +287,21 @@ impl Relay {
         self.connections.ids().into_iter().for_each(|id| self.close(now, id, close::GOING_AWAY));
     }
 
+    /// Call it after a panic, which may have left any part half changed. The zones are dropped unread, and every
+    /// connection is closed, so that the pilots go on at another host or after a restart.
+    pub fn fail(&mut self, now: Time, cause: &str) {
+        (self.is_stopped, self.has_failed, self.next_sweep) = (true, true, None);
+        self.lobby = Lobby::default();
+        self.connections.close_all_unsent(now, close::INTERNAL_ERROR);
+        self.events
+            .extend(self.zones.forget_all().map(|code| RelayEvent::ZoneClosed { code: code.to_string() }));
+        self.events.push_back(RelayEvent::Failed { cause: cause.to_owned() });
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
     /// Makes this a relay that lets nobody in until it has taken a zone over.
     pub fn stand_by(&mut self) {
         self.lobby.stand_by();
@@ -259,7 +316,7 @@ impl Relay {
     /// Takes over a zone whose host is lost. Its `clock_origin` and each seat's `expires_at` are on the
     /// clock of `now`.
     pub fn take_over(&mut self, now: Time, zone: StoredZone) {
-        if self.zones.take_over(now, zone) {
+        if !self.is_stopped && self.zones.take_over(now, zone) {
             self.lobby.dismiss_unseated(&self.zones);
         }
         self.route(now);
@@ -377,7 +434,10 @@ impl Relay {
             _ => {
                 let (config, zones, origin) = (&self.config, &mut self.zones, self.connections.origin(id)?);
                 let is_lively = &|id| self.connections.is_lively(now, id);
-                self.lobby.handle_message(Request { now, id, origin, config, zones, is_lively }, reading);
+                let (local_address, own_places) = (self.connections.local_address(id), &self.own_places);
+                let request =
+                    Request { now, id, origin, local_address, own_places, config, zones, is_lively };
+                self.lobby.handle_message(request, reading);
             }
         }
         None
@@ -464,9 +524,14 @@ impl Relay {
     }
 
     fn close(&mut self, now: Time, id: ConnId, code: u16) {
+        self.end(now, id, code, false);
+    }
+
+    /// `is_silent` says that the link has failed, and not the game.
+    fn end(&mut self, now: Time, id: ConnId, code: u16, is_silent: bool) {
         if self.connections.close(now, id, code) {
             self.lobby.handle_disconnect(id);
-            self.zones.handle_disconnect(now, id);
+            self.zones.handle_disconnect(now, id, is_silent, self.config.limits.connections_per_address);
         }
     }
 }

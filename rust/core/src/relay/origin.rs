@@ -24,7 +24,7 @@ impl Origin {
     }
 
     /// The address that the limits see. All web pages share one that isn't loopback.
-    pub(super) fn counted_as(self) -> Option<IpAddr> {
+    pub fn counted_as(self) -> Option<IpAddr> {
         if matches!(self, Self::WebPage(_)) { Some(Ipv4Addr::UNSPECIFIED.into()) } else { self.ip() }
     }
 }

@@ -24,7 +24,7 @@ pub(super) enum Output {
     /// Close the connection with this code.
     Close(ConnId, u16),
     SetResponsiveness(ConnId, Responsiveness),
-    /// A seat's time runs out at this moment.
+    /// A timer of a seat, a zone or a join runs out at this moment.
     WakeAt(Time),
     Event(RelayEvent),
     /// The same as `RelayEvent::Seat`, whose address only the connection knows.

@@ -34,9 +34,14 @@ pub enum RelayEvent {
         text: String,
         address: Option<IpAddr>,
     },
+    /// The relay has stopped for good after a fault of its own. What it has stored before is still sound.
+    Failed {
+        cause: String,
+    },
     /// `Relay::stored` would now give something else.
     StoredChanged,
-    /// Another game asked about a zone that this relay hosts or stands by for.
+    /// Another game has asked about a zone that this relay hosts or stands by for, and has proved that it holds the
+    /// key in `probe.proof`.
     Probed {
         probe: Probe,
         /// `None` on a plug-in transport.
@@ -57,7 +62,11 @@ pub enum MatchNews {
         key: String,
         is_restored: bool,
     },
-    Members(Vec<Member>),
+    Members {
+        members: Vec<Member>,
+        /// What the per-address limits count the zone under, unless it is exempt.
+        address: Option<IpAddr>,
+    },
     /// The value of an event that a pilot has sent to the server.
     Event {
         from_id: String,

@@ -1,11 +1,15 @@
 //! One message's circumstances, for whoever answers it.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
+
+use deltaplan_protocol::v1::AddonSeatProof;
 
 use super::config::RelayConfig;
 use super::origin::{ConnId, Origin};
 use super::refusal::Refusal;
+use super::seat::SeatClaim;
 use super::zones::Zones;
+use crate::seat_token::{is_signed, place_of, token_hash};
 use crate::time::Time;
 
 pub(super) type Answer = Result<(), Refusal>;
@@ -15,6 +19,10 @@ pub(super) struct Request<'a> {
     pub now: Time,
     pub id: ConnId,
     pub origin: Origin,
+    /// Our end of the sender's socket.
+    pub local_address: Option<SocketAddr>,
+    /// How else this relay is reached.
+    pub own_places: &'a [String],
     pub config: &'a RelayConfig,
     pub zones: &'a mut Zones,
     /// Whether a connection's peer is surely still there.
@@ -26,6 +34,18 @@ impl Request<'_> {
         match self.zones.of(self.id) {
             Some(_) => Err(Refusal::bad_message("already in a zone: leave it first")),
             None => Ok(()),
+        }
+    }
+
+    /// A proof counts only if it was made for this relay. Any other may be a copy that its first reader has kept.
+    pub fn claim(&self, token: &str, proof: Option<&AddonSeatProof>) -> SeatClaim {
+        let is_here = |place| {
+            self.own_places.contains(place) || self.local_address.map(place_of).as_ref() == Some(place)
+        };
+        SeatClaim {
+            token_sha256: token_hash(token),
+            public_key: proof.map(|proof| proof.public_key.clone()).unwrap_or_default(),
+            is_key_proved: proof.is_some_and(|proof| is_here(&proof.place) && is_signed(proof)),
         }
     }
 

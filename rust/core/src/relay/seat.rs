@@ -1,6 +1,6 @@
 //! One pilot's place in a zone, as a relay records it.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_protocol::v1::{self, Peer};
 
@@ -17,16 +17,30 @@ pub(super) struct Seat {
     /// Unix seconds.
     pub joined_at: f64,
     pub presence: Presence,
+    /// What the per-address limits count the seat under. A restored seat has none until its pilot is back.
+    pub address: Option<IpAddr>,
     /// `None` for a seat that ends with its connection.
     pub kept: Option<Kept>,
 }
 
-pub(super) struct Kept {
+/// What a connection shows to get a seat back.
+pub(super) struct SeatClaim {
     pub token_sha256: String,
+    pub public_key: String,
+    pub is_key_proved: bool,
+}
+
+pub(super) struct Kept {
+    /// Empty after a takeover, because the last host may know the token.
+    pub token_sha256: String,
+    /// Empty if the client has none.
+    pub public_key: String,
     pub grace_s: f64,
     pub standby: Option<SocketAddr>,
     /// Where the pilot could host on a plug-in transport, or empty.
     pub transport_address: String,
+    /// The game has been restarted, and hasn't asked for its seat to be kept since.
+    pub is_outdated: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +57,19 @@ pub(super) enum Presence {
     },
 }
 
+impl Kept {
+    /// A restarted game has another port. It keeps its key, or a kick in another copy of the zone would miss it.
+    pub fn after_restart(self) -> Option<Self> {
+        let kept = Self { standby: None, transport_address: String::new(), is_outdated: true, ..self };
+        Some(kept).filter(|kept| !kept.public_key.is_empty())
+    }
+
+    /// What a kick remembers the pilot by.
+    pub fn mark(&self) -> &str {
+        if self.public_key.is_empty() { &self.token_sha256 } else { &self.public_key }
+    }
+}
+
 impl Seat {
     /// A seat from another relay's snapshot. `None` if it ended with its connection.
     pub fn restore(now: Time, unix_origin: f64, seat: v1::Seat) -> Option<Self> {
@@ -55,13 +82,15 @@ impl Seat {
             false => Presence::Expected { until: now + EXPECTED_S, expires },
         };
         let kept = Kept {
+            is_outdated: false,
             token_sha256: seat.token_sha256,
+            public_key: seat.public_key,
             grace_s,
             standby: seat.standby_address.parse().ok(),
             transport_address: seat.transport_address,
         };
-        let peer = seat.peer.filter(|_| !kept.token_sha256.is_empty())?;
-        Some(Self { peer, joined_at: unix_origin + now, presence, kept: Some(kept) })
+        let peer = seat.peer.filter(|_| !kept.mark().is_empty())?;
+        Some(Self { peer, joined_at: unix_origin + now, presence, address: None, kept: Some(kept) })
     }
 
     pub fn connection(&self) -> Option<ConnId> {
@@ -83,8 +112,15 @@ impl Seat {
         }
     }
 
-    pub fn has_token(&self, token_sha256: &str) -> bool {
-        self.kept.as_ref().is_some_and(|kept| kept.token_sha256 == token_sha256)
+    pub fn may_keep(&self, asked: &Kept) -> bool {
+        self.kept.as_ref().is_none_or(|kept| kept.is_outdated && kept.public_key == asked.public_key)
+    }
+
+    pub fn is_claimed_by(&self, claim: &SeatClaim) -> bool {
+        self.kept.as_ref().is_some_and(|kept| {
+            kept.token_sha256 == claim.token_sha256
+                || (claim.is_key_proved && kept.public_key == claim.public_key)
+        })
     }
 
     pub fn info(&self) -> MemberInfo {
@@ -96,6 +132,7 @@ impl Seat {
         let mut seat = v1::Seat { peer: Some(self.peer.clone()), away: self.is_away(), ..Default::default() };
         if let Some(kept) = &self.kept {
             seat.token_sha256 = kept.token_sha256.clone();
+            seat.public_key = kept.public_key.clone();
             seat.grace_s = kept.grace_s;
             seat.transport_address = kept.transport_address.clone();
             seat.standby_address = kept.standby.map(|address| address.to_string()).unwrap_or_default();

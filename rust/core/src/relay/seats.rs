@@ -2,8 +2,9 @@
 
 use deltaplan_protocol::v1::Peer;
 
+use super::arrival::Pilot;
 use super::origin::ConnId;
-use super::seat::{Presence, Seat};
+use super::seat::{Presence, Seat, SeatClaim};
 
 pub(super) struct Seats {
     seats: Vec<Seat>,
@@ -41,8 +42,8 @@ impl Seats {
         found.expect("a connection in a zone has a seat there")
     }
 
-    pub fn with_token(&self, token_sha256: &str) -> Option<&Seat> {
-        self.iter().find(|seat| seat.has_token(token_sha256))
+    pub fn claimed_by(&self, claim: &SeatClaim) -> Option<&Seat> {
+        self.iter().find(|seat| seat.is_claimed_by(claim))
     }
 
     pub fn connections(&self) -> impl Iterator<Item = ConnId> {
@@ -53,18 +54,30 @@ impl Seats {
         &self.leader_id
     }
 
+    pub fn leader(&self) -> Option<&Seat> {
+        self.get(&self.leader_id)
+    }
+
+    /// The join orders of those who are away, and would otherwise keep the lead or get it next.
+    pub fn passed_over(&self) -> impl Iterator<Item = u32> {
+        let is_vacant = self.leader().is_none_or(Seat::is_away);
+        let earliest = self.iter().take_while(|seat| seat.is_away());
+        earliest.chain(self.leader()).filter(move |_| is_vacant).map(|seat| seat.peer.join_order)
+    }
+
     pub fn next_join_order(&self) -> u32 {
         self.next_join_order
     }
 
     /// `joined_at` is in Unix seconds.
-    pub fn add(&mut self, id: &str, name: &str, connection: ConnId, joined_at: f64) -> Peer {
-        let peer = Peer { id: id.to_owned(), name: name.to_owned(), join_order: self.next_join_order };
+    pub fn add(&mut self, pilot: &Pilot, connection: ConnId, joined_at: f64) -> Peer {
+        let peer = Peer { id: pilot.id.clone(), name: pilot.name.clone(), join_order: self.next_join_order };
         self.next_join_order = self.next_join_order.saturating_add(1);
         self.seats.push(Seat {
             peer: peer.clone(),
             joined_at,
             presence: Presence::Connected(connection),
+            address: pilot.address,
             kept: None,
         });
         peer

@@ -3,16 +3,20 @@
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
-use deltaplan_protocol::v1::{self, AddonChannel, HostRank, HostRole, Peer, Probe, ZoneSnapshot, ZoneState};
-use deltaplan_protocol::{Message, RawJson, close};
+use deltaplan_protocol::v1::{
+    self, AddonChannel, AddonKick, AddonModeration, AddonModerationAction, HostClaim, HostRank, HostRole,
+    Peer, Probe, ZoneSnapshot, ZoneState,
+};
+use deltaplan_protocol::{Feature, MAX_MEMBERS, Message, RawJson, close};
 
 use super::arrival::{Arrival, Pilot};
 use super::channel::{Channel, Sender};
 use super::claim::Claim;
-use super::kicked::Kicked;
 use super::last_state::LastState;
+use super::moderation::{Moderation, is_kick, kick_record, name_mark, stream_mark};
 use super::origin::ConnId;
 use super::output::Output;
+use super::protection::{KickRequest, Protection};
 use super::refusal::Refusal;
 use super::report::{MatchNews, RelayEvent, SeatChange, ZoneInfo};
 use super::seat::{Kept, Presence, Seat};
@@ -22,7 +26,19 @@ use crate::stored::StoredZone;
 use crate::time::{Time, earliest};
 use crate::view::Member;
 
-pub(super) type Code = u16;
+pub(super) type Code = u32;
+
+/// How long a zone stays open for a pilot who has fallen silent and has no seat. It is the default grace period of a kept seat.
+const LINGER_S: f64 = 90.0;
+
+/// How a pilot's connection has ended.
+#[derive(Clone, Copy)]
+pub(super) struct Departure {
+    /// The link has failed, so the pilot is likely to be back.
+    pub is_silent: bool,
+    /// False if the pilot's address has its share of kept seats already.
+    pub may_keep_seat: bool,
+}
 
 /// What a zone needs to know about the relay that hosts it.
 #[derive(Clone, Copy)]
@@ -46,8 +62,8 @@ pub(super) struct HostedZone {
     key: String,
     parameters: RawJson,
     game_version: String,
-    /// What `Limits::zones_per_address` counts this zone under.
-    creator: Option<IpAddr>,
+    /// What the per-address limits count this zone under: its earliest pilot's address, or else its last pilot's.
+    address: Option<IpAddr>,
     /// Unix seconds.
     created_at: f64,
     seats: Seats,
@@ -56,28 +72,25 @@ pub(super) struct HostedZone {
     claim: Claim,
     last_state: LastState,
     channel: Channel,
-    kicked: Kicked,
-    /// The pilots who can't be kicked.
-    protected: Vec<String>,
+    moderation: Moderation,
+    protection: Protection,
+    /// The names of the last pilots who have fallen silent, and until when the zone stays open for each.
+    awaited: VecDeque<(String, Time)>,
+    is_host_kicked: bool,
+    /// The connections whose seats a kick has ended, until the relay has taken note.
+    unseated: Vec<ConnId>,
     outputs: VecDeque<Output>,
 }
 
 impl HostedZone {
     /// An empty zone, in which `pilot` must be seated next.
-    pub fn new(
-        unix_time: f64,
-        code: Code,
-        key: String,
-        parameters: RawJson,
-        pilot: &Pilot,
-        creator: Option<IpAddr>,
-    ) -> Self {
+    pub fn new(unix_time: f64, code: Code, key: String, parameters: RawJson, pilot: &Pilot) -> Self {
         Self {
             code,
             key,
             parameters,
             game_version: pilot.game_version.clone(),
-            creator,
+            address: pilot.address,
             created_at: unix_time,
             seats: Seats::new(Vec::new(), pilot.id.clone(), 1),
             host_id: String::new(),
@@ -85,8 +98,11 @@ impl HostedZone {
             claim: Claim::of_creator(),
             last_state: LastState { clock_origin: unix_time, queue: Vec::new() },
             channel: Channel::default(),
-            kicked: Kicked::default(),
-            protected: Vec::new(),
+            moderation: Moderation::default(),
+            protection: Protection::Known(Vec::new()),
+            awaited: VecDeque::new(),
+            is_host_kicked: false,
+            unseated: Vec::new(),
             outputs: VecDeque::new(),
         }
     }
@@ -94,25 +110,45 @@ impl HostedZone {
     /// The zone is empty if no pilot could come back to it. The error says what is wrong with its properties.
     pub fn restore(now: Time, host: Host, code: Code, stored: StoredZone) -> Result<Self, String> {
         let StoredZone { snapshot, parameters, clock_origin, queue, tables } = stored;
+        let mut moderation = Moderation::restore(&snapshot);
         let seats = snapshot.seats.into_iter().filter_map(|seat| Seat::restore(now, host.unix_origin, seat));
         let mut seats = Seats::new(seats.collect(), snapshot.leader_id, snapshot.next_join_order);
+        // The record may be older than the last things that its leader did.
+        if let Some(leader) = seats.leader() {
+            moderation.add_absent_leader(leader.peer.join_order);
+        }
+        if host.migrates {
+            moderation.review_lead(&seats);
+        }
         seats.elect_leader();
         let peers: Vec<_> = seats.iter().map(|seat| &seat.peer).collect();
+        let mut channel = Channel::restore(&peers, &tables, &snapshot.addon_orphans, host.migrates)?;
+        // A guest hears of a lock in the snapshot first, and its host may have been lost before the table came.
+        if moderation.is_locked() {
+            channel.set_locked(true);
+        }
         Ok(Self {
-            channel: Channel::restore(&peers, &tables, &snapshot.addon_orphans, host.migrates)?,
+            channel,
             code,
             key: snapshot.zone_key,
             parameters,
             game_version: snapshot.game_version,
-            creator: None,
+            address: None,
             created_at: clock_origin,
             seats,
             host_id: snapshot.host_id,
             rank: snapshot.rank.unwrap_or_default(),
             claim: Claim::default(),
             last_state: LastState { clock_origin, queue },
-            kicked: Kicked::restore(snapshot.addon_kicked),
-            protected: Vec::new(),
+            moderation,
+            protection: if host.has_workers {
+                Protection::Unknown(Vec::new())
+            } else {
+                Protection::Known(Vec::new())
+            },
+            awaited: VecDeque::new(),
+            is_host_kicked: false,
+            unseated: Vec::new(),
             outputs: VecDeque::new(),
         })
     }
@@ -129,8 +165,8 @@ impl HostedZone {
         &self.game_version
     }
 
-    pub fn creator(&self) -> Option<IpAddr> {
-        self.creator
+    pub fn address(&self) -> Option<IpAddr> {
+        self.address
     }
 
     pub fn seats(&self) -> &Seats {
@@ -141,8 +177,22 @@ impl HostedZone {
         &self.channel
     }
 
-    pub fn kicked(&self) -> &Kicked {
-        &self.kicked
+    pub fn moderation(&self) -> &Moderation {
+        &self.moderation
+    }
+
+    /// A kicked pilot's game must not go on as the host, so the zone then moves to another.
+    pub fn is_over(&self) -> bool {
+        self.is_host_kicked || (self.seats.is_empty() && self.awaited.is_empty())
+    }
+
+    /// Whether the zone has just been restored, and its leader may be about to say that it is locked.
+    pub fn awaits_leader(&self) -> bool {
+        self.seats.leader().is_some_and(|leader| matches!(leader.presence, Presence::Expected { .. }))
+    }
+
+    pub fn take_unseated(&mut self) -> Vec<ConnId> {
+        std::mem::take(&mut self.unseated)
     }
 
     /// The connection of the pilot whose game runs this relay.
@@ -152,7 +202,10 @@ impl HostedZone {
 
     pub fn seat_newcomer(&mut self, now: Time, host: Host, arrival: &Arrival) {
         let Arrival { connection, pilot, .. } = *arrival;
-        let peer = self.seats.add(&pilot.id, &pilot.name, connection, host.unix_origin + now);
+        let peer = self.seats.add(pilot, connection, host.unix_origin + now);
+        if let Some(index) = self.awaited.iter().position(|(name, _)| *name == pilot.name) {
+            self.awaited.remove(index);
+        }
         self.broadcast(Message::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }), Some(connection));
         self.introduce(now, host, arrival, &peer);
         self.report(host, peer, SeatChange::Joined, Some(connection));
@@ -170,8 +223,9 @@ impl HostedZone {
         let seat = self.seats.get_mut(&arrival.pilot.id)?;
         let (peer, replaced) = (seat.peer.clone(), seat.connection());
         seat.presence = Presence::Connected(arrival.connection);
-        // A restarted game asks for its seat to be kept anew, with another token and port.
-        if seat.kept.take_if(|_| arrival.is_restarted).is_some() {
+        seat.address = arrival.pilot.address;
+        if arrival.is_restarted {
+            seat.kept = seat.kept.take().and_then(Kept::after_restart);
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
         }
         // A pilot who comes over a plug-in transport has no new address, and the old one may still serve.
@@ -179,7 +233,7 @@ impl HostedZone {
             kept.standby = kept.standby.map(|old| SocketAddr::new(ip, old.port()));
         }
         self.channel.handle_disconnect(&peer.id);
-        if !arrival.pilot.has_channel {
+        if !arrival.pilot.features.has(Feature::Channel) {
             self.channel.remove(&peer.id);
         }
         self.introduce(now, host, arrival, &peer);
@@ -188,8 +242,11 @@ impl HostedZone {
     }
 
     pub fn keep_seat(&mut self, host: Host, id: &str, kept: Kept) -> Result<(), Refusal> {
-        let is_taken = self.seats.with_token(&kept.token_sha256).is_some();
-        let Some(seat) = self.seats.get_mut(id).filter(|seat| seat.kept.is_none() && !is_taken) else {
+        let mut others =
+            self.seats.iter().filter(|seat| seat.peer.id != id).filter_map(|seat| seat.kept.as_ref());
+        let is_taken =
+            others.any(|other| other.token_sha256 == kept.token_sha256 || other.mark() == kept.mark());
+        let Some(seat) = self.seats.get_mut(id).filter(|seat| seat.may_keep(&kept) && !is_taken) else {
             return Err(Refusal::bad_message("a seat has one token, and a token one seat"));
         };
         if kept.standby.is_some_and(|address| address.ip().is_loopback() && address.port() == host.port) {
@@ -205,11 +262,19 @@ impl HostedZone {
         self.remove_seat(host, &self.seats.of(id).peer.id.clone());
     }
 
-    pub fn handle_disconnect(&mut self, now: Time, host: Host, id: ConnId) {
+    pub fn handle_disconnect(&mut self, now: Time, host: Host, id: ConnId, departure: Departure) {
         let seat = self.seats.of(id);
         let (id, grace_s) = (seat.peer.id.clone(), seat.kept.as_ref().map_or(0.0, |kept| kept.grace_s));
         self.channel.handle_disconnect(&id);
-        if grace_s > 0.0 { self.mark_away(host, &id, now + grace_s) } else { self.remove_seat(host, &id) }
+        if grace_s > 0.0 && departure.may_keep_seat {
+            return self.mark_away(host, &id, now + grace_s);
+        }
+        if let Some(seat) = self.seats.get(&id).filter(|_| departure.is_silent) {
+            self.awaited.push_back((seat.peer.name.clone(), now + LINGER_S));
+            self.awaited.drain(..self.awaited.len().saturating_sub(MAX_MEMBERS));
+            self.outputs.push_back(Output::WakeAt(now + LINGER_S));
+        }
+        self.remove_seat(host, &id);
     }
 
     pub fn handle_zone_state(&mut self, unix_time: f64, state: ZoneState) {
@@ -228,24 +293,36 @@ impl HostedZone {
     ) -> Result<(), String> {
         let (is_leader, kicks) = (self.seats.leader_id() == id, std::mem::take(&mut message.kicks));
         let sender = Sender { id, is_leader, audience: self.audience(), mailbox_bytes: host.mailbox_bytes };
+        let has_tables = !message.tables.is_empty();
         let for_server = if is_last {
             self.channel.handle_disconnect(id);
-            self.channel.apply(sender, message)?
+            self.channel.apply(sender, message)
         } else {
-            self.channel.handle_message(sender, message)?
+            self.channel.handle_message(sender, message)
         };
-        for data in for_server {
+        if has_tables {
+            self.record_lock_change(host);
+        }
+        for data in for_server? {
             self.outputs
                 .extend(self.news(host, MatchNews::Event { from_id: id.to_owned(), is_leader, data }));
         }
-        for kick in kicks.iter().filter(|kick| is_leader && kick.id != id) {
-            if self.protected.contains(&kick.id) {
-                self.channel.refuse_kick(id, &kick.id);
-            } else {
-                self.kick(host, &kick.id, &kick.reason);
-            }
+        for kick in kicks.into_iter().filter(|kick| is_leader && kick.id != id) {
+            let leaders = self.moderation.leaders_for(self.leader_join_order());
+            self.request_kick(host, KickRequest { kick, leader_id: id.to_owned(), leaders });
         }
         Ok(())
+    }
+
+    /// The pilot with this id is back, and brings the kicks and locks of the copy that they were in.
+    pub fn handle_return(&mut self, host: Host, id: &str, offered: &[AddonModeration]) {
+        let Some(join_order) = self.seats.get(id).map(|seat| seat.peer.join_order) else { return };
+        // An operator's relay has no other copies, and believes a leader only about that leader's own doings.
+        let is_believed = |record: &&AddonModeration| host.migrates || record.leaders == [join_order];
+        self.adopt(host, &Vec::from_iter(offered.iter().filter(is_believed).cloned()));
+        if self.moderation.remove_absent_leader(join_order) {
+            self.send_snapshot(host);
+        }
     }
 
     /// Nothing is kept for a pilot who is away, because a game attaches anew when it returns.
@@ -255,13 +332,13 @@ impl HostedZone {
         self.channel.post_from_server(host.server_stream, ids, part, host.mailbox_bytes);
     }
 
-    pub fn protect(&mut self, ids: Vec<String>) {
-        self.protected = ids;
+    pub fn protect(&mut self, host: Host, ids: Vec<String>) {
+        self.protection.set(ids).into_iter().for_each(|request| self.request_kick(host, request));
     }
 
     pub fn members(&self) -> MatchNews {
         let member = |seat: &Seat| Member { peer: seat.peer.clone(), away: seat.is_away() };
-        MatchNews::Members(self.seats.iter().map(member).collect())
+        MatchNews::Members { members: self.seats.iter().map(member).collect(), address: self.address }
     }
 
     /// `None` on a relay that has no workers.
@@ -270,6 +347,7 @@ impl HostedZone {
     }
 
     pub fn handle_timeout(&mut self, now: Time, host: Host) {
+        self.awaited.retain(|(_, until)| now < *until);
         let is_due = |seat: &&Seat| seat.deadline().is_some_and(|deadline| deadline <= now);
         while let Some((id, presence)) =
             self.seats.iter().find(is_due).map(|it| (it.peer.id.clone(), it.presence))
@@ -282,7 +360,7 @@ impl HostedZone {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        earliest(self.seats.iter().map(Seat::deadline))
+        earliest(self.seats.iter().map(Seat::deadline).chain([self.awaited.front().map(|(_, until)| *until)]))
     }
 
     /// Sends each pilot the events and properties that may go now. `is_closing` lets more go than usual.
@@ -325,8 +403,22 @@ impl HostedZone {
         is_lively: impl Fn(ConnId) -> bool,
     ) -> bool {
         self.claim.handle_rival_answer(now);
-        host.migrates
-            && rival.role() == HostRole::Hosting
+        let Some(claim) = rival.claim.as_ref().filter(|_| host.migrates && rival.role() == HostRole::Hosting)
+        else {
+            return false;
+        };
+        self.adopt(host, &claim.moderation);
+        // A rival that probes us reads our kicks within a second. Our pilots may have no seats there to bring them.
+        let is_unread = self.claim.is_reachable() && self.moderation.has_news_for(claim);
+        // A guest who has pulled their cable and kicked us doesn't probe us, which makes us look unreachable.
+        let is_lone_usurper = claim.pilots <= 1
+            && rival.rank.unwrap_or_default().epoch > self.rank.epoch
+            && self.seats.iter().filter(|seat| !seat.is_away()).any(|seat| {
+                let mark = self.mark_of(seat);
+                claim.moderation.iter().any(|record| record.mark == mark)
+            });
+        !is_unread
+            && !is_lone_usurper
             && must_yield(&self.probe_answer(host, is_lively), self.claim.is_reachable(), rival)
     }
 
@@ -334,7 +426,12 @@ impl HostedZone {
         let pilots = self.claim.counted_pilots(self.seats.connections().filter(|id| is_lively(*id)).count());
         let kept = self.seats.get(&self.host_id).and_then(|seat| seat.kept.as_ref());
         let place = (host.port, kept.map_or("", |kept| &kept.transport_address));
-        host_probe(&self.key, self.rank, pilots, self.seats.len(), place)
+        let claim = HostClaim {
+            pilots: pilots as u32,
+            moderation: self.moderation.records().to_vec(),
+            absent_leaders: self.moderation.absent_leaders().to_vec(),
+        };
+        host_probe(&self.key, self.rank, claim, place)
     }
 
     /// `None` if no seat is kept, so that nobody could come back.
@@ -362,7 +459,7 @@ impl HostedZone {
 
     /// Tells a pilot who has just got a seat about the zone, and the zone about them.
     fn introduce(&mut self, now: Time, host: Host, arrival: &Arrival, peer: &Peer) {
-        let (id, has_new_leader) = (arrival.connection, self.seats.elect_leader());
+        let (id, has_new_leader) = (arrival.connection, self.elect_leader(host));
         if peer.id != self.host_id {
             self.claim.handle_guest();
         }
@@ -383,20 +480,77 @@ impl HostedZone {
         self.send_snapshot(host);
     }
 
-    fn kick(&mut self, host: Host, id: &str, reason: &str) {
+    /// Follows what absent leaders have done in another copy of the zone.
+    fn adopt(&mut self, host: Host, offered: &[AddonModeration]) {
+        for record in self.moderation.news_in(offered) {
+            match self.seats.iter().find(|seat| is_kick(&record) && self.mark_of(seat) == record.mark) {
+                Some(seat) => {
+                    let kick = AddonKick { id: seat.peer.id.clone(), ..AddonKick::default() };
+                    let request = KickRequest { kick, leader_id: String::new(), leaders: record.leaders };
+                    self.request_kick(host, request);
+                }
+                None => {
+                    if !is_kick(&record) {
+                        self.channel.set_locked(record.action() == AddonModerationAction::Lock);
+                    }
+                    self.moderation.add(record);
+                    self.send_snapshot(host);
+                }
+            }
+        }
+    }
+
+    /// The lock itself is a setting in the zone's table, which doesn't pass from one copy to another.
+    fn record_lock_change(&mut self, host: Host) {
+        let is_locked = self.channel.settings().is_locked;
+        if is_locked != self.moderation.is_locked() {
+            let moment = format!("{:?} {}", self.rank, host.server_stream);
+            self.moderation.add_lock_change(is_locked, self.leader_join_order(), &moment);
+            self.send_snapshot(host);
+        }
+    }
+
+    fn request_kick(&mut self, host: Host, request: KickRequest) {
+        match self.seats.get(&request.kick.id).and_then(|_| self.protection.check(request)) {
+            Some((request, true)) => self.channel.refuse_kick(&request.leader_id, &request.kick.id),
+            Some((request, false)) => self.kick(host, &request.kick, request.leaders),
+            None => {}
+        }
+    }
+
+    fn kick(&mut self, host: Host, AddonKick { id, reason }: &AddonKick, leaders: Vec<u32>) {
         let Some(seat) = self.seats.get(id) else { return };
         let (connection, is_member) = (seat.connection(), self.channel.has_member(id));
-        match (&seat.kept, self.channel.stream(id)) {
-            (Some(kept), _) => self.kicked.add_token(kept.token_sha256.clone()),
-            (None, Some(stream)) => self.kicked.add_stream(stream),
-            (None, None) => self.kicked.add_name(&seat.peer.name),
-        }
+        self.moderation.add(kick_record(self.mark_of(seat), leaders));
+        self.is_host_kicked |= *id == self.host_id;
         self.remove_seat(host, id);
         if let Some(id) = connection {
+            self.unseated.push(id);
             self.outputs.push_back(Output::Refuse { id, request_id: 0, refusal: Refusal::kicked(reason) });
             // Any other client would go on as if it were in the zone.
             self.outputs.extend((!is_member).then_some(Output::Close(id, close::POLICY)));
         }
+    }
+
+    /// What a kick remembers the pilot by.
+    fn mark_of(&self, seat: &Seat) -> String {
+        match (&seat.kept, self.channel.stream(&seat.peer.id)) {
+            (Some(kept), _) => kept.mark().to_owned(),
+            (None, Some(stream)) => stream_mark(stream),
+            (None, None) => name_mark(&seat.peer.name),
+        }
+    }
+
+    fn leader_join_order(&self) -> u32 {
+        self.seats.leader().map_or(0, |leader| leader.peer.join_order)
+    }
+
+    /// Returns whether the lead has moved.
+    fn elect_leader(&mut self, host: Host) -> bool {
+        if host.migrates {
+            self.moderation.review_lead(&self.seats);
+        }
+        self.seats.elect_leader()
     }
 
     fn mark_away(&mut self, host: Host, id: &str, expires: Time) {
@@ -411,6 +565,9 @@ impl HostedZone {
     fn remove_seat(&mut self, host: Host, id: &str) {
         self.deliver(false);
         let Some(seat) = self.seats.remove(id) else { return };
+        if host.migrates && self.seats.leader_id() == id && seat.connection().is_some() {
+            self.moderation.handle_leader_left(seat.peer.join_order);
+        }
         self.channel.remove(id);
         self.broadcast(Message::PeerLeft(v1::PeerLeft { id: id.to_owned() }), None);
         self.report(host, seat.peer.clone(), SeatChange::Left, seat.connection());
@@ -421,7 +578,7 @@ impl HostedZone {
     }
 
     fn handle_departure(&mut self, host: Host) {
-        if self.seats.elect_leader() {
+        if self.elect_leader(host) {
             self.announce_leader(None);
         }
         self.send_snapshot(host);
@@ -459,12 +616,16 @@ impl HostedZone {
             host_id: self.host_id.clone(),
             migrates: host.migrates,
             survives_restart: host.survives_restart,
-            addon_kicked: self.kicked.describe(),
+            addon_kicked: Vec::new(),
+            addon_moderation: self.moderation.records().to_vec(),
+            addon_absent_leaders: self.moderation.absent_leaders().to_vec(),
+            addon_former_leaders: self.moderation.former_leaders().to_vec(),
             addon_orphans: self.channel.orphans(),
         })
     }
 
     fn report(&mut self, host: Host, peer: Peer, change: SeatChange, connection: Option<ConnId>) {
+        self.address = self.seats.iter().find_map(|seat| seat.address).or(self.address);
         self.outputs.extend(self.news(host, self.members()));
         self.outputs.push_back(Output::Seat { code: self.code.to_string(), peer, change, connection });
     }

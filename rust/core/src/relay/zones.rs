@@ -2,28 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::IpAddr;
-use std::ops::RangeInclusive;
+use std::ops::Range;
 
 use deltaplan_protocol::v1::{AddonChannel, HostRole, Probe, ZoneSnapshot};
-use deltaplan_protocol::{MAX_MEMBERS, RawJson, close};
+use deltaplan_protocol::{CODE_LENGTHS, MAX_MEMBERS, RawJson, close};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::arrival::{Arrival, Pilot};
+use super::mail_budget::MailBudget;
 use super::origin::ConnId;
 use super::output::Output;
 use super::report::{MatchNews, RelayEvent};
-use super::zone::{Code, Host, HostedZone};
+use super::seat::SeatClaim;
+use super::zone::{Code, Departure, Host, HostedZone};
 use crate::probe::localize;
 use crate::seat_token::secret;
 use crate::stored::{Stored, StoredZone};
 use crate::time::Time;
 
-const CODES: RangeInclusive<Code> = 1000..=9999;
-/// The weight of events that may wait for one pilot.
-pub(super) const MAILBOX_BYTES: usize = 2 << 20;
-/// While all mailboxes together hold more than the first figure, one that gets an event is cut to the second.
-const CROWDED_BYTES: (usize, usize) = (256 << 20, 128 << 10);
+/// Codes of one length are given out only while a guess among them hits at most once in this many.
+const GUESSES_PER_HIT: usize = 300;
 
 pub(super) struct Zones {
     host: Host,
@@ -32,8 +31,7 @@ pub(super) struct Zones {
     by_connection: BTreeMap<ConnId, Code>,
     /// The answer to probes about a zone that is hosted elsewhere.
     probe_answer: Option<Probe>,
-    /// The weight of all mailboxes.
-    mail_bytes: usize,
+    mail: MailBudget,
     outputs: VecDeque<Output>,
 }
 
@@ -45,7 +43,7 @@ impl Zones {
             by_code: BTreeMap::new(),
             by_connection: BTreeMap::new(),
             probe_answer: None,
-            mail_bytes: 0,
+            mail: MailBudget::default(),
             outputs: VecDeque::new(),
         }
     }
@@ -84,15 +82,18 @@ impl Zones {
         now: Time,
         parameters: RawJson,
         pilot: &Pilot,
-        creator: Option<IpAddr>,
+        may_be_long: bool,
     ) -> Option<Code> {
-        let free = CODES.count() - self.by_code.len();
+        let taken = |codes: &Range<Code>| self.by_code.range(codes.clone()).map(|(code, _)| *code);
+        let is_sparse = |codes: &Range<Code>| (taken(codes).count() + 1) * GUESSES_PER_HIT <= codes.len();
+        let codes = CODE_LENGTHS.map(codes_of).find(|codes| !may_be_long || is_sparse(codes))?;
+        let free = codes.len() - taken(&codes).count();
         let choice = (free > 0).then(|| self.rng.random_range(0..free))?;
         // Stepping over the taken codes in order makes every free one equally likely.
-        let start = CODES.start() + choice as Code;
-        let code = self.by_code.keys().fold(start, |code, taken| code + Code::from(*taken <= code));
+        let code =
+            taken(&codes).fold(codes.start + choice as Code, |code, taken| code + Code::from(taken <= code));
         let key = secret(&mut self.rng);
-        self.insert(HostedZone::new(self.unix_time(now), code, key, parameters, pilot, creator));
+        self.insert(HostedZone::new(self.unix_time(now), code, key, parameters, pilot));
         Some(code)
     }
 
@@ -116,10 +117,16 @@ impl Zones {
         }
     }
 
-    pub fn handle_disconnect(&mut self, now: Time, id: ConnId) {
-        if let Some(code) = self.by_connection.remove(&id) {
-            self.change(code, |zone, host| zone.handle_disconnect(now, host, id));
-        }
+    /// An address may have `max_away` seats without a connection.
+    pub fn handle_disconnect(&mut self, now: Time, id: ConnId, is_silent: bool, max_away: usize) {
+        let Some(code) = self.by_connection.remove(&id) else { return };
+        let seat = self.by_code[&code].seats().of(id);
+        let all = || self.iter().flat_map(|zone| zone.seats().iter());
+        let away = || all().filter(|other| other.address == seat.address && other.is_away()).count();
+        let may_keep_seat = seat.address.is_none() || seat.kept.is_none() || away() < max_away;
+        self.change(code, |zone, host| {
+            zone.handle_disconnect(now, host, id, Departure { is_silent, may_keep_seat })
+        });
     }
 
     /// See [`HostedZone::handle_channel`].
@@ -130,13 +137,7 @@ impl Zones {
         message: AddonChannel,
         is_last: bool,
     ) -> Result<(), String> {
-        let has_kicks = !message.kicks.is_empty();
-        let outcome = self.change(code, |zone, host| zone.handle_channel(host, id, message, is_last));
-        if let Some(zone) = self.by_code.get(&code).filter(|_| has_kicks) {
-            self.by_connection
-                .retain(|id, own| *own != code || zone.seats().connections().any(|it| it == *id));
-        }
-        outcome
+        self.change(code, |zone, host| zone.handle_channel(host, id, message, is_last))
     }
 
     pub fn handle_last_message(&mut self, stream_secret: &str, message: AddonChannel) {
@@ -157,18 +158,19 @@ impl Zones {
         self.by_code.values_mut().for_each(HostedZone::handle_sleep);
     }
 
-    /// Runs `action` on an open zone, which closes if that leaves it empty.
+    /// Runs `action` on an open zone, which closes if that leaves it with nobody to serve.
     pub fn change<T>(&mut self, code: Code, action: impl FnOnce(&mut HostedZone, Host) -> T) -> T {
         let zone = self.by_code.get_mut(&code).expect("a zone stays open while it has a seat");
-        self.mail_bytes -= zone.channel().bytes();
-        let result = action(zone, self.host);
-        zone.deliver(false);
-        self.mail_bytes += zone.channel().bytes();
-        self.host.mailbox_bytes =
-            if self.mail_bytes > CROWDED_BYTES.0 { CROWDED_BYTES.1 } else { MAILBOX_BYTES };
+        let before = (zone.address(), zone.channel().bytes());
+        let result = action(zone, Host { mailbox_bytes: self.mail.mailbox_bytes(before.0), ..self.host });
+        zone.deliver(zone.is_over());
+        self.mail.replace(before, (zone.address(), zone.channel().bytes()));
         self.outputs.extend(zone.take_outputs());
-        if zone.seats().is_empty() {
-            self.close(code, close::NORMAL);
+        for id in zone.take_unseated() {
+            self.by_connection.remove(&id);
+        }
+        if zone.is_over() {
+            self.close(code, close::GOING_AWAY);
         }
         result
     }
@@ -186,6 +188,12 @@ impl Zones {
         let hosts: Vec<ConnId> = self.iter().filter_map(HostedZone::host_connection).collect();
         hosts.into_iter().for_each(|id| self.leave(id));
         self.codes().into_iter().for_each(|code| self.close(code, close::GOING_AWAY));
+    }
+
+    /// Drops every zone without looking inside it, and gives their codes.
+    pub fn forget_all(&mut self) -> impl Iterator<Item = Code> + use<> {
+        let empty = Self::new(self.host, self.rng.random());
+        std::mem::replace(self, empty).by_code.into_keys()
     }
 
     /// The first `count` zones with a kept seat that come after `last`.
@@ -238,13 +246,14 @@ impl Zones {
         &mut self,
         now: Time,
         probe: &Probe,
+        claim: &SeatClaim,
         from: Option<IpAddr>,
         is_lively: impl Fn(ConnId) -> bool,
     ) -> Option<Probe> {
-        let contested = self.by_key(&probe.zone_key).filter(|_| probe.role() == HostRole::Hosting);
-        if contested
-            .map(HostedZone::code)
-            .is_some_and(|code| self.change(code, |zone, _| zone.handle_rival_probe()))
+        if let Some(zone) = self.by_key(&probe.zone_key).filter(|_| probe.role() == HostRole::Hosting)
+            && let (code, has_seat) = (zone.code(), zone.seats().claimed_by(claim).is_some())
+            && self.change(code, |zone, _| zone.handle_rival_probe())
+            && has_seat
         {
             self.handle_rival(now, probe, from, &is_lively);
         }
@@ -264,7 +273,15 @@ impl Zones {
         if self.change(code, |zone, host| zone.handle_rival(now, host, rival, is_lively)) {
             let winner = localize(&rival.host_address, from).map(|winner| winner.to_string());
             let (role, host_address) = (HostRole::Following.into(), winner.unwrap_or_default());
-            self.set_probe_answer(Probe { role, host_address, join_order: 0, ..rival.clone() });
+            let Probe { zone_key, rank, host_transport_address, .. } = rival.clone();
+            self.set_probe_answer(Probe {
+                zone_key,
+                role,
+                rank,
+                host_address,
+                host_transport_address,
+                ..Probe::default()
+            });
         }
     }
 
@@ -276,14 +293,14 @@ impl Zones {
         self.outputs.push_back(Output::Event(RelayEvent::ZoneOpened { code: zone.code().to_string() }));
         let opened = MatchNews::Opened { key: zone.key().to_owned(), is_restored: !zone.seats().is_empty() };
         self.outputs.extend([opened, zone.members()].into_iter().filter_map(|it| zone.news(self.host, it)));
-        self.mail_bytes += zone.channel().bytes();
+        self.mail.replace((None, 0), (zone.address(), zone.channel().bytes()));
         self.by_code.insert(zone.code(), zone);
     }
 
     /// Drops a zone without a `peerLeft`: its pilots may meet again on another server.
     fn close(&mut self, code: Code, close_code: u16) {
         let Some(zone) = self.by_code.remove(&code) else { return };
-        self.mail_bytes -= zone.channel().bytes();
+        self.mail.replace((zone.address(), zone.channel().bytes()), (None, 0));
         for id in zone.seats().connections() {
             self.by_connection.remove(&id);
             self.outputs.push_back(Output::Close(id, close_code));
@@ -297,6 +314,11 @@ impl Zones {
     }
 }
 
+/// The codes with this many digits.
+fn codes_of(length: u32) -> Range<Code> {
+    Code::pow(10, length - 1)..Code::pow(10, length)
+}
+
 /// The zone's code, if the record is one that a relay could have made.
 fn checked_code(zone: &StoredZone) -> Result<Code, String> {
     let ZoneSnapshot { code, seats, .. } = &zone.snapshot;
@@ -306,6 +328,6 @@ fn checked_code(zone: &StoredZone) -> Result<Code, String> {
     }
     code.parse()
         .ok()
-        .filter(|code| CODES.contains(code))
+        .filter(|code| CODE_LENGTHS.map(codes_of).any(|codes| codes.contains(code)))
         .ok_or_else(|| format!("{code:?} is not a zone code"))
 }

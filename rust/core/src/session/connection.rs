@@ -2,12 +2,15 @@
 
 use std::net::SocketAddr;
 
-use deltaplan_protocol::Features;
+use deltaplan_protocol::{Feature, Features};
 
 use crate::link::{EMBEDDED_SERVER, LinkId};
 use crate::time::{OVERSLEPT_S, Time, earliest};
 
-/// Silence that ends a connection.
+/// The stall that Deltaplan's own scripts ride out on their relay. A server that closes a zone with its last
+/// connection gets this much silence.
+pub(super) const LONGEST_STALL_S: f64 = 30.0;
+/// Silence that ends a connection to a server whose zones wait for us.
 const SILENCE_S: f64 = 6.0;
 /// The limit is shorter if the server keeps our seat, because a needless reconnect then costs little.
 const RESUMABLE_SILENCE_S: f64 = 4.0;
@@ -39,7 +42,7 @@ pub(super) enum Timeout {
 enum Handshake {
     Dialing,
     Greeting { offered: Features },
-    Welcomed { is_embedded: bool },
+    Welcomed { is_embedded: bool, lingers: bool },
 }
 
 pub(super) struct Connection {
@@ -85,7 +88,7 @@ impl Connection {
     }
 
     pub fn is_to_embedded_server(&self) -> bool {
-        self.handshake == Handshake::Welcomed { is_embedded: true }
+        matches!(self.handshake, Handshake::Welcomed { is_embedded: true, .. })
     }
 
     pub fn handle_open(&mut self, peer: Option<SocketAddr>, offered: Features) {
@@ -94,7 +97,8 @@ impl Connection {
 
     /// Returns those of the server's features that we have offered.
     pub fn handle_welcome(&mut self, server_version: &str, features: Features) -> Features {
-        let welcomed = Handshake::Welcomed { is_embedded: server_version == EMBEDDED_SERVER };
+        let (is_embedded, lingers) = (server_version == EMBEDDED_SERVER, features.has(Feature::Linger));
+        let welcomed = Handshake::Welcomed { is_embedded, lingers };
         match std::mem::replace(&mut self.handshake, welcomed) {
             Handshake::Greeting { offered } => features.and(offered),
             _ => Features::default(),
@@ -140,6 +144,13 @@ impl Connection {
         })
     }
 
+    /// When the server was last heard, if it has been silent for too long.
+    pub fn silent_since(&self, now: Time, needs: Needs) -> Option<Time> {
+        self.silence_deadline(needs)
+            .filter(|deadline| self.is_online() && *deadline <= now)
+            .map(|_| self.heard_at)
+    }
+
     fn ping_deadline(&self, needs: Needs, ping_interval_s: f64) -> Time {
         let sync_interval_s = match needs.clock_sync_since {
             Some(since) if self.pinged_at < since + QUICK_PING_PERIOD_S => QUICK_PING_INTERVAL_S,
@@ -151,6 +162,11 @@ impl Connection {
 
     /// A plug-in transport is polled only between frames, so its silence means nothing.
     fn silence_deadline(&self, needs: Needs) -> Option<Time> {
-        self.peer.map(|_| self.heard_at + if needs.is_resumable { RESUMABLE_SILENCE_S } else { SILENCE_S })
+        let silence_s = match self.handshake {
+            _ if needs.is_resumable => RESUMABLE_SILENCE_S,
+            Handshake::Welcomed { lingers: true, .. } => SILENCE_S,
+            _ => LONGEST_STALL_S,
+        };
+        self.peer.map(|_| self.heard_at + silence_s)
     }
 }

@@ -53,6 +53,10 @@ impl Links {
         self.by_id.get(&id).is_none_or(|link| link.outbox.is_closing())
     }
 
+    pub(super) fn continue_from(&mut self, other: &Self) {
+        self.last_id = other.last_id;
+    }
+
     pub(super) fn open(&mut self) -> LinkId {
         self.last_id += 1;
         let link = Link {

@@ -52,10 +52,6 @@ pub(crate) enum Output {
         request_id: u32,
         failure: Failure,
     },
-    /// One of the session's own pings has come back.
-    PingAnswered {
-        sent_at: Time,
-    },
     /// The link or the attempt has failed. Answer with [`Session::retry`].
     Lost {
         loss: Loss,
@@ -96,6 +92,11 @@ impl Session {
             outputs: VecDeque::new(),
             commands: VecDeque::new(),
         }
+    }
+
+    /// The other session's links may still report, and must not be taken for this one's.
+    pub fn continue_links_of(&mut self, other: &Self) {
+        self.links.continue_from(&other.links);
     }
 
     pub fn configure(&mut self, settings: &Settings) {
@@ -151,8 +152,14 @@ impl Session {
     /// Ends the link that was [lost](Output::Lost), and plans the next attempt or fails.
     pub fn retry(&mut self, now: Time, retry: Retry, cause: &str) {
         let was_online = self.is_online();
-        self.hang_up(now);
+        let silent_since = self.connection.as_ref().and_then(|it| it.silent_since(now, self.needs));
+        self.hang_up(now, if silent_since.is_some() { close::SILENT } else { close::NORMAL });
         let Some(target) = &mut self.target else { return };
+        if let Some(since) = silent_since {
+            target.handle_stall(since);
+        } else if !was_online && retry == Retry::Usual && target.prolong_attempt(now, &self.settings) {
+            return;
+        }
         if !target.plan_retry(now, retry, &self.settings) {
             let text = format!("no connection to {}: {cause}", target.place());
             return self.fail(text);
@@ -172,7 +179,7 @@ impl Session {
 
     /// Becomes idle. What has been sent still goes out.
     pub fn close(&mut self, now: Time) {
-        self.hang_up(now);
+        self.hang_up(now, close::NORMAL);
         self.target = None;
         self.emit(Event::Disconnected { will_reconnect: false });
     }
@@ -380,11 +387,11 @@ impl Session {
         }
     }
 
-    fn hang_up(&mut self, now: Time) {
+    fn hang_up(&mut self, now: Time, code: u16) {
         self.simulator.forget_incoming();
         while self.release_delayed(now, f64::INFINITY) {}
         if let Some(connection) = self.connection.take() {
-            self.links.close(now, connection.link(), close::NORMAL);
+            self.links.close(now, connection.link(), code);
         }
     }
 
@@ -417,11 +424,11 @@ impl Session {
         let consequence = match &envelope.message {
             Message::Welcome(welcome) if !self.is_online() => self.go_online(now, welcome),
             Message::Pong(pong) => {
-                let is_ours = self.server_clock.handle_pong(now, pong, self.settings.smoothing);
+                self.server_clock.handle_pong(now, pong, self.settings.smoothing);
                 if let Some(round_trip_s) = self.server_clock.round_trip_s() {
                     self.emit(Event::Timing { round_trip_s, server_offset_s: self.server_time().offset });
                 }
-                is_ours.then_some(Output::PingAnswered { sent_at: pong.client_time })
+                None
             }
             Message::Error(error) => {
                 let name = envelope.error_name(&self.contract);

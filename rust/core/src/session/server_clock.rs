@@ -11,6 +11,8 @@ use crate::time::Time;
 const MAX_SAMPLES: usize = 128;
 /// Pings whose answer is still accepted.
 const MAX_UNANSWERED: usize = 64;
+/// A later answer has waited for a blocked game or a stalled link, and says nothing about the link's delay.
+const MAX_ROUND_TRIP_S: f64 = 3.0;
 /// With fewer samples, jitter can put the estimate off by tens of milliseconds.
 const MATURE_SAMPLES: usize = 15;
 /// The most that two computers' clocks are assumed to drift apart: 100 ppm.
@@ -49,16 +51,20 @@ impl ServerClock {
         self.unanswered.push_back(now);
     }
 
-    /// Returns whether the pong answers a ping of ours. A game may send its own.
-    pub fn handle_pong(&mut self, now: Time, pong: &Pong, smoothing: f64) -> bool {
+    /// A pong for a ping that the game has sent itself is ignored.
+    pub fn handle_pong(&mut self, now: Time, pong: &Pong, smoothing: f64) {
         let distance = |sent: &Time| (sent - pong.client_time).abs();
         let pings = self.unanswered.iter().enumerate().filter(|(_, sent)| distance(sent) < ROUNDING_S);
         let Some((index, &sent)) = pings.min_by(|a, b| distance(a.1).total_cmp(&distance(b.1))) else {
-            return false;
+            return;
         };
         self.unanswered.drain(..=index);
 
         let trip = now - sent;
+        if trip > MAX_ROUND_TRIP_S {
+            // The later pings have waited for the same thing, only not for as long.
+            return self.unanswered.clear();
+        }
         let smoothed = self.round_trip_s.unwrap_or(trip);
         self.jitter_s += smoothing * ((trip - smoothed).abs() - self.jitter_s);
         self.round_trip_s = Some(smoothed + smoothing * (trip - smoothed));
@@ -66,7 +72,6 @@ impl ServerClock {
         if pong.server_time.abs() < MAX_UNIX_TIME_S {
             self.add(Sample { at: now, up: pong.server_time - sent, down: now - pong.server_time });
         }
-        true
     }
 
     /// The quickest trip up and the quickest trip down are rarely the same ping's, so taking each

@@ -1,9 +1,13 @@
 //! The server that a game wants to be connected to, and when to dial it next.
 
+use super::connection::LONGEST_STALL_S;
 use super::settings::{Identity, Settings};
 use crate::address::Address;
 use crate::link::Retry;
 use crate::time::Time;
+
+/// The pause before a prolonged attempt dials again.
+const REDIAL_S: f64 = 1.0;
 
 pub(super) struct Target {
     /// Where the current or the next attempt goes.
@@ -19,6 +23,8 @@ pub(super) struct Target {
     next_attempt_at: Option<Time>,
     /// Seconds for the next attempt, if they differ from the game's setting.
     next_timeout_s: Option<f64>,
+    /// After a stall, the last attempt is repeated until this moment.
+    stall_deadline: Time,
 }
 
 impl Target {
@@ -31,6 +37,7 @@ impl Target {
             failed_attempts: 0,
             next_attempt_at: None,
             next_timeout_s: None,
+            stall_deadline: f64::NEG_INFINITY,
         }
     }
 
@@ -76,7 +83,21 @@ impl Target {
     /// Returns whether there has been a connection before.
     pub fn handle_welcome(&mut self) -> bool {
         self.failed_attempts = 0;
+        self.stall_deadline = f64::NEG_INFINITY;
         self.first_asked_at.take().is_none()
+    }
+
+    /// The connection has been given up because nothing has come since this moment.
+    pub fn handle_stall(&mut self, since: Time) {
+        self.stall_deadline = since + LONGEST_STALL_S;
+    }
+
+    /// Attempts fail at once while a machine has no route, which an open connection would have ridden out. So the
+    /// last attempt goes on for as long as that. Returns whether it does.
+    pub fn prolong_attempt(&mut self, now: Time, settings: &Settings) -> bool {
+        let is_last = self.failed_attempts as usize >= settings.reconnect_delays_s.len();
+        self.next_attempt_at = (is_last && now < self.stall_deadline).then_some(now + REDIAL_S);
+        self.next_attempt_at.is_some()
     }
 
     /// Plans the next attempt. Returns false once the delays, or the time for a first connection, are used up.

@@ -59,7 +59,7 @@ fn hello_goes_first_and_offers_our_features() {
     let mut session = dialing();
     session.send(0.0, &Message::LeaveZone(Default::default()).into());
     session.handle_open(0.0, 1, None, None);
-    let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids", "receipts", "channel", "workers"]});
+    let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids", "receipts", "channel", "workers", "seat-keys", "long-codes", "linger"]});
     assert_eq!(sent(&mut session), [json!({"hello": hello})]);
 }
 
@@ -104,13 +104,14 @@ fn an_error_ends_a_handshake_and_only_refuses_a_later_request() {
 }
 
 #[test]
-fn silence_loses_the_link_sooner_if_it_can_be_resumed() {
-    let (mut usual, mut resumable) = (online(), online());
+fn silence_loses_the_link_sooner_if_the_zone_or_the_seat_waits() {
+    let (mut usual, mut lingering, mut resumable) = (online(), open(), online());
+    hear(&mut lingering, 0.0, json!({"welcome": {"addonFeatures": ["linger"]}}));
     resumable.expect_resume();
     let lost = || Output::Lost { loss: Loss::Unclear, cause: "the server has gone silent".to_owned() };
     assert_eq!(
-        [run_until_output(&mut usual), run_until_output(&mut resumable)],
-        [(6.0, lost()), (4.0, lost())]
+        [&mut usual, &mut lingering, &mut resumable].map(run_until_output),
+        [(30.0, lost()), (6.0, lost()), (4.0, lost())]
     );
 }
 

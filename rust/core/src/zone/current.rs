@@ -267,7 +267,7 @@ impl CurrentZone {
         if self.rank.replace(rank).is_some_and(|old| old != rank) {
             self.report(ZoneChange::Host(snapshot.host_id.clone()));
         }
-        self.outputs.push_back(Output::Snapshot(snapshot));
+        self.outputs.push_back(Output::Snapshot(Box::new(snapshot)));
     }
 
     /// Makes `members` the roster, and tells the game each difference.

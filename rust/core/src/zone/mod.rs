@@ -19,7 +19,8 @@ pub(crate) use output::Output;
 pub use queue::MAX_QUEUE_LEN;
 pub use request::ZoneRequest;
 
-use crate::link::{Failure, ServerTime};
+use crate::link::{Failure, Server, ServerTime};
+use crate::seat_token::{Credentials, SavedSecret};
 use crate::time::Time;
 use crate::view::pilot_id;
 pub use crate::view::{LaunchPoint, Member, ZoneChange, ZoneSettings, ZoneView};
@@ -31,10 +32,11 @@ use request::PendingRequest;
 static OUTSIDE: LazyLock<ZoneView> = LazyLock::new(ZoneView::default);
 
 /// What the server said in its `welcome`.
-struct Welcome {
-    my_id: String,
-    resumed: bool,
-    features: Features,
+pub(crate) struct Welcome {
+    pub my_id: String,
+    pub resumed: bool,
+    pub features: Features,
+    pub server: Option<Server>,
 }
 
 #[derive(Default)]
@@ -44,7 +46,9 @@ pub(crate) struct Membership {
     welcome: Option<Welcome>,
     /// What the game has asked for, until it is inside. It is sent again on each new link.
     wanted: Option<ZoneRequest>,
-    entry: AddonEntry,
+    stream_secret: String,
+    /// That of the seat which the game had before it was restarted, until it is inside.
+    saved: Option<SavedSecret>,
     pending: PendingRequest,
     zone: Option<CurrentZone>,
     /// The last zone's clock runs on, because its pilots are shown until the game has heard that they are gone.
@@ -59,9 +63,9 @@ impl Membership {
     }
 
     /// Asks for a zone now, or after the next `welcome`. Any other must have been left.
-    pub fn ask(&mut self, now: Time, request: ZoneRequest, entry: AddonEntry) {
-        (self.wanted, self.entry) = (Some(request.clone()), entry);
-        self.send_request(now, request, true);
+    pub fn ask(&mut self, request: ZoneRequest, stream_secret: String, saved: Option<SavedSecret>) {
+        (self.wanted, self.stream_secret, self.saved) = (Some(request.clone()), stream_secret, saved);
+        self.send_request(request, true);
     }
 
     /// Gives up the seat, or the request for one.
@@ -73,15 +77,15 @@ impl Membership {
         self.end(failure);
     }
 
-    pub fn handle_welcome(&mut self, now: Time, my_id: String, resumed: bool, features: Features) {
-        self.welcome = Some(Welcome { my_id, resumed, features });
+    pub fn handle_welcome(&mut self, welcome: Welcome) {
+        let resumed = self.welcome.insert(welcome).resumed;
         self.pending.cancel();
         match (&self.zone, self.wanted.clone()) {
             (Some(_), _) if resumed => self.pending.await_next_answer(),
-            (Some(zone), _) => self.send_request(now, ZoneRequest::Join(zone.view().code.clone()), false),
+            (Some(zone), _) => self.send_request(ZoneRequest::Join(zone.view().code.clone()), false),
             // If the server has resumed a seat that we have since left, it still sends that seat's
             // `zoneJoined`. That must not be taken for this request's answer.
-            (None, Some(request)) => self.send_request(now, request, resumed),
+            (None, Some(request)) => self.send_request(request, resumed),
             (None, None) => {}
         }
     }
@@ -102,14 +106,6 @@ impl Membership {
         matches!(message, Message::Pong(pong) if self.pending.handle_pong(pong))
     }
 
-    pub fn handle_ping_answered(&mut self, now: Time, sent_at: Time) {
-        if let Some(request) = self.wanted.clone().filter(|_| self.pending.has_lost_marker(sent_at)) {
-            // The marker's pong was lost, so we ignored the answer and may be seated already.
-            self.send(Message::LeaveZone(LeaveZone {}).into());
-            self.send_request(now, request, true);
-        }
-    }
-
     /// Takes any message but a pilot's state. `is_own_server` says that it came from this game's relay.
     pub fn handle_message(
         &mut self,
@@ -124,7 +120,7 @@ impl Membership {
             && !joined.addon_your_id.is_empty()
         {
             welcome.my_id.clone_from(&joined.addon_your_id);
-            self.outputs.push_back(Output::Reseated(welcome.my_id.clone()));
+            self.outputs.push_back(Output::Reseated(welcome.my_id.clone(), self.saved.clone()));
         }
         match (&envelope.message, &mut self.zone) {
             (Message::ZoneJoined(joined), _) if self.pending.take_answer(envelope.request_id) => {
@@ -135,6 +131,16 @@ impl Membership {
                     has_workers: welcome.features.has(Feature::Workers),
                 };
                 self.handle_joined(now, joined, envelope.parameters().parse_object(), seating);
+            }
+            // Such a host doesn't pass this game's key on, so the seat would be lost in the first takeover.
+            (Message::ZoneSnapshot(snapshot), Some(_))
+                if snapshot.migrates && !welcome.features.has(Feature::SeatKeys) =>
+            {
+                let text = concat!(
+                    "the host has deltaplan_net 0.2.0 or older, and its zones can't be shared with this game's ",
+                    env!("CARGO_PKG_VERSION")
+                );
+                self.leave(Some(Failure { code: "VERSION_MISMATCH".to_owned(), text: text.to_owned() }));
             }
             (_, Some(zone)) => zone.handle_message(now, envelope, server),
             (_, None) => {}
@@ -247,7 +253,7 @@ impl Membership {
     fn handle_joined(&mut self, now: Time, joined: &ZoneJoined, parameters: Object, seating: Seating) {
         match &mut self.zone {
             None => {
-                (self.wanted, self.entry.token) = Default::default();
+                (self.wanted, self.saved) = (None, None);
                 self.zone = Some(CurrentZone::enter(now, joined, parameters, seating, self.rules));
             }
             Some(zone) if seating.resumed || is_same_zone(&zone.view().parameters, &parameters) => {
@@ -260,9 +266,13 @@ impl Membership {
         }
     }
 
-    fn send_request(&mut self, now: Time, request: ZoneRequest, may_be_preceded: bool) {
+    fn send_request(&mut self, request: ZoneRequest, may_be_preceded: bool) {
         let Some(welcome) = &self.welcome else { return };
-        for envelope in self.pending.begin(now, request, &self.entry, welcome.features, may_be_preceded) {
+        let shown = self.saved.as_ref().zip(welcome.server.as_ref());
+        let Credentials { token, proof } =
+            shown.map(|(saved, server)| saved.credentials(&server.address, server.peer)).unwrap_or_default();
+        let entry = AddonEntry { stream_secret: self.stream_secret.clone(), token, proof };
+        for envelope in self.pending.begin(request, &entry, welcome.features, may_be_preceded) {
             self.send(envelope);
         }
     }

@@ -3,6 +3,7 @@
 use deltaplan_protocol::Envelope;
 use deltaplan_protocol::v1::ZoneSnapshot;
 
+use crate::seat_token::SavedSecret;
 use crate::view::{ZoneChange, ZoneView};
 
 #[derive(Debug, PartialEq)]
@@ -15,9 +16,9 @@ pub(crate) enum Output {
         resumed: bool,
     },
     /// The seat is the one that the game had before it was restarted, and has this id.
-    Reseated(String),
+    Reseated(String, Option<SavedSecret>),
     /// The server keeps our seat, and this is all that another server would need.
-    Snapshot(ZoneSnapshot),
+    Snapshot(Box<ZoneSnapshot>),
     /// Zone time has jumped by this many seconds.
     ClockJumped(f64),
     /// The leader has sent its state, perhaps with the ids of all its bots.

@@ -7,12 +7,8 @@
 use deltaplan_protocol::v1::{AddonEntry, CreateZone, JoinZone, Ping, Pong};
 use deltaplan_protocol::{Envelope, Feature, Features, Message, RawJson};
 
-use crate::time::Time;
-
 /// Markers count down from here, far from any clock's time. Old servers' rounding leaves them whole.
 const FIRST_MARKER: f64 = -1e6;
-/// Old servers round the times that they echo.
-const ROUNDING_S: f64 = 0.002;
 
 /// The zone that a game wants to be in.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,9 +36,7 @@ impl ZoneRequest {
 enum Awaited {
     #[default]
     Nothing,
-    Marker {
-        sent_at: Time,
-    },
+    Marker,
     NextAnswer,
     AnswerWithId(u32),
 }
@@ -59,7 +53,6 @@ impl PendingRequest {
     /// Returns what to send. `may_be_preceded` says that answers to earlier messages may be on their way.
     pub fn begin(
         &mut self,
-        now: Time,
         request: ZoneRequest,
         entry: &AddonEntry,
         server: Features,
@@ -71,7 +64,7 @@ impl PendingRequest {
             self.awaited = Awaited::AnswerWithId(self.last_id);
             vec![envelope(self.last_id)]
         } else if may_be_preceded {
-            (self.awaited, self.markers) = (Awaited::Marker { sent_at: now }, self.markers.wrapping_add(1));
+            (self.awaited, self.markers) = (Awaited::Marker, self.markers.wrapping_add(1));
             vec![Message::Ping(Ping { client_time: self.last_marker() }).into(), envelope(0)]
         } else {
             self.await_next_answer();
@@ -91,16 +84,10 @@ impl PendingRequest {
 
     /// Returns whether the pong is a marker, which means nothing to anyone else.
     pub fn handle_pong(&mut self, pong: &Pong) -> bool {
-        if pong.client_time == self.last_marker() && matches!(self.awaited, Awaited::Marker { .. }) {
+        if pong.client_time == self.last_marker() && self.awaited == Awaited::Marker {
             self.await_next_answer();
         }
         (self.last_marker()..FIRST_MARKER).contains(&pong.client_time)
-    }
-
-    /// Whether an answered ping that was sent at `ping_sent_at` has overtaken the marker. Version 0.1.0
-    /// drops a slow reader's older pongs.
-    pub fn has_lost_marker(&self, ping_sent_at: Time) -> bool {
-        matches!(self.awaited, Awaited::Marker { sent_at } if ping_sent_at > sent_at + ROUNDING_S)
     }
 
     /// Whether a `zoneJoined` or an `error` with this id is the answer, which ends the request.

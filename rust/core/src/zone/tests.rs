@@ -35,8 +35,8 @@ fn joined(request_id: u32, ids: &[u32]) -> Value {
 /// Pilot 2 has asked for a zone.
 fn asking(features: Features) -> Membership {
     let mut zone = Membership::default();
-    zone.handle_welcome(0.0, "2".to_owned(), false, features);
-    zone.ask(0.0, ZoneRequest::Join("4721".to_owned()), Default::default());
+    zone.handle_welcome(Welcome { my_id: "2".to_owned(), resumed: false, features, server: None });
+    zone.ask(ZoneRequest::Join("4721".to_owned()), String::new(), None);
     zone
 }
 
@@ -79,7 +79,12 @@ fn a_resume_reports_each_change_that_was_missed() {
     let mut zone = inside();
     zone.handle_link_lost();
     assert_eq!((zone.view().is_reconnecting, zone.open_to_states_at()), (true, None));
-    zone.handle_welcome(9.0, "2".to_owned(), true, Features::ALL);
+    zone.handle_welcome(Welcome {
+        my_id: "2".to_owned(),
+        resumed: true,
+        features: Features::ALL,
+        server: None,
+    });
     let expected = ["Seated { resumed: true }", "PeerLeft(3)", "PeerJoined(4)", "Connection"];
     assert_eq!(hear(&mut zone, joined(0, &[1, 2, 4])), expected);
 }
@@ -113,4 +118,15 @@ fn leaving_tells_the_server_and_lets_the_clock_run_on() {
     zone.leave(None);
     assert_eq!(outputs(&mut zone), [json!({"leaveZone": {}}), json!("Ended"), json!("Left")]);
     assert_eq!((zone.view(), zone.time(1.0)), (&ZoneView::default(), 101.0));
+}
+
+#[test]
+fn a_host_of_an_earlier_release_is_left_by_name_and_its_relay_is_not() {
+    for migrates in [true, false] {
+        let mut zone = asking(Features::ALL.keep_if(Feature::SeatKeys, false));
+        hear(&mut zone, joined(1, &[1, 2]));
+        let heard = json!(hear(&mut zone, json!({"zoneSnapshot": {"code": "4721", "migrates": migrates}})));
+        let is_named = heard.to_string().contains("VERSION_MISMATCH, text: the host has deltaplan_net 0.2.0");
+        assert_eq!((is_named, zone.view().is_inside()), (migrates, !migrates), "{heard}");
+    }
 }

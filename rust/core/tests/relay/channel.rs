@@ -10,7 +10,7 @@ const THREE: &str = "AgY=";
 const TRUE: &str = "AQE=";
 
 fn visitor(rig: &mut Rig, version: &str) -> Pilot {
-    let conn = rig.connect(HOME);
+    let conn = rig.connect(rig.home);
     rig.greet(conn, json!({"gameVersion": version, "name": "Pilot", "addonFeatures": ["channel"]}))
 }
 
@@ -139,6 +139,8 @@ fn events_from_more_than_64_pilots_who_came_and_went_become_word_of_a_loss() {
 #[test]
 fn past_256_mib_in_all_a_mailbox_holds_128_kib() {
     let mut rig = Rig::limited(deltaplan_core::relay::Limits { bytes_per_s: 1e9, ..Default::default() });
+    // Loopback has no share of its own to run out of first.
+    rig.home = "127.0.0.1";
     // A PackedByteArray of 30,000 zeros.
     let large = format!("HbDqAQAA{}AA==", "AAAA".repeat(9999));
     let mut kept = Vec::new();

@@ -239,7 +239,11 @@ impl World {
 }
 
 fn check_zone(zone: &ZoneInfo) {
-    assert!((1..=MAX_MEMBERS).contains(&zone.members.len()));
+    // A zone whose last pilot fell silent waits with no seat.
+    if zone.members.is_empty() {
+        return;
+    }
+    assert!(zone.members.len() <= MAX_MEMBERS);
     assert!(zone.members.is_sorted_by(|a, b| a.peer.join_order < b.peer.join_order));
     let leader = zone.members.iter().find(|member| member.peer.id == zone.leader_id).expect("a leader");
     assert!(!leader.away || zone.members.iter().all(|member| member.away), "an absent pilot leads");

@@ -7,7 +7,7 @@ use crate::rig::{ELSEWHERE, HOME, NOTHING, Rig, ip};
 
 /// Asserts that the peer was refused by the limit of this name, and returns what followed.
 #[track_caller]
-fn refused(rig: &mut Rig, conn: ConnId, name: &str) -> Vec<serde_json::Value> {
+pub fn refused(rig: &mut Rig, conn: ConnId, name: &str) -> Vec<serde_json::Value> {
     let mut frames = rig.read(conn);
     frames.retain(|frame| frame != "ping");
     let error = &frames.remove(0)["error"];

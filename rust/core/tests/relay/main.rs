@@ -9,7 +9,7 @@ mod invariants;
 mod limits;
 mod restart;
 mod rig;
-mod rivals;
 mod rules;
+mod shares;
 mod slow_readers;
 mod timers;

@@ -3,7 +3,7 @@
 use deltaplan_core::relay::{RelayEvent, Stored};
 use serde_json::json;
 
-use crate::rig::{HOME, Rig, resume};
+use crate::rig::{HOME, NOTHING, Rig, resume};
 
 /// A relay that starts from `stored` at the moment when `old` has stopped for `downtime` seconds.
 fn restarted(old: &Rig, downtime: f64) -> Rig {
@@ -32,8 +32,12 @@ fn kept_seats_come_back_with_their_order_queue_and_clock() {
         (&json!(code), &json!(peers), &json!("1"))
     );
     assert_eq!(joined["lastState"], json!({"clock": 7.0, "queue": ["3", "bot-1", "1"]}));
+    // A newcomer waits for the leader, who may have locked the zone after it was saved.
     let newcomer = rig.pilot();
-    assert_eq!(rig.join(&newcomer, &code)["peers"][2], json!({"id": "4", "name": "Pilot", "joinOrder": 4}));
+    assert_eq!(rig.ask(newcomer.conn, json!({"joinZone": {"code": code}})), NOTHING);
+    rig.wait(3.2);
+    let joined = rig.read(newcomer.conn).remove(0);
+    assert_eq!(joined["zoneJoined"]["peers"][2], json!({"id": "4", "name": "Pilot", "joinOrder": 4}));
 }
 
 #[test]

@@ -16,6 +16,8 @@ pub const ELSEWHERE: &str = "203.0.113.2";
 pub struct Rig {
     pub relay: Relay,
     pub now: Time,
+    /// Where pilots come from unless a test says otherwise.
+    pub home: &'static str,
 }
 
 /// A connection that has been welcomed.
@@ -35,7 +37,7 @@ impl Rig {
     }
 
     pub fn with(config: RelayConfig) -> Self {
-        Self { relay: Relay::new(config, 8080, UNIX_ORIGIN, [7; 32]), now: 0.0 }
+        Self { relay: Relay::new(config, 8080, UNIX_ORIGIN, [7; 32]), now: 0.0, home: HOME }
     }
 
     /// Moves the clock on, and stops at each deadline on the way.
@@ -114,7 +116,7 @@ impl Rig {
     }
 
     pub fn pilot(&mut self) -> Pilot {
-        self.pilot_at(HOME)
+        self.pilot_at(self.home)
     }
 
     pub fn pilot_at(&mut self, address: &str) -> Pilot {

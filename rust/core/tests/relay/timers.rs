@@ -1,6 +1,7 @@
 //! How long a silent peer is borne.
 
-use deltaplan_core::relay::Origin;
+use deltaplan_core::relay::{ConnId, Origin};
+use deltaplan_protocol::close;
 use serde_json::json;
 
 use crate::rig::{HOME, NOTHING, Rig, VERSION};
@@ -49,4 +50,68 @@ fn an_empty_relay_wants_no_wakeups() {
     rig.hang_up(pilot.conn);
     rig.wait(91.0);
     assert_eq!((rig.relay.totals().zones, rig.relay.next_deadline()), (0, None));
+}
+
+#[test]
+fn a_zone_waits_for_a_silent_pilot_after_the_others_have_left_unless_that_one_has_come_back() {
+    for comes_back in [false, true] {
+        let mut rig = Rig::new();
+        let greet = |rig: &mut Rig, name| {
+            let conn = rig.connect(HOME);
+            rig.greet(conn, json!({"gameVersion": VERSION, "name": name}))
+        };
+        let [ann, bob, bob_again] = ["Ann", "Bob", "Bob"].map(|name| greet(&mut rig, name));
+        let join = json!({"joinZone": {"code": rig.create(&ann)}});
+        rig.send(bob.conn, join.clone());
+        rig.relay.handle_close(rig.now, bob.conn, close::SILENT);
+        rig.hang_up(bob.conn);
+        if comes_back {
+            rig.send(bob_again.conn, join);
+        }
+        [ann, bob_again].iter().for_each(|pilot| rig.send(pilot.conn, json!({"leaveZone": {}})));
+        assert_eq!(rig.relay.totals().zones, usize::from(!comes_back));
+    }
+}
+
+#[test]
+fn a_zone_waits_90_s_for_last_pilots_who_fell_silent_and_not_at_all_for_those_who_left() {
+    type End = fn(&mut Rig, ConnId);
+    let endings: [(End, bool); 6] = [
+        (|rig, _| rig.wait(7.2), true),
+        (|rig, conn| rig.relay.handle_close(rig.now, conn, close::SILENT), true),
+        (
+            |rig, conn| {
+                rig.wait(6.5);
+                rig.send(conn, json!({"ping": {}}));
+            },
+            true,
+        ),
+        (|rig, conn| rig.relay.handle_close(rig.now, conn, close::NORMAL), false),
+        (|rig, conn| rig.send(conn, json!({"leaveZone": {}})), false),
+        (|rig, _| rig.wait(2.5), false),
+    ];
+    for (index, (end, waits)) in endings.into_iter().enumerate() {
+        let mut rig = Rig::new();
+        let conn = rig.connect(HOME);
+        let pilot = rig.greet(conn, json!({"gameVersion": VERSION, "keepalive": true}));
+        rig.create(&pilot);
+        end(&mut rig, conn);
+        rig.hang_up(conn);
+        assert_eq!(rig.relay.totals().zones, usize::from(waits), "ending {index}");
+        rig.wait(89.0);
+        assert_eq!(rig.relay.totals().zones, usize::from(waits), "ending {index}");
+        rig.wait(1.5);
+        assert_eq!((rig.relay.totals().zones, rig.relay.next_deadline()), (0, None));
+    }
+}
+
+#[test]
+fn the_first_pilot_back_leads_a_zone_that_has_waited() {
+    let mut rig = Rig::new();
+    let (code, _) = rig.zone::<2>();
+    rig.wait(150.0);
+    let pilot = rig.pilot();
+    assert_eq!(rig.join(&pilot, &code)["leaderId"], pilot.id);
+    rig.wait(100.0);
+    assert_eq!(rig.relay.totals().pilots, 1);
 }

@@ -278,7 +278,8 @@ fn outside_a_zone_and_on_an_older_server_the_call_says_so() {
     net.rewrite = Some(|frame| {
         frame.get_mut("welcome").and_then(|it| it.as_object_mut()?.remove("addonFeatures"));
     });
-    let [ann] = net.party(None, json!({}));
+    let relay = net.add_relay();
+    let [ann] = net.party(Some(relay), json!({}));
     assert_eq!(net.ask(ann, event(number(1), "")), Err("UNSUPPORTED_REQUEST"));
 }
 

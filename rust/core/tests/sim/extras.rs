@@ -93,13 +93,17 @@ fn past_the_budget_the_large_key_waits_and_is_named_and_nothing_else_does() {
 #[test]
 fn pilot_rel_goes_ahead_of_any_number_of_small_keys() {
     let crowded = |t: f64| {
+        // With all its digits, pilotRel alone would take about all that the budget leaves for one state.
+        let t = (t * 1000.0).round() / 1000.0;
         let mut extra: Value = (0..20).map(|number| (format!("k{number}"), t)).collect();
         extra["pilotRel"] = json!({"x": t, "y": t, "z": t});
         extra
     };
     let mut pair = Pair::new();
     pair.fly(2.0, crowded);
-    assert_eq!(count(&pair.fly(20.0, crowded), "pilotRel"), 200);
+    let states = pair.fly(20.05, crowded);
+    assert!(states.len() >= 200, "{}", states.len());
+    assert_eq!(count(&states, "pilotRel"), states.len());
     assert!(!pair.waiting_keys().is_empty());
 }
 

@@ -149,15 +149,3 @@ fn a_ping_of_the_games_own_does_not_repeat_a_join() {
     switch_zones(&mut net, json!({"ping": {"clientTime": 1e9}}));
     assert_eq!(net.machines[1].signals(&["peer_"]), ["peer_joined(2)"]);
 }
-
-#[test]
-fn a_join_is_repeated_if_an_older_relay_drops_the_pong_ahead_of_its_answer() {
-    let mut net = Net::new(1);
-    net.rewrite = Some(|frame| {
-        forget_features(frame);
-        if frame["pong"]["clientTime"] == -1_000_002.0 {
-            *frame = json!({});
-        }
-    });
-    switch_zones(&mut net, json!({"pilotState": {}}));
-}

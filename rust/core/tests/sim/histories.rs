@@ -1,23 +1,28 @@
 //! Random histories of joins, leaves, drops, kills, partitions, freezes, firewalls and restarts,
-//! with events and properties all the while, and how each must end.
+//! with events and properties all the while, and how each must end. In some, leaders also kick and lock, and
+//! games replay the secrets that they have been shown.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use deltaplan_core::client::ZoneRequest;
+use deltaplan_core::client::{LobbySettings, Request, ZoneRequest};
 use deltaplan_core::multiplayer::RELIABLE;
 use deltaplan_core::relay::Stored;
+use deltaplan_core::zone::ZoneView;
 use rand::RngExt;
 use serde_json::json;
 
 use crate::chatter::Chatter;
 use crate::for_seeds;
+use crate::lobby::kick;
 use crate::machine::Firewall;
 use crate::multiplayer::engine::Engines;
 use crate::net::Net;
+use crate::party::{for_zone, number};
 
 const HISTORIES: u64 = 1000;
 const PLUG_IN_HISTORIES: u64 = 200;
 const MULTIPLAYER_HISTORIES: u64 = 100;
+const MODERATED_HISTORIES: u64 = 500;
 const ACTIONS: usize = 10;
 /// From the last partition's end until everyone must be together again.
 const SETTLE_S: f64 = 5.0;
@@ -25,6 +30,8 @@ const SETTLE_S: f64 = 5.0;
 const UNANSWERED_S: f64 = 10.0;
 /// The extra time on a plug-in transport, whose attempts to connect end only by themselves.
 const PLUG_IN_S: f64 = 15.0;
+/// The extra time for a kicked host to learn of it, and for its guests to go on at another.
+const REFUSED_S: f64 = 10.0;
 
 struct History {
     net: Net,
@@ -44,7 +51,21 @@ struct History {
     chatter: Chatter,
     /// Only in the histories whose games use Godot's multiplayer.
     engines: Option<Engines>,
+    /// Only in the histories whose leaders kick and lock.
+    moderation: Option<Moderation>,
     log: Vec<String>,
+}
+
+#[derive(Default)]
+struct Moderation {
+    /// The game that led when all were last together, for as long as it believes that it leads.
+    leader: Option<usize>,
+    /// Each kick that its leader has seen take effect: that leader, and the kicked game.
+    kicks: Vec<(usize, usize)>,
+    /// The leader whose lock has taken effect.
+    locker: Option<usize>,
+    replayed: usize,
+    is_stranded: bool,
 }
 
 impl History {
@@ -71,6 +92,7 @@ impl History {
             last_clocks: BTreeMap::new(),
             chatter: Chatter::new(seed),
             engines: None,
+            moderation: None,
             log: Vec::new(),
         }
     }
@@ -123,6 +145,124 @@ impl History {
             _ => self.heal(),
         };
         self.log.push(format!("{:.2}: {action}", self.net.now));
+    }
+
+    /// The rightful leader kicks or locks, or some game replays what it has overheard.
+    fn moderate(&mut self) {
+        let Some(Moderation { leader, .. }) = self.moderation else { return };
+        let leader = leader.filter(|game| {
+            !self.net.machines[*game].is_frozen && !self.net.machines[*game].view.is_reconnecting
+        });
+        let target = self.games[self.net.rng.random_range(0..self.games.len())];
+        let id = self.net.machines[target].view.my_id.clone();
+        let name = format!("Pilot {target}");
+        let has_seat = |net: &Net, leader: usize| {
+            net.machines[leader].view.member(&id).is_some_and(|it| it.peer.name == name)
+        };
+        let action = match (self.net.rng.random_range(0..8), leader) {
+            (0..3, Some(leader))
+                if leader != target
+                    && self.can_spare(target)
+                    && has_seat(&self.net, leader)
+                    && self.reaches_server(leader) =>
+            {
+                self.net.ask(leader, kick(&id)).unwrap();
+                self.net.run(0.3);
+                self.expect(!has_seat(&self.net, leader), "a kick had no effect");
+                self.games.retain(|other| *other != target);
+                self.moderation.iter_mut().for_each(|it| it.kicks.push((leader, target)));
+                format!("{leader} kicks {target}")
+            }
+            (3, Some(leader)) if self.reaches_server(leader) => {
+                self.net.ask(leader, Request::SetForZone(LobbySettings::lock(true))).unwrap();
+                self.net.run(0.3);
+                self.moderation.iter_mut().for_each(|it| _ = it.locker.get_or_insert(leader));
+                format!("{leader} locks")
+            }
+            _ => {
+                let intruder = self.net.rng.random_range(0..self.net.machines.len());
+                let outcome = self.net.replay_secrets(intruder);
+                self.expect(
+                    outcome.is_ok(),
+                    &format!("{intruder} got a seat with another's secret: {outcome:?}"),
+                );
+                self.moderation.iter_mut().for_each(|it| it.replayed += outcome.clone().unwrap_or(0));
+                format!("{intruder} replays secrets")
+            }
+        };
+        self.log.push(format!("{:.2}: {action}", self.net.now));
+    }
+
+    /// Whether what the game sends now takes effect at once. It finds out by setting a property of the zone.
+    fn reaches_server(&mut self, leader: usize) -> bool {
+        let version = |net: &Net, hosts: &[usize]| {
+            let relays = hosts.iter().filter_map(|host| net.machines[*host].relay.as_ref());
+            let tables = relays.flat_map(|(relay, _)| relay.stored().zones).flat_map(|zone| zone.tables);
+            tables
+                .flat_map(|table| table.entries)
+                .filter(|entry| entry.key == "reached")
+                .map(|entry| entry.value)
+                .collect::<Vec<_>>()
+        };
+        let mark = number(self.net.rng.random());
+        let is_sent = self.net.ask(leader, for_zone("reached", mark.clone())).is_ok();
+        self.net.run(0.02);
+        is_sent && version(&self.net, &self.hosts()).contains(&mark)
+    }
+
+    fn review_leader(&mut self) {
+        let views = Vec::from_iter(self.games.iter().map(|game| &self.net.machines[*game].view));
+        let is_together = |view: &&ZoneView| {
+            !view.is_reconnecting && view.members == views[0].members && view.leader_id == views[0].leader_id
+        };
+        let are_all_together = views.iter().all(is_together) && self.hosts().len() == 1;
+        let Some(Moderation { leader, .. }) = &mut self.moderation else { return };
+        let leads = |game: &usize| self.games.contains(game) && self.net.machines[*game].view.is_leader();
+        *leader =
+            leader.filter(leads).or(self.games.iter().copied().find(leads).filter(|_| are_all_together));
+    }
+
+    /// A kick or a lock may be lost only with every game that knew of it, so it is checked while its leader is there.
+    fn check_the_moderation(&mut self) {
+        let Some(Moderation { kicks, locker, .. }) = &self.moderation else { return };
+        let is_inside = |game: &usize| self.net.machines[*game].view.is_inside();
+        for (leader, kicked) in kicks.iter().filter(|(leader, _)| is_inside(leader)) {
+            self.expect(!is_inside(kicked), &format!("{kicked} is back after {leader}'s kick"));
+        }
+        let is_locked = |game: usize| self.net.machines[game].table("").settings().is_locked;
+        self.expect(locker.filter(is_inside).is_none_or(is_locked), "the lock is lost");
+        // A kicked game that never heard of it keeps its guests from those who know, until it goes.
+        let uninformed = Vec::from_iter(kicks.iter().map(|it| it.1).filter(is_inside));
+        for &game in &uninformed {
+            self.net.with(game, |client, now| client.disconnect(now));
+        }
+        self.wait(if uninformed.is_empty() { 0.0 } else { REFUSED_S + PLUG_IN_S });
+        self.leave_stranded_copy();
+        let Some(Moderation { locker, .. }) = &self.moderation else { return };
+        let is_locked = locker.is_some();
+        // Whoever has no seat in the copy that stays is shut out by its lock.
+        let is_shut_out =
+            |game: &usize| self.net.machines[*game].signals(&["zone_error"]) == ["zone_error(ZONE_LOCKED)"];
+        self.games.retain(|game| !is_locked || !is_shut_out(game));
+    }
+
+    /// After a kick or a lock, a copy doesn't believe a host who joined elsewhere, and so may stay apart.
+    fn leave_stranded_copy(&mut self) {
+        let (hosts, machines) = (self.hosts(), &self.net.machines);
+        let is_stranded = |host: &&usize| {
+            let zone = &machines[**host].relay.as_ref().unwrap().0.stored().zones[0].snapshot;
+            let has_seat = |game: &usize| {
+                zone.seats.iter().any(|seat| seat.peer.as_ref().unwrap().name == format!("Pilot {game}"))
+            };
+            !zone.addon_moderation.is_empty() && hosts.iter().any(|other| *other >= 4 && !has_seat(other))
+        };
+        let Some(&host) = hosts.iter().filter(|_| hosts.len() > 1).find(is_stranded) else { return };
+        let is_there = |game: &mut usize| machines[*game].view.members == machines[host].view.members;
+        for game in Vec::from_iter(self.games.extract_if(.., is_there)) {
+            self.net.with(game, |client, now| client.disconnect(now));
+        }
+        self.moderation.iter_mut().for_each(|it| it.is_stranded = true);
+        self.wait(REFUSED_S + PLUG_IN_S);
     }
 
     /// A zone needs one game that was in it from the start, and that the others can reach: two groups of
@@ -189,6 +329,9 @@ impl History {
             self.chatter.act(&mut self.net, &self.games);
             self.run_engines(true);
             self.net.run(seconds / steps);
+            if self.moderation.is_some() {
+                self.review_leader();
+            }
             for game in self.games.iter().filter(|game| self.net.machines[**game].view.has_clock) {
                 let clock = self.net.zone_time(*game);
                 let last = self.last_clocks.insert(*game, clock);
@@ -261,6 +404,7 @@ impl History {
 
 fn add_game(net: &mut Net, has_plug_in: bool) -> usize {
     let game = net.add_game();
+    net.machines[game].overheard = Some(Default::default());
     if has_plug_in {
         net.machines[game].prefers_plug_in = net.rng.random();
         net.give_steam_address(game);
@@ -270,32 +414,52 @@ fn add_game(net: &mut Net, has_plug_in: bool) -> usize {
 
 #[test]
 fn every_history_settles_to_one_host_one_leader_and_one_seat_each() {
-    play_histories(HISTORIES, false, false);
+    play_histories(HISTORIES, false, |_| {});
 }
 
 #[test]
 fn every_history_with_a_plug_in_transport_settles_too() {
-    play_histories(PLUG_IN_HISTORIES, true, false);
+    play_histories(PLUG_IN_HISTORIES, true, |_| {});
 }
 
 #[test]
 fn in_every_history_godots_peers_see_no_silent_gap_and_end_up_connected() {
-    play_histories(MULTIPLAYER_HISTORIES, false, true);
+    play_histories(MULTIPLAYER_HISTORIES, false, |history| history.engines = Some(Engines::default()));
 }
 
-fn play_histories(count: u64, has_plug_in: bool, has_engines: bool) {
+#[test]
+fn in_every_history_kicks_and_locks_hold_and_old_secrets_get_no_seat() {
+    for (count, has_plug_in) in [(MODERATED_HISTORIES, false), (MODERATED_HISTORIES / 5, true)] {
+        let all =
+            play_histories(count, has_plug_in, |history| history.moderation = Some(Moderation::default()));
+        let sum = |of: fn(&Moderation) -> usize| all.iter().map(of).sum::<usize>();
+        let (kicks, locks, replayed) =
+            (sum(|it| it.kicks.len()), sum(|it| it.locker.iter().len()), sum(|it| it.replayed));
+        println!("{kicks} kicks, {locks} locks and {replayed} replayed secrets in {} histories", all.len());
+        assert!(
+            kicks > all.len() / 2 && locks > all.len() / 4 && replayed > all.len(),
+            "the histories are too tame"
+        );
+        let stranded = sum(|it| it.is_stranded.into());
+        println!("{stranded} left a copy that stayed apart");
+        assert!(stranded <= all.len() / 50, "too many copies stay apart");
+    }
+}
+
+fn play_histories(count: u64, has_plug_in: bool, prepare: fn(&mut History)) -> Vec<Moderation> {
     // A longer hunt: HISTORIES=100000 cargo xtask test every_history
     let count =
         std::env::var("HISTORIES").map_or(count, |count| count.parse().expect("HISTORIES is a number"));
     let moves = for_seeds(count, |seed| {
         let mut history = History::new(seed, has_plug_in);
-        history.engines = has_engines.then(Engines::default);
+        prepare(&mut history);
         for _ in 0..ACTIONS {
             history.act();
             // Some fall into the middle of a takeover, and some come after a timeout.
             let longest = [0.1, 1.0, 9.0, 18.0][history.net.rng.random_range(0..4)];
             let pause = history.net.rng.random_range(0.0..longest);
             history.wait(pause);
+            history.moderate();
         }
         if let (Some(relay), true) = (history.relay, history.disk.is_some()) {
             history.restart(relay);
@@ -305,14 +469,17 @@ fn play_histories(count: u64, has_plug_in: bool, has_engines: bool) {
         let is_host_walled = history.walled.is_some_and(|walled| history.hosts() == [walled]);
         history.wait(if is_host_walled { UNANSWERED_S } else { 0.0 });
         history.wait(if has_plug_in { PLUG_IN_S } else { 0.0 });
+        history.wait(if history.moderation.is_some() { REFUSED_S } else { 0.0 });
+        history.check_the_moderation();
         history.check_the_end();
         history.check_the_engines();
         history.net.run(1.0);
         let tally = history.chatter.check(&history.net, &history.games);
         history.expect(tally.is_ok(), tally.as_ref().err().map_or("", String::as_str));
         let moves = history.net.machines.iter().map(|machine| machine.signals(&["host("]).len()).max();
-        (moves.unwrap_or(0), tally.unwrap_or_default())
+        ((moves.unwrap_or(0), tally.unwrap_or_default()), history.moderation)
     });
+    let (moves, moderation): (Vec<_>, Vec<_>) = moves.into_iter().unzip();
     let (owed, excused) =
         moves.iter().fold((0, 0), |sum, (_, tally)| (sum.0 + tally.owed, sum.1 + tally.excused));
     println!("{owed} events were owed to a pilot, and {excused} of them ended with a lost seat");
@@ -320,4 +487,5 @@ fn play_histories(count: u64, has_plug_in: bool, has_engines: bool) {
     let moved = |times: usize| moves.iter().filter(|(moves, _)| *moves >= times).count();
     println!("of {count} zones, {} moved to another host, and {} more than once", moved(1), moved(2));
     assert!(moved(1) > moves.len() / 3 && moved(2) > moves.len() / 20, "the histories are too tame");
+    moderation.into_iter().flatten().collect()
 }

@@ -1,7 +1,7 @@
 //! The limit, the lock and kicks through takeovers, and a restarted game's way back to its seat.
 
 use deltaplan_core::address::{Address, url_of};
-use deltaplan_core::client::{Client, Identity, LobbySettings, Request, ZoneRequest};
+use deltaplan_core::client::{Client, Identity, LobbySettings, Request, SavedSecret, ZoneRequest};
 use deltaplan_core::zone::ZoneSettings;
 use serde_json::json;
 
@@ -9,7 +9,13 @@ use crate::net::Net;
 use crate::party::{for_me, number};
 
 /// A new game asks to join. Returns it with the signal that ended the attempt.
-fn knock(net: &mut Net, friend: usize, server: usize, name: &str, token: Option<String>) -> (usize, String) {
+pub fn knock(
+    net: &mut Net,
+    friend: usize,
+    server: usize,
+    name: &str,
+    token: Option<SavedSecret>,
+) -> (usize, String) {
     let (game, code, address) =
         (net.add_game(), net.machines[friend].view.code.clone(), net.address_of(server));
     net.with(game, |client, now| {
@@ -20,12 +26,12 @@ fn knock(net: &mut Net, friend: usize, server: usize, name: &str, token: Option<
     (game, net.machines[game].signals(&["zone_"]).join(" "))
 }
 
-fn kick(id: &str) -> Request {
+pub fn kick(id: &str) -> Request {
     Request::Kick { id: id.to_owned(), reason: String::new() }
 }
 
-fn token_of(net: &mut Net, game: usize) -> Option<String> {
-    net.with(game, |client, _| client.seat_token().map(str::to_owned))
+pub fn token_of(net: &mut Net, game: usize) -> Option<SavedSecret> {
+    net.with(game, |client, _| client.seat_seed().map(SavedSecret::Seed))
 }
 
 #[test]
@@ -83,8 +89,11 @@ fn a_restarted_game_gets_its_seat_its_properties_and_what_was_sent_meanwhile() {
     net.kill(crashed);
     net.run(0.5);
     net.say(host, [2], "");
-    for (name, token) in [("Pilot 1", Some("guess".to_owned())), ("Pilot 1", None), ("Other", token.clone())]
-    {
+    for (name, token) in [
+        ("Pilot 1", Some(SavedSecret::Seed(Default::default()))),
+        ("Pilot 1", None),
+        ("Other", token.clone()),
+    ] {
         assert_eq!(knock(&mut net, host, host, name, token).1, "zone_error(ZONE_LOCKED)");
     }
     let (again, _) = knock(&mut net, host, host, "Pilot 1", token.clone());
@@ -94,8 +103,7 @@ fn a_restarted_game_gets_its_seat_its_properties_and_what_was_sent_meanwhile() {
         ("2", Some(2), vec![2])
     );
     assert_eq!(net.machines[other].signals(&["peer_"]), ["peer_away(2)", "peer_returned(2)"]);
-    // The old token is spent.
-    assert_eq!(knock(&mut net, host, host, "Pilot 1", token).1, "zone_error(ZONE_LOCKED)");
+    assert_eq!(token_of(&mut net, again), token);
 
     net.say(again, [3], "");
     net.kill(host);

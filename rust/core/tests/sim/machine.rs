@@ -1,6 +1,6 @@
 //! One computer: its own clock, perhaps a game, perhaps a relay.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use deltaplan_core::client::{Client, Event, LinkId, Notice, Owner, PACKETS_EVENT, TableUpdate};
@@ -77,6 +77,8 @@ pub enum Firewall {
 
 pub struct Machine {
     pub ip: IpAddr,
+    /// What a relay sees in place of `ip`, behind a router.
+    pub public_ip: Option<IpAddr>,
     pub uplink: Uplink,
     pub up: Pipe,
     pub down: Pipe,
@@ -110,6 +112,8 @@ pub struct Machine {
     pub multiplayer: Option<Multiplayer>,
     /// What waits for the dispatcher, beside a relay that has workers.
     pub match_news: Vec<(String, MatchNews)>,
+    /// The last `hello`s and probes that other machines have sent to its relay, on request.
+    pub overheard: Option<VecDeque<Text>>,
     clock_offset: f64,
     clock_rate: f64,
     unix_origin: f64,
@@ -119,6 +123,7 @@ impl Machine {
     pub fn new(index: usize, rng: &mut StdRng) -> Self {
         Self {
             ip: Ipv4Addr::new(10, 0, 0, index as u8 + 1).into(),
+            public_ip: None,
             uplink: Uplink { round_trip_s: 0.0006, jitter_s: 0.0002 },
             up: Pipe::default(),
             down: Pipe::default(),
@@ -139,6 +144,7 @@ impl Machine {
             match_inputs: None,
             multiplayer: None,
             match_news: Vec::new(),
+            overheard: None,
             clock_offset: rng.random_range(0.0..5000.0),
             // Ordinary crystals.
             clock_rate: 1.0 + rng.random_range(-30e-6..30e-6),

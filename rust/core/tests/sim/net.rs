@@ -26,6 +26,7 @@ const PLUG_IN_PROBE_TIMEOUT_S: f64 = 10.0;
 const PLUG_IN_BACKOFF_S: f64 = 1.5;
 /// How often what waits for a frozen machine looks whether it runs again.
 const THAW_CHECK_S: f64 = 0.05;
+const OVERHEARD: usize = 16;
 /// Ethernet, IP and TCP.
 const PACKET_HEADER_BYTES: usize = 66;
 
@@ -298,14 +299,28 @@ impl Net {
 
     fn reach_relay(&mut self, index: usize, segment: Segment) {
         let Wire { from, to, peer, connection, .. } = self.wires[index];
-        let origin = if from == to { Ipv4Addr::LOCALHOST.into() } else { self.machines[from].ip };
+        let origin = if from == to {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            self.machines[from].public_ip.unwrap_or(self.machines[from].ip)
+        };
         let origin = peer.map_or(Origin::PlugIn, |_| Origin::WebSocket(origin));
         let now = self.machines[to].local(self.now);
+        if let (Some(overheard), Segment::Data(Transmit::Frame(Frame::Text(text)))) =
+            (&mut self.machines[to].overheard, &segment)
+            && from != to
+            && text.as_str().contains("\"zoneKey\"")
+        {
+            overheard.push_front(text.clone());
+            overheard.truncate(OVERHEARD);
+        }
         let relay =
             self.machines[to].relay.as_mut().filter(|(_, port)| peer.is_none_or(|it| it.port() == *port));
         match (relay.map(|(relay, _)| relay), connection, segment) {
             (Some(relay), None, Segment::Open) => {
-                self.wires[index].connection = Some(relay.handle_connect(now, origin));
+                let id = relay.handle_connect(now, origin);
+                peer.into_iter().for_each(|address| relay.set_local_address(id, address));
+                self.wires[index].connection = Some(id);
                 self.push(index, false, Segment::Accept);
             }
             (None, _, Segment::Open) => self.push(index, false, Segment::Reset),
@@ -318,7 +333,10 @@ impl Net {
                 relay.handle_alive(now, id);
                 self.push(index, false, Segment::Pong);
             }
-            (Some(relay), Some(id), _) => {
+            (Some(relay), Some(id), last) => {
+                if let Segment::Data(Transmit::Close(code)) = last {
+                    relay.handle_close(now, id, code);
+                }
                 relay.handle_disconnect(now, id);
                 self.wires[index].connection = None;
             }
@@ -473,6 +491,7 @@ impl Net {
                 self.close_port(index);
             }
             (Command::SetProbeAnswer(answer), Some(relay)) => relay.set_probe_answer(now, answer),
+            (Command::SetOwnPlaces(places), Some(relay)) => relay.set_own_places(places),
             (Command::Rival { probe, from }, Some(relay)) => relay.handle_rival(now, &probe, from),
             (Command::TakeOver(zone), Some(relay)) => relay.take_over(now, *zone),
             (Command::LastMessage { stream_secret, message }, Some(relay)) => {

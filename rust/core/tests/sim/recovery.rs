@@ -122,7 +122,7 @@ fn the_token_goes_out_only_in_a_resuming_hello_and_reaches_no_game() {
     let heard = format!("{:?}{:?}", net.machines[guest].inbox, net.machines[other].inbox);
     let stored = format!("{:?}", net.with_relay(guest, |relay, _| relay.stored()));
     assert!(
-        tokens.iter().all(|token| token.len() == 32 && !heard.contains(token) && !stored.contains(token))
+        tokens.iter().all(|token| token.len() == 64 && !heard.contains(token) && !stored.contains(token))
     );
     assert!(!heard.contains("tokenSha256") && !heard.contains("zoneKey"));
 }
@@ -242,7 +242,7 @@ fn a_stranger_who_claims_to_host_is_shown_no_token_and_unseats_nobody() {
         rank,
         host_address,
         join_order: 1,
-        claim: Some(HostClaim { pilots: 16, rank }),
+        claim: Some(HostClaim { pilots: 16, ..HostClaim::default() }),
         ..Probe::default()
     };
     let text = deltaplan_protocol::Text::from(deltaplan_protocol::Message::Probe(claim));

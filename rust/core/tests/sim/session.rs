@@ -3,6 +3,7 @@
 use deltaplan_core::client::{LinkQuality, Settings};
 use serde_json::json;
 
+use crate::machine::Firewall;
 use crate::net::Net;
 
 const ALL: &[&str] = &[""];
@@ -156,4 +157,82 @@ fn the_link_simulator_delays_stalls_and_loses_as_told() {
         "{least} {usual} {most}"
     );
     assert_eq!(net.machines[games[0]].signals(ALL), ["connected(false)"]);
+}
+
+#[test]
+fn bare_clients_find_their_zone_again_after_a_stall_of_up_to_25_s() {
+    let firewalls = [Firewall::Off, Firewall::Rejecting];
+    for (seed, stall_s) in (0..).zip([5.0, 6.2, 6.6, 6.9, 7.5, 10.0, 25.0].repeat(4)) {
+        let mut net = Net::new(seed);
+        let relay = net.add_relay();
+        let games = bare_zone(&mut net, relay, 2);
+        let code = net.with_relay(relay, |relay, _| relay.zones()[0].code.clone());
+        net.run(seed as f64 / 9.0);
+        // Behind the second kind of router, each attempt to connect fails at once.
+        for (side, firewall, seconds) in
+            [(1, firewalls[seed as usize % 2], stall_s), (0, Firewall::Off, 20.0)]
+        {
+            games
+                .iter()
+                .for_each(|game| (net.machines[*game].side, net.machines[*game].firewall) = (side, firewall));
+            net.run(seconds);
+        }
+        for game in games {
+            let signals = net.machines[game].signals(&["connected", "error"]);
+            if signals != ["connected(false)"] {
+                assert_eq!(signals, ["connected(false)", "connected(true)"], "{stall_s} s");
+                net.send(game, json!({"joinZone": {"code": code}}));
+                net.run(0.1);
+            }
+        }
+        assert_eq!(net.with_relay(relay, |relay, _| relay.totals().pilots), Some(2), "{stall_s} s");
+    }
+}
+
+#[test]
+fn a_client_rides_out_25_s_on_a_server_whose_zones_would_not_wait_for_it() {
+    let mut net = Net::new(1);
+    net.rewrite = Some(|frame| {
+        frame.get_mut("welcome").into_iter().for_each(|welcome| welcome["addonFeatures"] = json!([]))
+    });
+    let relay = net.add_relay();
+    let game = online(&mut net, relay);
+    net.machines[game].down.stall(net.now + 25.0);
+    net.run(40.0);
+    assert_eq!(net.machines[game].signals(ALL), ["connected(false)"]);
+}
+
+#[test]
+fn pings_that_waited_for_a_loading_host_say_nothing_about_the_link() {
+    for loading_s in [3.5, 5.0, 14.0, 14.9] {
+        let mut net = Net::new(1);
+        let (relay, game) = (net.add_relay(), net.add_game());
+        net.machines[game].prefers_plug_in = true;
+        net.connect(game, net.address_of(relay), None);
+        net.run(4.2);
+        net.machines[relay].is_frozen = true;
+        net.run(loading_s);
+        net.machines[relay].is_frozen = false;
+        for _ in 0..100 {
+            net.run(0.1);
+            let round_trip_s = net.with(game, |client, now| client.stats(now).round_trip_s).unwrap();
+            assert!(
+                round_trip_s < if loading_s > 5.0 { 0.01 } else { 1.0 },
+                "{round_trip_s} after {loading_s} s"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_client_that_replaces_one_which_has_panicked_reports_it_and_connects_again() {
+    let mut net = Net::new(1);
+    let relay = net.add_relay();
+    let game = net.create(Some(relay), json!({}));
+    net.with(game, |client, now| *client = client.after_panic(now, [1; 32], "a test"));
+    assert_eq!(
+        net.machines[game].signals(ALL)[2..],
+        ["error(INTERNAL_ERROR)", "zone_error(INTERNAL_ERROR)", "disconnected(false)"]
+    );
+    net.create_with(game, Some(relay), json!({}));
 }

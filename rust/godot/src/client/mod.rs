@@ -11,7 +11,7 @@ mod simulation;
 use std::rc::Rc;
 
 use deltaplan_core::address::Address;
-use deltaplan_core::client::{Client, Identity, LinkId, Notice, Settings, ZoneRequest};
+use deltaplan_core::client::{Client, Identity, LinkId, Notice, SavedSecret, Settings, ZoneRequest};
 use deltaplan_core::zone::{ZoneChange, ZoneView};
 use deltaplan_protocol::Encoding;
 use deltaplan_transport::client::ExtraRoots;
@@ -299,7 +299,7 @@ impl NetClientNode {
         this: &Gd<Self>,
         address: &GString,
         pilot_name: &GString,
-        request: Option<(ZoneRequest, Option<String>)>,
+        request: Option<(ZoneRequest, Option<SavedSecret>)>,
     ) -> bool {
         let is_usable = Self::dial(this, address, pilot_name, request);
         if !is_usable {
@@ -312,7 +312,7 @@ impl NetClientNode {
         this: &Gd<Self>,
         address: &GString,
         pilot_name: &GString,
-        request: Option<(ZoneRequest, Option<String>)>,
+        request: Option<(ZoneRequest, Option<SavedSecret>)>,
     ) -> bool {
         let typed = string_of(address);
         let parsed = Address::parse(&typed, |scheme| plug_in::factory(scheme).is_some());

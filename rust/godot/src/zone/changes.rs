@@ -28,10 +28,10 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
     let resume = (change == ZoneChange::Entered).then(|| node.entry.end(outcome::success()));
     if change == ZoneChange::Entered
         && node.remember_seat
-        && let Some(token) = core.driver.read(|client, _| client.seat_token().map(str::to_owned))
+        && let Some(seed) = core.driver.read(|client, _| client.seat_seed())
         && let Some(me) = view.member(&view.my_id)
     {
-        node.seat_memory.save(&view.code, &me.peer.name, &token);
+        node.seat_memory.save(&view.code, &me.peer.name, seed);
     }
     drop(node);
     if view.is_hosting && !old.is_hosting {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use deltaplan_core::Time;
 use deltaplan_core::address::parse_code;
-use deltaplan_core::client::{Client, Identity, ZoneRequest};
+use deltaplan_core::client::{Client, Identity, SavedSecret, ZoneRequest};
 use deltaplan_core::lan::EXPIRY_S;
 use deltaplan_core::user_input;
 use deltaplan_core::zone::{ZoneChange, ZoneView};
@@ -176,8 +176,8 @@ pub fn ask(this: &Gd<NetZoneNode>, request: ZoneRequest) -> Result<bool, Refusal
     Ok(true)
 }
 
-/// The token of the seat that this game had in that zone before it was restarted.
-fn recall_seat(this: &Gd<NetZoneNode>, request: &ZoneRequest, typed_name: &GString) -> Option<String> {
+/// The secret of the seat that this game had in that zone before it was restarted.
+fn recall_seat(this: &Gd<NetZoneNode>, request: &ZoneRequest, typed_name: &GString) -> Option<SavedSecret> {
     let (ZoneRequest::Join(code), true) = (request, this.bind().remember_seat) else { return None };
     this.clone().bind_mut().seat_memory.recall(code, &Identity::new(&string_of(typed_name), "").name)
 }

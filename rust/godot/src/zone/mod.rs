@@ -21,7 +21,7 @@ use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
 
 use crate::client::{self, Core, NetClientNode};
-use crate::convert::{as_list, as_string, string_of, text, texts};
+use crate::convert::{as_list, as_string, length_of, string_of, text, texts};
 use crate::engine::{self, OrNull, or_report};
 use crate::multiplayer::{PeerObject, PeerSlot};
 use crate::server::LocalServer;
@@ -43,7 +43,7 @@ pub struct NetZoneNode {
     /// Whether this game is in a zone. It stays true while reconnecting.
     #[var(get, no_set)]
     in_zone: PhantomVar<bool>,
-    /// The zone's four digits, or empty.
+    /// The zone's code of four to eight digits, or empty.
     #[var(get, no_set)]
     code: PhantomVar<GString>,
     /// The parameters that the world is computed from, as the creator sent them.
@@ -506,13 +506,15 @@ impl NetZoneNode {
     #[func(gd_self)]
     fn set_queue(mut this: Gd<Self>, ids: Variant) -> bool {
         let node = this.bind();
-        let ids = as_list(&ids).and_then(|ids| ids.iter().map(as_string).collect::<Option<Vec<_>>>());
+        let is_too_long = length_of(&ids).is_some_and(|length| length > MAX_QUEUE_LEN);
+        let ids = (!is_too_long)
+            .then(|| as_list(&ids))
+            .flatten()
+            .and_then(|ids| ids.iter().map(as_string).collect::<Option<Vec<_>>>());
         let outcome = match (&ids, &node.core) {
             _ if node.auto_queue => Err("switch auto_queue off first".to_owned()),
+            _ if is_too_long => Err(format!("a queue has at most {MAX_QUEUE_LEN} entries")),
             (None, _) => Err("the queue must be an array of strings".to_owned()),
-            (Some(ids), _) if ids.len() > MAX_QUEUE_LEN => {
-                Err(format!("a queue has at most {MAX_QUEUE_LEN} entries"))
-            }
             (Some(ids), Some(core)) if core.driver.with(|client, now| client.set_queue(now, ids)) => Ok(true),
             _ => Err("only the leader of a zone sets the queue".to_owned()),
         };

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use deltaplan_core::client::{SavedSecret, SavedSeed};
 use deltaplan_transport::saved_seat::SavedSeat;
 use godot::prelude::*;
 
@@ -15,18 +16,18 @@ const FOLDER: &str = "user://deltaplan_net/seats";
 pub struct SeatMemory(Option<SavedSeat>);
 
 impl SeatMemory {
-    /// The token of a seat that an earlier run had under this code and name.
-    pub fn recall(&mut self, code: &str, name: &str) -> Option<String> {
+    /// The secret of a seat that an earlier run had under this code and name.
+    pub fn recall(&mut self, code: &str, name: &str) -> Option<SavedSecret> {
         self.0 = SavedSeat::find(&folder(), code, name);
-        self.0.as_ref().map(|seat| seat.token().to_owned())
+        self.0.as_ref().map(|seat| seat.secret().clone())
     }
 
-    pub fn save(&mut self, code: &str, name: &str, token: &str) {
+    pub fn save(&mut self, code: &str, name: &str, seed: SavedSeed) {
         self.end(true);
         let warn = |error: &_| {
             godot_warn!("NetZone: the seat can't be saved in {FOLDER}, so a restart would lose it: {error}")
         };
-        self.0 = SavedSeat::save(&folder(), code, name, token).inspect_err(warn).ok();
+        self.0 = SavedSeat::save(&folder(), code, name, seed).inspect_err(warn).ok();
     }
 
     /// Unless the server has freed the seat, the file stays for the next `join`.

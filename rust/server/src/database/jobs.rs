@@ -1,5 +1,6 @@
 //! The dispatcher's jobs in SQL. Each begins with a write, so that SQLite never has to upgrade a reader's lock.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use deltaplan_core::matches::dispatch::{Job, Outcome, StoredMatch, Summary, Ticket};
@@ -12,6 +13,8 @@ use super::results;
 
 /// A match that no server has touched for this long has lost its zone: no seat is kept for over 10 minutes.
 const LOST_AFTER_MS: i64 = 11 * 60 * 1000;
+/// The matches that one sweep takes.
+const SWEEP_SIZE: usize = 16;
 
 /// The key, the status and the strikes.
 type MatchRow = (i64, Vec<u8>, i64);
@@ -95,7 +98,11 @@ impl Writer {
                 let player_ids = query_as(sql).bind(zone).fetch_all(&mut *db).await?;
                 Ok(Outcome::Found { matches: read_matches(db, rows).await?, player_ids })
             }
-            &Job::Touch { sweeps } => self.touch(db, now, sweeps).await,
+            Job::Touch => {
+                let sql = "UPDATE matches SET touched_at = $1 WHERE ended_at = 0 AND server = $2";
+                query(sql).bind(now).bind(self.id).execute(db).await.map(|_| Outcome::Done)
+            }
+            Job::Sweep { known } => self.sweep(db, now, known).await,
         }
     }
 
@@ -113,19 +120,25 @@ impl Writer {
         Ok(Outcome::Claimed { epoch: epoch as u32, summary: Box::new(Summary::of(&journal)), journal })
     }
 
-    async fn touch(&self, db: &mut AnyConnection, now: i64, sweeps: bool) -> Result<Outcome> {
-        let sql = "UPDATE matches SET touched_at = $1 WHERE ended_at = 0 AND server = $2";
-        query(sql).bind(now).bind(self.id).execute(&mut *db).await?;
-        if !sweeps {
-            return Ok(Outcome::Done);
-        }
+    async fn sweep(&self, db: &mut AnyConnection, now: i64, known: &BTreeSet<i64>) -> Result<Outcome> {
         // The outer condition is checked again after waiting for a row, so two servers never both take it.
         let sql = "UPDATE matches SET server = $1, touched_at = $2, epoch = epoch + 1
                    WHERE ended_at = 0 AND touched_at < $3 AND match_key IN
-                       (SELECT match_key FROM matches WHERE ended_at = 0 AND touched_at < $3 LIMIT 16)
-                   RETURNING match_key, status, strikes";
-        let rows =
-            query_as(sql).bind(self.id).bind(now).bind(now - LOST_AFTER_MS).fetch_all(&mut *db).await?;
+                       (SELECT match_key FROM matches WHERE ended_at = 0 AND touched_at < $3 LIMIT $4)";
+        query(sql)
+            .bind(self.id)
+            .bind(now)
+            .bind(now - LOST_AFTER_MS)
+            .bind(SWEEP_SIZE as i64)
+            .execute(&mut *db)
+            .await?;
+        let sql = "SELECT match_key FROM matches WHERE ended_at = 0 AND server = $1";
+        let keys: Vec<i64> = query_scalar(sql).bind(self.id).fetch_all(&mut *db).await?;
+        let mut rows = Vec::new();
+        for key in keys.into_iter().filter(|key| !known.contains(key)).take(SWEEP_SIZE) {
+            let sql = "SELECT match_key, status, strikes FROM matches WHERE match_key = $1";
+            rows.extend(query_as::<_, MatchRow>(sql).bind(key).fetch_optional(&mut *db).await?);
+        }
         Ok(Outcome::Found { matches: read_matches(db, rows).await?, player_ids: Vec::new() })
     }
 }

@@ -42,18 +42,7 @@ impl Location {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         match text.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
-            Some((scheme, _)) if ["postgres", "postgresql"].contains(&&*scheme) => {
-                let mut options = text.parse::<AnyConnectOptions>().context("the URL is malformed")?;
-                // The driver would log any other parameter with its value, which may be a mistyped password.
-                let pairs = options.database_url.query_pairs().into_owned();
-                let (known, unknown): (Vec<_>, Vec<_>) =
-                    pairs.partition(|(name, _)| PARAMETERS.contains(&&**name));
-                unknown
-                    .iter()
-                    .for_each(|(name, _)| tracing::warn!(name, "--database: a parameter is ignored"));
-                options.database_url.query_pairs_mut().clear().extend_pairs(known);
-                Ok(Self { options: options.disable_statement_logging(), file: None })
-            }
+            Some((scheme, rest)) if ["postgres", "postgresql"].contains(&&*scheme) => Self::of_server(rest),
             Some((scheme, path)) if scheme == "sqlite" => Self::of_file(Path::new(path)),
             None if let Some(path) = text.strip_prefix("sqlite:") => Self::of_file(Path::new(path)),
             // A mistyped URL must not become a file's name.
@@ -64,6 +53,40 @@ impl Location {
                 "it must be a URL that begins with postgres://, or a file's path, after sqlite: if it holds @ or ="
             ),
         }
+    }
+
+    /// `rest` follows the URL's scheme.
+    fn of_server(rest: &str) -> Result<Self> {
+        // As in `psql`, the user and the password end at an @ before the first slash, whatever else they hold.
+        let end = rest[..rest.find('/').unwrap_or(rest.len())].rfind('@').unwrap_or(0);
+        // An @ in a password that is a parameter would make the rest of it the host, which errors name.
+        let end = rest[..end]
+            .find("?password=")
+            .or(rest[..end].find("&password="))
+            .map_or(end, |at| rest[..at].rfind('@').unwrap_or(0));
+        let credentials = rest[..end].replace('?', "%3F").replace('#', "%23");
+        let url = format!("postgres://{credentials}{}", &rest[end..]);
+        let mut options = url.parse::<AnyConnectOptions>().context("the URL is malformed")?;
+        let url = &mut options.database_url;
+        // The driver would log any other parameter with its value. Even its name may be the rest of a password.
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            url.query_pairs().into_owned().partition(|(name, _)| PARAMETERS.contains(&&**name));
+        // Otherwise a part of the password would pass for the host or the database, which errors name.
+        let unknown_texts = unknown.iter().flat_map(|(name, value)| [name.as_str(), value]);
+        ensure!(
+            !unknown_texts.chain([url.path()]).chain(url.fragment()).any(|text| text.contains('@')),
+            "the URL has an @ after a slash: write a slash in the password as %2F, and an @ in a name as %40"
+        );
+        let is_sensitive =
+            url.query().is_some_and(|query| query.contains('@') || query.contains("password="));
+        for (name, _) in &unknown {
+            tracing::warn!(
+                name = if is_sensitive { "not shown" } else { name },
+                "--database: a parameter is ignored"
+            );
+        }
+        url.query_pairs_mut().clear().extend_pairs(known);
+        Ok(Self { options: options.disable_statement_logging(), file: None })
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
@@ -84,7 +107,7 @@ impl Location {
         let mut connection = self.options.connect().await?;
         connection.execute(self.session_settings()).await?;
         if self.file.is_none() {
-            // A name that it can't hold would make it refuse one write for ever, and all that wait behind that.
+            // A name that it can't hold would make it refuse that match's result for ever.
             let encoding: String =
                 sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut connection).await?;
             ensure!(
@@ -123,6 +146,24 @@ impl Location {
             }),
             Some(sqlx::Error::Io(_)) => true,
             _ => error.is::<tokio::time::error::Elapsed>(),
+        }
+    }
+
+    /// Whether an error belongs to the job that has met it, while the database would take others.
+    pub fn is_refusal(&self, error: &sqlx::Error) -> bool {
+        match error {
+            sqlx::Error::Database(error) => !error.code().is_some_and(|code| match self.file {
+                // BUSY, LOCKED, NOMEM, READONLY, IOERR, FULL and CANTOPEN.
+                Some(_) => {
+                    code.parse().is_ok_and(|code: u32| [5, 6, 7, 8, 10, 13, 14].contains(&(code & 0xff)))
+                }
+                // Connections, a read-only or idle transaction, conflicts, resources, locks, the operator, the system.
+                None => {
+                    ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class))
+                }
+            }),
+            sqlx::Error::ColumnDecode { .. } | sqlx::Error::Encode(_) | sqlx::Error::RowNotFound => true,
+            _ => false,
         }
     }
 

@@ -7,11 +7,13 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, mpsc as blocking};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use deltaplan_core::matches::dispatch::{Job, Outcome};
+use futures_util::FutureExt;
 use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool};
 use tokio::runtime::Handle;
@@ -96,7 +98,7 @@ async fn connect(location: &Location) -> Result<AnyConnection> {
     timeout(PATIENCE, location.connect()).await?
 }
 
-/// Commits each batch, however many attempts that takes.
+/// Does each batch, however many attempts that takes.
 async fn write(
     location: &Location,
     writer: &Writer,
@@ -104,25 +106,61 @@ async fn write(
     mut queue: mpsc::UnboundedReceiver<Vec<Arc<Job>>>,
     deliver: impl Fn(Vec<Outcome>),
 ) {
+    let mut last_refusal = String::new();
     while let Some(batch) = queue.recv().await {
-        let mut last_cause = String::new();
-        let mut attempt = async || {
-            let mut open = if let Some(open) = connection.take() { open } else { connect(location).await? };
-            let outcomes = timeout(PATIENCE, writer.commit(&mut open, unix_ms(), &batch)).await??;
-            connection = Some(open);
-            anyhow::Ok(outcomes)
-        };
-        loop {
-            match attempt().await.map_err(|cause| cause.to_string()) {
-                Ok(outcomes) => break deliver(outcomes),
-                Err(cause) if cause != last_cause => {
-                    error!(cause, "the database takes no writes");
-                    last_cause = cause;
-                }
-                Err(_) => {}
-            }
-            sleep(RETRY_PAUSE).await;
+        let mut outcomes = Vec::new();
+        if batch.len() > 1 {
+            outcomes = commit(location, writer, &mut connection, &batch).await.unwrap_or_default();
         }
+        // If the batch was refused, each job gets a transaction of its own, so that only the faulty one fails.
+        for job in batch[outcomes.len()..].chunks(1) {
+            match commit(location, writer, &mut connection, job).await {
+                Ok(outcome) => outcomes.extend(outcome),
+                Err(cause) => {
+                    if std::mem::replace(&mut last_refusal, cause) != last_refusal {
+                        error!(
+                            cause = last_refusal,
+                            "the database refuses a job: the others go on without it"
+                        );
+                    }
+                    outcomes.push(Outcome::Failed);
+                }
+            }
+        }
+        deliver(outcomes);
+    }
+}
+
+/// Waits out any fault of the database as a whole. The error is the cause with which it refuses these jobs.
+async fn commit(
+    location: &Location,
+    writer: &Writer,
+    connection: &mut Option<AnyConnection>,
+    jobs: &[Arc<Job>],
+) -> Result<Vec<Outcome>, String> {
+    let mut attempt = async || {
+        let mut open = if let Some(open) = connection.take() { open } else { connect(location).await? };
+        let commit = AssertUnwindSafe(writer.commit(&mut open, unix_ms(), jobs)).catch_unwind();
+        let outcome = match timeout(PATIENCE, commit).await? {
+            Ok(Ok(outcomes)) => Ok(outcomes),
+            Ok(Err(error)) if location.is_refusal(&error) => Err(error.to_string()),
+            Ok(Err(error)) => return Err(error.into()),
+            Err(_) => Err("the job has caused a panic".to_owned()),
+        };
+        *connection = Some(open);
+        anyhow::Ok(outcome)
+    };
+    let mut last_cause = String::new();
+    loop {
+        match attempt().await.map_err(|cause| cause.to_string()) {
+            Ok(outcome) => return outcome,
+            Err(cause) if cause != last_cause => {
+                error!(cause, "the database takes no writes");
+                last_cause = cause;
+            }
+            Err(_) => {}
+        }
+        sleep(RETRY_PAUSE).await;
     }
 }
 

@@ -9,9 +9,9 @@ use deltaplan_testkit::{isolated, scratch, skip};
 use serde_json::{Value, json};
 use sqlx::{AnyConnection, Executor};
 
-use super::Location;
 use super::jobs::Writer;
 use super::results::{self, Board, Order};
+use super::{Database, Location, Settings};
 
 const MINUTE_MS: i64 = 60_000;
 
@@ -154,13 +154,15 @@ async fn only_an_untouched_match_is_swept_and_only_an_old_journal_purged(
     one: &mut Server,
     two: &mut Server,
 ) -> Result<()> {
-    let sweep = || Job::Touch { sweeps: true };
+    let sweep = |known: &[i64]| Job::Sweep { known: known.iter().copied().collect() };
     one.run([open(3), claim(3), write(3, 1, 0, &[]), open(4), Job::Release { key: 4 }]).await?;
     (one.now, two.now) = (one.now + 5 * MINUTE_MS, two.now + 15 * MINUTE_MS);
-    one.run([Job::Touch { sweeps: false }]).await?;
-    assert_eq!(two.run([sweep()]).await?, "[] []");
+    one.run([Job::Touch]).await?;
+    assert_eq!(two.run([sweep(&[])]).await?, "[] []");
     two.now += 2 * MINUTE_MS;
-    assert_eq!(two.run([sweep(), sweep()]).await?, "[3] [], [] []");
+    // The first sweep's commit goes unheard, so the same job comes again.
+    assert_eq!(two.run([sweep(&[])]).await?, "[3] []");
+    assert_eq!(two.run([Job::Touch, sweep(&[]), sweep(&[3])]).await?, "Done, [3] [], [] []");
 
     for (kept_minutes, lengths) in [(18, [2, 1]), (16, [0, 1])] {
         results::purge(&mut two.db, two.now, kept_minutes * MINUTE_MS).await?;
@@ -189,6 +191,29 @@ async fn keeps_its_promises(location: &str) -> Result<()> {
     only_an_untouched_match_is_swept_and_only_an_old_journal_purged(one, two).await
 }
 
+/// It goes through the database's own thread, as the server's jobs do.
+fn a_refused_job_fails_alone(location: &str) -> Result<()> {
+    let (delivered, outcomes) = std::sync::mpsc::channel();
+    let (location, season) = (Location::parse(location)?, "1".to_owned());
+    let settings = Settings { location, season, keeps_journals: std::time::Duration::MAX };
+    let database = Database::open(settings, move |outcomes| drop(delivered.send(outcomes)))?;
+    let run = |jobs: Vec<Job>| {
+        database.submit(jobs.into_iter().map(Arc::new).collect());
+        outcomes.recv().map(|all| Vec::from_iter(all.iter().map(|it| matches!(it, Outcome::Failed))))
+    };
+    let empty = Job::Write { key: 11, epoch: 1, offset: 0, records: Vec::new(), result: None };
+    assert_eq!(run(vec![open(11), claim(11), empty, open(12), claim(12)])?, [false; 5]);
+    // The empty write has taken the first place in that journal, so this one breaks the primary key.
+    assert_eq!(
+        run(vec![write(12, 1, 0, &[]), write(11, 1, 0, &[]), write(12, 1, 1, &[])])?,
+        [false, true, false]
+    );
+    assert_eq!(run(vec![write(11, 1, 0, &[])])?, [true]);
+    database.submit(vec![Arc::new(claim(12))]);
+    assert!(matches!(&outcomes.recv()?[0], Outcome::Claimed { journal, .. } if *journal == [0, 1]));
+    Ok(())
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn refuses_another_encoding() -> Result<()> {
     let mut db = Location::parse(&Postgres::url())?.connect().await?;
@@ -201,7 +226,9 @@ async fn refuses_another_encoding() -> Result<()> {
 
 #[test]
 fn the_sql_keeps_its_promises_on_sqlite() -> Result<()> {
-    keeps_its_promises(&scratch()?.path().join("50% é #1.db").display().to_string())
+    let folder = scratch()?;
+    let path = folder.path().join("50% é #1.db").display().to_string();
+    keeps_its_promises(&path).and(a_refused_job_fails_alone(&path))
 }
 
 #[test]
@@ -213,6 +240,8 @@ fn the_sql_keeps_its_promises_on_postgres() -> Result<()> {
     isolated(|| {
         let folder = scratch()?;
         let _postgres = Postgres::create(None, folder.path())?;
-        keeps_its_promises(&Postgres::url()).and(refuses_another_encoding())
+        keeps_its_promises(&Postgres::url())
+            .and(a_refused_job_fails_alone(&Postgres::url()))
+            .and(refuses_another_encoding())
     })
 }

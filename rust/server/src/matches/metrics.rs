@@ -22,6 +22,7 @@ pub struct Metrics {
     capacity: Gauge,
     longest_wait: Gauge,
     database_lag: Gauge,
+    set_aside: Gauge,
     tick: Histogram,
     tick_lag: Histogram,
     checkpoint: Histogram,
@@ -64,6 +65,10 @@ impl Metrics {
             database_lag: gauge(
                 "database_lag_seconds",
                 "The age of the oldest write that is not committed.",
+            )?,
+            set_aside: gauge(
+                "set_aside_jobs",
+                "Jobs that the database has refused, and that are tried again.",
             )?,
             tick: histogram(
                 "tick_seconds",
@@ -166,6 +171,7 @@ impl Metrics {
         self.capacity.set(totals.capacity as f64);
         self.longest_wait.set(totals.longest_wait_s);
         self.database_lag.set(totals.storage_lag_s);
+        self.set_aside.set(totals.set_aside as f64);
         TextEncoder::new()
             .encode_to_string(&self.registry.gather())
             .expect("every family has a name and a metric")

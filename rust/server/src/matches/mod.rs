@@ -1,6 +1,7 @@
 //! Matches on workers: what drives the core's dispatcher. A server with no worker secret has none of it.
 
 mod metrics;
+mod readers;
 mod routes;
 mod service;
 mod worker_link;

@@ -5,27 +5,23 @@ use std::sync::Arc;
 use bytes::Bytes;
 use deltaplan_core::matches::replay_of;
 use deltaplan_protocol::{MAX_WORKER_MESSAGE_BYTES, WORKER_PATH};
-use deltaplan_transport::server::routes::{Caller, Reply, Response, Routes, page, text_page};
+use deltaplan_transport::server::routes::{Caller, Reply, Response, Routes, page, shows_secret, text_page};
 use hyper::body::Incoming;
-use hyper::header::AUTHORIZATION;
 use hyper::{Method, Request, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use serde_json::value::RawValue;
-use sha2::{Digest, Sha256};
 use sqlx::Any;
 use sqlx::pool::PoolConnection;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::readers::{Reader, Readers, ReplayRoom};
 use super::service::Service;
 use super::worker_link;
 use crate::database::results::{self, Board, Order};
 
 /// The rows of one page: unless it says otherwise, and at most.
 const LIMITS: (u32, u32) = (100, 1000);
-/// The replays that may be in memory for readers who have yet to take them.
-const MAX_REPLAY_BYTES: usize = 256 << 20;
 
 /// The status and the text.
 type Failure = (StatusCode, String);
@@ -56,7 +52,7 @@ struct BoardQuery {
 
 struct Replay {
     file: Vec<u8>,
-    _room: OwnedSemaphorePermit,
+    _room: ReplayRoom,
 }
 
 impl AsRef<[u8]> for Replay {
@@ -67,12 +63,13 @@ impl AsRef<[u8]> for Replay {
 
 pub struct MatchRoutes {
     service: Arc<Service>,
-    replay_room: Arc<Semaphore>,
+    readers: Readers,
 }
 
 impl Routes for MatchRoutes {
     fn respond(&self, request: &Request<Incoming>, caller: Caller) -> Option<Reply> {
         let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
+        let reader = || self.readers.at(caller.counted_as);
         let reply = match (path, path.strip_prefix("/v1/matches/")) {
             (WORKER_PATH | "/v1/results" | "/v1/leaderboard", _) | (_, Some(_))
                 if request.method() != Method::GET =>
@@ -80,10 +77,10 @@ impl Routes for MatchRoutes {
                 Err((StatusCode::METHOD_NOT_ALLOWED, "this path takes only GET".to_owned()))
             }
             (WORKER_PATH, _) => self.check_secret(request).map(|()| self.admit_worker(caller)),
-            ("/v1/results", _) if caller.is_local => self.feed(query),
-            ("/v1/results", _) => self.check_secret(request).and_then(|()| self.feed(query)),
-            ("/v1/leaderboard", _) => self.leaderboard(query),
-            (_, Some(rest)) => self.ended_match(rest),
+            ("/v1/results", _) if caller.is_admin => self.feed(reader(), query),
+            ("/v1/results", _) => self.check_secret(request).and_then(|()| self.feed(reader(), query)),
+            ("/v1/leaderboard", _) => self.leaderboard(reader(), query),
+            (_, Some(rest)) => self.ended_match(reader(), rest),
             _ => return None,
         };
         Some(reply.unwrap_or_else(|(status, text)| {
@@ -99,16 +96,11 @@ impl Routes for MatchRoutes {
 
 impl MatchRoutes {
     pub fn new(service: Arc<Service>) -> Self {
-        Self { service, replay_room: Arc::new(Semaphore::new(MAX_REPLAY_BYTES)) }
+        Self { service, readers: Readers::default() }
     }
 
     fn check_secret(&self, request: &Request<Incoming>) -> Result<(), Failure> {
-        let header = request.headers().get(AUTHORIZATION).map_or(&[][..], |header| header.as_bytes());
-        let shown = header.split_at_checked(7).filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
-        // The time that it takes to compare two hashes says nothing about the secret.
-        if shown.is_some_and(|(_, secret)| {
-            Sha256::digest(secret) == Sha256::digest(self.service.worker_secret.expose())
-        }) {
+        if shows_secret(request, &self.service.worker_secret) {
             return Ok(());
         }
         Err((StatusCode::UNAUTHORIZED, "wrong-secret: this path needs the server's worker secret".to_owned()))
@@ -122,10 +114,10 @@ impl MatchRoutes {
         )
     }
 
-    fn feed(&self, query: &str) -> Result<Reply, Failure> {
+    fn feed(&self, reader: Reader, query: &str) -> Result<Reply, Failure> {
         let FeedQuery { after, limit } = parse(query)?;
         let limit = checked_limit(limit)?;
-        Ok(self.read(async move |mut db| {
+        Ok(self.read(reader, async move |mut db| {
             let rows = results::feed(&mut db, after, limit).await?;
             let cursor = rows.last().map_or(after, |(cursor, _)| *cursor);
             let results = rows.into_iter().map(|(_, document)| RawValue::from_string(document));
@@ -134,7 +126,7 @@ impl MatchRoutes {
         }))
     }
 
-    fn leaderboard(&self, query: &str) -> Result<Reply, Failure> {
+    fn leaderboard(&self, reader: Reader, query: &str) -> Result<Reply, Failure> {
         let BoardQuery { rules, version, mode, team_size, season, order, offset, limit } = parse(query)?;
         let board = Board {
             rules,
@@ -144,7 +136,7 @@ impl MatchRoutes {
             season: season.unwrap_or_else(|| self.service.season.clone()),
         };
         let limit = checked_limit(limit)?;
-        Ok(self.read(async move |mut db| {
+        Ok(self.read(reader, async move |mut db| {
             let mut document = json!(board);
             document["standings"] =
                 json!(results::standings(&mut db, &board, order, offset.into(), limit).await?);
@@ -153,28 +145,28 @@ impl MatchRoutes {
     }
 
     /// A match has a result only once it has ended, so neither route can show what is still hidden.
-    fn ended_match(&self, path: &str) -> Result<Reply, Failure> {
+    fn ended_match(&self, reader: Reader, path: &str) -> Result<Reply, Failure> {
         let (id, wants_replay) = path.strip_suffix("/replay").map_or((path, false), |id| (id, true));
-        let (id, room) = (id.to_lowercase(), self.replay_room.clone());
+        let (id, room) = (id.to_lowercase(), reader.clone());
         if id.len() != 32 || hex::decode(&id).is_err() {
             return Err((StatusCode::NOT_FOUND, "a match's id is 32 hex digits".to_owned()));
         }
-        Ok(self.read(async move |mut db| {
+        Ok(self.read(reader, async move |mut db| {
             let journal = match results::find(&mut db, &id).await? {
                 None => return Ok(text_page(StatusCode::NOT_FOUND, "no match with this id has ended")),
                 Some((_, document)) if !wants_replay => return Ok(json_page(document)),
                 Some((key, _)) => results::journal(&mut db, key).await?,
             };
-            Ok(match room.try_acquire_many_owned(journal.len() as u32) {
+            Ok(match room.take_replay_room(journal.len()) {
                 _ if journal.is_empty() => {
                     text_page(StatusCode::GONE, "the match's journal is no longer kept")
                 }
-                Ok(_room) => page(
+                Some(_room) => page(
                     StatusCode::OK,
                     "application/octet-stream",
                     Bytes::from_owner(Replay { file: replay_of(&journal), _room }),
                 ),
-                Err(_) => text_page(
+                None => text_page(
                     StatusCode::SERVICE_UNAVAILABLE,
                     "too many replays are being read: try again later",
                 ),
@@ -184,9 +176,18 @@ impl MatchRoutes {
 
     fn read<F: Future<Output = sqlx::Result<Response>> + Send + 'static>(
         &self,
+        reader: Reader,
         query: impl FnOnce(PoolConnection<Any>) -> F + Send + 'static,
     ) -> Reply {
-        let response = self.service.database.read(query);
+        let service = self.service.clone();
+        let response = async move {
+            let turn = reader.take_turn().await;
+            let query = move |db| async move {
+                let _turn = turn;
+                query(db).await
+            };
+            service.database.read(query).await
+        };
         let failure =
             |_| text_page(StatusCode::SERVICE_UNAVAILABLE, "the database doesn't answer: try again later");
         Reply::Page(Box::pin(async move { response.await.unwrap_or_else(failure) }))

@@ -3,6 +3,7 @@
 //! The relay calls in under its own lock, so nothing here takes that one while it holds this.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,7 @@ const FAREWELL: Duration = Duration::from_secs(2);
 pub struct Settings {
     pub worker_secret: Secret,
     pub ticket_key: Option<Secret>,
+    pub worker_share_percent: u32,
     pub database: database::Settings,
 }
 
@@ -51,17 +53,23 @@ pub struct Service {
 }
 
 impl Shared {
+    /// A dispatcher that has panicked may be half changed, so it gets no more input, and `run` ends the server.
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("the dispatcher panicked earlier")
+        self.state.lock().unwrap_or_else(|poisoned| {
+            self.changed.notify_one();
+            let mut state = poisoned.into_inner();
+            state.is_stopped = true;
+            state
+        })
     }
 }
 
 impl Service {
     pub fn open(settings: Settings) -> Result<Arc<Self>> {
-        let Settings { worker_secret, ticket_key, database } = settings;
+        let Settings { worker_secret, ticket_key, worker_share_percent, database } = settings;
         let read_ticket =
             ticket_key.map(|key| Box::new(move |ticket: &str| tickets::read(&key, ticket)) as TicketReader);
-        let dispatcher = Dispatcher::new(clock::now(), read_ticket, random_seed());
+        let dispatcher = Dispatcher::new(clock::now(), read_ticket, worker_share_percent, random_seed());
         let state = Mutex::new(State { dispatcher, workers: HashMap::new(), is_stopped: false });
         let (shared, season) = (Arc::new(Shared { state, changed: Notify::new() }), database.season.clone());
         let informed = shared.clone();
@@ -97,7 +105,11 @@ impl Service {
 
     pub async fn run(self: Arc<Self>, hub: Arc<Hub>) {
         loop {
-            let deadline = self.carry_out(&hub);
+            let carry_out = AssertUnwindSafe(|| self.carry_out(&hub));
+            let Some(Ok(deadline)) = (!self.shared.state.is_poisoned()).then(|| catch_unwind(carry_out))
+            else {
+                return hub.tell(|relay, now| relay.fail(now, "the dispatcher of matches has panicked"));
+            };
             tokio::select! {
                 () = self.shared.changed.notified() => {}
                 () = clock::sleep_until(deadline) => {}
@@ -112,7 +124,12 @@ impl Service {
         while !self.shared.lock().dispatcher.is_all_saved() && start.elapsed() < FAREWELL {
             std::thread::sleep(Duration::from_millis(5));
         }
-        self.shared.lock().workers.clear();
+        let mut state = self.shared.lock();
+        state.workers.clear();
+        let count = state.dispatcher.totals(clock::now()).set_aside;
+        if count > 0 {
+            error!(count, "jobs that the database has refused stay unsaved");
+        }
     }
 
     /// Gives the next deadline.
@@ -141,7 +158,7 @@ impl Service {
         for output in for_relay {
             hub.with(|relay, now| match output {
                 Output::Part { code, to_id, part } => relay.send_match_part(now, &code, &to_id, &part),
-                Output::Protect { code, ids } => relay.protect(&code, ids),
+                Output::Protect { code, ids } => relay.protect(now, &code, ids),
                 // The relay's log summarises a flood of them.
                 Output::Event(Event::Refused { code, text }) => relay.record_refusal(code, text, None),
                 _ => {}

@@ -144,7 +144,7 @@ fn failed_joins() -> Result<()> {
 #[test]
 fn the_server_inside_a_game_is_limited_too() -> Result<()> {
     let config = EmbeddedConfig { ip: Some(HOME.parse()?), ..EmbeddedConfig::default() };
-    let embedded = Embedded::start(config, |_, _| {})?;
+    let embedded = Embedded::start(config, drop)?;
     let connect = || -> Result<TcpStream> {
         let socket = TcpStream::connect(embedded.address())?;
         socket.set_read_timeout(Some(PATIENCE))?;
@@ -198,4 +198,19 @@ fn running_out_of_file_descriptors_is_logged_and_passes() -> Result<()> {
         drop(crowd);
         server.pair().map(drop)
     })
+}
+
+#[test]
+fn connecting_and_creating_are_limited_across_connections() -> Result<()> {
+    let server = Server::start(&["--limit-loopback", "--max-connects=3", "--max-created-zones=2"])?;
+    let bystanders = Bystanders::on(&server)?;
+    for _ in 0..2 {
+        server.pilot(OFFENDER)?.create()?;
+    }
+    let mut third = server.pilot(OFFENDER)?;
+    third.send("createZone", json!({}))?;
+    third.expect_limit("max-created-zones")?;
+    assert_eq!(server.connect(OFFENDER).unwrap_err().to_string(), "HTTP 429");
+    assert_eq!(server.get_from(OFFENDER, "/healthz", "")?.0, 200);
+    bystanders.lost_nothing()
 }

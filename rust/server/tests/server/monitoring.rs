@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use deltaplan_testkit::{isolated, run, scratch, skip, stdout_of};
 use serde_json::{Value, json};
 
-use crate::harness::{HOME, Server, eventually};
+use crate::harness::{HOME, Server, command, eventually};
 
 #[test]
 fn status_has_the_fields_that_existing_scripts_read() -> Result<()> {
@@ -33,16 +33,22 @@ fn status_has_the_fields_that_existing_scripts_read() -> Result<()> {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "it needs iproute2")]
-fn only_a_direct_loopback_request_sees_codes_and_names_unless_status_is_public() -> Result<()> {
+fn behind_a_proxy_only_the_admin_secret_shows_codes_and_names_unless_status_is_public() -> Result<()> {
     const STRANGER: &str = "10.77.0.5";
     isolated(|| {
         run(Command::new("ip").args(["address", "add", STRANGER, "dev", "lo"]))?;
         for is_public in [false, true] {
-            let server =
-                Server::start(&["--trusted-proxy=127.0.0.1", &format!("--public-status={is_public}")])?;
+            let mut command =
+                command(&["--trusted-proxy=127.0.0.1", &format!("--public-status={is_public}")]);
+            command.env("DELTAPLAN_ADMIN_SECRET", "the operator's own secret");
+            let server = Server::spawn(command)?;
             let _zone = server.pair()?;
             for (from, headers) in [
                 (STRANGER, ""),
+                // A tunnel adds no header.
+                (HOME, ""),
+                ("127.0.0.2", ""),
+                (HOME, "Authorization: Bearer a guess at the secret\r\n"),
                 (STRANGER, "X-Forwarded-For: 127.0.0.1\r\n"),
                 (HOME, "X-Forwarded-For: 127.0.0.1\r\n"),
                 (HOME, "X-Real-IP: 203.0.113.1\r\n"),
@@ -57,7 +63,12 @@ fn only_a_direct_loopback_request_sees_codes_and_names_unless_status_is_public()
                     "{headers}"
                 );
             }
-            assert_eq!(server.status()?["zones"][0]["members"][1]["name"], "Pilot");
+            let (_, page) = server.get_from(
+                STRANGER,
+                "/v1/status",
+                "Authorization: Bearer the operator's own secret\r\n",
+            )?;
+            assert_eq!(serde_json::from_str::<Value>(&page)?["zones"][0]["members"][1]["name"], "Pilot");
         }
         Ok(())
     })

@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use deltaplan_testkit::scratch;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::harness::{Client, HOME, PATIENCE, SERVER, Server, command, eventually};
 
@@ -15,6 +16,8 @@ use crate::harness::{Client, HOME, PATIENCE, SERVER, Server, command, eventually
 const FORMAT_1: &str = include_str!("state-format-1.json");
 /// The same format with properties, lobby settings and the last event of a pilot who has left.
 const FORMAT_1_WITH_TABLES: &str = include_str!("state-format-1-with-tables.json");
+/// With a long code, a seat's key, and the records of a kick and a lock.
+const FORMAT_2: &str = include_str!("state-format-2.json");
 
 fn start(file: &Path) -> Result<Server> {
     Server::start(&["--state-file", file.to_str().unwrap()])
@@ -123,6 +126,45 @@ fn a_file_with_properties_and_a_lock_opens() -> Result<()> {
 }
 
 #[test]
+fn the_kicks_of_each_format_hold_and_are_saved_again() -> Result<()> {
+    let kicked = hex::encode(Sha256::digest("a kicked token"));
+    for sample in [FORMAT_1_WITH_TABLES, FORMAT_2] {
+        let folder = scratch()?;
+        let file = folder.path().join("state.json");
+        fs::write(&file, sample.replace(&"0".repeat(64), &kicked))?;
+        start(&file)?.stop()?;
+        let (server, sample) = (start(&file)?, serde_json::from_str::<Value>(sample)?);
+        let snapshot = &sample["zones"][0]["snapshot"];
+        let refusal = resume(&server, &snapshot["zoneKey"], "a kicked token").expect_err("it was kicked");
+        assert!(refusal.to_string().contains("ERROR_CODE_KICKED"), "{refusal}");
+        let (mut ann, joined) = resume(&server, &snapshot["zoneKey"], "Ann's token")?;
+        assert_eq!(
+            (&joined["code"], &ann.skip_to("zoneSnapshot")?["seats"]),
+            (&snapshot["code"], &snapshot["seats"])
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_relay_that_panics_stops_with_an_error_and_its_zones_go_on_from_the_file() -> Result<()> {
+    let folder = scratch()?;
+    let file = folder.path().join("state.json");
+    let mut command = command(&["--state-file", file.to_str().unwrap()]);
+    command.env("DELTAPLAN_PANIC_IN_RELAY", "panic now");
+    let mut server = Server::spawn(command)?;
+    let (code, mut host, mut guest) = server.pair()?;
+    let key = host.keep_seat("first secret")?;
+    wait_until_saved(&file, &code)?;
+    guest.send("pilotState", json!({"name": "panic now"}))?;
+    assert_eq!(host.skip_to("close")?, 1011);
+    server.process.wait_for("the relay has failed", PATIENCE)?;
+    assert_eq!(server.process.wait(PATIENCE)?.code(), Some(1));
+    assert_eq!(resume(&start(&file)?, &key, "first secret")?.1["code"], code);
+    Ok(())
+}
+
+#[test]
 fn a_damaged_or_newer_file_is_set_aside_and_never_overwritten() -> Result<()> {
     let folder = scratch()?;
     let file = folder.path().join("state.json");
@@ -130,7 +172,7 @@ fn a_damaged_or_newer_file_is_set_aside_and_never_overwritten() -> Result<()> {
         (&FORMAT_1[..100], "damaged-1"),
         ("", "damaged-2"),
         (&FORMAT_1.replace(r#""code":""#, r#""code":"x"#), "damaged-3"),
-        (r#"{"format":2,"zones":"in another shape"}"#, "newer-1"),
+        (r#"{"format":3,"zones":"in another shape"}"#, "newer-1"),
     ];
     for (content, suffix) in cases {
         fs::write(&file, content)?;

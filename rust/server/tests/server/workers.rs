@@ -52,6 +52,7 @@ fn only_a_secret_opens_a_database_and_offers_workers() -> Result<()> {
 fn a_bad_secret_or_database_is_named_and_no_password_is_shown() -> Result<()> {
     let folder = scratch()?;
     fs::write(folder.path().join("notes.txt"), "Dear diary,\nthis is no database.\n".repeat(99))?;
+    fs::write(folder.path().join("short"), "k".repeat(31))?;
     for (args, code, cause) in [
         (["--worker-secret-file", "missing"], 2, "missing: "),
         (["--ticket-key-file", "notes.txt"], 2, "notes.txt must hold one line"),
@@ -61,6 +62,17 @@ fn a_bad_secret_or_database_is_named_and_no_password_is_shown() -> Result<()> {
         (["--database", "postgres:/ann:hunter2@db"], 2, "begins with postgres://"),
         (["--database", "ann:hunter2@db"], 2, "begins with postgres://"),
         (["--database", "postgres://ann@localhost?pasword=hunter2&sslmode=maybe"], 1, "pasword"),
+        (["--database", "postgres://ann:?hunter2@localhost?sslmode=maybe"], 1, "at localhost"),
+        (["--database", "postgres://ann:42?hunter2@localhost?sslmode=maybe"], 1, "at localhost"),
+        (["--database", "postgres://ann:4#hunter2@x@localhost/db?sslmode=maybe"], 1, "at localhost"),
+        (["--database", "postgres://ann:42/hunter2@localhost/db"], 2, "%2F"),
+        (["--database", "postgres://ann:42/a#hunter2@localhost/db"], 2, "%2F"),
+        (["--database", "postgres://ann:42/a?hunter2=b@localhost/db&sslmode=maybe"], 2, "%2F"),
+        (["--database", "postgres://ann:42/hunter2?b@localhost/db"], 2, "%2F"),
+        (["--database", "postgres://localhost?sslmode=maybe&password=a@hunter2"], 1, "at localhost"),
+        (["--database", "postgres://ann@localhost?password=a@hunter2&sslmode=maybe"], 1, "at localhost"),
+        (["--database", "postgres://localhost/db?password=a&hunter2&sslmode=maybe"], 1, "not shown"),
+        (["--ticket-key-file", "short"], 2, "has 248 bits, and needs 256"),
         (["--database", "notes.txt"], 1, "file is not a database"),
         (["--database", "no/such/folder.db"], 1, "cannot use the database"),
     ] {
@@ -82,10 +94,14 @@ fn a_bad_secret_or_database_is_named_and_no_password_is_shown() -> Result<()> {
 #[test]
 fn the_routes_name_a_bad_query_and_keep_the_feed_from_strangers() -> Result<()> {
     let folder = scratch()?;
-    let server = Server::spawn(with_secret(folder.path(), &[]))?;
+    let mut command = with_secret(folder.path(), &[]);
+    command.env("DELTAPLAN_ADMIN_SECRET", "the operator's own secret");
+    let (server, admin) = (Server::spawn(command)?, "Authorization: Bearer the operator's own secret\r\n");
     let (proxied, id) = ("Via: 1.1 proxy\r\n", "AB".repeat(16));
     for (path, headers, status, text) in [
-        ("/v1/results", "", 200, r#"{"cursor":0,"results":[]}"#),
+        ("/v1/results", admin, 200, r#"{"cursor":0,"results":[]}"#),
+        ("/v1/results", "", 401, "wrong-secret"),
+        ("/v1/worker", admin, 401, "wrong-secret"),
         ("/v1/results", proxied, 401, "wrong-secret"),
         (
             "/v1/results?after=7",
@@ -93,8 +109,8 @@ fn the_routes_name_a_bad_query_and_keep_the_feed_from_strangers() -> Result<()> 
             200,
             r#""cursor":7"#,
         ),
-        ("/v1/results?after=x", "", 400, "after"),
-        ("/v1/results?limit=1001", "", 400, "from 1 to 1000"),
+        ("/v1/results?after=x", admin, 400, "after"),
+        ("/v1/results?limit=1001", admin, 400, "from 1 to 1000"),
         ("/v1/worker", "Authorization: Bearer sixteen letters?\r\n", 401, "wrong-secret"),
         ("/v1/leaderboard?rules=a+b&version=1&team_size=2&order=score", proxied, 200, r#""rules":"a b""#),
         ("/v1/leaderboard?rules=nim&team_size=2", "", 400, "version"),
@@ -106,7 +122,7 @@ fn the_routes_name_a_bad_query_and_keep_the_feed_from_strangers() -> Result<()> 
         let page = server.get_from(HOME, path, headers)?;
         assert!(page.0 == status && page.1.contains(text), "{path}: {page:?}");
     }
-    assert_eq!(server.metric("deltaplan_refusals_total{reason=\"wrong-secret\"}")?, 2.0);
+    assert_eq!(server.metric("deltaplan_refusals_total{reason=\"wrong-secret\"}")?, 4.0);
     Ok(())
 }
 
@@ -136,7 +152,7 @@ fn a_worker_that_sends_nonsense_or_nothing_is_dismissed() -> Result<()> {
 #[test]
 fn the_ticket_command_needs_a_key_and_sound_flags() -> Result<()> {
     let folder = scratch()?;
-    fs::write(folder.path().join("key"), format!("{SECRET}\r\n"))?;
+    fs::write(folder.path().join("key"), format!("{SECRET}{SECRET}\r\n"))?;
     for (args, code, text) in [
         ("ticket --player ann --zone 1234 --ticket-key-file key", 0, "eyJ"),
         ("-ticket-key-file key ticket -player ann -zone 1234 -lifetime 1h", 0, "eyJ"),

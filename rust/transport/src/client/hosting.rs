@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use deltaplan_protocol::v1::Probe;
+use deltaplan_core::relay::RelayEvent;
 use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
 
 use crate::embedded::{Embedded, EmbeddedConfig};
@@ -40,15 +40,15 @@ impl Hosting {
     pub fn start(
         &mut self,
         stands_by: bool,
-        on_probe: impl Fn(Probe, Option<IpAddr>) + Clone + Send + 'static,
+        inform: impl Fn(RelayEvent) + Clone + Send + 'static,
     ) -> io::Result<SocketAddr> {
         self.stop();
         let HostConfig { ip, port, migrates, .. } = self.config;
         let config = EmbeddedConfig { ip, port: 0, migrates, stands_by, ..EmbeddedConfig::default() };
         let preferred = EmbeddedConfig { port: if stands_by { 0 } else { port }, ..config.clone() };
-        let server = match Embedded::start(preferred, on_probe.clone()) {
+        let server = match Embedded::start(preferred, inform.clone()) {
             Err(error) if matches!(error.kind(), ErrorKind::AddrInUse | ErrorKind::PermissionDenied) => {
-                Embedded::start(config, on_probe)
+                Embedded::start(config, inform)
             }
             outcome => outcome,
         };

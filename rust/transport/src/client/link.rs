@@ -1,5 +1,6 @@
 //! The client's WebSockets: its link to a server, and its probes.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -9,11 +10,12 @@ use deltaplan_core::address::Address;
 use deltaplan_core::client::{Client, Ending, LinkId};
 use deltaplan_protocol::v1::Probe;
 use deltaplan_protocol::{Contract, Message, Text, decode_each, json};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{FutureExt, SinkExt, StreamExt};
 use url::Url;
 
 use super::dial::{Dialed, dial, explain};
 use super::tls::ExtraRoots;
+use crate::panics;
 use crate::pump::{Batch, End, Endpoint, Incoming, Pump};
 
 /// Windows takes 2 s to report a refused connection.
@@ -22,7 +24,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_millis(2500);
 /// How a socket's task reaches the client behind its lock.
 pub(super) trait ClientAccess {
     /// Runs `action` on the client, and then carries out what follows from it.
-    fn with<T>(self: &Arc<Self>, action: impl FnOnce(&mut Client, Time) -> T) -> T;
+    fn tell(self: &Arc<Self>, action: impl FnOnce(&mut Client, Time));
     /// Fills `batch` with the link's waiting messages, and registers `waker` for later ones. Returns whether
     /// the link is closing.
     fn take(&self, link: LinkId, batch: &mut Batch, waker: &Waker) -> bool;
@@ -42,14 +44,17 @@ impl<A: ClientAccess> Endpoint for Link<'_, A> {
             Incoming::Frame(frame) => {
                 // Outside the lock, which the game's thread may be waiting for.
                 let decoded = decode_each(self.shared.contract(), frame);
-                self.shared.with(|client, now| client.handle_decoded(now, self.id, decoded, frame.size()));
+                self.shared.tell(|client, now| {
+                    panics::inject("DELTAPLAN_PANIC_IN_CLIENT", frame);
+                    client.handle_decoded(now, self.id, decoded, frame.size());
+                });
             }
             Incoming::Alive => {
-                self.shared.with(|client, now| client.handle_alive(now, self.id));
+                self.shared.tell(|client, now| _ = client.handle_alive(now, self.id));
             }
             Incoming::Oversized => {
                 let ending = Ending::failure("the server sent too large a message");
-                self.shared.with(|client, now| client.handle_closed(now, self.id, ending));
+                self.shared.tell(|client, now| client.handle_closed(now, self.id, ending));
             }
         }
     }
@@ -70,12 +75,19 @@ impl<A: ClientAccess> Link<'_, A> {
 
     fn end(&self, ending: Ending) {
         self.shared.forget_waker(self.id);
-        self.shared.with(|client, now| client.handle_closed(now, self.id, ending));
+        self.shared.tell(|client, now| client.handle_closed(now, self.id, ending));
     }
 }
 
 pub(super) async fn run(shared: Arc<impl ClientAccess>, id: LinkId, url: Url) {
     let link = Link { shared: &shared, id };
+    if AssertUnwindSafe(carry(&link, url)).catch_unwind().await.is_err() {
+        link.end(Ending::failure("the addon has failed on this connection"));
+    }
+}
+
+async fn carry(link: &Link<'_, impl ClientAccess>, url: Url) {
+    let Link { shared, id } = *link;
     let extra_roots = shared.extra_roots();
     let dialed = tokio::select! {
         dialed = dial(&url, extra_roots.as_ref()) => dialed.map_err(|error| Ending::failure(error.cause)),
@@ -85,9 +97,9 @@ pub(super) async fn run(shared: Arc<impl ClientAccess>, id: LinkId, url: Url) {
         Ok(dialed) => dialed,
         Err(ending) => return link.end(ending),
     };
-    shared.with(|client, now| client.handle_open(now, id, Some(peer)));
+    shared.tell(|client, now| client.handle_open(now, id, Some(peer)));
     let mut pump = Pump::new(socket);
-    link.end(match pump.run(&link).await {
+    link.end(match pump.run(link).await {
         End::Done => Ending::closed(None),
         End::ClosedByPeer(code) => Ending::closed(code),
         End::Failed(error) => Ending::failure(format!("the connection broke: {}", explain(&error))),
@@ -111,6 +123,6 @@ pub(super) async fn probe(shared: Arc<impl ClientAccess>, url: Url, question: Te
         }
     });
     if let Ok(Some((answer, sender))) = answer.await {
-        shared.with(|client, now| client.handle_answer(now, &Address::WebSocket(url), answer, sender));
+        shared.tell(|client, now| client.handle_answer(now, &Address::WebSocket(url), answer, sender));
     }
 }

@@ -7,15 +7,15 @@ mod tls;
 
 use std::collections::HashMap;
 use std::io;
-use std::net::IpAddr;
+use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 
 use deltaplan_core::Time;
 use deltaplan_core::client::{Client, Command, Ending, LinkId};
-use deltaplan_core::relay::Relay;
+use deltaplan_core::relay::{Relay, RelayEvent};
 use deltaplan_protocol::Contract;
-use deltaplan_protocol::v1::{HostRole, Probe};
+use deltaplan_protocol::v1::HostRole;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -26,6 +26,7 @@ pub use tls::ExtraRoots;
 
 use crate::background::{Alarm, Background, run_timer};
 use crate::embedded::Embedded;
+use crate::panics::{self, Recover};
 use crate::pump::Batch;
 use crate::{clock, lock, random_seed};
 use hosting::Hosting;
@@ -54,6 +55,13 @@ struct State {
     alarm: Alarm,
 }
 
+impl Recover for State {
+    fn recover(&mut self, cause: &str) {
+        self.client = self.client.after_panic(clock::now(), random_seed(), cause);
+        self.wakers.values().for_each(Waker::wake_by_ref);
+    }
+}
+
 impl ClientDriver {
     pub fn new(contract: Arc<Contract>) -> Self {
         let client = Client::new(contract.clone(), random_seed());
@@ -68,19 +76,22 @@ impl ClientDriver {
         Self { shared: Arc::new(shared) }
     }
 
-    /// Runs `action` on the client, and then carries out what follows from it.
+    /// Runs `action` on the client, and then carries out what follows from it. A panic ends the session with an
+    /// error, and goes on in the caller.
     pub fn with<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> T {
-        self.shared.with(action)
+        self.shared.with(action).unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// For an action that sends nothing and moves no deadline, which is cheaper.
     pub fn read<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> T {
-        action(&mut lock(&self.shared.state).client, clock::now())
+        self.shared
+            .locked(|state| action(&mut state.client, clock::now()))
+            .unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// The same with no need for the time.
     pub fn peek<T>(&self, action: impl FnOnce(&Client) -> T) -> T {
-        action(&lock(&self.shared.state).client)
+        self.shared.locked(|state| action(&state.client)).unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     pub fn set_extra_roots(&self, roots: Option<ExtraRoots>) {
@@ -96,9 +107,9 @@ impl ClientDriver {
     pub fn host(&self) -> io::Result<Arc<Embedded>> {
         let mut hosting = lock(&self.shared.hosting);
         self.shared.carry_out(&mut hosting);
-        let address = hosting.start(false, self.shared.probe_handler()?)?;
+        let address = hosting.start(false, self.shared.relay_observer()?)?;
         hosting.announce();
-        lock(&self.shared.state).client.handle_own_server(clock::now(), Some(address));
+        self.read(|client, now| client.handle_own_server(now, Some(address)));
         Ok(hosting.server.clone().expect("it has just started"))
     }
 
@@ -119,28 +130,26 @@ impl ClientDriver {
 
 impl Drop for ClientDriver {
     fn drop(&mut self) {
-        self.with(Client::disconnect);
+        self.shared.tell(Client::disconnect);
         let background = lock(&self.shared.thread).take();
         background.into_iter().for_each(Background::finish);
     }
 }
 
 impl ClientAccess for Shared {
-    fn with<T>(self: &Arc<Self>, action: impl FnOnce(&mut Client, Time) -> T) -> T {
-        let (result, has_commands) = self.update(action);
-        if has_commands {
-            self.carry_out(&mut lock(&self.hosting));
-        }
-        result
+    fn tell(self: &Arc<Self>, action: impl FnOnce(&mut Client, Time)) {
+        let _ = self.with(action);
     }
 
     fn take(&self, link: LinkId, batch: &mut Batch, waker: &Waker) -> bool {
-        let State { client, wakers, alarm } = &mut *lock(&self.state);
-        wakers.entry(link).or_insert_with(|| waker.clone());
-        let now = clock::now();
-        batch.fill(|| client.poll_transmit(now, link));
-        alarm.set(own_deadline(client), &self.timer);
-        client.is_closing(link)
+        let taken = self.locked(|State { client, wakers, alarm }| {
+            wakers.entry(link).or_insert_with(|| waker.clone());
+            let now = clock::now();
+            batch.fill(|| client.poll_transmit(now, link));
+            alarm.set(own_deadline(client), &self.timer);
+            client.is_closing(link)
+        });
+        taken.unwrap_or(true)
     }
 
     fn forget_waker(&self, link: LinkId) {
@@ -157,28 +166,41 @@ impl ClientAccess for Shared {
 }
 
 impl Shared {
-    fn update<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> (T, bool) {
-        let mut guard = lock(&self.state);
-        let State { client, wakers, alarm } = &mut *guard;
-        let result = action(client, clock::now());
-        let mut last_ready = None;
-        while let Some(link) = client.poll_ready() {
-            let earlier = std::mem::replace(&mut last_ready, wakers.get(&link).cloned());
-            earlier.into_iter().for_each(Waker::wake);
+    /// After a panic the timer's task carries out what the new client asks for.
+    fn locked<T>(&self, action: impl FnOnce(&mut State) -> T) -> std::thread::Result<T> {
+        panics::contain(&self.state, action).inspect_err(|_| self.timer.notify_one())
+    }
+
+    fn with<T>(self: &Arc<Self>, action: impl FnOnce(&mut Client, Time) -> T) -> std::thread::Result<T> {
+        let (result, has_commands) = self.update(action)?;
+        if has_commands {
+            self.carry_out(&mut lock(&self.hosting));
         }
-        alarm.set(own_deadline(client), &self.timer);
-        let has_commands = client.has_commands();
-        // The link's task takes this lock first thing. If it had to wait, the game's thread would have to wake it twice.
-        drop(guard);
+        Ok(result)
+    }
+
+    /// Also gives whether the client has commands.
+    fn update<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> std::thread::Result<(T, bool)> {
+        let mut last_ready = None;
+        let outcome = self.locked(|State { client, wakers, alarm }| {
+            let result = action(client, clock::now());
+            while let Some(link) = client.poll_ready() {
+                let earlier = std::mem::replace(&mut last_ready, wakers.get(&link).cloned());
+                earlier.into_iter().for_each(Waker::wake);
+            }
+            alarm.set(own_deadline(client), &self.timer);
+            (result, client.has_commands())
+        });
+        // The link's task takes the lock first thing. If it had to wait, the game's thread would have to wake it twice.
         last_ready.into_iter().for_each(Waker::wake);
-        (result, has_commands)
+        outcome
     }
 
     fn carry_out(self: &Arc<Self>, hosting: &mut Hosting) {
-        while let (Some(command), _) = self.update(|client, _| client.poll_command()) {
+        while let Ok((Some(command), _)) = self.update(|client, _| client.poll_command()) {
             let server = hosting.server.clone();
             let tell_relay =
-                |order: &dyn Fn(&mut Relay, Time)| server.iter().for_each(|own| own.hub().with(order));
+                |order: &dyn Fn(&mut Relay, Time)| server.iter().for_each(|own| own.hub().tell(order));
             match command {
                 Command::Dial { link, url } => match self.runtime() {
                     Ok(runtime) => {
@@ -187,7 +209,8 @@ impl Shared {
                         runtime.spawn(async move { (run.await, busy).0 });
                     }
                     Err(error) => {
-                        self.update(|client, now| client.handle_closed(now, link, Ending::failure(error)));
+                        _ = self
+                            .update(|client, now| client.handle_closed(now, link, Ending::failure(error)));
                     }
                 },
                 Command::Probe { url, text } => {
@@ -196,8 +219,8 @@ impl Shared {
                     }
                 }
                 Command::StandBy => {
-                    let address = self.probe_handler().and_then(|on_probe| hosting.start(true, on_probe));
-                    self.update(|client, now| client.handle_own_server(now, address.ok()));
+                    let address = self.relay_observer().and_then(|inform| hosting.start(true, inform));
+                    _ = self.update(|client, now| client.handle_own_server(now, address.ok()));
                 }
                 Command::StandDown => hosting.stop(),
                 Command::SetProbeAnswer(answer) => {
@@ -206,6 +229,7 @@ impl Shared {
                         hosting.close_usual_port();
                     }
                 }
+                Command::SetOwnPlaces(places) => tell_relay(&|relay, _| relay.set_own_places(places.clone())),
                 Command::Rival { probe, from } => {
                     tell_relay(&|relay, now| relay.handle_rival(now, &probe, from))
                 }
@@ -221,15 +245,27 @@ impl Shared {
         }
     }
 
-    /// Passes a visit to this game's relay on to the client, from outside the relay's lock.
-    fn probe_handler(self: &Arc<Self>) -> io::Result<impl Fn(Probe, Option<IpAddr>) + Clone + Send + use<>> {
+    /// Passes news of this game's relay on to the client, from outside the relay's lock.
+    fn relay_observer(self: &Arc<Self>) -> io::Result<impl Fn(RelayEvent) + Clone + Send + use<>> {
         let (runtime, shared): (Handle, Weak<Self>) = (self.runtime()?, Arc::downgrade(self));
-        Ok(move |probe, from| {
+        Ok(move |event| {
             if let Some(shared) = shared.upgrade() {
-                runtime
-                    .spawn(async move { shared.with(|client, now| client.handle_visit(now, &probe, from)) });
+                runtime.spawn(async move { shared.handle_relay_event(event) });
             }
         })
+    }
+
+    fn handle_relay_event(self: &Arc<Self>, event: RelayEvent) {
+        if let RelayEvent::Probed { probe, from } = event {
+            return self.tell(|client, now| client.handle_visit(now, &probe, from));
+        }
+        // The relay has failed. This game goes on as a guest of whoever takes over.
+        let mut hosting = lock(&self.hosting);
+        if hosting.server.as_ref().is_some_and(|own| own.hub().with(|relay, _| relay.has_failed())) {
+            hosting.stop();
+            _ = self.update(|client, now| client.handle_own_server(now, None));
+            self.carry_out(&mut hosting);
+        }
     }
 
     fn runtime(self: &Arc<Self>) -> io::Result<Handle> {
@@ -244,13 +280,12 @@ impl Shared {
 
     async fn run_timer(self: Arc<Self>) {
         run_timer(&self.timer, || {
-            self.with(|client, now| {
+            self.tell(|client, now| {
                 if !client.uses_plug_in() {
                     client.handle_timeout(now);
                 }
             });
-            let state = &mut *lock(&self.state);
-            state.alarm.rearm(own_deadline(&state.client))
+            self.locked(|state| state.alarm.rearm(own_deadline(&state.client))).unwrap_or(None)
         })
         .await;
     }

@@ -1,7 +1,8 @@
 //! One socket from `accept` to close: admission, its HTTP request, and then the WebSocket.
 
 use std::convert::Infallible;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -30,25 +31,36 @@ const MAX_HEADER_BYTES: usize = 16 * 1024;
 const FAREWELL: Duration = Duration::from_millis(500);
 
 pub(super) async fn serve(shared: Arc<Shared>, stream: TcpStream, peer: IpAddr) {
-    let Ok(stream) = Socket::new(stream) else { return };
+    let (Ok(local), Ok(stream)) = (stream.local_addr(), Socket::new(stream)) else { return };
     let address = Some(peer).filter(|peer| !shared.is_proxy(*peer));
     match shared.hub.with(|relay, _| relay.admit(address)) {
         Ok(mut ticket) => {
-            // Boxed so that an open WebSocket doesn't carry the HTTP machinery's memory.
-            match Box::pin(handshake(&shared, stream, peer, &mut ticket)).await {
-                Some((stream, unread, Upgrade::Owner(max_message_bytes, handler))) => {
-                    handler(accept(Box::new(stream) as Box<dyn Stream>, unread, max_message_bytes).await)
-                        .await;
-                }
-                Some((stream, unread, upgrade)) => {
-                    let origin = if let Upgrade::Relay(origin) = upgrade { Some(origin) } else { None };
-                    relay(&shared, accept(Wire::new(stream), unread, MAX_READ_BYTES).await, origin).await;
-                }
-                None => {}
-            }
-            shared.hub.with(|relay, _| relay.release(ticket));
+            // A panic costs this connection, and must not cost its place in the count too.
+            let _ = AssertUnwindSafe(serve_admitted(&shared, stream, (local, peer), &mut ticket))
+                .catch_unwind()
+                .await;
+            shared.hub.tell(|relay, _| relay.release(ticket));
         }
         Err(refusal) => refuse(&shared, stream, StatusCode::TOO_MANY_REQUESTS, &refusal).await,
+    }
+}
+
+async fn serve_admitted(
+    shared: &Shared,
+    stream: Socket,
+    (local, peer): (SocketAddr, IpAddr),
+    ticket: &mut Ticket,
+) {
+    // Boxed so that an open WebSocket doesn't carry the HTTP machinery's memory.
+    match Box::pin(handshake(shared, stream, peer, ticket)).await {
+        Some((stream, unread, Upgrade::Owner(max_message_bytes, handler))) => {
+            handler(accept(Box::new(stream) as Box<dyn Stream>, unread, max_message_bytes).await).await;
+        }
+        Some((stream, unread, upgrade)) => {
+            let origin = if let Upgrade::Relay(origin) = upgrade { Some(origin) } else { None };
+            relay(shared, accept(Wire::new(stream), unread, MAX_READ_BYTES).await, origin, local).await;
+        }
+        None => {}
     }
 }
 
@@ -97,21 +109,33 @@ async fn accept<S: Stream>(stream: S, unread: Vec<u8>, max_message_bytes: usize)
 }
 
 /// There is no `origin` on a wrong path.
-async fn relay(shared: &Shared, mut socket: WebSocketStream<Wire>, origin: Option<Origin>) {
+async fn relay(
+    shared: &Shared,
+    mut socket: WebSocketStream<Wire>,
+    origin: Option<Origin>,
+    local: SocketAddr,
+) {
     let Some(origin) = origin else {
         let frame = CloseFrame { code: close::BAD_PATH.into(), reason: "unknown path".into() };
         let _ = timeout(FAREWELL, socket.close(Some(frame))).await;
         return Pump::new(socket).finish().await;
     };
-    let id = shared.hub.with(|relay, now| relay.handle_connect(now, origin));
+    let id = shared.hub.with(|relay, now| {
+        let id = relay.handle_connect(now, origin);
+        relay.set_local_address(id, local);
+        id
+    });
     let wire = socket.get_ref().clone();
     let mut pump = Pump::new(socket);
-    let end = pump.run(&Guest { hub: &shared.hub, id, wire }).await;
-    if let End::Failed(error) = end
-        && pump::blame(&error).is_some()
-    {
-        shared.hub.with(|relay, _| relay.record_refusal("bad-websocket", error.to_string(), origin.ip()));
+    let guest = Guest { hub: &shared.hub, id, wire };
+    match pump.run(&guest).await {
+        End::ClosedByPeer(Some(code)) => shared.hub.tell(|relay, now| relay.handle_close(now, id, code)),
+        End::Failed(error) if pump::blame(&error).is_some() => {
+            shared.hub.tell(|relay, _| relay.record_refusal("bad-websocket", error.to_string(), origin.ip()));
+        }
+        _ => {}
     }
+    drop(guest);
     pump.finish().await;
 }
 

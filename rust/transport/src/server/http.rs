@@ -13,7 +13,7 @@ use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Request, StatusCode};
 use tungstenite::handshake::server::create_response_with_body;
 
-use super::routes::{Caller, Reply, Response, SocketHandler, page, text_page};
+use super::routes::{Caller, Reply, Response, SocketHandler, page, shows_secret, text_page};
 use super::shared::Shared;
 use super::status;
 
@@ -46,14 +46,20 @@ pub(super) fn respond(
         return at_once(text_page(StatusCode::TOO_MANY_REQUESTS, refusal), None);
     }
     let path = request.uri().path();
-    let is_local = peer.is_loopback() && !is_proxied && !may_be_web_page(request.headers(), false);
+    let is_admin = shared.config.admin_secret.as_ref().is_some_and(|secret| shows_secret(request, secret));
+    // Whoever comes through a tunnel has its address and chooses the headers, so with one named, nobody is local.
+    let is_local = peer.is_loopback()
+        && !shared.has_local_proxy()
+        && !is_proxied
+        && !may_be_web_page(request.headers(), false);
+    let counted_as = shared.config.relay.limits.address_key(origin.counted_as());
     let is_socket =
         request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"));
     let reply = shared
         .config
         .routes
         .as_ref()
-        .and_then(|routes| routes.respond(request, Caller { address, is_local }));
+        .and_then(|routes| routes.respond(request, Caller { address, counted_as, is_admin }));
     let upgrade = match reply {
         Some(Reply::Page(response)) => return (response, None),
         Some(Reply::Refusal { status, reason, text }) => {
@@ -63,8 +69,13 @@ pub(super) fn respond(
             return at_once(text_page(status, text), None);
         }
         Some(Reply::Socket(max_message_bytes, handler)) => Upgrade::Owner(max_message_bytes, handler),
-        None if !is_socket || path == WORKER_PATH => return at_once(own_page(shared, path, is_local), None),
-        None if path == WS_PATH => Upgrade::Relay(origin),
+        None if !is_socket || path == WORKER_PATH => {
+            return at_once(own_page(shared, path, is_admin || is_local), None);
+        }
+        None if path == WS_PATH => match shared.hub.with(|relay, now| relay.admit_upgrade(now, origin)) {
+            Ok(()) => Upgrade::Relay(origin),
+            Err(refusal) => return at_once(text_page(StatusCode::TOO_MANY_REQUESTS, refusal), None),
+        },
         None => Upgrade::WrongPath,
     };
     match create_response_with_body(request, Full::default) {
@@ -73,21 +84,21 @@ pub(super) fn respond(
     }
 }
 
-fn own_page(shared: &Shared, path: &str, is_local: bool) -> Response {
+fn own_page(shared: &Shared, path: &str, is_operator: bool) -> Response {
     match path {
         "/healthz" if shared.hub.with(|relay, _| relay.is_draining()) => {
             text_page(StatusCode::SERVICE_UNAVAILABLE, "draining")
         }
         "/healthz" => text_page(StatusCode::OK, "ok"),
-        "/v1/status" => {
-            let detailed = shared.config.public_status || is_local;
-            // An operator's relay shows strangers its totals. A player's game shows them nothing.
-            if detailed || shared.config.relay.server_version != EMBEDDED_SERVER {
-                page(StatusCode::OK, "application/json", status::render(shared, detailed))
-            } else {
-                text_page(StatusCode::FORBIDDEN, "a game shows its status only to its own machine")
-            }
+        // A game can't tell its own machine from a tunnel that its player has set up.
+        "/v1/status" if shared.config.relay.server_version == EMBEDDED_SERVER => {
+            text_page(StatusCode::FORBIDDEN, "a game shows its status to nobody")
         }
+        "/v1/status" => page(
+            StatusCode::OK,
+            "application/json",
+            status::render(shared, shared.config.public_status || is_operator),
+        ),
         "/metrics" if let Some(monitoring) = shared.config.monitoring => {
             let (stats, totals) = shared.hub.with(|relay, _| (relay.stats().clone(), relay.totals()));
             let mut text = (monitoring.metrics)(&stats, totals);

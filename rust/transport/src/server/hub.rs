@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
 use std::task::Waker;
 
@@ -11,6 +12,7 @@ use tokio::sync::Notify;
 
 use super::wire::{Wire, append_frame};
 use crate::background::{Alarm, run_timer};
+use crate::panics::{self, Recover};
 use crate::pump::{BATCH_BYTES, Batch, Endpoint, Incoming};
 use crate::{clock, lock};
 
@@ -45,23 +47,33 @@ impl Hub {
         Self { state: Mutex::new(state), timer: Notify::new(), fan_out: Notify::new() }
     }
 
-    /// Runs `action` on the relay, from any thread, and then carries out what follows from it.
+    /// Runs `action` on the relay, from any thread, and then carries out what follows from it. A panic stops the
+    /// relay, and goes on in the caller.
     pub fn with<T>(&self, action: impl FnOnce(&mut Relay, Time) -> T) -> T {
-        let state = &mut *lock(&self.state);
-        let result = action(&mut state.relay, clock::now());
-        state.dispatch(&self.fan_out);
-        state.alarm.set(state.relay.next_deadline(), &self.timer);
-        result
+        self.try_with(action).unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// The same for a caller that needs no result, and so can go on after a panic.
+    pub fn tell(&self, action: impl FnOnce(&mut Relay, Time)) {
+        let _ = self.try_with(action);
+    }
+
+    fn try_with<T>(&self, action: impl FnOnce(&mut Relay, Time) -> T) -> std::thread::Result<T> {
+        panics::contain(&self.state, |state| {
+            let result = action(&mut state.relay, clock::now());
+            state.dispatch(&self.fan_out);
+            state.alarm.set(state.relay.next_deadline(), &self.timer);
+            result
+        })
     }
 
     pub(super) async fn run_timer(&self) {
-        run_timer(&self.timer, || {
-            let state = &mut *lock(&self.state);
+        let tick = |state: &mut State| {
             state.relay.handle_timeout(clock::now());
             state.dispatch(&self.fan_out);
             state.alarm.rearm(state.relay.next_deadline())
-        })
-        .await;
+        };
+        run_timer(&self.timer, || panics::contain(&self.state, tick).unwrap_or(None)).await;
     }
 
     /// Writes what the relay has for each connection. It runs after the connections that have
@@ -72,7 +84,9 @@ impl Hub {
         loop {
             self.fan_out.notified().await;
             // The lock is not held during writes, so that a game's main thread never waits for one.
-            while lock(&self.state).gather(&mut frames, &mut writes, &self.timer) {
+            while let Ok(true) =
+                panics::contain(&self.state, |it| it.gather(&mut frames, &mut writes, &self.timer))
+            {
                 for (id, wire, range) in writes.drain(..) {
                     if !wire.write_now(&frames[range])
                         && let Some(link) = lock(&self.state).links.get_mut(&id)
@@ -81,6 +95,17 @@ impl Hub {
                     }
                 }
             }
+        }
+    }
+}
+
+impl Recover for State {
+    fn recover(&mut self, cause: &str) {
+        self.relay.fail(clock::now(), cause);
+        self.links.values_mut().for_each(Link::hand_back);
+        // The observer may be what has panicked.
+        while let Some(event) = self.relay.poll_event() {
+            let _ = catch_unwind(AssertUnwindSafe(|| (self.observer)(event)));
         }
     }
 }
@@ -104,6 +129,7 @@ impl State {
         timer: &Notify,
     ) -> bool {
         frames.clear();
+        writes.clear();
         let now = clock::now();
         while frames.len() < BATCH_BYTES
             && let Some(id) = self.relay.poll_ready()
@@ -140,27 +166,32 @@ pub(super) struct Guest<'a> {
 
 impl Endpoint for Guest<'_> {
     fn handle(&self, incoming: Incoming) {
-        self.hub.with(|relay, now| match incoming {
-            Incoming::Frame(frame) => relay.handle_frame(now, self.id, frame),
+        self.hub.tell(|relay, now| match incoming {
+            Incoming::Frame(frame) => {
+                panics::inject("DELTAPLAN_PANIC_IN_RELAY", frame);
+                relay.handle_frame(now, self.id, frame);
+            }
             Incoming::Alive => relay.handle_alive(now, self.id),
             Incoming::Oversized => relay.handle_oversized(now, self.id),
         });
     }
 
     fn take(&self, batch: &mut Batch, waker: &Waker) -> bool {
-        let State { relay, links, alarm, .. } = &mut *lock(&self.hub.state);
-        let now = clock::now();
-        batch.fill(|| relay.poll_transmit(now, self.id));
-        alarm.set(relay.next_deadline(), &self.hub.timer);
-        let new_link = || Link { task: waker.clone(), wire: self.wire.clone(), is_idle: false };
-        links.entry(self.id).or_insert_with(new_link).is_idle = batch.leaves_socket_idle();
-        relay.is_closing(self.id)
+        let taken = panics::contain(&self.hub.state, |State { relay, links, alarm, .. }| {
+            let now = clock::now();
+            batch.fill(|| relay.poll_transmit(now, self.id));
+            alarm.set(relay.next_deadline(), &self.hub.timer);
+            let new_link = || Link { task: waker.clone(), wire: self.wire.clone(), is_idle: false };
+            links.entry(self.id).or_insert_with(new_link).is_idle = batch.leaves_socket_idle();
+            relay.is_closing(self.id)
+        });
+        taken.unwrap_or(true)
     }
 }
 
 impl Drop for Guest<'_> {
     fn drop(&mut self) {
         lock(&self.hub.state).links.remove(&self.id);
-        self.hub.with(|relay, now| relay.handle_disconnect(now, self.id));
+        self.hub.tell(|relay, now| relay.handle_disconnect(now, self.id));
     }
 }

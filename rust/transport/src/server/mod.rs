@@ -96,7 +96,7 @@ impl Server {
     pub fn stop(self) {
         let Self { shared, _port: port, second_port, background, .. } = self;
         drop((port, second_port));
-        shared.hub.with(Relay::stop);
+        shared.hub.tell(Relay::stop);
         background.finish();
     }
 }

@@ -6,10 +6,12 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, CONTENT_TYPE, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, HeaderValue};
 use hyper::{Request, StatusCode};
+use sha2::{Digest, Sha256};
 use tokio_tungstenite::WebSocketStream;
 
+use crate::secret::Secret;
 use crate::socket::Stream;
 
 pub type Response = hyper::Response<Full<Bytes>>;
@@ -31,8 +33,10 @@ pub enum Reply {
 #[derive(Clone, Copy)]
 pub struct Caller {
     pub address: IpAddr,
-    /// A program on this machine, and neither a proxy nor a web page.
-    pub is_local: bool,
+    /// What the per-address limits count it under, unless it is exempt.
+    pub counted_as: Option<IpAddr>,
+    /// It has shown the admin secret.
+    pub is_admin: bool,
 }
 
 pub trait Routes: Send + Sync {
@@ -40,6 +44,14 @@ pub trait Routes: Send + Sync {
     fn respond(&self, request: &Request<Incoming>, caller: Caller) -> Option<Reply>;
     /// What follows the relay's figures in `/metrics`.
     fn metrics(&self) -> String;
+}
+
+/// Whether the request has `Authorization: Bearer` with this secret.
+pub fn shows_secret(request: &Request<Incoming>, secret: &Secret) -> bool {
+    let header = request.headers().get(AUTHORIZATION).map_or(&[][..], |header| header.as_bytes());
+    let shown = header.split_at_checked(7).filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
+    // The time that it takes to compare two hashes says nothing about the secret.
+    shown.is_some_and(|(_, shown)| Sha256::digest(shown) == Sha256::digest(secret.expose()))
 }
 
 pub fn text_page(status: StatusCode, text: impl Into<Bytes>) -> Response {

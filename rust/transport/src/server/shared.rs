@@ -1,6 +1,6 @@
 //! A server's settings, and what its connections share.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use deltaplan_core::relay::{RelayConfig, Stats, Totals};
@@ -10,14 +10,17 @@ use tokio::sync::Semaphore;
 use super::hub::Hub;
 use super::routes::Routes;
 use crate::background::Busy;
+use crate::secret::Secret;
 
 #[derive(Clone, Default)]
 pub struct ServerConfig {
     pub relay: RelayConfig,
     /// Peers whose `X-Forwarded-For` is believed. Default none.
     pub trusted_proxies: Vec<IpNet>,
-    /// Whether `/v1/status` shows codes and names to everyone. Default: only to loopback.
+    /// Whether `/v1/status` shows codes and names to everyone. Default: only to the operator.
     pub public_status: bool,
+    /// Whoever shows it is the operator. Default none.
+    pub admin_secret: Option<Secret>,
     /// Default none: a game has no `/metrics`, and its process's memory says nothing about the relay.
     pub monitoring: Option<Monitoring>,
     /// Default none.
@@ -44,6 +47,13 @@ pub(super) struct Shared {
 }
 
 impl Shared {
+    /// A proxy on this machine may connect from any loopback address, whichever of them it was named by.
+    pub fn has_local_proxy(&self) -> bool {
+        self.config.trusted_proxies.iter().any(|network| network.addr().is_loopback())
+            || self.is_proxy(Ipv4Addr::LOCALHOST.into())
+            || self.is_proxy(Ipv6Addr::LOCALHOST.into())
+    }
+
     pub fn is_proxy(&self, ip: IpAddr) -> bool {
         self.config.trusted_proxies.iter().any(|network| network.contains(&ip))
     }

@@ -17,7 +17,7 @@ NetMatch="*res://addons/deltaplan_net/net_match.gd"
 "#;
 
 pub fn run() -> Result<()> {
-    let release = releases::recorded()?.pop().context("no release is recorded")?;
+    let release = releases::recorded()?.into_iter().next().context("no release is recorded")?;
     let source = addon::source_in(&releases::built(&releases::commit_of(&release)?, true)?);
     crate::build::library(true)?;
     let projects = [Project::copy_of("tests/bench/godot")?, Project::copy_of("tests/bench/godot")?];

@@ -18,6 +18,9 @@ use crate::matches::value::decode;
 use crate::notice::Refusal;
 use crate::time::Time;
 
+/// The part of the workers' room that one address may take, unless the operator says otherwise.
+pub const DEFAULT_WORKER_SHARE_PERCENT: u32 = 25;
+
 /// Checks a ticket's signature and its time.
 pub type TicketReader = Box<dyn Fn(&str) -> Result<Ticket, Refusal> + Send>;
 
@@ -31,12 +34,13 @@ pub(super) struct Context<'a> {
 
 pub(super) struct Desk {
     read_ticket: Option<TicketReader>,
+    worker_share_percent: u32,
     rng: StdRng,
 }
 
 impl Desk {
-    pub fn new(read_ticket: Option<TicketReader>, rng: StdRng) -> Self {
-        Self { read_ticket, rng }
+    pub fn new(read_ticket: Option<TicketReader>, worker_share_percent: u32, rng: StdRng) -> Self {
+        Self { read_ticket, worker_share_percent, rng }
     }
 
     /// A request that isn't refused becomes a job, and gets its verdict when that is done.
@@ -91,6 +95,12 @@ impl Desk {
         let status =
             Status { number, rules, rules_version, options, needs_ticket, endings, ..Status::default() };
         leases.check_room(&status, room.key).map_err(|text| Refusal::new(Reason::NO_WORKER, text))?;
+        let share = (leases.capacity_for(&status) * self.worker_share_percent as usize / 100).max(1);
+        if room.address.is_some_and(|address| leases.held_by(address, room.key) >= share) {
+            let text =
+                format!("max-worker-share: the server allows {share} lobbies and matches from one address");
+            return Err(Refusal::new(Reason::NO_WORKER, text));
+        }
         let key = self.rng.random_range(1..=i64::MAX);
         room.is_dismissing = false;
         if let Some(old_key) = room.key.replace(key) {
@@ -99,6 +109,7 @@ impl Desk {
         }
         let stored = StoredMatch { key, status: status.clone(), strikes: 0, summary: Summary::default() };
         leases.insert(*now, Some(code.to_owned()), stored);
+        leases.charge(key, room.address);
         Ok(Job::Open { key, zone: room.name().to_owned(), status: Box::new(status) })
     }
 }

@@ -1,5 +1,7 @@
 //! What a dispatcher asks of the database. A job may be done twice, because a commit can succeed unheard.
 
+use std::collections::BTreeSet;
+
 use deltaplan_protocol::matches::Status;
 
 use super::record::MatchRecord;
@@ -28,9 +30,18 @@ pub enum Job {
     Redeem { zone: String, pilot_id: String, ticket: Ticket },
     /// Makes a restored zone's match this server's, in a new epoch. It gives `Found`.
     Adopt { zone: String },
-    /// Shows that this server's matches aren't lost. If it `sweeps`, it gives `Found` with some that are, and are now
-    /// this server's.
-    Touch { sweeps: bool },
+    /// Shows that this server's matches aren't lost.
+    Touch,
+    /// Makes some lost matches this server's. It gives `Found` with unfinished ones of this server's that aren't
+    /// `known`, so it also finds what an earlier sweep took unheard.
+    Sweep { known: BTreeSet<i64> },
+}
+
+impl Job {
+    /// The match that can't go on until the job is done.
+    pub(super) fn blocked_key(&self) -> Option<i64> {
+        if let Self::Claim { key, .. } | Self::Write { key, .. } = self { Some(*key) } else { None }
+    }
 }
 
 #[derive(Debug)]
@@ -38,6 +49,8 @@ pub enum Outcome {
     Done,
     Refused,
     Missing,
+    /// The database works, and has turned this one job down with an error.
+    Failed,
     Claimed {
         epoch: u32,
         journal: Vec<u8>,

@@ -1,5 +1,7 @@
 //! One match at its server: who may write its journal, and how it ends if nobody can.
 
+use std::net::IpAddr;
+
 use deltaplan_protocol::matches::{Status, Turn};
 
 use super::job::{Job, StoredMatch};
@@ -58,6 +60,8 @@ pub(super) struct Lease {
     key: i64,
     /// The zone's, while it is open.
     pub code: Option<String>,
+    /// Whose share of the workers it takes. That stays so when its zone passes to another address, or closes.
+    pub address: Option<IpAddr>,
     /// What the match was opened with, and the last epoch.
     status: Status,
     summary: Summary,
@@ -71,6 +75,9 @@ pub(super) struct Lease {
     /// Since when the result has been waiting to be saved.
     ending_since: Option<Time>,
     is_ended: bool,
+    /// The database has turned down a job of this match's. No new epoch may begin meanwhile, because a write that is
+    /// set aside may hold the true result.
+    pub is_blocked: bool,
 }
 
 impl Lease {
@@ -85,11 +92,13 @@ impl Lease {
             holder,
             doom: code.is_none().then_some(Doom::Abandoned),
             code,
+            address: None,
             strikes,
             tick: 0,
             opened_at: now,
             vacant_since: now,
             ending_since: None,
+            is_blocked: false,
         }
     }
 
@@ -139,7 +148,7 @@ impl Lease {
     }
 
     pub fn review(&mut self, now: Time) -> Option<Need> {
-        let is_free = matches!(self.holder, Holder::Nobody(from) if now >= from);
+        let is_free = !self.is_blocked && matches!(self.holder, Holder::Nobody(from) if now >= from);
         let reason = match () {
             () if self.strikes >= MAX_STRIKES => Some(Reason::RULES_CRASHED),
             () => {

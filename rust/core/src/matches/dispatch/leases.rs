@@ -1,6 +1,7 @@
 //! Every match of a server, and the workers that run them. It knows zones only by their codes.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::net::IpAddr;
 
 use deltaplan_protocol::matches::order::Body;
 use deltaplan_protocol::matches::{self, Order, Roster, Status, Turn, WorkerReport};
@@ -39,8 +40,34 @@ impl Leases {
         self.by_key.values()
     }
 
+    pub fn keys(&self) -> BTreeSet<i64> {
+        self.by_key.keys().copied().collect()
+    }
+
     pub fn check_room(&self, status: &Status, replaced: Option<i64>) -> Result<(), String> {
         self.pool.check_room(status, replaced)
+    }
+
+    pub fn capacity_for(&self, status: &Status) -> usize {
+        self.pool.capacity_for(status)
+    }
+
+    /// Counts the lease against `address`, unless it counts against one already.
+    pub fn charge(&mut self, key: i64, address: Option<IpAddr>) {
+        self.by_key.get_mut(&key).into_iter().for_each(|lease| lease.address = lease.address.or(address));
+    }
+
+    /// The lobbies and matches that count against `address`, but for the one that a new one would replace.
+    pub fn held_by(&self, address: IpAddr, replaced: Option<i64>) -> usize {
+        let others = self.by_key.iter().filter(|(key, _)| Some(**key) != replaced);
+        others.filter(|(_, lease)| lease.address == Some(address) && !lease.is_ended()).count()
+    }
+
+    pub fn set_blocked(&mut self, key: i64, is_blocked: bool) {
+        if let Some(lease) = self.by_key.get_mut(&key).filter(|lease| lease.is_blocked != is_blocked) {
+            lease.is_blocked = is_blocked;
+            self.announce(key);
+        }
     }
 
     /// A match with no zone is ended as abandoned.
@@ -175,6 +202,8 @@ impl Leases {
                     let job = self.retire(now, key);
                     self.changes.push_back(Change::Job(job));
                 }
+                // Nobody plays it any more, and it may wait for the database for a long time.
+                _ if lease.is_blocked && lease.code.is_none() => self.revoke(now, key),
                 Some(Need::End) => self.changes.push_back(Change::Job(lease.claim(None))),
                 Some(Need::Worker) => self.find_worker(now, key, uptime_s),
                 // A lobby could keep a draining worker for a long time.

@@ -20,7 +20,7 @@ use deltaplan_protocol::matches::{Bulletin, Letter, Packet, Status, Verdict, Wor
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-pub use desk::TicketReader;
+pub use desk::{DEFAULT_WORKER_SHARE_PERCENT, TicketReader};
 pub use job::{Job, Outcome, StoredMatch, Ticket};
 pub use output::{Event, LOSS_CAUSES, Output, Totals, WorkerId};
 pub use record::{MatchRecord, Placing};
@@ -60,12 +60,17 @@ pub struct Dispatcher {
 
 /// What the driver calls.
 impl Dispatcher {
-    pub fn new(now: Time, read_ticket: Option<TicketReader>, seed: [u8; 32]) -> Self {
+    pub fn new(
+        now: Time,
+        read_ticket: Option<TicketReader>,
+        worker_share_percent: u32,
+        seed: [u8; 32],
+    ) -> Self {
         Self {
             rooms: BTreeMap::new(),
             leases: Leases::default(),
             storage: Storage::new(now),
-            desk: Desk::new(read_ticket, StdRng::from_seed(seed)),
+            desk: Desk::new(read_ticket, worker_share_percent, StdRng::from_seed(seed)),
             next_review_at: now,
             next_bulletins_at: now,
             outputs: VecDeque::new(),
@@ -83,7 +88,9 @@ impl Dispatcher {
                 }
                 self.rooms.insert(code.to_owned(), room);
             }
-            (MatchNews::Members(members), Some(room)) => {
+            (MatchNews::Members { members, address }, Some(room)) => {
+                room.address = address;
+                room.key.into_iter().for_each(|key| self.leases.charge(key, address));
                 room.set_members(members);
                 self.send_roster(code);
             }
@@ -121,7 +128,15 @@ impl Dispatcher {
     /// One outcome for each job of the last [`poll_jobs`](Self::poll_jobs), after their commit.
     pub fn handle_outcomes(&mut self, now: Time, outcomes: Vec<Outcome>) {
         for (queued, outcome) in self.storage.finish_batch().into_iter().zip(outcomes) {
-            self.handle_outcome(now, queued, outcome);
+            let has_failed = matches!(outcome, Outcome::Failed);
+            if let Some(key) = queued.job.blocked_key().filter(|_| has_failed || queued.is_retry) {
+                self.leases.set_blocked(key, has_failed);
+            }
+            if has_failed {
+                self.handle_failure(now, queued)
+            } else {
+                self.handle_outcome(now, queued, outcome)
+            }
             self.route(now);
         }
     }
@@ -133,7 +148,7 @@ impl Dispatcher {
             self.leases.forgive_silence(now);
         }
         self.next_review_at = now + REVIEW_INTERVAL_S;
-        let has_storage_changed = self.storage.review(now);
+        let has_storage_changed = self.storage.review(now, || self.leases.keys());
         if has_storage_changed {
             self.outputs.push_back(Output::Event(Event::Storage { is_down: self.storage.is_down() }));
         }
@@ -166,7 +181,8 @@ impl Dispatcher {
     }
 
     pub fn totals(&self, now: Time) -> Totals {
-        Totals { storage_lag_s: self.storage.lag_s(now), ..self.leases.totals(now) }
+        let (storage_lag_s, set_aside) = (self.storage.lag_s(now), self.storage.set_aside_count());
+        Totals { storage_lag_s, set_aside, ..self.leases.totals(now) }
     }
 }
 
@@ -225,7 +241,20 @@ impl Dispatcher {
 
 /// The routes between the parts.
 impl Dispatcher {
-    fn handle_outcome(&mut self, now: Time, Queued { job, since, asker }: Queued, outcome: Outcome) {
+    /// What a match or a zone depends on is kept and tried again. A pilot's request is refused, and the rest is
+    /// done by the next touch or sweep.
+    fn handle_failure(&mut self, now: Time, queued: Queued) {
+        if let Job::Claim { .. } | Job::Write { .. } | Job::Adopt { .. } = *queued.job {
+            self.storage.set_aside(now, queued);
+        } else if let Some(asker) = &queued.asker {
+            self.answer(
+                asker,
+                Err(Refusal::new(Reason::STORAGE_DOWN, "the server's database has refused that")),
+            );
+        }
+    }
+
+    fn handle_outcome(&mut self, now: Time, Queued { job, since, asker, .. }: Queued, outcome: Outcome) {
         let code = asker.as_ref().map_or("", |asker| &asker.code);
         let mut verdict = Ok(());
         match (&*job, outcome, self.rooms.get_mut(code)) {
@@ -240,7 +269,16 @@ impl Dispatcher {
                 matches.sort_by_key(|stored| stored.status.number);
                 let (last, requests) = (matches.pop(), room.finish_restoring(player_ids));
                 room.key = last.as_ref().map(|stored| stored.key);
-                last.into_iter().for_each(|stored| self.leases.insert(now, Some(code.to_owned()), stored));
+                match last {
+                    Some(stored) => {
+                        let key = stored.key;
+                        self.leases.insert(now, Some(code.to_owned()), stored);
+                        self.leases.charge(key, room.address);
+                    }
+                    None => {
+                        self.outputs.push_back(Output::Protect { code: code.to_owned(), ids: Vec::new() })
+                    }
+                }
                 matches.into_iter().for_each(|stored| self.leases.insert(now, None, stored));
                 return requests.into_iter().for_each(|petition| self.handle_request(now, petition));
             }
@@ -299,8 +337,8 @@ impl Dispatcher {
         if let Some(status) = &mut status {
             status.slot = status.players.iter().position(|seat| seat.id == to_id).map(|slot| slot as u32);
         }
-        let bulletin =
-            Bulletin { is_on_worker, epoch, is_storage_down: is_on_worker && self.storage.is_down(), status };
+        let is_unsaved = self.storage.is_down() || lease.is_some_and(|lease| lease.is_blocked);
+        let bulletin = Bulletin { is_on_worker, epoch, is_storage_down: is_on_worker && is_unsaved, status };
         self.send(code, to_id, &packet(1, Body::Bulletin(bulletin)));
     }
 

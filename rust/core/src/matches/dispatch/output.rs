@@ -89,4 +89,6 @@ pub struct Totals {
     pub longest_wait_s: f64,
     /// The age of the oldest job that the database has yet to do.
     pub storage_lag_s: f64,
+    /// Jobs that the database has turned down, and that are tried again.
+    pub set_aside: usize,
 }

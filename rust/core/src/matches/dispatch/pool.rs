@@ -117,6 +117,12 @@ impl Pool {
         }
     }
 
+    /// How many matches the workers that would take this one hold in all.
+    pub fn capacity_for(&self, status: &Status) -> usize {
+        let able = self.links.values().filter(|link| link.has_rules(status) && !link.offer.is_draining);
+        able.map(|link| link.offer.capacity as usize).sum()
+    }
+
     /// Takes room on the worker that has the most. For a match that runs, one that drains is better than none.
     pub fn reserve(&mut self, key: i64, lease: &Lease) -> Option<WorkerId> {
         let is_ended = lease.is_ended();

@@ -74,8 +74,8 @@ impl MatchRecord {
             is_ranked: unranked_reason.is_empty(),
             unranked_reason,
             players: players.collect(),
-            options: json_of(&options),
-            result: json_of(&result),
+            options: json_of(&options, false),
+            result: json_of(&result, false),
         })
     }
 
@@ -92,7 +92,10 @@ fn mode_of(value: &Value) -> Option<String> {
 }
 
 /// A vector or a packed array becomes a flat list of numbers, and a key that is no String becomes its own JSON.
-fn json_of(value: &Value) -> Json {
+///
+/// JSON inside a key is escaped, which doubles its backslashes. So that this doesn't repeat at each level, a Dictionary
+/// `in_key` that has containers as its keys becomes a list of pairs.
+fn json_of(value: &Value, in_key: bool) -> Json {
     fn list<const SIZE: usize, T: Into<Json>>(bytes: &[u8], read: fn([u8; SIZE]) -> T) -> Json {
         bytes.as_chunks().0.iter().map(|number| read(*number)).collect()
     }
@@ -110,10 +113,14 @@ fn json_of(value: &Value) -> Json {
         Value::Numbers(PackedInt64Array, bytes) => list(bytes, i64::from_le_bytes),
         Value::Numbers(PackedFloat64Array, bytes) => list(bytes, f64::from_le_bytes),
         Value::Numbers(_, bytes) => list(bytes, f32::from_le_bytes),
-        Value::Container(_) if value.is_dictionary() => {
-            let name = |key: &Value| key.as_text().map_or_else(|| json_of(key).to_string(), str::to_owned);
-            Json::Object(value.entries().map(|(key, value)| (name(key), json_of(value))).collect())
+        Value::Container(_) if in_key && value.entries().any(|(key, _)| key.as_container().is_some()) => {
+            value.entries().map(|(key, value)| Json::from([key, value].map(|it| json_of(it, true)))).collect()
         }
-        Value::Container(list) => list.items().iter().map(json_of).collect(),
+        Value::Container(_) if value.is_dictionary() => {
+            let name =
+                |key: &Value| key.as_text().map_or_else(|| json_of(key, true).to_string(), str::to_owned);
+            Json::Object(value.entries().map(|(key, value)| (name(key), json_of(value, in_key))).collect())
+        }
+        Value::Container(list) => list.items().iter().map(|item| json_of(item, in_key)).collect(),
     }
 }

@@ -1,6 +1,7 @@
 //! One zone as its dispatcher knows it: who is there, which player each ticket names, and how much each pilot asks.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::net::IpAddr;
 
 use deltaplan_protocol::matches::{Presence, Request, Roster, Seat};
 
@@ -39,6 +40,8 @@ pub(super) struct Room {
     pub key: Option<i64>,
     /// The leader wants to run the next match, so this one is forgotten once it is released.
     pub is_dismissing: bool,
+    /// What the relay's limits count the zone under, unless it is exempt.
+    pub address: Option<IpAddr>,
     members: Vec<Member>,
     guests: BTreeMap<String, Guest>,
     /// By pilot.
@@ -49,9 +52,18 @@ pub(super) struct Room {
 
 impl Room {
     pub fn new(zone_key: &str, is_restored: bool) -> Self {
-        let (key, is_dismissing, members, guests, player_ids) = Default::default();
+        let (key, is_dismissing, address, members, guests, player_ids) = Default::default();
         let name = hex::encode(fingerprint(zone_key.as_bytes()));
-        Self { name, key, is_dismissing, members, guests, player_ids, deferred: is_restored.then(Vec::new) }
+        Self {
+            name,
+            key,
+            is_dismissing,
+            address,
+            members,
+            guests,
+            player_ids,
+            deferred: is_restored.then(Vec::new),
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -115,6 +115,12 @@ impl Channel {
         self.tables.zone().unwrap_or(&Table::default()).settings()
     }
 
+    /// Locks or unlocks the zone, as a leader did in another copy of it.
+    pub fn set_locked(&mut self, is_locked: bool) {
+        let update = AddonTable { entries: vec![LobbySettings::lock(is_locked)], ..AddonTable::default() };
+        self.has_stored_changed |= self.tables.write(ZONE, &update) == Ok(true);
+    }
+
     /// The weight of all mailboxes. An event counts once for each of its receivers.
     pub fn bytes(&self) -> usize {
         self.members.values().map(|member| member.mailbox.bytes()).sum()

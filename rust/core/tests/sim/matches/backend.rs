@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use deltaplan_core::client::Refusal;
-use deltaplan_core::matches::dispatch::{Dispatcher, Event, Job, Output, Ticket, WorkerId};
+use deltaplan_core::matches::dispatch::{
+    DEFAULT_WORKER_SHARE_PERCENT, Dispatcher, Event, Job, Output, Ticket, WorkerId,
+};
 use deltaplan_core::matches::worker::Worker;
 use deltaplan_core::matches::{Library, Reason, Rulebook};
 use deltaplan_protocol::matches::Order;
@@ -44,7 +46,12 @@ fn dispatcher(net: &mut Net, relay: usize) -> Dispatcher {
         Ok::<[_; 3], _>([id, player_id, code]) => Ok(Ticket { id, player_id, code }),
         Err(_) => Err(Refusal::new(Reason::TICKET_MALFORMED, "it is no ticket")),
     };
-    Dispatcher::new(net.machines[relay].local(net.now), Some(Box::new(read)), net.rng.random())
+    Dispatcher::new(
+        net.machines[relay].local(net.now),
+        Some(Box::new(read)),
+        DEFAULT_WORKER_SHARE_PERCENT,
+        net.rng.random(),
+    )
 }
 
 impl Backend {
@@ -149,7 +156,7 @@ impl Backend {
                     net.with_relay(self.relay, |relay, now| relay.send_match_part(now, &code, &to_id, &part));
                 }
                 Output::Protect { code, ids } => {
-                    _ = net.with_relay(self.relay, |relay, _| relay.protect(&code, ids))
+                    _ = net.with_relay(self.relay, |relay, now| relay.protect(now, &code, ids))
                 }
                 Output::Order(id, order) => {
                     _ = process(id).map(|index| self.processes[index].orders.push_back(order))

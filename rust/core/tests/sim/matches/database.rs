@@ -18,8 +18,21 @@ pub struct Row {
     pub is_lost: bool,
 }
 
+impl Row {
+    fn read(&self, key: i64) -> StoredMatch {
+        StoredMatch {
+            key,
+            status: self.status.clone(),
+            strikes: self.strikes,
+            summary: Summary::of(&self.journal),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Database {
+    /// Picks the jobs that it turns down.
+    pub refuses: Option<fn(&Job) -> bool>,
     pub matches: BTreeMap<i64, Row>,
     pub results: Vec<MatchRecord>,
     /// The ticket's id, the zone, the pilot and the player.
@@ -30,6 +43,7 @@ impl Database {
     pub fn run(&mut self, server: u64, job: &Job) -> Outcome {
         let verdict = |is_done| if is_done { Outcome::Done } else { Outcome::Refused };
         match job {
+            _ if self.refuses.is_some_and(|refuses| refuses(job)) => Outcome::Failed,
             Job::Open { key, zone, status } => {
                 let row = Row { zone: zone.clone(), server, status: (**status).clone(), ..Row::default() };
                 self.matches.entry(*key).or_insert(row);
@@ -76,8 +90,12 @@ impl Database {
                 let player_ids = used.map(|used| (used[2].clone(), used[3].clone())).collect();
                 Outcome::Found { matches: self.take(server, |row| row.zone == *zone), player_ids }
             }
-            Job::Touch { sweeps } => {
-                let matches = self.take(server, |row| *sweeps && row.is_lost && !row.is_ended);
+            Job::Touch => Outcome::Done,
+            Job::Sweep { known } => {
+                self.take(server, |row| row.is_lost && !row.is_ended);
+                let own = self.matches.iter().filter(|(_, row)| row.server == server && !row.is_ended);
+                let matches =
+                    own.filter(|(key, _)| !known.contains(key)).map(|(key, row)| row.read(*key)).collect();
                 Outcome::Found { matches, player_ids: Vec::new() }
             }
         }
@@ -86,12 +104,7 @@ impl Database {
     fn take(&mut self, server: u64, is_wanted: impl Fn(&Row) -> bool) -> Vec<StoredMatch> {
         let take = |(key, row): (&i64, &mut Row)| {
             (row.server, row.epoch, row.is_lost) = (server, row.epoch + 1, false);
-            StoredMatch {
-                key: *key,
-                status: row.status.clone(),
-                strikes: row.strikes,
-                summary: Summary::of(&row.journal),
-            }
+            row.read(*key)
         };
         self.matches.iter_mut().filter(|(_, row)| is_wanted(row)).map(take).collect()
     }

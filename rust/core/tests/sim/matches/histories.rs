@@ -125,6 +125,10 @@ impl History {
             .for_each(|it| (it.side, it.is_frozen, it.is_blocked) = (0, false, false));
         if fault == Restart {
             self.wait(4.0);
+            // A host that is about to yield would tell the restarted game that there is no such zone.
+            if self.table.net.machines.iter().filter(|it| it.view.is_hosting).count() > 1 {
+                self.wait(4.0);
+            }
             self.table.restart(game, token);
         }
         self.wait(SETTLE_S);

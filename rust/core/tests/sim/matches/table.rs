@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use deltaplan_core::client::{Client, Request, ZoneRequest};
+use deltaplan_core::client::{Client, Request, SavedSecret, ZoneRequest};
 use deltaplan_core::matches::value::Value;
 use deltaplan_core::matches::{Input, Matches, Report, Rulebook, Shown};
 use deltaplan_core::relay::Stored;
@@ -191,14 +191,14 @@ impl Table {
     }
 
     /// Gives the token that the game has left on its disk, and what the game knew.
-    pub fn kill(&mut self, game: usize) -> (Option<String>, Gamer) {
-        let token = self.net.with(game, |client, _| client.seat_token().map(str::to_owned));
+    pub fn kill(&mut self, game: usize) -> (Option<SavedSecret>, Gamer) {
+        let token = self.net.with(game, |client, _| client.seat_seed().map(SavedSecret::Seed));
         self.net.kill(game);
         (token, self.gamers.remove(&game).unwrap())
     }
 
     /// Starts the game again, and has it join.
-    pub fn restart(&mut self, game: usize, token: Option<String>) {
+    pub fn restart(&mut self, game: usize, token: Option<SavedSecret>) {
         let hosts = |game: &&usize| self.net.machines[**game].view.is_hosting;
         let server = self.relay.or_else(|| self.gamers.keys().find(hosts).copied()).expect("somebody hosts");
         self.net.machines[game].client =

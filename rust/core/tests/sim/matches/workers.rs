@@ -1,11 +1,12 @@
 //! Matches on workers: leases, the database's outages, tickets, and what a leader can no longer do.
 
 use deltaplan_core::client::{Refusal, Request, SERVER_ID};
-use deltaplan_core::matches::dispatch::Event;
-use deltaplan_core::matches::value::Value;
+use deltaplan_core::matches::dispatch::{Event, Job};
+use deltaplan_core::matches::value::{Shape, Value};
 use deltaplan_core::matches::{Playback, Reason, Report, replay_of, verify_replay};
 use deltaplan_protocol::matches::packet::Body;
 use deltaplan_protocol::matches::{self, Packet, Phase, Status, request};
+use deltaplan_protocol::value::Kind;
 use prost::Message;
 use serde_json::json;
 
@@ -500,4 +501,96 @@ fn a_server_that_has_lost_a_match_to_another_saves_nothing_and_takes_it_back_onl
     table.backend().database.matches.values_mut().for_each(|row| row.is_lost = true);
     table.run_until(|table| table.gamers[&ann].saved.contains(&id));
     assert_eq!(table.stored_reasons(), ["finished  no_tickets"]);
+}
+
+#[test]
+fn a_kick_waits_for_a_restarted_servers_slow_database_to_say_who_plays() {
+    let (mut table, [ann, bob]) = playing(1, false);
+    let spectator = table.join();
+    table.run(1.0);
+    table.backend().is_database_down = true;
+    table.restart_server();
+    table.run(3.0);
+    for game in [bob, spectator] {
+        let id = table.net.machines[game].view.my_id.clone();
+        table.net.ask(ann, Request::Kick { id, reason: String::new() }).unwrap();
+    }
+    table.run(3.0);
+    assert_eq!(table.net.machines[ann].ids().len(), 3);
+    table.backend().is_database_down = false;
+    table.run(3.0);
+    assert_eq!(table.net.machines[ann].signals(&["refused", "peer_left"]).len(), 2);
+    assert_eq!([bob, spectator].map(|game| table.net.machines[game].view.is_inside()), [true, false]);
+}
+
+#[test]
+fn a_result_that_the_database_refuses_holds_up_no_other_and_is_saved_once_it_is_taken() {
+    let (mut table, [ann, _]) = playing(1, false);
+    table.backend().database.refuses =
+        Some(|job| matches!(job, Job::Write { result: Some(record), .. } if record.players.len() == 2));
+    table.send(ann, "end", &[]);
+    let neighbour = table.open_other_zone();
+    table.ask_for_worker(neighbour, false);
+    table.gamer(neighbour).matches.set_ready(true);
+    table.run_until(|table| table.gamers[&neighbour].shown.status.phase() == Phase::Running);
+    table.save(neighbour, "end", &[]);
+    table.run(200.0);
+    assert_eq!(table.stored_reasons(), ["finished  no_tickets"]);
+    assert_eq!([ann, neighbour].map(|game| table.gamers[&game].shown.venue.is_storage_down), [true, false]);
+
+    // With its players gone, the match gives its worker's room back and keeps its result.
+    for game in Vec::from_iter(table.gamers.keys().copied()) {
+        table.net.with(game, |client, now| client.disconnect(now));
+    }
+    table.run(5.0);
+    let totals = table.backend().dispatcher.totals(0.0);
+    assert_eq!((totals.running, totals.set_aside), (0, 1));
+    table.backend().database.refuses = None;
+    table.run(3.0);
+    assert_eq!(table.stored_reasons(), ["finished  no_tickets"; 2]);
+    assert_eq!(table.backend().dispatcher.totals(0.0).set_aside, 0);
+}
+
+#[test]
+fn one_address_gets_a_quarter_of_the_workers_room() {
+    let (mut table, [ann]) = Table::with_workers(1, 2, &[]);
+    let leaders = [(); 3].map(|()| {
+        let game = table.net.add_game();
+        table.net.machines[game].public_ip = Some([203, 0, 113, 1].into());
+        table.net.create_with(game, table.relay, json!({}));
+        table.seat(game);
+        table.run(0.5);
+        table.ask_for_worker(game, false);
+        table.run(0.5);
+        game
+    });
+    let text = "max-worker-share: the server allows 2 lobbies and matches from one address";
+    assert_eq!(table.refusal(leaders[2]), Refusal::new(Reason::NO_WORKER, text));
+    for game in [ann, leaders[0]] {
+        table.ask_for_worker(game, true);
+        table.run_until(|table| table.gamers[&game].shown.status.needs_ticket);
+    }
+
+    // A lobby stays in its opener's share when its zone passes to another address.
+    table.net.machines[leaders[1]].public_ip = Some([203, 0, 113, 2].into());
+    table.net.set_cut(leaders[1], true);
+    table.run(6.0);
+    table.net.set_cut(leaders[1], false);
+    table.run_until(|table| !table.net.machines[leaders[1]].view.is_reconnecting);
+    table.ask_for_worker(leaders[2], false);
+    table.run(0.5);
+    assert_eq!(table.refusal(leaders[2]), Refusal::new(Reason::NO_WORKER, text));
+}
+
+#[test]
+fn options_with_dictionaries_as_keys_cost_a_result_no_more_than_their_size() {
+    let (mut table, [ann]) = Table::with_workers(1, 1, &[]);
+    let nest = |key, _| Value::container(Shape::Dictionary(Kind::Nil, Kind::Nil), vec![key, Value::Int(1)]);
+    let options = (0..30).fold(Value::dictionary([("a", Value::Int(1))]), nest);
+    table.with(ann, |it, now| it.open_on_worker(now, "bank", &options, false)).unwrap();
+    table.gamer(ann).matches.set_ready(true);
+    table.run_until(|table| table.are_all(Phase::Running));
+    table.end_by(ann);
+    let stored = table.backend().database.results[0].options.to_string();
+    assert!(stored.len() < 300 && stored.contains(r#"[[{\"a\":1},1]]"#), "{stored}");
 }

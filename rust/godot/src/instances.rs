@@ -11,6 +11,7 @@ use godot::classes::Engine;
 use godot::prelude::*;
 use godot::sys::{self, interface_fn};
 
+use crate::raw_class::{self, Callbacks};
 use crate::unload;
 
 const PLACEHOLDER_CLASS: &str = "NetUnloadedObject";
@@ -103,18 +104,10 @@ fn register_placeholder() -> StringName {
     ) {
     }
 
-    let (class, base) = (StringName::from(PLACEHOLDER_CLASS), StringName::from("Object"));
-    // SAFETY: each field of the struct is a flag, or a pointer that may be null. The engine copies it and both names.
-    unsafe {
-        let info = sys::GDExtensionClassCreationInfo4 {
-            is_abstract: 1,
-            free_instance_func: Some(free),
-            get_virtual_call_data_func: Some(find_method),
-            call_virtual_with_data_func: Some(call_method),
-            ..std::mem::zeroed()
-        };
-        let register = interface_fn!(classdb_register_extension_class4);
-        register(sys::get_library(), class.string_sys(), base.string_sys(), &info);
-    }
+    let class = StringName::from(PLACEHOLDER_CLASS);
+    let callbacks =
+        Callbacks { free: Some(free), find_method: Some(find_method), call_method: Some(call_method) };
+    // SAFETY: none of them reads the instance.
+    unsafe { raw_class::register(&class, &"Object".into(), callbacks) };
     class
 }

@@ -19,6 +19,7 @@ mod multiplayer;
 mod outcome;
 mod peer;
 mod pilots;
+mod raw_class;
 mod server;
 mod ticker;
 mod unload;

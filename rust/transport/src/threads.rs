@@ -14,8 +14,8 @@ pub(crate) fn let_finish(thread: JoinHandle<()>) {
     lock(&FINISHING).push(thread);
 }
 
-/// Gives those threads time for their last words, before the process or the library ends. If it
-/// returns false, one still runs, and its code must stay loaded.
+/// Gives those threads time for their last words, before the process or the library ends. Returns whether
+/// all have ended.
 pub fn wind_down(patience: Duration) -> bool {
     let start = Instant::now();
     while !join_finished() && start.elapsed() < patience {

@@ -18,6 +18,7 @@ use godot::sys::{self, interface_fn};
 
 use super::peer::Peer;
 use crate::instances;
+use crate::raw_class::{self, Callbacks};
 
 const CLASS: &str = "NetMultiplayerPeer";
 const BASE: &str = "MultiplayerPeerExtension";
@@ -95,25 +96,11 @@ static METHODS: [(&str, Method); 21] = [
     ("_set_refuse_new_connections", Method::Raw(set_refusing)),
 ];
 
-/// Scripts can't see the class, or make one of it.
 pub fn register() {
-    let (class, base) = (StringName::from(CLASS), StringName::from(BASE));
-    // SAFETY: each field of the struct is a flag, or a pointer that may be null. The engine copies it and both names.
-    unsafe {
-        let info = sys::GDExtensionClassCreationInfo4 {
-            is_abstract: 1,
-            free_instance_func: Some(free),
-            get_virtual_call_data_func: Some(find_method),
-            call_virtual_with_data_func: Some(call_method),
-            ..std::mem::zeroed()
-        };
-        interface_fn!(classdb_register_extension_class4)(
-            sys::get_library(),
-            class.string_sys(),
-            base.string_sys(),
-            &info,
-        );
-    }
+    let callbacks =
+        Callbacks { free: Some(free), find_method: Some(find_method), call_method: Some(call_method) };
+    // SAFETY: `instantiate` gives each object the `Peer` that they expect.
+    unsafe { raw_class::register(&CLASS.into(), &BASE.into(), callbacks) }
 }
 
 pub fn unregister() {

@@ -138,12 +138,8 @@ impl Location {
     /// Whether waiting may mend it: the database is away, starting, busy or full. A wrong password is not such a fault.
     pub fn may_pass(&self, error: &anyhow::Error) -> bool {
         match error.downcast_ref() {
-            Some(sqlx::Error::Database(error)) => error.code().is_some_and(|code| match self.file {
-                // The primary result codes BUSY, IOERR and FULL.
-                Some(_) => code.parse().is_ok_and(|code: u32| [5, 10, 13].contains(&(code & 0xff))),
-                // The classes of SQLSTATE for connections, resources and an operator's intervention.
-                None => ["08", "53", "57"].iter().any(|class| code.starts_with(class)),
-            }),
+            // BUSY, IOERR and FULL. Connections, resources and an operator's intervention.
+            Some(sqlx::Error::Database(error)) => self.has_code(&**error, &[5, 10, 13], &["08", "53", "57"]),
             Some(sqlx::Error::Io(_)) => true,
             _ => error.is::<tokio::time::error::Elapsed>(),
         }
@@ -152,19 +148,24 @@ impl Location {
     /// Whether an error belongs to the job that has met it, while the database would take others.
     pub fn is_refusal(&self, error: &sqlx::Error) -> bool {
         match error {
-            sqlx::Error::Database(error) => !error.code().is_some_and(|code| match self.file {
+            sqlx::Error::Database(error) => !self.has_code(
+                &**error,
                 // BUSY, LOCKED, NOMEM, READONLY, IOERR, FULL and CANTOPEN.
-                Some(_) => {
-                    code.parse().is_ok_and(|code: u32| [5, 6, 7, 8, 10, 13, 14].contains(&(code & 0xff)))
-                }
+                &[5, 6, 7, 8, 10, 13, 14],
                 // Connections, a read-only or idle transaction, conflicts, resources, locks, the operator, the system.
-                None => {
-                    ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class))
-                }
-            }),
+                &["08", "25", "40", "53", "55", "57", "58"],
+            ),
             sqlx::Error::ColumnDecode { .. } | sqlx::Error::Encode(_) | sqlx::Error::RowNotFound => true,
             _ => false,
         }
+    }
+
+    /// `sqlite` lists primary result codes, and `postgres` classes of SQLSTATE.
+    fn has_code(&self, error: &dyn sqlx::error::DatabaseError, sqlite: &[u32], postgres: &[&str]) -> bool {
+        error.code().is_some_and(|code| match self.file {
+            Some(_) => code.parse().is_ok_and(|code: u32| sqlite.contains(&(code & 0xff))),
+            None => postgres.iter().any(|class| code.starts_with(class)),
+        })
     }
 
     fn session_settings(&self) -> &'static str {

@@ -63,7 +63,11 @@ impl SeatSecret {
 
     /// For a seat that is kept at `address`.
     pub fn saved(&self, address: &Address) -> SavedSeed {
-        SavedSeed { seed: self.seed.clone(), token_sha256: token_hash(&self.token(address)) }
+        SavedSeed { seed: self.seed.clone(), token_sha256: self.token_sha256(address) }
+    }
+
+    pub fn token_sha256(&self, address: &Address) -> String {
+        token_hash(&self.token(address))
     }
 
     pub fn public_key(&self) -> String {
@@ -71,7 +75,7 @@ impl SeatSecret {
     }
 
     /// Unlike a proof, a token also works behind a proxy, where a server doesn't know the address that was dialed.
-    pub fn token(&self, address: &Address) -> String {
+    fn token(&self, address: &Address) -> String {
         token_hash(&format!("token for {} {}", address.as_str(), self.seed))
     }
 
@@ -106,6 +110,11 @@ fn signed_text(place: &str) -> Vec<u8> {
 /// 128 random bits in hex.
 pub(crate) fn secret(rng: &mut StdRng) -> String {
     hex::encode(rng.random::<[u8; 16]>())
+}
+
+/// Whether the text has the form of a hash or a public key.
+pub(crate) fn is_64_hex_digits(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub(crate) fn token_hash(token: &str) -> String {

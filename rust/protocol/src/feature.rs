@@ -17,7 +17,7 @@ pub enum Feature {
     SeatKeys,
     /// A zone's code may have more than four digits.
     LongCodes,
-    /// A zone stays open for a while after its last pilot has fallen silent.
+    /// A zone stays open for a while for a pilot who has fallen silent.
     Linger,
 }
 

@@ -21,7 +21,7 @@ use crate::address::{Address, PlugInAddress};
 use crate::event::Command;
 use crate::link::{Loss, Retry, Server, ServerTime};
 use crate::probe::host_named_in;
-use crate::seat_token::{Credentials, MAX_GRACE_S, SavedSecret, SavedSeed, SeatSecret, secret, token_hash};
+use crate::seat_token::{Credentials, MAX_GRACE_S, SavedSecret, SavedSeed, SeatSecret, secret};
 use crate::stored::StoredZone;
 use crate::time::{Time, earliest};
 use crate::view::{ZoneSettings, ZoneView};
@@ -342,7 +342,7 @@ impl Recovery {
         let transport_address =
             self.transport_address.as_ref().filter(|_| self.own_relay.address().is_some());
         self.outputs.push_back(Output::KeepSeat(KeepSeat {
-            token_sha256: token_hash(&seat.secret.token(&server.address)),
+            token_sha256: seat.secret.token_sha256(&server.address),
             public_key: seat.secret.public_key(),
             grace_s: self.grace_s,
             standby_port: self.own_relay.address().map_or(0, |address| address.port().into()),

@@ -23,7 +23,7 @@ use super::seat::Kept;
 use super::zones::Zones;
 use crate::address::{PlugInAddress, parse_code};
 use crate::bucket::Bucket;
-use crate::seat_token::MAX_GRACE_S;
+use crate::seat_token::{MAX_GRACE_S, is_64_hex_digits};
 use crate::time::Time;
 
 /// A zone's parameters must leave room in `zoneJoined` for 16 names with every letter escaped.
@@ -347,8 +347,7 @@ impl Lobby {
             (keep, request.id);
         // A leave or a refused join may have overtaken the request.
         let Some(zone) = request.zones.of(id) else { return Ok(()) };
-        let is_hex = |text: &str| text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if !is_hex(&token_sha256) || !(public_key.is_empty() || is_hex(&public_key)) {
+        if !is_64_hex_digits(&token_sha256) || !(public_key.is_empty() || is_64_hex_digits(&public_key)) {
             return Err(Refusal::bad_message("keepSeat.tokenSha256 and publicKey must be 64 hex digits"));
         }
         // A game without a key can't check the others' keys either, so it must never become their host.

@@ -25,6 +25,7 @@ mod request;
 mod schedule;
 mod seat;
 mod seats;
+mod silent_pilots;
 mod zone;
 mod zones;
 

@@ -6,16 +6,16 @@
 use deltaplan_protocol::MAX_MEMBERS;
 use deltaplan_protocol::v1::{AddonModeration, AddonModerationAction as Action, HostClaim, ZoneSnapshot};
 
+use super::channel::Channel;
 use super::seat::Seat;
 use super::seats::Seats;
-use crate::seat_token::token_hash;
+use crate::seat_token::{is_64_hex_digits, token_hash};
 
 /// Past this many kicks, or changes of the lock, the oldest is forgotten.
 const MAX_KICKS: usize = 32;
 const MAX_LOCK_CHANGES: usize = 8;
 /// The leaders that one record names.
 const MAX_LEADERS: usize = 8;
-const MARK_LEN: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Moderation {
@@ -131,8 +131,7 @@ fn news<'a>(
     offered.iter().filter(|record| is_kick(record)).take(MAX_KICKS).chain(lock_change).filter(|record| {
         record.leaders.len() <= MAX_LEADERS
             && record.leaders.iter().any(|leader| absent_leaders.contains(leader))
-            && record.mark.len() == MARK_LEN
-            && record.mark.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && is_64_hex_digits(&record.mark)
             && known.iter().all(|other| other.mark != record.mark)
     })
 }
@@ -147,6 +146,21 @@ pub(super) fn is_kick(record: &AddonModeration) -> bool {
 
 pub(super) fn kick_record(mark: String, leaders: Vec<u32>) -> AddonModeration {
     AddonModeration { action: Action::Kick.into(), mark, leaders }
+}
+
+/// What a kick remembers the pilot by.
+pub(super) fn mark_of(seat: &Seat, channel: &Channel) -> String {
+    match (&seat.kept, channel.stream(&seat.peer.id)) {
+        (Some(kept), _) => kept.mark().to_owned(),
+        (None, Some(stream)) => stream_mark(stream),
+        (None, None) => name_mark(&seat.peer.name),
+    }
+}
+
+/// Whether the rival has kicked a pilot who is here.
+pub(super) fn has_kicked_any(rival: &HostClaim, seats: &Seats, channel: &Channel) -> bool {
+    let mut marks = seats.iter().filter(|seat| !seat.is_away()).map(|seat| mark_of(seat, channel));
+    marks.any(|mark| rival.moderation.iter().any(|record| record.mark == mark))
 }
 
 /// An old client has no token and no stream, and rejoins by itself under the same name.

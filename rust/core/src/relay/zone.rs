@@ -7,13 +7,13 @@ use deltaplan_protocol::v1::{
     self, AddonChannel, AddonKick, AddonModeration, AddonModerationAction, HostClaim, HostRank, HostRole,
     Peer, Probe, ZoneSnapshot, ZoneState,
 };
-use deltaplan_protocol::{Feature, MAX_MEMBERS, Message, RawJson, close};
+use deltaplan_protocol::{Feature, Message, RawJson, close};
 
 use super::arrival::{Arrival, Pilot};
 use super::channel::{Channel, Sender};
 use super::claim::Claim;
 use super::last_state::LastState;
-use super::moderation::{Moderation, is_kick, kick_record, name_mark, stream_mark};
+use super::moderation::{Moderation, has_kicked_any, is_kick, kick_record, mark_of};
 use super::origin::ConnId;
 use super::output::Output;
 use super::protection::{KickRequest, Protection};
@@ -21,15 +21,13 @@ use super::refusal::Refusal;
 use super::report::{MatchNews, RelayEvent, SeatChange, ZoneInfo};
 use super::seat::{Kept, Presence, Seat};
 use super::seats::Seats;
+use super::silent_pilots::SilentPilots;
 use crate::probe::{host_probe, must_yield};
 use crate::stored::StoredZone;
 use crate::time::{Time, earliest};
 use crate::view::Member;
 
 pub(super) type Code = u32;
-
-/// How long a zone stays open for a pilot who has fallen silent and has no seat. It is the default grace period of a kept seat.
-const LINGER_S: f64 = 90.0;
 
 /// How a pilot's connection has ended.
 #[derive(Clone, Copy)]
@@ -74,8 +72,7 @@ pub(super) struct HostedZone {
     channel: Channel,
     moderation: Moderation,
     protection: Protection,
-    /// The names of the last pilots who have fallen silent, and until when the zone stays open for each.
-    awaited: VecDeque<(String, Time)>,
+    silent: SilentPilots,
     is_host_kicked: bool,
     /// The connections whose seats a kick has ended, until the relay has taken note.
     unseated: Vec<ConnId>,
@@ -100,7 +97,7 @@ impl HostedZone {
             channel: Channel::default(),
             moderation: Moderation::default(),
             protection: Protection::Known(Vec::new()),
-            awaited: VecDeque::new(),
+            silent: SilentPilots::default(),
             is_host_kicked: false,
             unseated: Vec::new(),
             outputs: VecDeque::new(),
@@ -146,7 +143,7 @@ impl HostedZone {
             } else {
                 Protection::Known(Vec::new())
             },
-            awaited: VecDeque::new(),
+            silent: SilentPilots::default(),
             is_host_kicked: false,
             unseated: Vec::new(),
             outputs: VecDeque::new(),
@@ -183,7 +180,7 @@ impl HostedZone {
 
     /// A kicked pilot's game must not go on as the host, so the zone then moves to another.
     pub fn is_over(&self) -> bool {
-        self.is_host_kicked || (self.seats.is_empty() && self.awaited.is_empty())
+        self.is_host_kicked || (self.seats.is_empty() && self.silent.is_empty())
     }
 
     /// Whether the zone has just been restored, and its leader may be about to say that it is locked.
@@ -203,9 +200,7 @@ impl HostedZone {
     pub fn seat_newcomer(&mut self, now: Time, host: Host, arrival: &Arrival) {
         let Arrival { connection, pilot, .. } = *arrival;
         let peer = self.seats.add(pilot, connection, host.unix_origin + now);
-        if let Some(index) = self.awaited.iter().position(|(name, _)| *name == pilot.name) {
-            self.awaited.remove(index);
-        }
+        self.silent.handle_join(&pilot.name);
         self.broadcast(Message::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }), Some(connection));
         self.introduce(now, host, arrival, &peer);
         self.report(host, peer, SeatChange::Joined, Some(connection));
@@ -270,9 +265,7 @@ impl HostedZone {
             return self.mark_away(host, &id, now + grace_s);
         }
         if let Some(seat) = self.seats.get(&id).filter(|_| departure.is_silent) {
-            self.awaited.push_back((seat.peer.name.clone(), now + LINGER_S));
-            self.awaited.drain(..self.awaited.len().saturating_sub(MAX_MEMBERS));
-            self.outputs.push_back(Output::WakeAt(now + LINGER_S));
+            self.outputs.push_back(Output::WakeAt(self.silent.add(now, &seat.peer.name)));
         }
         self.remove_seat(host, &id);
     }
@@ -347,7 +340,7 @@ impl HostedZone {
     }
 
     pub fn handle_timeout(&mut self, now: Time, host: Host) {
-        self.awaited.retain(|(_, until)| now < *until);
+        self.silent.handle_timeout(now);
         let is_due = |seat: &&Seat| seat.deadline().is_some_and(|deadline| deadline <= now);
         while let Some((id, presence)) =
             self.seats.iter().find(is_due).map(|it| (it.peer.id.clone(), it.presence))
@@ -360,7 +353,7 @@ impl HostedZone {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        earliest(self.seats.iter().map(Seat::deadline).chain([self.awaited.front().map(|(_, until)| *until)]))
+        earliest(self.seats.iter().map(Seat::deadline).chain([self.silent.next_deadline()]))
     }
 
     /// Sends each pilot the events and properties that may go now. `is_closing` lets more go than usual.
@@ -413,10 +406,7 @@ impl HostedZone {
         // A guest who has pulled their cable and kicked us doesn't probe us, which makes us look unreachable.
         let is_lone_usurper = claim.pilots <= 1
             && rival.rank.unwrap_or_default().epoch > self.rank.epoch
-            && self.seats.iter().filter(|seat| !seat.is_away()).any(|seat| {
-                let mark = self.mark_of(seat);
-                claim.moderation.iter().any(|record| record.mark == mark)
-            });
+            && has_kicked_any(claim, &self.seats, &self.channel);
         !is_unread
             && !is_lone_usurper
             && must_yield(&self.probe_answer(host, is_lively), self.claim.is_reachable(), rival)
@@ -483,7 +473,11 @@ impl HostedZone {
     /// Follows what absent leaders have done in another copy of the zone.
     fn adopt(&mut self, host: Host, offered: &[AddonModeration]) {
         for record in self.moderation.news_in(offered) {
-            match self.seats.iter().find(|seat| is_kick(&record) && self.mark_of(seat) == record.mark) {
+            match self
+                .seats
+                .iter()
+                .find(|seat| is_kick(&record) && mark_of(seat, &self.channel) == record.mark)
+            {
                 Some(seat) => {
                     let kick = AddonKick { id: seat.peer.id.clone(), ..AddonKick::default() };
                     let request = KickRequest { kick, leader_id: String::new(), leaders: record.leaders };
@@ -521,7 +515,7 @@ impl HostedZone {
     fn kick(&mut self, host: Host, AddonKick { id, reason }: &AddonKick, leaders: Vec<u32>) {
         let Some(seat) = self.seats.get(id) else { return };
         let (connection, is_member) = (seat.connection(), self.channel.has_member(id));
-        self.moderation.add(kick_record(self.mark_of(seat), leaders));
+        self.moderation.add(kick_record(mark_of(seat, &self.channel), leaders));
         self.is_host_kicked |= *id == self.host_id;
         self.remove_seat(host, id);
         if let Some(id) = connection {
@@ -529,15 +523,6 @@ impl HostedZone {
             self.outputs.push_back(Output::Refuse { id, request_id: 0, refusal: Refusal::kicked(reason) });
             // Any other client would go on as if it were in the zone.
             self.outputs.extend((!is_member).then_some(Output::Close(id, close::POLICY)));
-        }
-    }
-
-    /// What a kick remembers the pilot by.
-    fn mark_of(&self, seat: &Seat) -> String {
-        match (&seat.kept, self.channel.stream(&seat.peer.id)) {
-            (Some(kept), _) => kept.mark().to_owned(),
-            (None, Some(stream)) => stream_mark(stream),
-            (None, None) => name_mark(&seat.peer.name),
         }
     }
 

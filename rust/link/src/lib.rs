@@ -11,6 +11,7 @@ mod bucket;
 mod ids;
 mod name;
 pub mod outbox;
+pub mod path;
 mod refusal;
 pub mod roster;
 mod slew;

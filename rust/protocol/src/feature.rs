@@ -19,6 +19,8 @@ pub enum Feature {
     /// The channel has independent streams, and a seat is proved by its key. A zone's code may have more than four
     /// digits, and a zone stays open for a while for a pilot who has fallen silent.
     Streams,
+    /// The server passes on the signals that open UDP paths, and may offer a UDP lane of its own.
+    Paths,
 }
 
 impl Feature {

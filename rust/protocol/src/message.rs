@@ -113,6 +113,10 @@ messages! {
     "addonListZones" => AddonListZones,
     "addonZoneList" => AddonZoneList,
     "addonDatagram" => AddonDatagram,
+    "addonSignal" => AddonSignal,
+    "addonSequence" => AddonSequence,
+    "addonRoutes" => AddonRoutes,
+    "addonLinks" => AddonLinks,
 }
 
 impl Message {

@@ -32,11 +32,12 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_link::outbox::Outbox;
+use deltaplan_link::path::{PathCommand, PathEvent, PathId};
 use deltaplan_link::streams::StreamId;
 use deltaplan_link::time::{OVERSLEPT_S, Time, earliest};
 use deltaplan_link::{Recipient, Transmit};
 use deltaplan_protocol::json::{self, Reading};
-use deltaplan_protocol::v1::{AddonChannel, Probe};
+use deltaplan_protocol::v1::{AddonChannel, AddonTurn, Probe};
 use deltaplan_protocol::{
     Contract, Encoding, Envelope, Frame, FrameRef, MAX_READ_BYTES, Message, binary, close,
 };
@@ -384,6 +385,26 @@ impl Relay {
     pub fn is_closing(&self, id: ConnId) -> bool {
         self.connections.is_closing(id)
     }
+
+    /// Call it until it gives nothing, after any input. [`next_deadline`](Self::next_deadline) may then have come closer.
+    pub fn poll_path(&mut self, _now: Time) -> Option<PathCommand> {
+        None
+    }
+
+    /// Whether [`poll_path`](Self::poll_path) may give something.
+    pub fn has_path_commands(&self) -> bool {
+        false
+    }
+
+    pub fn handle_path(&mut self, _now: Time, _path: PathId, _event: PathEvent) {}
+
+    /// Whether a WebSocket from this address is open, which proves that the address wants to hear from this server.
+    pub fn has_connection_from(&self, _ip: IpAddr) -> bool {
+        false
+    }
+
+    /// Names the TURN server for direct paths that open from now on.
+    pub fn set_turn(&mut self, _turn: Option<AddonTurn>) {}
 
     /// Acts on a frame's messages. Returns the frame that a fragment completes.
     fn read(&mut self, now: Time, id: ConnId, frame: FrameRef, may_be_fragment: bool) -> Option<Frame> {

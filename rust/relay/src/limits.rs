@@ -1,6 +1,6 @@
 //! What a relay's owner chooses, most of which limits what one peer may ask of it.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use deltaplan_protocol::rates::{ConnectionRates, LAN, RELAY};
 use smart_default::SmartDefault;
@@ -25,6 +25,10 @@ pub struct RelayConfig {
     pub survives_restart: bool,
     /// Whether the owner runs matches on workers, and so takes `RelayEvent::Match`.
     pub has_workers: bool,
+    /// The port on which the owner carries out `PathCommand`s. With `None` there is no UDP lane.
+    pub udp_port: Option<u16>,
+    /// Where clients reach that port, if that isn't at the address of their WebSocket. At most 4.
+    pub udp_addresses: Vec<SocketAddr>,
 }
 
 /// An address is one IPv4 address or one IPv6 /64, which is what a home gets.

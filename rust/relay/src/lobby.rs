@@ -216,6 +216,7 @@ impl Lobby {
             addon_features: features.names(),
             addon_bytes_per_s: rates.map_or(0, |rates| rates.bytes_per_s as u32),
             addon_messages_per_s: rates.map_or(0, |rates| rates.messages_per_s as u32),
+            addon_udp: None,
         };
         let responsiveness = if code.is_some() { Responsiveness::KeptSeat } else { responsiveness(&pilot) };
         self.outputs.extend([

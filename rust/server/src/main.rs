@@ -156,6 +156,7 @@ fn config(
         migrates: false,
         survives_restart: options.state_file.is_some() || service.is_some(),
         has_workers: service.is_some(),
+        ..RelayConfig::default()
     };
     Ok(ServerConfig {
         relay,

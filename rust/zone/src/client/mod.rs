@@ -12,6 +12,7 @@ mod session;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use deltaplan_link::path::{PathCommand, PathEvent, PathId};
 use deltaplan_link::roster::ZoneChange;
 use deltaplan_link::streams::{Input, Sender, StreamId};
 use deltaplan_link::{Refusal, Time, Transmit, earliest};
@@ -432,6 +433,18 @@ impl Client {
     pub fn poll_transmit(&mut self, now: Time, link: LinkId) -> Option<Transmit> {
         self.session.links_mut().poll_transmit(now, link)
     }
+
+    /// Call it until it gives nothing, after any input. [`next_deadline`](Self::next_deadline) may then have come closer.
+    pub fn poll_path(&mut self, _now: Time) -> Option<PathCommand> {
+        None
+    }
+
+    /// Whether [`poll_path`](Self::poll_path) may give something.
+    pub fn has_path_commands(&self) -> bool {
+        false
+    }
+
+    pub fn handle_path(&mut self, _now: Time, _path: PathId, _event: PathEvent) {}
 
     /// Whether a link has yet to be reported as closed.
     pub fn has_link(&self, link: LinkId) -> bool {

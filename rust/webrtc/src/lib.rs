@@ -1,0 +1,1 @@
+//! ICE, DTLS, STUN and TURN for UDP paths, as a state machine.

@@ -5,22 +5,23 @@
 
 pub mod addon;
 mod engine;
+mod firewall;
 mod folders;
 mod game;
 mod log;
-#[cfg(target_os = "linux")]
 pub mod lossy_lan;
+pub mod nat;
 mod network;
 pub mod nginx;
 pub mod postgres;
 mod process;
 mod project;
 mod skip;
-#[cfg(target_os = "linux")]
-pub mod slow_link;
+pub mod sockets;
 pub mod wine;
 
 pub use engine::godot;
+pub use firewall::Rule;
 pub use folders::{copy_tree, root, scratch, target_dir};
 pub use game::{Game, Launch};
 pub use network::{Cable, Host, Network, Switch, command_on, isolated, namespaces_available};

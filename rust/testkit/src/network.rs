@@ -49,6 +49,7 @@ pub(crate) fn is_isolated() -> bool {
 }
 
 /// Hosts, and the switches between them.
+#[derive(Clone)]
 pub struct Network {
     /// Holds the bridges, and owns the user namespace that lets cables be moved into hosts.
     switch_host: Host,
@@ -57,6 +58,10 @@ pub struct Network {
 impl Network {
     pub fn new() -> Result<Self> {
         Ok(Self { switch_host: Host::alone()? })
+    }
+
+    pub(crate) fn switch_host(&self) -> &Host {
+        &self.switch_host
     }
 
     /// A new machine with only loopback.

@@ -9,7 +9,6 @@ mod imports;
 mod lint;
 mod package;
 mod site;
-mod slow_link;
 mod test;
 mod ticket_server;
 mod tools;
@@ -38,8 +37,6 @@ enum Task {
     Lint,
     /// Build the addon's zip and the servers into dist/
     Package(package::Options),
-    #[command(hide = true)]
-    SlowLink { delay_ms: u64, jitter_ms: u64 },
     /// Lint, then run every test, in Rust and in real Godot
     Test(test::Options),
     #[command(hide = true)]
@@ -56,7 +53,6 @@ fn main() -> ExitCode {
         Task::E2e(options) => e2e::run(&options),
         Task::Lint => lint::run(),
         Task::Package(options) => package::run(&options),
-        Task::SlowLink { delay_ms, jitter_ms } => slow_link::run(delay_ms, jitter_ms),
         Task::Test(options) => test::run(&options),
         Task::TicketServer(options) => ticket_server::run(&options),
         Task::Verify(options) => verify::run(&options),

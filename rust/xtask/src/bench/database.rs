@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use deltaplan_testkit::lossy_lan::{Conditions, LossyLan};
 use deltaplan_testkit::postgres::Postgres;
-use deltaplan_testkit::{Network, Project, scratch};
+use deltaplan_testkit::{Project, scratch};
 
 use super::measure::{begin_table, verdict};
 use super::servers;
-use crate::slow_link;
 
 const ROUND_TRIP: Duration = Duration::from_millis(30);
 const COUNTS: [u32; 3] = [10, 50, 100];
@@ -34,11 +34,10 @@ pub fn run() -> Result<()> {
 
 /// Gives the p99, and whether all was saved with no outage.
 fn step(project: &Project, count: u32) -> Result<(f64, bool)> {
-    let (network, folder) = (Network::new()?, scratch()?);
-    let [(host, _), (far, cable)] = network.lan()?;
+    let (lan, folder) = (LossyLan::new(0, Conditions::clean(ROUND_TRIP))?, scratch()?);
+    let [(host, _), (far, jack)] = lan.add_hosts()?;
     let _postgres = Postgres::create(Some(&far), folder.path())?;
-    let _link = slow_link::start(&host, ROUND_TRIP / 2, Duration::ZERO)?;
-    let url = Postgres::url().replace("127.0.0.1", &cable.address);
+    let url = Postgres::url().replace("127.0.0.1", &jack.address);
     let mut server = servers::start_for_matches(&host, folder.path(), Some(url))?;
     let launch = project.launch("the worker").on(&host).engine_args(["res://worker.tscn"]);
     let mut worker = server.start_worker(launch.args(["--worker-capacity=100"]))?;

@@ -1,16 +1,17 @@
 //! `cargo xtask bench links`: a full zone of real games, across one link that is thin or long.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use deltaplan_testkit::lossy_lan::{Conditions, Jack, LossyLan};
 use deltaplan_testkit::nginx::{self, DOMAIN};
-use deltaplan_testkit::{self as testkit, Game, Host, Network, Process, scratch};
+use deltaplan_testkit::{self as testkit, Cable, Game, Host, Network, Process, scratch};
 use serde::Deserialize;
 
 use super::measure::{Scene, TIMEOUT, begin_table, compare, verdict};
 use super::servers::{self, built};
-use crate::slow_link;
 use crate::tools::cmd;
 
 const LONG_ROUND_TRIP: Duration = Duration::from_millis(300);
@@ -33,6 +34,21 @@ enum Link {
     Clean,
     Kbit(u32),
     Long,
+}
+
+/// The viewer's end of the link.
+enum FarEnd {
+    Cable(Cable),
+    DelayLine(Arc<Jack>),
+}
+
+impl FarEnd {
+    fn bytes_delivered(&self) -> Result<u64> {
+        match self {
+            Self::Cable(cable) => cable.bytes_delivered(),
+            Self::DelayLine(jack) => Ok(jack.bytes_delivered()),
+        }
+    }
 }
 
 /// What the viewer saw of the 35 others.
@@ -106,8 +122,7 @@ fn row(scene: &Scene, name: &str, near: Near, link: Link, encoding: &str) -> Res
 }
 
 fn fly(scene: &Scene, near: Near, link: Link, encoding: &str) -> Result<View> {
-    let [(near_host, near_cable), (far_host, far_cable)] = Network::new()?.lan()?;
-    near_cable.send_single_packets(&near_host)?;
+    let (near_host, near_address, far_host, far_end) = connect(link)?;
     let folder = scratch()?;
     let certificate = folder.path().join("fullchain.pem");
     let start = |role: &str, host: &Host, address: &str, code: &str| -> Result<Game> {
@@ -119,27 +134,36 @@ fn fly(scene: &Scene, near: Near, link: Link, encoding: &str) -> Result<View> {
         .then(|| Process::serve(near_host.command(built("deltaplan-server"))))
         .transpose()?;
     let _nginx = (near == Near::Nginx).then(|| start_nginx(&near_host, folder.path())).transpose()?;
-    let _proxy = matches!(link, Link::Long)
-        .then(|| slow_link::start(&far_host, LONG_ROUND_TRIP / 2, Duration::ZERO))
-        .transpose()?;
-    far_host.replace_file("/etc/hosts", &format!("{} {DOMAIN}\n", near_cable.address))?;
-    let address = if near == Near::Nginx { format!("wss://{DOMAIN}") } else { near_cable.address.clone() };
+    far_host.replace_file("/etc/hosts", &format!("{near_address} {DOMAIN}\n"))?;
+    let address = if near == Near::Nginx { format!("wss://{DOMAIN}") } else { near_address.clone() };
 
     let mut leader = start("lead", &near_host, if near == Near::Host { "-" } else { "127.0.0.1" }, "-")?;
     let code = leader.wait_for("zone:", TIMEOUT)?;
     let guests_host = if near == Near::Host { &far_host } else { &near_host };
-    let _guests = start("fill", guests_host, &near_cable.address, &code)?;
+    let _guests = start("fill", guests_host, &near_address, &code)?;
     let mut viewer = start("view", &far_host, &address, &code)?;
     viewer.wait_for("ready", TIMEOUT)?;
-    if let Link::Kbit(rate) = link {
-        far_cable.limit_downlink(rate)?;
+    if let (Link::Kbit(rate), FarEnd::Cable(cable)) = (link, &far_end) {
+        cable.limit_downlink(rate)?;
     }
     viewer.wait_for("measuring", TIMEOUT)?;
-    let (began, before) = (Instant::now(), far_cable.bytes_delivered()?);
+    let (began, before) = (Instant::now(), far_end.bytes_delivered()?);
     let view: View = serde_json::from_str(&viewer.wait_for("view:", TIMEOUT)?)?;
-    let wire_bytes_per_s = (far_cable.bytes_delivered()? - before) as f64 / began.elapsed().as_secs_f64();
+    let wire_bytes_per_s = (far_end.bytes_delivered()? - before) as f64 / began.elapsed().as_secs_f64();
     viewer.check_log()?;
     Ok(View { wire_bytes_per_s, ..view })
+}
+
+/// Gives the near machine, its address, the far machine and its end of the link.
+fn connect(link: Link) -> Result<(Host, String, Host, FarEnd)> {
+    if let Link::Long = link {
+        let [(near, near_jack), (far, jack)] =
+            LossyLan::new(0, Conditions::clean(LONG_ROUND_TRIP))?.add_hosts()?;
+        return Ok((near, near_jack.address.clone(), far, FarEnd::DelayLine(jack)));
+    }
+    let [(near, near_cable), (far, cable)] = Network::new()?.lan()?;
+    near_cable.send_single_packets(&near)?;
+    Ok((near, near_cable.address, far, FarEnd::Cable(cable)))
 }
 
 fn start_nginx(host: &Host, folder: &Path) -> Result<Process> {

@@ -3,10 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use deltaplan_testkit::Network;
+use deltaplan_testkit::lossy_lan::{Conditions, LossyLan};
 
 use super::measure::{Scene, TIMEOUT, compare, figures, megabytes, verdict};
-use crate::slow_link;
 
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 const TICK_S: f64 = 1.0 / 30.0;
@@ -28,18 +27,17 @@ fn back_to_back(scene: &Scene, size: &str) -> Result<()> {
 }
 
 fn play(scene: &Scene, size: &str, seconds: u64) -> Result<()> {
-    let [(leader_host, leader_cable), (guest_host, cable)] = Network::new()?.lan()?;
-    leader_cable.send_single_packets(&leader_host)?;
-    let _proxy = slow_link::start(&guest_host, ROUND_TRIP / 2, Duration::ZERO)?;
+    let [(leader_host, leader_jack), (guest_host, jack)] =
+        LossyLan::new(0, Conditions::clean(ROUND_TRIP))?.add_hosts()?;
     let mut leader = scene.launch(&["leader", size, &seconds.to_string()]).on(&leader_host).start()?;
     let code = leader.wait_for("zone:", TIMEOUT)?;
-    let arguments = ["guest", &code, &leader_cable.address, &seconds.to_string()];
+    let arguments = ["guest", &code, &leader_jack.address, &seconds.to_string()];
     let mut guest = scene.launch(&arguments).on(&guest_host).start()?;
     guest.wait_for("measuring", TIMEOUT + Duration::from_secs(seconds))?;
     let mut kb_per_s_until = |line| {
-        let (began, before) = (Instant::now(), cable.bytes_delivered()?);
+        let (began, before) = (Instant::now(), jack.bytes_delivered());
         guest.wait_for(line, TIMEOUT)?;
-        anyhow::Ok((cable.bytes_delivered()? - before) as f64 / began.elapsed().as_secs_f64() / 1000.0)
+        anyhow::Ok((jack.bytes_delivered() - before) as f64 / began.elapsed().as_secs_f64() / 1000.0)
     };
     let down = [kb_per_s_until("commanding")?, kb_per_s_until("done")?];
     let memory = [leader.anonymous_kib()?, guest.anonymous_kib()?].map(megabytes);

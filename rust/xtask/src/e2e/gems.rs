@@ -3,13 +3,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use deltaplan_testkit::{Game, Host, Network, Project, scratch};
+use deltaplan_testkit::{Game, Host, Project, scratch};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::rig::{DELAY, JITTER, side_by_side};
+use super::rig::{DELAY, JITTER, side_by_side, slow_hosts};
 use crate::site::{Site, fetch};
-use crate::slow_link;
 
 const TIMEOUT: Duration = Duration::from_secs(240);
 const NAMES: [&str; 4] = ["Anna", "Boris", "Vera", "Gleb"];
@@ -45,11 +44,9 @@ pub fn play_all() -> Result<()> {
 }
 
 fn play(project: &Project, mode: &str, authority: Authority) -> Result<()> {
-    let (network, folder) = (Network::new()?, scratch()?);
-    let [(site_host, site_cable), players @ ..] = network.lan::<5>()?;
-    let _proxies =
-        players.iter().map(|(host, _)| slow_link::start(host, DELAY, JITTER)).collect::<Result<Vec<_>>>()?;
-    let mut site = Site::start(Some(&site_host), &site_cable.address, folder.path())?;
+    let folder = scratch()?;
+    let [(site_host, site_jack), players @ ..] = slow_hosts::<5>()?;
+    let mut site = Site::start(Some(&site_host), &site_jack.address, folder.path())?;
     let mut workers = Vec::new();
     let arguments = match authority {
         Authority::Host => Vec::new(),

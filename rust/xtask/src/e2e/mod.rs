@@ -12,7 +12,7 @@ use deltaplan_testkit as testkit;
 use crate::build;
 use crate::demo::Example;
 
-const NEEDS: &str = "the end-to-end run needs Linux user namespaces, iproute2 and nftables";
+const NEEDS: &str = "the end-to-end run needs Linux user namespaces and iproute2";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -24,18 +24,18 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    ensure!(can_run(), NEEDS);
+    ensure!(testkit::namespaces_available(), NEEDS);
     build::everything()?;
     play(options)
 }
 
 /// The shortest run, for `cargo xtask test`, which has built everything.
 pub fn short_run() -> Result<()> {
-    if can_run() { play(&Options { example: None, minutes: 0 }) } else { testkit::skip(NEEDS) }
-}
-
-fn can_run() -> bool {
-    testkit::Host::alone().and_then(|host| host.shell("nft list tables")).is_ok()
+    if testkit::namespaces_available() {
+        play(&Options { example: None, minutes: 0 })
+    } else {
+        testkit::skip(NEEDS)
+    }
 }
 
 fn play(options: &Options) -> Result<()> {

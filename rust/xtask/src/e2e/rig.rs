@@ -1,13 +1,20 @@
 //! What all end-to-end runs have in common.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use deltaplan_testkit::Host;
+use deltaplan_testkit::lossy_lan::{Conditions, Jack, LossyLan};
 
-/// Of each player's link, each way.
+/// Between any two machines, each way.
 pub const DELAY: Duration = Duration::from_millis(75);
 pub const JITTER: Duration = Duration::from_millis(50);
+
+pub fn slow_hosts<const N: usize>() -> Result<[(Host, Arc<Jack>); N]> {
+    LossyLan::new(0, Conditions { round_trip: 2 * DELAY, jitter: JITTER, loss: 0.0 })?.add_hosts()
+}
 
 /// Plays two runs at once, and reports every failure.
 pub fn side_by_side<T: Send>(runs: [T; 2], play: impl Fn(T) -> Result<()> + Sync) -> Result<()> {

@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Result, ensure};
-use deltaplan_testkit::{self as testkit, Network, Process, Project};
+use deltaplan_testkit::{self as testkit, Process, Project};
 
 use super::pilot::{Pilot, TIMEOUT};
-use crate::e2e::rig::{DELAY, JITTER};
-use crate::slow_link;
+use crate::e2e::rig::slow_hosts;
 
 const BOTS: usize = 4;
 const LAUNCH_ORDER: [&str; 7] = ["Anna", "Boris", "Vera", "bot-1", "bot-2", "bot-3", "bot-4"];
@@ -47,13 +46,11 @@ struct Flight {
 pub fn play(server: Server, project: &Project, records: &Path, length: Duration) -> Result<Run> {
     let records = records.join(server.to_string());
     fs::create_dir_all(&records)?;
-    let [(first, _), (second, _), (third, _), (relay_host, relay_cable)] = Network::new()?.lan()?;
-    let slow_down = |host| slow_link::start(host, DELAY, JITTER);
-    let _proxies = [slow_down(&first)?, slow_down(&second)?, slow_down(&third)?];
+    let [(first, _), (second, _), (third, _), (relay_host, relay_jack)] = slow_hosts()?;
     let program = testkit::target_dir().join("debug/deltaplan-server");
     let relay =
         (server == Server::Standalone).then(|| Process::serve(relay_host.command(program))).transpose()?;
-    let address = if relay.is_some() { relay_cable.address.as_str() } else { "" };
+    let address = if relay.is_some() { relay_jack.address.as_str() } else { "" };
     let start = |name, host| Pilot::start(name, project, host, &records);
 
     let pilots = vec![start("Anna", &first)?, start("Boris", &second)?, start("Vera", &third)?];

@@ -1,0 +1,9 @@
+//! Endpoints on a simulated network, with a virtual clock.
+
+mod figures;
+mod lane;
+mod network;
+mod peers;
+mod router;
+mod turn;
+mod turn_server;

@@ -15,7 +15,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     // These travel only as bytes, and so need no JSON form.
     println!("cargo::rerun-if-changed=../../proto/deltaplan/matches/v1");
     println!("cargo::rerun-if-changed=../../proto/deltaplan/multiplayer/v1");
-    let files = ["matches/v1/match", "matches/v1/worker", "multiplayer/v1/multiplayer"];
+    println!("cargo::rerun-if-changed=../../proto/deltaplan/paths/v1");
+    let files = ["matches/v1/match", "matches/v1/worker", "multiplayer/v1/multiplayer", "paths/v1/path"];
     let files = files.map(|name| format!("deltaplan/{name}.proto"));
     let descriptors = protox::compile(files, ["../../proto"])?;
     prost_build::Config::new().btree_map(["."]).compile_fds(descriptors)?;

@@ -9,6 +9,7 @@
 pub mod backlog;
 mod bucket;
 mod ids;
+pub mod lane;
 mod name;
 pub mod outbox;
 pub mod path;

@@ -17,6 +17,7 @@ mod limits;
 pub mod matches;
 mod message;
 pub mod multiplayer;
+pub mod paths;
 pub mod rates;
 mod raw;
 mod state;

@@ -191,6 +191,10 @@ impl Envelope {
             // A negative time marks a place in the stream, and its sender waits for that very pong.
             Message::Pong(pong) if pong.client_time >= 0.0 => Class::latest("pong"),
             Message::ZoneSnapshot(_) => Class::latest("zoneSnapshot"),
+            Message::AddonLinks(_) => Class::latest("addonLinks"),
+            Message::AddonSignal(signal) => {
+                Class::Latest { stream: hash((&signal.peer_id, signal.description.is_some(), "addonSignal")) }
+            }
             Message::PeerJoined(joined) => {
                 let id = joined.peer.as_ref().map_or("", |peer| &peer.id);
                 Class::Roster { pilot: pilot(id, None), step: Step::Joined }

@@ -26,6 +26,12 @@ pub const LAN: ConnectionRates = ConnectionRates { bytes_per_s: 128.0 * KIB * KI
 pub const EVENTS: Rate = Rate { per_s: 128.0 * KIB, burst: 256.0 * KIB };
 /// Joins and lists of zones on one connection.
 pub const JOINS: Rate = Rate { per_s: 5.0, burst: 200.0 };
+/// Signals for UDP paths on one connection. The burst opens a path to everyone in a full zone.
+pub const SIGNALS: Rate = Rate { per_s: 4.0, burst: 100.0 };
+/// Offers of a UDP lane on one connection. Each costs the server a DTLS handshake.
+pub const LANE_OFFERS: Rate = Rate { per_s: 0.2, burst: 4.0 };
+/// Direct paths that a game begins with one other pilot.
+pub const PATH_OFFERS: Rate = Rate { per_s: 0.2, burst: 6.0 };
 
 /// The weight of commands that a player sends. The burst is also the most that is under way at once.
 pub const COMMANDS_SENT: Rate = Rate { per_s: 2600.0, burst: 16_000.0 };
@@ -57,6 +63,11 @@ impl ConnectionRates {
     /// The weight of datagrams. Nothing slows them down on their way, so their sender keeps to this.
     pub const fn datagrams(self) -> Rate {
         Rate { per_s: self.bytes_per_s * 3.0 / 8.0, burst: self.bytes_per_s * 3.0 / 32.0 }
+    }
+
+    /// The bytes that are read from a UDP path, headers and repeats included. Further packets are dropped.
+    pub const fn packets(self) -> Rate {
+        Rate { per_s: self.bytes_per_s * 2.0, burst: self.bytes_per_s * 2.0 }
     }
 
     /// The messages of a layer that sends in every frame, however fast its game runs.

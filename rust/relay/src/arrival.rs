@@ -21,6 +21,9 @@ pub(super) struct Pilot {
     /// What the per-address limits count the pilot under.
     pub address: Option<IpAddr>,
     pub joins: Bucket,
+    pub signals: Bucket,
+    /// The pilots who get this one's states on a direct path.
+    pub direct_ids: Vec<String>,
 }
 
 impl Pilot {

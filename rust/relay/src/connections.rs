@@ -1,36 +1,24 @@
 //! A relay's connections: their timers, their rate limits, and what waits to be written to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 
+use deltaplan_link::lane::Lane;
 use deltaplan_link::outbox::Outbox;
+use deltaplan_link::path::{PathCommand, PathEvent, PathId, Remote, packet_weight};
 use deltaplan_link::{Bucket, Time, Transmit, earliest};
-use deltaplan_protocol::fragment::Reassembly;
-use deltaplan_protocol::v1::AddonFragment;
-use deltaplan_protocol::{Class, Features, Frame, FrameError, Payload};
-use deltaplan_zone::play;
-use smart_default::SmartDefault;
+use deltaplan_protocol::rates::LANE_OFFERS;
+use deltaplan_protocol::v1::{AddonFragment, AddonLink, AddonSignal};
+use deltaplan_protocol::{Class, Envelope, Feature, Features, Frame, FrameError, FrameRef, Message, Payload};
 
 use super::allowance::Allowance;
 use super::channel::Pace;
+use super::connection::{Connection, KEPT_SEAT_SILENCE_S, Responsiveness, Schedules};
 use super::limits::{Limit, Limits};
 use super::origin::{ConnId, Origin};
 use super::report::Stats;
-use super::schedule::{Schedule, Turn};
+use super::schedule::Turn;
 
-/// Silence that ends a connection whose seat is kept. It is short because little is lost, and
-/// because others must hear "away" before their 5 s without states would drop the wing.
-pub(super) const KEPT_SEAT_SILENCE_S: f64 = 4.0;
-/// Silence that ends the connection of a client that answers from its own thread.
-const KEEPALIVE_SILENCE_S: f64 = 7.0;
-/// Such a client pings every 2 s when it hears nothing, so a longer pause in its traffic was a stall of the link.
-const STALL_S: f64 = 4.5;
-/// A connection that ends this soon after a stall was given up during it.
-const AFTER_STALL_S: f64 = 1.0;
-/// Silence that ends an old client's connection. It answers only between frames.
-const PATIENT_SILENCE_S: f64 = 120.0;
-/// Well below the 60 s after which proxies close an idle connection.
-const MAX_PING_INTERVAL_S: f64 = 15.0;
 /// A busy binary connection's states wait this long for company. A write costs the relay far more than a state
 /// does, and a packet's headers are twice a state's size.
 const HOLD_S: f64 = 0.03;
@@ -39,87 +27,10 @@ const PACED_SHARE: f64 = 0.25;
 /// A reader answers so many bytes of streams with less than one acknowledgement or receipt.
 const BYTES_PER_ANSWER: f64 = 4096.0;
 
-/// How soon a peer is expected to show signs of life.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Responsiveness {
-    #[default]
-    BeforeHello,
-    BetweenFrames,
-    Keepalive,
-    KeptSeat,
-}
-
 /// Why a connection's time has run out.
 pub(super) enum Timeout {
     Hello,
     Silence,
-}
-
-#[derive(SmartDefault)]
-struct Connection {
-    #[default(Origin::PlugIn)]
-    origin: Origin,
-    /// Our end of a socket.
-    local_address: Option<SocketAddr>,
-    responsiveness: Responsiveness,
-    opened_at: Time,
-    heard_at: Time,
-    /// When a frame last ended a stall.
-    #[default(f64::NEG_INFINITY)]
-    stalled_until: Time,
-    pinged_at: Time,
-    outbox: Outbox,
-    turn: Turn,
-    fragments: Reassembly,
-    messages: Bucket,
-    bytes: Bucket,
-}
-
-impl Connection {
-    /// The deadlines for `hello`, for any sign of life, and for our next ping.
-    fn deadlines(&self, limits: &Limits) -> [Option<Time>; 3] {
-        if self.origin.ip().is_none() || self.outbox.is_closing() {
-            return [None; 3];
-        }
-        let silence_s = match self.responsiveness {
-            Responsiveness::KeptSeat => KEPT_SEAT_SILENCE_S,
-            Responsiveness::Keepalive => KEEPALIVE_SILENCE_S,
-            Responsiveness::BeforeHello | Responsiveness::BetweenFrames => PATIENT_SILENCE_S,
-        };
-        [
-            (self.responsiveness == Responsiveness::BeforeHello)
-                .then_some(self.opened_at + limits.hello_timeout_s),
-            Some(self.heard_at + silence_s),
-            Some(self.heard_at.max(self.pinged_at) + MAX_PING_INTERVAL_S.min(silence_s / 2.0)),
-        ]
-    }
-
-    /// A longer pause in the peer's traffic is a stall of its link.
-    fn stall_s(&self) -> f64 {
-        if self.responsiveness == Responsiveness::KeptSeat { play::STALL_S } else { STALL_S }
-    }
-
-    /// Call it after anything that may have changed the outbox.
-    fn plan(&mut self, now: Time, id: ConnId, schedule: &mut Schedule, stats: &mut Stats) {
-        self.count_dropped_states(stats);
-        schedule.plan(now, id, &mut self.turn, self.outbox.due_at(now));
-    }
-
-    fn poll(&mut self, now: Time, id: ConnId, writes: &mut Schedule, stats: &mut Stats) -> Option<Transmit> {
-        let transmit = self.outbox.poll(now, |entry| stats.count_sent(now, entry));
-        match &transmit {
-            Some(Transmit::Frame(frame)) => stats.bytes_out += frame.size() as u64,
-            Some(_) => {}
-            None => self.plan(now, id, writes, stats),
-        }
-        transmit
-    }
-
-    fn count_dropped_states(&mut self, stats: &mut Stats) {
-        let dropped = self.outbox.take_dropped_states();
-        stats.dropped_states += dropped;
-        stats.thinned_states += if self.outbox.uses_receipts() { dropped } else { 0 };
-    }
 }
 
 #[derive(Default)]
@@ -127,7 +38,9 @@ pub(super) struct Connections {
     /// Boxed, so that the tree is small enough to stay in the cache: each delivery searches it.
     by_id: BTreeMap<ConnId, Box<Connection>>,
     last_id: ConnId,
-    schedule: Schedule,
+    count_by_ip: BTreeMap<IpAddr, usize>,
+    schedule: Schedules,
+    path_commands: VecDeque<PathCommand>,
     overflowed: Vec<ConnId>,
     messages_by_address: Allowance,
     bytes_by_address: Allowance,
@@ -147,11 +60,13 @@ impl Connections {
             ..Default::default()
         };
         self.by_id.insert(self.last_id, Box::new(connection));
+        origin.ip().into_iter().for_each(|ip| *self.count_by_ip.entry(ip).or_default() += 1);
         self.last_id
     }
 
     /// What waits still goes out. Returns false if the connection was closing already.
     pub fn close(&mut self, now: Time, id: ConnId, code: u16) -> bool {
+        self.close_lane(id);
         self.change(now, id, |outbox| outbox.close(code)).is_some()
     }
 
@@ -159,20 +74,28 @@ impl Connections {
     pub fn close_all_unsent(&mut self, now: Time, code: u16) {
         (self.schedule, self.overflowed) = Default::default();
         for id in self.ids() {
-            self.by_id
-                .entry(id)
-                .and_modify(|it| (it.outbox, it.turn) = (Outbox::new(HOLD_S), Turn::default()));
+            self.close_lane(id);
+            self.by_id.entry(id).and_modify(|it| {
+                (it.outbox, it.lane, it.turn) = (Outbox::new(HOLD_S), Lane::default(), Turn::default())
+            });
             self.close(now, id, code);
         }
     }
 
     /// The connection's `welcome` has been queued, and what follows it may use these features.
     pub fn agree(&mut self, id: ConnId, features: Features) {
-        self.by_id.entry(id).and_modify(|connection| connection.outbox.agree(features));
+        self.by_id.entry(id).and_modify(|connection| {
+            connection.features = features;
+            connection.outbox.agree(features);
+        });
     }
 
     pub fn remove(&mut self, id: ConnId) {
-        self.by_id.remove(&id);
+        if let Some(ip) = self.by_id.remove(&id).and_then(|connection| connection.origin.ip())
+            && let Some(count) = self.count_by_ip.remove(&ip).filter(|count| *count > 1)
+        {
+            self.count_by_ip.insert(ip, count - 1);
+        }
     }
 
     pub fn ids(&self) -> Vec<ConnId> {
@@ -191,13 +114,20 @@ impl Connections {
         self.by_id.get(&id)?.local_address
     }
 
-    /// Whether a connection that ends now was lost to a stall of its link. A client that has given up on a stalled
-    /// link answers our late frames with a reset, which looks like the end of its game.
     pub fn has_stalled(&self, now: Time, id: ConnId) -> bool {
-        self.by_id.get(&id).is_some_and(|it| {
-            matches!(it.responsiveness, Responsiveness::Keepalive | Responsiveness::KeptSeat)
-                && (now - it.heard_at > it.stall_s() || now - it.stalled_until < AFTER_STALL_S)
-        })
+        self.by_id.get(&id).is_some_and(|connection| connection.has_stalled(now))
+    }
+
+    pub fn has_feature(&self, id: ConnId, feature: Feature) -> bool {
+        self.by_id.get(&id).is_some_and(|connection| connection.features.has(feature))
+    }
+
+    pub fn has_address(&self, ip: IpAddr) -> bool {
+        self.count_by_ip.contains_key(&ip)
+    }
+
+    pub fn describe(&self, id: ConnId, pilot_id: &str) -> Option<AddonLink> {
+        self.by_id.get(&id).map(|connection| connection.describe(pilot_id))
     }
 
     pub fn heard_at(&self, id: ConnId) -> Option<Time> {
@@ -330,13 +260,20 @@ impl Connections {
 
     /// When a connection next has something to write.
     pub fn next_write_at(&self) -> Option<Time> {
-        self.schedule.next_deadline()
+        earliest([self.schedule.sockets.next_deadline(), self.schedule.lanes.next_deadline()])
     }
 
     pub fn release_writes(&mut self, now: Time) {
-        while let Some((tick, id)) = self.schedule.poll_due(now) {
+        while let Some((tick, id)) = self.schedule.sockets.poll_due(now) {
             if let Some(connection) = self.by_id.get_mut(&id)
                 && connection.turn.take_if_at(tick)
+            {
+                connection.plan(now, id, &mut self.schedule, &mut self.stats);
+            }
+        }
+        while let Some((tick, id)) = self.schedule.lanes.poll_due(now) {
+            if let Some(connection) = self.by_id.get_mut(&id)
+                && connection.lane_turn.take_if_at(tick)
             {
                 connection.plan(now, id, &mut self.schedule, &mut self.stats);
             }
@@ -372,11 +309,11 @@ impl Connections {
     }
 
     pub fn has_ready(&self) -> bool {
-        self.schedule.has_ready()
+        self.schedule.sockets.has_ready()
     }
 
     pub fn poll_ready(&mut self) -> Option<ConnId> {
-        let id = self.schedule.poll_ready()?;
+        let id = self.schedule.sockets.poll_ready()?;
         self.by_id.entry(id).and_modify(|connection| connection.turn.begin());
         Some(id)
     }
@@ -403,5 +340,82 @@ impl Connections {
         let result = action(&mut connection.outbox);
         connection.plan(now, id, &mut self.schedule, &mut self.stats);
         Some(result)
+    }
+}
+
+/// The UDP lanes.
+impl Connections {
+    /// Answers a client's offer, unless it makes them too often.
+    pub fn open_lane(&mut self, now: Time, id: ConnId, offer: AddonSignal) {
+        let Some(connection) = self.by_id.get_mut(&id) else { return };
+        if connection.offers.try_spend(now, LANE_OFFERS, 1.0) {
+            self.path_commands.extend(connection.lane.close().map(|path| PathCommand::Close { path }));
+            connection.attempt = offer.attempt;
+            let (path, offer) = (connection.lane.open(now, id), offer.description);
+            self.path_commands.push_back(PathCommand::Open { path, remote: Remote::Client, offer });
+            connection.plan(now, id, &mut self.schedule, &mut self.stats);
+        }
+    }
+
+    /// Returns the connection, which may now have frames for [`poll_frame`](Self::poll_frame).
+    pub fn handle_path(
+        &mut self,
+        now: Time,
+        limits: &Limits,
+        path: PathId,
+        event: PathEvent,
+    ) -> Option<ConnId> {
+        let id = Lane::connection_of(path);
+        let connection = self.by_id.get_mut(&id).filter(|it| it.lane.path_id() == Some(path))?;
+        let rate = limits.rates(connection.origin).packets();
+        match event {
+            PathEvent::Described(description) => {
+                let (attempt, description) = (connection.attempt, Some(description));
+                let answer =
+                    Message::AddonSignal(AddonSignal { attempt, description, ..AddonSignal::default() });
+                let envelope = Envelope::from(answer);
+                let class = envelope.class();
+                self.send(now, id, &mut envelope.into(), class);
+            }
+            PathEvent::Packet(packet) if !connection.packets.try_spend(now, rate, packet_weight(&packet)) => {
+            }
+            event => {
+                connection.lane.handle_path(now, event);
+                connection.plan(now, id, &mut self.schedule, &mut self.stats);
+            }
+        }
+        Some(id)
+    }
+
+    /// Returns whether a frame from the WebSocket is to be read.
+    pub fn handle_socket_frame(&mut self, id: ConnId, frame: FrameRef) -> bool {
+        let connection = self.by_id.get_mut(&id).filter(|it| it.features.has(Feature::Paths));
+        connection.is_none_or(|connection| connection.lane.handle_socket_frame(frame))
+    }
+
+    /// A frame that has come by the lane.
+    pub fn poll_frame(&mut self, id: ConnId) -> Option<Frame> {
+        self.by_id.get_mut(&id)?.lane.poll_frame().map(Frame::Binary)
+    }
+
+    pub fn has_path_commands(&self) -> bool {
+        !self.path_commands.is_empty() || self.schedule.lanes.has_ready()
+    }
+
+    pub fn poll_path(&mut self, now: Time) -> Option<PathCommand> {
+        while self.path_commands.is_empty()
+            && let Some(id) = self.schedule.lanes.poll_ready()
+        {
+            let Some(connection) = self.by_id.get_mut(&id) else { continue };
+            connection.lane_turn.begin();
+            self.path_commands.extend(std::iter::from_fn(|| connection.poll_path(now, &mut self.stats)));
+            connection.plan(now, id, &mut self.schedule, &mut self.stats);
+        }
+        self.path_commands.pop_front()
+    }
+
+    fn close_lane(&mut self, id: ConnId) {
+        let path = self.by_id.get_mut(&id).and_then(|connection| connection.lane.close());
+        self.path_commands.extend(path.map(|path| PathCommand::Close { path }));
     }
 }

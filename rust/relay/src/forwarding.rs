@@ -30,9 +30,11 @@ pub(super) fn forward(
         Message::ZoneState(state) if !envelope.is_bare_zone_state() => Some(state.clone()),
         _ => None,
     };
+    let direct_ids = if let Message::PilotState(_) = envelope.message { &pilot.direct_ids[..] } else { &[] };
     let text = canonical_state.map(|body| json::forward(&envelope.from_id, body)).transpose();
     let payload = text.and_then(|text| Payload::checked(envelope, text)).map_err(Refusal::bad_message)?;
-    let to = zone.seats().connections().filter(|other| *other != id).collect();
+    let seats = zone.seats().iter().filter(|seat| !direct_ids.contains(&seat.peer.id));
+    let to = seats.filter_map(|seat| seat.connection()).filter(|other| *other != id).collect();
     outputs.push_back(Output::Send { to, payload: Box::new(payload) });
     if let Some(state) = zone_state {
         request.zones.change(zone.code, |zone| zone.handle_zone_state(request.now, state));

@@ -6,6 +6,7 @@ mod allowance;
 mod arrival;
 mod channel;
 mod claim;
+mod connection;
 mod connections;
 mod forwarding;
 mod gate;
@@ -17,6 +18,7 @@ mod mail_budget;
 mod moderation;
 mod origin;
 mod output;
+mod paths;
 mod protection;
 mod refusal;
 mod report;
@@ -43,7 +45,8 @@ use deltaplan_protocol::{
 };
 use tracing::trace;
 
-use connections::{Connections, KEPT_SEAT_SILENCE_S, Timeout};
+use connection::KEPT_SEAT_SILENCE_S;
+use connections::{Connections, Timeout};
 pub use deltaplan_zone::stored::{Stored, StoredZone};
 use gate::Gate;
 pub use gate::Ticket;
@@ -52,13 +55,15 @@ use lobby::Lobby;
 pub use origin::{ConnId, Origin};
 use output::Output;
 use refusal::Refusal;
-pub use report::{DELAY_BOUNDS_S, MemberInfo, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
+pub use report::{DELAY_BOUNDS_S, MemberInfo, PilotLink, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
 use request::Request;
 use zone::{Host, HostedZone};
 use zones::Zones;
 
 /// Timers are checked for all connections at once, and no more often than this.
 const SWEEP_INTERVAL_S: f64 = 0.1;
+/// The least that a frame counts which only numbers others, or which the lane has brought already.
+const SKIPPED_FRAME_BYTES: usize = 64;
 
 /// The server's state machine.
 ///
@@ -172,12 +177,13 @@ impl Relay {
         if frame.size() > MAX_READ_BYTES {
             return self.handle_oversized(now, id);
         }
-        if self.count_input(now, id, 1, frame.size()).is_some()
-            && let Some(whole) = self.read(now, id, frame, true)
-        {
-            self.read(now, id, whole.as_ref(), false);
+        if self.connections.handle_socket_frame(id, frame) {
+            self.read_frame(now, id, frame);
+            self.read_lane(now, id);
+        } else {
+            self.count_input(now, id, 0, frame.size().max(SKIPPED_FRAME_BYTES));
+            self.route(now);
         }
-        self.route(now);
     }
 
     /// A WebSocket ping or pong arrived.
@@ -386,25 +392,58 @@ impl Relay {
         self.connections.is_closing(id)
     }
 
-    /// Call it until it gives nothing, after any input. [`next_deadline`](Self::next_deadline) may then have come closer.
-    pub fn poll_path(&mut self, _now: Time) -> Option<PathCommand> {
-        None
+    /// Call it until it gives nothing, after any input. That may make a connection ready, and bring
+    /// [`next_deadline`](Self::next_deadline) closer.
+    pub fn poll_path(&mut self, now: Time) -> Option<PathCommand> {
+        self.connections.poll_path(now)
     }
 
     /// Whether [`poll_path`](Self::poll_path) may give something.
     pub fn has_path_commands(&self) -> bool {
-        false
+        self.connections.has_path_commands()
     }
 
-    pub fn handle_path(&mut self, _now: Time, _path: PathId, _event: PathEvent) {}
+    pub fn handle_path(&mut self, now: Time, path: PathId, event: PathEvent) {
+        if let Some(id) = self.connections.handle_path(now, &self.config.limits, path, event) {
+            self.read_lane(now, id);
+        }
+        self.route(now);
+    }
 
     /// Whether a WebSocket from this address is open, which proves that the address wants to hear from this server.
-    pub fn has_connection_from(&self, _ip: IpAddr) -> bool {
-        false
+    pub fn has_connection_from(&self, ip: IpAddr) -> bool {
+        self.connections.has_address(ip)
     }
 
     /// Names the TURN server for direct paths that open from now on.
-    pub fn set_turn(&mut self, _turn: Option<AddonTurn>) {}
+    pub fn set_turn(&mut self, turn: Option<AddonTurn>) {
+        self.config.turn = turn;
+    }
+
+    /// The link of each connected pilot in a zone.
+    pub fn links(&self) -> Vec<PilotLink> {
+        let seats = self.zones.iter().flat_map(|zone| zone.seats().iter());
+        let describe = |id, pilot_id| {
+            let link = self.connections.describe(id, pilot_id)?;
+            Some(PilotLink { link, direct_paths: self.lobby.direct_paths(id) })
+        };
+        seats.filter_map(|seat| describe(seat.connection()?, &seat.peer.id)).collect()
+    }
+
+    fn read_lane(&mut self, now: Time, id: ConnId) {
+        while let Some(frame) = self.connections.poll_frame(id) {
+            self.read_frame(now, id, frame.as_ref());
+        }
+    }
+
+    fn read_frame(&mut self, now: Time, id: ConnId, frame: FrameRef) {
+        if self.count_input(now, id, 1, frame.size()).is_some()
+            && let Some(whole) = self.read(now, id, frame, true)
+        {
+            self.read(now, id, whole.as_ref(), false);
+        }
+        self.route(now);
+    }
 
     /// Acts on a frame's messages. Returns the frame that a fragment completes.
     fn read(&mut self, now: Time, id: ConnId, frame: FrameRef, may_be_fragment: bool) -> Option<Frame> {
@@ -448,8 +487,19 @@ impl Relay {
                 let is_lively = &|id| self.connections.is_lively(now, id);
                 let (local_address, own_places) = (self.connections.local_address(id), &self.own_places);
                 let pace = &|| self.connections.pace(now, &config.limits, id);
-                let request =
-                    Request { now, id, origin, local_address, own_places, config, zones, is_lively, pace };
+                let connections = &self.connections;
+                let request = Request {
+                    now,
+                    id,
+                    origin,
+                    local_address,
+                    own_places,
+                    config,
+                    zones,
+                    connections,
+                    is_lively,
+                    pace,
+                };
                 self.lobby.handle_message(request, reading);
             }
         }
@@ -477,6 +527,7 @@ impl Relay {
                 to.into_iter().for_each(|id| self.connections.send(now, id, &mut payload, class));
             }
             Output::Agree(id, features) => self.connections.agree(id, features),
+            Output::OpenLane(id, offer) => self.connections.open_lane(now, id, *offer),
             Output::Refuse { id, request_id, refusal } => self.refuse(now, id, request_id, refusal),
             Output::Close(id, code) => self.close(now, id, code),
             Output::SetResponsiveness(id, responsiveness) => {

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use deltaplan_protocol::rates::{ConnectionRates, LAN, RELAY};
+use deltaplan_protocol::v1::AddonTurn;
 use smart_default::SmartDefault;
 
 use super::origin::Origin;
@@ -29,6 +30,8 @@ pub struct RelayConfig {
     pub udp_port: Option<u16>,
     /// Where clients reach that port, if that isn't at the address of their WebSocket. At most 4.
     pub udp_addresses: Vec<SocketAddr>,
+    /// The TURN server that direct paths may use.
+    pub turn: Option<AddonTurn>,
 }
 
 /// An address is one IPv4 address or one IPv6 /64, which is what a home gets.

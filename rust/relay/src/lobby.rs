@@ -15,12 +15,13 @@ use tracing::debug;
 use super::admission::{admit, check_release, is_kicked};
 use super::allowance::Allowance;
 use super::arrival::{Arrival, Pilot};
-use super::connections::Responsiveness;
+use super::connection::Responsiveness;
 use super::forwarding::{forward, forward_datagram, pass_to_channel};
 use super::limits::Limit;
 use super::listing;
 use super::origin::{ConnId, Origin};
 use super::output::Output;
+use super::paths;
 use super::refusal::Refusal;
 use super::report::RelayEvent;
 use super::request::{Answer, Request};
@@ -76,6 +77,11 @@ impl Lobby {
         self.held_joins.remove(&id);
     }
 
+    /// How many pilots get that connection's states on a direct path.
+    pub fn direct_paths(&self, id: ConnId) -> usize {
+        self.pilots.get(&id).map_or(0, |pilot| pilot.direct_ids.len())
+    }
+
     pub fn holds_joins(&self) -> bool {
         !self.held_joins.is_empty()
     }
@@ -123,7 +129,9 @@ impl Lobby {
         };
         if let Message::CreateZone(_) | Message::JoinZone(_) | Message::LeaveZone(_) = envelope.message {
             self.held_joins.remove(&id);
+            pilot.direct_ids.clear();
         }
+        let has_paths = pilot.features.has(Feature::Paths);
         match envelope.message {
             Message::Hello(_) => return Err(Refusal::bad_message("hello came twice")),
             Message::PilotState(_) | Message::ZoneState(_) => {
@@ -142,6 +150,11 @@ impl Lobby {
                 let list = Message::AddonZoneList(listing::list(request.zones.iter(), &pilot.game_version));
                 self.outputs.push_back(Output::send([id], Envelope { request_id, ..list.into() }));
             }
+            Message::AddonSignal(signal) if has_paths => {
+                paths::handle_signal(request, pilot, &mut self.outputs, signal)?
+            }
+            Message::AddonRoutes(routes) if has_paths => paths::handle_routes(request, pilot, routes),
+            Message::AddonLinks(_) if has_paths => self.outputs.push_back(paths::list_links(request)),
             Message::KeepSeat(keep) => self.keep_seat(request, keep)?,
             Message::AddonPlay(play) => {
                 // A leave or a kick may have overtaken the message.
@@ -202,13 +215,25 @@ impl Lobby {
         let your_id = pilot_id.unwrap_or_else(|| zones.new_pilot_id());
         let features = Features::shared_with(&addon_features)
             .keep_if(Feature::Binary, request.origin != Origin::PlugIn)
+            .keep_if(Feature::Paths, request.origin.ip().is_some())
             .keep_if(Feature::Workers, request.config.has_workers);
         check_release(features, code.is_some() && features.has(Feature::Channel))?;
         let rates = features.has(Feature::Streams).then(|| request.config.limits.rates(request.origin));
         let name = cut(&name, NAME_MAX_LEN).to_owned();
         let address = request.config.limits.address_key(request.origin.counted_as());
-        let joins = Bucket::default();
-        let pilot = Pilot { id: your_id.clone(), name, game_version, keepalive, features, address, joins };
+        let (joins, signals, direct_ids) = (Bucket::default(), Bucket::default(), Vec::new());
+        let socket_port = request.local_address.map_or(0, |address| address.port());
+        let pilot = Pilot {
+            id: your_id.clone(),
+            name,
+            game_version,
+            keepalive,
+            features,
+            address,
+            joins,
+            signals,
+            direct_ids,
+        };
         let welcome = v1::Welcome {
             your_id,
             server_version: request.config.server_version.clone(),
@@ -216,7 +241,8 @@ impl Lobby {
             addon_features: features.names(),
             addon_bytes_per_s: rates.map_or(0, |rates| rates.bytes_per_s as u32),
             addon_messages_per_s: rates.map_or(0, |rates| rates.messages_per_s as u32),
-            addon_udp: None,
+            addon_udp: paths::describe_udp(request.config, socket_port)
+                .filter(|_| features.has(Feature::Paths)),
         };
         let responsiveness = if code.is_some() { Responsiveness::KeptSeat } else { responsiveness(&pilot) };
         self.outputs.extend([

@@ -1,10 +1,10 @@
 //! What the lobby and its zones ask of the relay's connections.
 
 use deltaplan_link::Time;
-use deltaplan_protocol::v1::Peer;
+use deltaplan_protocol::v1::{AddonSignal, Peer};
 use deltaplan_protocol::{Envelope, Features, Payload};
 
-use super::connections::Responsiveness;
+use super::connection::Responsiveness;
 use super::origin::ConnId;
 use super::refusal::Refusal;
 use super::report::{RelayEvent, SeatChange};
@@ -16,6 +16,8 @@ pub(super) enum Output {
     },
     /// What is sent to the connection from now on may use these features.
     Agree(ConnId, Features),
+    /// The client has offered a UDP lane.
+    OpenLane(ConnId, Box<AddonSignal>),
     Refuse {
         id: ConnId,
         request_id: u32,

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use deltaplan_link::Time;
 use deltaplan_link::backlog::Entry;
 use deltaplan_link::roster::MatchNews;
-use deltaplan_protocol::v1::{Peer, Probe};
+use deltaplan_protocol::v1::{AddonLink, Peer, Probe};
 use deltaplan_protocol::{Class, Encoded};
 
 /// Upper bounds of [`Stats::delay_buckets`], in seconds.
@@ -102,6 +102,14 @@ pub struct Totals {
     pub thin_connections: usize,
     pub zones: usize,
     pub pilots: usize,
+}
+
+/// How one pilot is connected.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PilotLink {
+    pub link: AddonLink,
+    /// The other pilots who get this one's states on a direct path.
+    pub direct_paths: usize,
 }
 
 /// Times are Unix seconds.

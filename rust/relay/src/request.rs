@@ -7,6 +7,7 @@ use deltaplan_protocol::v1::AddonSeatProof;
 use deltaplan_zone::seat_token::{is_signed, place_of, token_hash};
 
 use super::channel::Pace;
+use super::connections::Connections;
 use super::limits::RelayConfig;
 use super::origin::{ConnId, Origin};
 use super::refusal::Refusal;
@@ -26,6 +27,7 @@ pub(super) struct Request<'a> {
     pub own_places: &'a [String],
     pub config: &'a RelayConfig,
     pub zones: &'a mut Zones,
+    pub connections: &'a Connections,
     /// Whether a connection's peer is surely still there.
     pub is_lively: &'a dyn Fn(ConnId) -> bool,
     pub pace: &'a dyn Fn() -> Pace,

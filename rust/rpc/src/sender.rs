@@ -199,6 +199,7 @@ impl Sender {
             return true;
         }
         self.seal();
+        streams.allow_direct_paths(STREAM);
         // A flush's datagrams go or are dropped together, so that no node's states are always the ones left out.
         let takes_datagrams = !self.datagram_budget.is_overdrawn(now, datagram_rate);
         let (mut has_room, mut has_reliable, mut datagrams) = (true, false, 0);

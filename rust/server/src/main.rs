@@ -160,6 +160,7 @@ fn config(
     };
     Ok(ServerConfig {
         relay,
+        udp: Default::default(),
         trusted_proxies: options.trusted_proxy.clone(),
         public_status: options.public_status,
         admin_secret,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use deltaplan_relay::{DELAY_BOUNDS_S, Limit, Stats, Totals};
+use deltaplan_relay::{DELAY_BOUNDS_S, Limit, PilotLink, Stats, Totals};
 use deltaplan_transport::server::Monitoring;
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ fn runtime() -> Value {
 }
 
 /// The relay keeps these counts itself, so they are only printed, in Prometheus's text format.
-fn metrics(stats: &Stats, totals: Totals) -> String {
+fn metrics(stats: &Stats, totals: Totals, pilots: &[PilotLink]) -> String {
     let mut page = String::new();
     // Each series is the text that follows the family's name, and a value.
     let mut family = |name: &str, kind: &str, help: &str, series: &[(String, f64)]| {
@@ -27,6 +27,11 @@ fn metrics(stats: &Stats, totals: Totals) -> String {
     for (name, help, value) in [
         ("deltaplan_connections", "Open WebSocket connections.", totals.connections),
         ("deltaplan_binary_connections", "Connections that use binary frames.", totals.binary_connections),
+        (
+            "deltaplan_udp_connections",
+            "Pilots whose UDP lane is in use.",
+            pilots.iter().filter(|it| it.link.is_udp).count(),
+        ),
         ("deltaplan_thin_connections", "Connections too slow for all states.", totals.thin_connections),
         ("deltaplan_zones", "Open zones.", totals.zones),
         ("deltaplan_pilots", "Pilots in zones, those who are away included.", totals.pilots),
@@ -45,6 +50,33 @@ fn metrics(stats: &Stats, totals: Totals) -> String {
         ("deltaplan_bytes_total", "Bytes of messages read and written.", stats.bytes_in, stats.bytes_out),
     ] {
         family(name, "counter", help, &labelled("direction", [("in", read), ("out", written)]));
+    }
+    let by_pilot = |value: fn(&PilotLink) -> f64| {
+        // The server gives the ids, which are numbers. A name or a zone's code has no place here.
+        let path = |pilot: &PilotLink| if pilot.link.is_udp { "udp" } else { "websocket" };
+        let labels = |pilot: &PilotLink| {
+            format!("{{pilot=\"{}\",path=\"{}\"}}", pilot.link.id.escape_debug(), path(pilot))
+        };
+        pilots.iter().map(|pilot| (labels(pilot), value(pilot))).collect::<Vec<_>>()
+    };
+    for (name, help, series) in [
+        (
+            "deltaplan_pilot_round_trip_seconds",
+            "The round trip to each pilot.",
+            by_pilot(|it| f64::from(it.link.round_trip_us) / 1e6),
+        ),
+        (
+            "deltaplan_pilot_loss_ratio",
+            "Recent packets lost on each pilot's lane.",
+            by_pilot(|it| f64::from(it.link.loss_ppm) / 1e6),
+        ),
+        (
+            "deltaplan_pilot_direct_paths",
+            "Pilots whom each pilot reaches directly.",
+            by_pilot(|it| it.direct_paths as f64),
+        ),
+    ] {
+        family(name, "gauge", help, &series);
     }
     // A series that starts at 0 lets an alert see the first refusal as an increase.
     let mut refusals: BTreeMap<_, _> = Limit::ALL.iter().map(|(_, name)| (*name, 0)).collect();

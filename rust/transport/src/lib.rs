@@ -31,6 +31,8 @@ pub mod server;
 mod socket;
 mod system;
 pub mod threads;
+#[cfg(feature = "native")]
+mod udp;
 #[cfg_attr(not(feature = "worker"), path = "left_out/worker.rs")]
 pub mod worker;
 

@@ -6,15 +6,20 @@ const STATS = [
 	"bytes_in",
 	"bytes_out",
 	"clock_error_ms",
+	"direct_paths",
 	"dropped_packets_in",
 	"dropped_packets_out",
 	"dropped_states",
 	"encoding",
 	"interpolation_delay_ms",
 	"jitter_ms",
+	"loss",
+	"path",
+	"pilots",
 	"round_trip_ms",
 	"thinned_states_in",
 	"thinned_states_out",
+	"udp",
 ]
 
 var near

@@ -88,7 +88,10 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
         Event::Message(_) => {}
         Event::Unreadable(cause) => godot_warn!("NetClient: a message from the server is ignored: {cause}"),
         Event::Zone(change, view) => {
-            let listener = this.bind().zone;
+            let mut node = this.bind_mut();
+            let (listener, core) = (node.zone, node.core.clone());
+            node.monitors.iter_mut().for_each(|monitors| monitors.set_pilots(&core, &view));
+            drop(node);
             if let Some(listener) = listener {
                 (listener.handle_change)(listener.id, change, *view);
             }

@@ -106,6 +106,13 @@ pub struct NetClientNode {
     /// Keeps new connections to JSON, which can be read in a capture and takes five times the bytes. Default false.
     #[export]
     prefer_json: bool,
+    /// Lets traffic take UDP, where one lost packet holds up no other. Without it all takes the WebSocket. Default true.
+    #[export]
+    #[init(val = Settings::default().use_udp)]
+    use_udp: bool,
+    /// Agrees to direct paths, which show this machine's addresses to the pilots who agree too. Default false.
+    #[export]
+    direct_paths: bool,
     /// Records the addon's decisions for `get_trail`. All clients of a game share it. Default false.
     #[var(get, set)]
     trail_enabled: PhantomVar<bool>,
@@ -210,7 +217,8 @@ impl NetClientNode {
     }
 
     /// Makes the connection worse on purpose. `link` is `off`, `wifi`, `mobile`, `awful`, or a
-    /// Dictionary with any of `latency_ms`, `jitter_ms`, `state_loss`, `stall_every_s` and `stall_s`.
+    /// Dictionary with any of `latency_ms`, `jitter_ms`, `state_loss`, `stall_every_s`, `stall_s`, `packet_loss` and
+    /// `packet_reorder`.
     #[func]
     fn simulate_link(&self, link: Variant) -> bool {
         let apply = |quality| self.core.driver.with(|client, now| client.simulate_link(now, quality));
@@ -220,6 +228,7 @@ impl NetClientNode {
     /// The figures of the debugger's monitors: `round_trip_ms`, `jitter_ms`, `clock_error_ms`,
     /// `interpolation_delay_ms`, `backlog`, and the totals `bytes_in`, `bytes_out`, `dropped_states`,
     /// `thinned_states_in` and `thinned_states_out`. `encoding` is `binary` or `json`, and empty while offline.
+    /// `path` and `loss` are those of the link to the server, and `pilots` has the way to each other pilot.
     #[func]
     fn get_stats(&self) -> VarDictionary {
         monitors::describe(&self.core)
@@ -375,6 +384,8 @@ impl NetClientNode {
             first_connect_budget_s: self.first_connect_budget_s,
             smoothing: self.smoothing,
             prefer_json: self.prefer_json,
+            use_udp: self.use_udp,
+            direct_paths: self.direct_paths,
         };
         self.settings_read_at = clock::now();
         if settings != self.settings {

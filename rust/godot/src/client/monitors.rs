@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
+use deltaplan_link::roster::ZoneView;
 use deltaplan_protocol::Encoding;
 use deltaplan_rpc::Dropped;
-use deltaplan_zone::client::Stats;
+use deltaplan_zone::client::{Client, PilotPath, Stats, Way};
 use godot::prelude::*;
 
 use super::Core;
+use crate::convert::text;
 use crate::driver::{Driver, clock};
 use crate::engine::singleton;
 
@@ -20,11 +22,14 @@ struct Figure {
     read: Read,
 }
 
-const FIGURES: [Figure; 12] = [
+const FIGURES: [Figure; 15] = [
     gauge("round_trip_ms", |stats, _| milliseconds(stats.round_trip_s.unwrap_or_default())),
     gauge("jitter_ms", |stats, _| milliseconds(stats.jitter_s)),
     gauge("clock_error_ms", |stats, _| milliseconds(stats.clock_error_s)),
     gauge("interpolation_delay_ms", |stats, _| milliseconds(stats.interpolation_delay_s)),
+    gauge("loss", |stats, _| stats.loss.to_variant()),
+    gauge("udp", |stats, _| i64::from(stats.is_udp).to_variant()),
+    gauge("direct_paths", |stats, _| (stats.direct_paths as i64).to_variant()),
     gauge("backlog", |stats, _| (stats.backlog as i64).to_variant()),
     total("bytes_in", |stats, _| (stats.traffic.bytes_in as i64).to_variant()),
     total("bytes_out", |stats, _| (stats.traffic.bytes_out as i64).to_variant()),
@@ -33,6 +38,15 @@ const FIGURES: [Figure; 12] = [
     total("thinned_states_out", |stats, _| (stats.traffic.thinned_out as i64).to_variant()),
     total("dropped_packets_in", |_, dropped| (dropped.incoming as i64).to_variant()),
     total("dropped_packets_out", |_, dropped| (dropped.outgoing as i64).to_variant()),
+];
+
+type ReadPilot = fn(&PilotPath) -> Variant;
+
+/// A monitor shows only numbers, so it has `direct` in place of the path's name.
+const PILOT_FIGURES: [(&str, ReadPilot); 3] = [
+    ("round_trip_ms", |pilot| milliseconds(pilot.figures.unwrap_or_default().round_trip_s)),
+    ("loss", |pilot| pilot.figures.unwrap_or_default().loss.to_variant()),
+    ("direct", |pilot| i64::from(pilot.way != Way::Relay).to_variant()),
 ];
 
 const fn gauge(name: &'static str, read: Read) -> Figure {
@@ -48,13 +62,48 @@ fn milliseconds(seconds: f64) -> Variant {
 }
 
 pub fn describe(core: &Core) -> VarDictionary {
-    let stats = &core.driver.read(|client, now| client.stats(now));
+    let (stats, pilots, uses_plug_in) =
+        &core.driver.with(|client, now| (client.stats(now), client.pilot_paths(now), client.uses_plug_in()));
     let mut dictionary = VarDictionary::new();
     FIGURES
         .iter()
         .for_each(|figure| dictionary.set(figure.name, &(figure.read)(stats, core.dropped_packets.get())));
     dictionary.set("encoding", &stats.encoding.map_or("", Encoding::name).to_variant());
+    let path = match stats.encoding {
+        None => "",
+        Some(_) if *uses_plug_in => "plug_in",
+        Some(_) if stats.is_udp => "udp",
+        Some(_) => "websocket",
+    };
+    dictionary.set("path", &path.to_variant());
+    let mut by_id = VarDictionary::new();
+    pilots.iter().for_each(|pilot| by_id.set(&text(&pilot.id), &describe_pilot(pilot).to_variant()));
+    dictionary.set("pilots", &by_id.to_variant());
     dictionary
+}
+
+fn describe_pilot(pilot: &PilotPath) -> VarDictionary {
+    let path = match pilot.way {
+        Way::Relay => "relay",
+        Way::Direct => "direct",
+        Way::Turn => "turn",
+    };
+    let mut dictionary = VarDictionary::new();
+    dictionary.set("path", &path.to_variant());
+    PILOT_FIGURES[..2].iter().for_each(|(name, read)| dictionary.set(*name, &read(pilot)));
+    dictionary
+}
+
+fn pilot_monitor_id(pilot_id: &str, name: &str) -> Variant {
+    StringName::from(&format!("deltaplan_net_pilots/{pilot_id}_{name}")).to_variant()
+}
+
+fn pilot_monitor(core: &Rc<Core>, pilot_id: &str, name: &'static str, read: ReadPilot) -> Callable {
+    let (core, pilot_id) = (Rc::downgrade(core), pilot_id.to_owned());
+    Callable::from_fn(name, move |_| {
+        let pilots = core.upgrade().map(|core| core.driver.with(Client::pilot_paths)).unwrap_or_default();
+        pilots.iter().find(|pilot| pilot.id == pilot_id).map_or(0.to_variant(), read)
+    })
 }
 
 impl Figure {
@@ -85,7 +134,10 @@ impl Figure {
 }
 
 /// The monitors of the first client in the tree. Dropping it removes them.
-pub struct Monitors(());
+pub struct Monitors {
+    /// The other pilots who have monitors.
+    pilot_ids: Vec<String>,
+}
 
 impl Monitors {
     pub fn add(core: &Rc<Core>) -> Option<Self> {
@@ -96,12 +148,37 @@ impl Monitors {
         for figure in &FIGURES {
             performance.call("add_custom_monitor", &[figure.monitor_id(), figure.monitor(core).to_variant()]);
         }
-        Some(Self(()))
+        Some(Self { pilot_ids: Vec::new() })
+    }
+
+    /// Keeps monitors for each other pilot in the zone.
+    pub fn set_pilots(&mut self, core: &Rc<Core>, view: &ZoneView) {
+        let others = || view.members.iter().map(|member| &member.peer.id).filter(|id| **id != view.my_id);
+        self.remove_pilots(|id| others().all(|other| other != id));
+        for id in others() {
+            if !self.pilot_ids.contains(id) {
+                for (name, read) in PILOT_FIGURES {
+                    let monitor =
+                        [pilot_monitor_id(id, name), pilot_monitor(core, id, name, read).to_variant()];
+                    singleton("Performance").call("add_custom_monitor", &monitor);
+                }
+                self.pilot_ids.push(id.clone());
+            }
+        }
+    }
+
+    fn remove_pilots(&mut self, is_gone: impl Fn(&String) -> bool) {
+        for id in self.pilot_ids.extract_if(.., |id| is_gone(id)) {
+            for (name, _) in PILOT_FIGURES {
+                singleton("Performance").call("remove_custom_monitor", &[pilot_monitor_id(&id, name)]);
+            }
+        }
     }
 }
 
 impl Drop for Monitors {
     fn drop(&mut self) {
+        self.remove_pilots(|_| true);
         let mut performance = singleton("Performance");
         for figure in &FIGURES {
             performance.call("remove_custom_monitor", &[figure.monitor_id()]);

@@ -22,9 +22,11 @@ pub fn quality_of(link: &Variant) -> Result<LinkQuality, String> {
             "state_loss" => (&mut quality.state_loss, 1.0, 1.0),
             "stall_every_s" => (&mut quality.stall_every_s, 1.0, 3600.0),
             "stall_s" => (&mut quality.stall_s, 1.0, 3600.0),
+            "packet_loss" => (&mut quality.packet_loss, 1.0, 1.0),
+            "packet_reorder" => (&mut quality.packet_reorder, 1.0, 1.0),
             _ => {
                 return Err(format!(
-                    "{key} is not latency_ms, jitter_ms, state_loss, stall_every_s or stall_s"
+                    "{key} is not latency_ms, jitter_ms, state_loss, stall_every_s, stall_s, packet_loss or packet_reorder"
                 ));
             }
         };

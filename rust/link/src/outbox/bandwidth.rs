@@ -4,7 +4,7 @@
 //! arrive show its capacity. The rate is then cut below that, so that the queue drains, and grows until the
 //! queue comes back. Only the trip one way is used, so a jam in the other direction changes nothing.
 
-use crate::time::Time;
+use crate::time::{RecentLeast, Time};
 
 /// Bytes a second that always go out. One pilot's binary states take less than half of it.
 pub(super) const MIN_RATE: f64 = 1000.0;
@@ -24,8 +24,6 @@ const USUAL_RATE: f64 = 16_000.0;
 const HEADROOM: f64 = 3.0;
 /// The limit is lifted once it has been far above what is sent for this long.
 const FORGET_S: f64 = 20.0;
-/// A quickest trip is remembered for one to two of these periods, since routes change and clocks drift.
-const MEMORY_S: f64 = 10.0;
 
 /// A mark that has been confirmed.
 #[derive(Clone, Copy)]
@@ -107,29 +105,5 @@ impl Bandwidth {
             limit.needed_at = now;
         }
         self.limit.take_if(|limit| now - limit.needed_at > FORGET_S);
-    }
-}
-
-/// The least of recent values.
-#[derive(Default)]
-pub(super) struct RecentLeast {
-    /// When the current period began, and the least value in it.
-    current: Option<(Time, f64)>,
-    previous: Option<f64>,
-}
-
-impl RecentLeast {
-    pub fn get(&self) -> Option<f64> {
-        self.current.map(|(_, least)| self.previous.map_or(least, |previous| previous.min(least)))
-    }
-
-    /// Returns the least, this value included.
-    pub fn add(&mut self, now: Time, value: f64) -> f64 {
-        if let Some((_, least)) = self.current.take_if(|(since, _)| now - *since > MEMORY_S) {
-            self.previous = Some(least);
-        }
-        let (_, least) = self.current.get_or_insert((now, value));
-        *least = least.min(value);
-        self.get().unwrap_or(value)
     }
 }

@@ -9,6 +9,7 @@ mod tests;
 mod window;
 
 use deltaplan_protocol::binary::Batch;
+use deltaplan_protocol::paths::Delivery;
 use deltaplan_protocol::v1::AddonReceipt;
 use deltaplan_protocol::{Class, Encoded, Encoding, Feature, Features, Frame, Message};
 use smart_default::SmartDefault;
@@ -30,6 +31,23 @@ const FRAGMENT_BYTES: (usize, usize) = (12 * 1024, 2048);
 const THIN_WRITE_BYTES: f64 = 1000.0;
 const MAX_HOLD_S: f64 = 0.1;
 
+/// A [`Transmit`] for a connection that has two ways.
+pub(crate) enum Outgoing {
+    Frame(Frame, Delivery),
+    Ping,
+    Close(u16),
+}
+
+impl From<Outgoing> for Transmit {
+    fn from(outgoing: Outgoing) -> Self {
+        match outgoing {
+            Outgoing::Frame(frame, _) => Self::Frame(frame),
+            Outgoing::Ping => Self::Ping,
+            Outgoing::Close(code) => Self::Close(code),
+        }
+    }
+}
+
 /// Call [`poll`](Self::poll) while the socket takes more. Once it has given nothing, and after any input,
 /// [`due_at`](Self::due_at) says when to call it again.
 #[derive(SmartDefault)]
@@ -49,7 +67,7 @@ pub struct Outbox {
     /// The last poll gave a frame. What follows it now shares its write.
     is_writing: bool,
     /// It has left the queue, behind the states of the last frame.
-    next_frame: Option<Frame>,
+    next_frame: Option<(Frame, Delivery)>,
     wants_ping: bool,
     close_code: Option<u16>,
     dropped_states: u64,
@@ -82,6 +100,11 @@ impl Outbox {
     /// The bytes a second that such a link carries.
     pub fn thin_rate(&self) -> Option<f64> {
         self.window.as_ref()?.thin_rate()
+    }
+
+    /// The quickest recent receipt.
+    pub fn round_trip_s(&self) -> Option<f64> {
+        self.window.as_ref()?.least_round_trip_s()
     }
 
     /// Whether no message waits.
@@ -157,51 +180,70 @@ impl Outbox {
     /// `on_sent` hears of each message as it leaves. After the last one of a closing connection, this gives
     /// [`Transmit::Close`] each time.
     pub fn poll(&mut self, now: Time, on_sent: impl FnMut(&Entry<Encoded>)) -> Option<Transmit> {
+        self.poll_outgoing(now, None, on_sent).map(Transmit::from)
+    }
+
+    /// `batch_bytes` replaces the usual size of a frame of states.
+    pub(crate) fn poll_outgoing(
+        &mut self,
+        now: Time,
+        batch_bytes: Option<usize>,
+        on_sent: impl FnMut(&Entry<Encoded>),
+    ) -> Option<Outgoing> {
         if std::mem::take(&mut self.wants_ping) {
-            return Some(Transmit::Ping);
+            return Some(Outgoing::Ping);
         }
         if !self.is_closing() && self.window.as_ref().is_some_and(Window::needs_mark_at_once) {
             return self.receipt(now, true);
         }
-        let frame = self.next_frame.take().or_else(|| self.take_frame(now, on_sent));
+        let batch_bytes = batch_bytes.unwrap_or(BATCH_BYTES);
+        let frame = self.next_frame.take().or_else(|| self.take_frame(now, batch_bytes, on_sent));
         self.count_dropped_states();
         let was_writing = std::mem::replace(&mut self.is_writing, frame.is_some());
-        if let Some(frame) = frame {
+        if let Some((frame, delivery)) = frame {
             if let Some(window) = &mut self.window {
                 window.handle_written(frame.size());
             }
-            return Some(Transmit::Frame(frame));
+            return Some(Outgoing::Frame(frame, delivery));
         }
         self.is_urgent &= !was_writing;
         match self.close_code {
-            Some(code) => Some(Transmit::Close(code)),
+            Some(code) => Some(Outgoing::Close(code)),
             None => self.receipt(now, was_writing),
         }
     }
 
-    fn take_frame(&mut self, now: Time, mut on_sent: impl FnMut(&Entry<Encoded>)) -> Option<Frame> {
+    fn take_frame(
+        &mut self,
+        now: Time,
+        batch_bytes: usize,
+        mut on_sent: impl FnMut(&Entry<Encoded>),
+    ) -> Option<(Frame, Delivery)> {
         if !self.is_writing && !self.is_closing() && now < self.hold_ends_at() {
             return None;
         }
         let mut batch = Batch::default();
-        while !batch.is_full() && batch.size() < BATCH_BYTES && self.next_frame.is_none() {
+        while !batch.is_full() && batch.size() < batch_bytes && self.next_frame.is_none() {
             let pace = self.pace(now);
             if self.open_at(now) > now {
                 self.queue.give_way(now, pace);
                 break;
             }
-            let message = match self.queue.pop(now, pace) {
+            let (message, delivery) = match self.queue.pop(now, pace) {
                 None => break,
                 Some(Next::Whole(entry)) => {
                     on_sent(&entry);
                     if matches!(entry.class, Class::State { .. }) {
                         self.held_until = now + self.hold_s(now);
                     }
-                    entry.item
+                    (entry.item, delivery_of(entry.class))
                 }
                 Some(Next::Fragment(fragment, finished)) => {
                     finished.iter().for_each(&mut on_sent);
-                    self.encoding.encode_own(&Message::AddonFragment(fragment).into())
+                    // Fragments can't be lost, so a lossy message in them keeps its place as a barrier.
+                    let is_barrier = finished.is_some_and(|it| delivery_of(it.class) != Delivery::Ordered);
+                    let delivery = if is_barrier { Delivery::Barrier } else { Delivery::Ordered };
+                    (self.encoding.encode_own(&Message::AddonFragment(fragment).into()), delivery)
                 }
             };
             if let Some(window) = &mut self.window {
@@ -209,18 +251,19 @@ impl Outbox {
             }
             match message {
                 Encoded::State(state) if state.size() < BATCH_BYTES => batch.push(&state),
-                other => self.next_frame = Some(other.into_frame()),
+                other => self.next_frame = Some((other.into_frame(), delivery)),
             }
         }
-        if batch.is_empty() { self.next_frame.take() } else { Some(batch.finish()) }
+        if batch.is_empty() { self.next_frame.take() } else { Some((batch.finish(), Delivery::LOSSY)) }
     }
 
     /// A receipt rides on the end of a write if it can, so that it costs no packet.
-    fn receipt(&mut self, now: Time, ends_a_write: bool) -> Option<Transmit> {
+    fn receipt(&mut self, now: Time, ends_a_write: bool) -> Option<Outgoing> {
         let window = self.window.as_mut()?;
         let mark = ends_a_write.then(|| window.poll_mark(now)).flatten();
         let receipt = self.receipts.poll(now, mark, ends_a_write)?;
-        Some(Transmit::Frame(self.encoding.encode_own(&Message::AddonReceipt(receipt).into()).into_frame()))
+        let frame = self.encoding.encode_own(&Message::AddonReceipt(receipt).into()).into_frame();
+        Some(Outgoing::Frame(frame, Delivery::Ordered))
     }
 
     fn rate(&self, now: Time) -> Option<f64> {
@@ -253,5 +296,13 @@ impl Outbox {
         let count = self.queue.take_dropped_states();
         self.dropped_states += count;
         self.receipts.count_thinned(count);
+    }
+}
+
+fn delivery_of(class: Class) -> Delivery {
+    match class {
+        _ if class.is_lossy() => Delivery::LOSSY,
+        _ if class.is_ordered() => Delivery::Barrier,
+        _ => Delivery::Ordered,
     }
 }

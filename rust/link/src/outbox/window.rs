@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 
 use deltaplan_protocol::v1::AddonReceipt;
 
-use super::bandwidth::{Arrival, Bandwidth, MIN_RATE, RecentLeast};
-use crate::time::Time;
+use super::bandwidth::{Arrival, Bandwidth, MIN_RATE};
+use crate::time::{RecentLeast, Time};
 
 /// A write ends with a mark if this many bytes and this much time have passed since the last one.
 const MARK_AFTER: (u64, f64) = (400, 0.09);
@@ -49,6 +49,10 @@ impl Window {
     /// What the link has proved to carry, if that is less than it was offered.
     pub fn thin_rate(&self) -> Option<f64> {
         self.bandwidth.rate()
+    }
+
+    pub fn least_round_trip_s(&self) -> Option<f64> {
+        self.round_trip.get()
     }
 
     /// The limit in bytes a second, if there is one. With too much unconfirmed, a trickle still goes out. So a

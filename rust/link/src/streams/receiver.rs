@@ -34,6 +34,14 @@ impl Receiver {
         self.0.iter().map(|stream| stream.position).collect()
     }
 
+    /// How far the stream with this key has been read, if a server has shown it to be that pilot's stream `id`.
+    pub fn position(&self, key: u64, id: StreamId, from_id: &str) -> Option<u64> {
+        let stream = self.0.iter().rfind(|stream| stream.position.stream == key)?;
+        let (known_id, from) = stream.origin.as_ref()?;
+        (*known_id == id && from.pilot_id().is_some_and(|known| known == from_id))
+            .then_some(stream.position.number)
+    }
+
     /// For a restarted game, which goes on from where its seat had got to.
     pub fn start_at(&mut self, positions: Vec<AddonPosition>) {
         self.0 = positions.into_iter().take(MAX_POSITIONS).map(Stream::at).collect();

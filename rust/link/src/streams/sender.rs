@@ -56,6 +56,8 @@ pub struct Sender {
     /// `None` without a connection.
     window_bytes: Option<usize>,
     is_urgent: bool,
+    /// A bit for each stream that may take direct paths.
+    direct_streams: u32,
 }
 
 /// What a layer calls.
@@ -125,6 +127,16 @@ impl Sender {
         stream.refill(&mut self.arrivals, window_bytes);
         self.is_urgent = true;
         has_room
+    }
+
+    /// Lets this stream's datagrams and queued messages take direct paths, in both directions. Each sender's messages
+    /// keep their order, but those of different senders no longer come in the order in which the server took them.
+    pub fn allow_direct_paths(&mut self, stream: StreamId) {
+        self.direct_streams |= stream.bit();
+    }
+
+    pub fn allows_direct_paths(&self, stream: StreamId) -> bool {
+        self.direct_streams & stream.bit() != 0
     }
 
     /// The bytes in that pilot's queue.

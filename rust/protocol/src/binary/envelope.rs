@@ -7,11 +7,26 @@ use serde_json::Value;
 use super::unpack;
 use crate::contract::Contract;
 use crate::error::{FieldError, FrameError};
+use crate::frame::{Frame, FrameRef};
 use crate::json;
 use crate::message::{Decoded, Envelope, Message};
 use crate::raw::Object;
 use crate::v1::envelope::Msg;
-use crate::v1::{self, ErrorCode};
+use crate::v1::{self, AddonSequence, ErrorCode};
+
+/// The key of `Envelope.addon_sequence`.
+const SEQUENCE_KEY: [u8; 2] = [0x82, 0x07];
+
+pub fn write_sequence(sequence: AddonSequence) -> Frame {
+    let envelope = v1::Envelope { msg: Some(Msg::AddonSequence(sequence)), ..v1::Envelope::default() };
+    Frame::Binary(envelope.encode_to_vec().into())
+}
+
+/// It decodes no other frame, so it can look at each one.
+pub fn read_sequence(frame: FrameRef) -> Option<AddonSequence> {
+    let FrameRef::Binary(bytes) = frame else { return None };
+    AddonSequence::decode_length_delimited(bytes.strip_prefix(&SEQUENCE_KEY)?).ok()
+}
 
 /// `None` for a message that has no generated type.
 pub(crate) fn write(envelope: &Envelope) -> Option<Bytes> {

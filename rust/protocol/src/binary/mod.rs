@@ -7,6 +7,6 @@ mod pack;
 mod unpack;
 
 pub use batch::Batch;
-pub use envelope::read;
 pub(crate) use envelope::write;
+pub use envelope::{read, read_sequence, write_sequence};
 pub use pack::PackedState;

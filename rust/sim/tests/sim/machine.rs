@@ -42,6 +42,18 @@ pub struct Uplink {
     pub jitter_s: f64,
 }
 
+/// What happens to a machine's UDP packets, each way.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UdpLink {
+    pub loss: f64,
+    pub reorder: f64,
+    pub is_cut: bool,
+    /// It reaches servers, and no other game.
+    pub has_symmetric_nat: bool,
+    /// Added to the way to another game.
+    pub detour_s: f64,
+}
+
 /// One direction of a machine's cable, which all of its connections share. Its queue has no limit, which is
 /// nearly so behind a proxy.
 #[derive(Clone, Copy, Default)]
@@ -84,6 +96,7 @@ pub struct Machine {
     /// What a relay sees in place of `ip`, behind a router.
     pub public_ip: Option<IpAddr>,
     pub uplink: Uplink,
+    pub udp: UdpLink,
     pub up: Pipe,
     pub down: Pipe,
     /// Machines on different sides can't reach each other.
@@ -134,6 +147,7 @@ impl Machine {
             ip: Ipv4Addr::new(10, 0, 0, index as u8 + 1).into(),
             public_ip: None,
             uplink: Uplink { round_trip_s: 0.0006, jitter_s: 0.0002 },
+            udp: UdpLink::default(),
             up: Pipe::default(),
             down: Pipe::default(),
             side: 0,
@@ -179,6 +193,7 @@ impl Machine {
 
     /// Returns where the machine itself reaches the relay.
     pub fn start_relay(&mut self, config: RelayConfig, port: u16, rng: &mut StdRng) -> SocketAddr {
+        let config = RelayConfig { udp_port: Some(port), ..config };
         self.relay = Some((Relay::new(config, port, self.unix_origin, rng.random()), port));
         (Ipv4Addr::LOCALHOST, port).into()
     }

@@ -17,6 +17,7 @@ mod net;
 mod outages;
 mod own_queue;
 mod party;
+mod paths;
 mod pauses;
 mod pilots;
 mod plug_in;
@@ -29,6 +30,7 @@ mod streams;
 mod takeover;
 mod thin_links;
 mod trail;
+mod udp;
 mod without_code;
 
 /// The value that this share of `values` doesn't exceed.

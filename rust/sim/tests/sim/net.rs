@@ -18,6 +18,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
 use crate::machine::{Firewall, Machine};
+use crate::udp::{End, Udp};
 
 pub const PORT: u16 = 8080;
 const PROBE_TIMEOUT_S: f64 = 2.5;
@@ -87,6 +88,10 @@ pub struct Net {
     pub rng: StdRng,
     /// Whether the games that are added from now on keep to JSON.
     pub prefer_json: bool,
+    /// Whether they use UDP, and whether they agree to direct paths.
+    pub use_udp: bool,
+    pub direct_paths: bool,
+    pub udp: Udp,
     /// Whether standalone relays have workers.
     pub has_workers: bool,
     /// Changes what relays send, to play an old peer. Such a peer has neither binary frames nor receipts.
@@ -106,6 +111,9 @@ impl Net {
             machines: Vec::new(),
             rng,
             prefer_json: false,
+            use_udp: std::env::var("UDP").is_ok(),
+            direct_paths: std::env::var("UDP").is_ok_and(|it| it == "2"),
+            udp: Udp::new(seed),
             has_workers: false,
             rewrite: None,
             sent: None,
@@ -122,7 +130,8 @@ impl Net {
     pub fn add_game(&mut self) -> usize {
         let index = self.add_machine();
         let mut client = Client::new(Contract::built_in().clone(), self.rng.random());
-        client.configure(&Settings { prefer_json: self.prefer_json, ..Settings::default() });
+        let Self { prefer_json, use_udp, direct_paths, .. } = *self;
+        client.configure(&Settings { prefer_json, use_udp, direct_paths, ..Settings::default() });
         self.machines[index].client = Some(client);
         index
     }
@@ -159,6 +168,7 @@ impl Net {
     /// Ends the machine's processes, as `kill -9` does: the system resets their connections.
     pub fn kill(&mut self, index: usize) {
         self.close_port(index);
+        self.udp.end_process(index, false);
         let machine = &mut self.machines[index];
         (machine.client, machine.view) = (None, Default::default());
         for wire in 0..self.wires.len() {
@@ -170,6 +180,7 @@ impl Net {
 
     fn close_port(&mut self, index: usize) {
         self.machines[index].relay = None;
+        self.udp.end_process(index, true);
         for wire in 0..self.wires.len() {
             if self.wires[wire].to == index && self.wires[wire].connection.take().is_some() {
                 self.push(wire, false, Segment::Reset);
@@ -198,7 +209,8 @@ impl Net {
     fn step(&mut self, end: Time) -> bool {
         let head = |lane: &Lane| lane.segments.front().map(|(due, _)| *due);
         let wires = self.wires.iter().flat_map(|wire| [head(&wire.up), head(&wire.down)]);
-        let Some(next) = earliest(wires.chain(self.machines.iter().map(Machine::next_deadline))) else {
+        let machines = self.machines.iter().map(Machine::next_deadline);
+        let Some(next) = earliest(wires.chain(machines).chain([self.udp.next_deadline()])) else {
             return false;
         };
         if next > end {
@@ -210,6 +222,8 @@ impl Net {
             self.deliver(wire, true);
         } else if let Some(wire) = self.wires.iter().position(|wire| is_due(head(&wire.down))) {
             self.deliver(wire, false);
+        } else if is_due(self.udp.next_deadline()) {
+            self.deliver_udp();
         } else if let Some(index) = self.machines.iter().position(|machine| is_due(machine.next_deadline())) {
             let (now, machine) = (self.machines[index].local(self.now), &mut self.machines[index]);
             machine.client.iter_mut().for_each(|client| client.handle_timeout(now));
@@ -304,6 +318,18 @@ impl Net {
             self.reach_client(index, segment)
         }
         self.settle(if is_up { to } else { from });
+    }
+
+    fn deliver_udp(&mut self) {
+        match self.udp.step(self.now, &self.machines) {
+            Some((End { machine, is_relay: true, path }, event)) => {
+                _ = self.with_relay(machine, |relay, now| relay.handle_path(now, path, event))
+            }
+            Some((End { machine, path, .. }, event)) => {
+                self.with(machine, |client, now| client.handle_path(now, path, event))
+            }
+            None => {}
+        }
     }
 
     fn reach_relay(&mut self, index: usize, segment: Segment) {
@@ -422,6 +448,12 @@ impl Net {
                     (RelayEvent::Match { code, news }, _) => match_news.push((code, news)),
                     _ => {}
                 }
+            } else if let Some(command) = relay.as_mut().and_then(|(relay, _)| relay.poll_path(now)) {
+                self.udp.carry_out(self.now, &mut self.machines, index, true, command);
+            } else if let Some(command) =
+                client.as_mut().and_then(|it| it.flush_paths(now).then(|| it.poll_path())?)
+            {
+                self.udp.carry_out(self.now, &mut self.machines, index, false, command);
             } else if let Some(id) = relay.as_mut().and_then(|(relay, _)| relay.poll_ready()) {
                 self.drain_relay(index, id);
             } else if let Some(command) = client.as_mut().and_then(Client::poll_command) {
@@ -559,8 +591,8 @@ impl Net {
 fn without_new_features(frame: Frame) -> Frame {
     let message = decode(Contract::built_in(), frame.as_ref()).ok().and_then(|mut all| all.pop());
     let Some(Message::Hello(mut hello)) = message.map(|envelope| envelope.message) else { return frame };
-    hello.addon_features =
-        Features::ALL.keep_if(Feature::Binary, false).keep_if(Feature::Receipts, false).names();
+    let new = [Feature::Binary, Feature::Receipts, Feature::Paths];
+    hello.addon_features = new.into_iter().fold(Features::ALL, |all, it| all.keep_if(it, false)).names();
     Frame::Text(Message::Hello(hello).into())
 }
 

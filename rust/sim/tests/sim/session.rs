@@ -136,8 +136,14 @@ fn the_link_simulator_delays_stalls_and_loses_as_told() {
     let mut net = Net::new(1);
     let relay = net.add_relay();
     let games = bare_zone(&mut net, relay, 2);
-    let quality =
-        LinkQuality { latency_s: 0.2, jitter_s: 0.03, state_loss: 0.25, stall_every_s: 10.0, stall_s: 1.0 };
+    let quality = LinkQuality {
+        latency_s: 0.2,
+        jitter_s: 0.03,
+        state_loss: 0.25,
+        stall_every_s: 10.0,
+        stall_s: 1.0,
+        ..Default::default()
+    };
     net.with(games[0], |client, now| client.simulate_link(now, quality));
     net.machines[games[1]].inbox = Some(Vec::new());
     let (start, mut delays) = (net.now, Vec::new());

@@ -48,7 +48,7 @@ impl<A: ClientAccess> Endpoint for Link<'_, A> {
                 let decoded = decode_each(self.shared.contract(), frame);
                 self.shared.tell(|client, now| {
                     panics::inject("DELTAPLAN_PANIC_IN_CLIENT", frame);
-                    client.handle_decoded(now, self.id, decoded, frame.size());
+                    client.handle_decoded(now, self.id, frame, decoded);
                 });
             }
             Incoming::Alive => {

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 
 use deltaplan_link::Time;
+use deltaplan_link::path::{PathCommand, PathEvent, PathId};
 use deltaplan_protocol::Contract;
 use deltaplan_protocol::v1::HostRole;
 use deltaplan_relay::{Relay, RelayEvent};
@@ -28,6 +29,7 @@ use crate::driver::Driver;
 use crate::embedded::Embedded;
 use crate::panics::{self, Recover};
 use crate::pump::Batch;
+use crate::udp::{self, PathOwner};
 use crate::{clock, lock, random_seed};
 use hosting::Hosting;
 use link::ClientAccess;
@@ -46,6 +48,7 @@ struct Shared {
     state: Mutex<State>,
     thread: Mutex<Option<Background>>,
     timer: Notify,
+    paths: Notify,
     contract: Arc<Contract>,
     extra_roots: Mutex<Option<ExtraRoots>>,
 }
@@ -73,6 +76,7 @@ impl Driver for ClientDriver {
             state: Mutex::new(State { client, wakers: HashMap::new(), alarm: Alarm::default() }),
             thread: Mutex::default(),
             timer: Notify::new(),
+            paths: Notify::new(),
             contract,
             extra_roots: Mutex::default(),
         };
@@ -162,6 +166,20 @@ impl ClientAccess for Shared {
     }
 }
 
+impl PathOwner for Arc<Shared> {
+    fn exchange(&self, events: &mut Vec<(PathId, PathEvent)>, commands: &mut Vec<PathCommand>) {
+        self.tell(|client, now| {
+            events.drain(..).for_each(|(path, event)| client.handle_path(now, path, event));
+            client.flush_paths(now);
+            commands.extend(std::iter::from_fn(|| client.poll_path()));
+        });
+    }
+
+    fn wake(&self) -> &Notify {
+        &self.paths
+    }
+}
+
 impl Shared {
     /// After a panic the timer's task carries out what the new client asks for.
     fn locked<T>(&self, action: impl FnOnce(&mut State) -> T) -> std::thread::Result<T> {
@@ -178,9 +196,11 @@ impl Shared {
 
     /// Also gives whether the client has commands.
     fn update<T>(&self, action: impl FnOnce(&mut Client, Time) -> T) -> std::thread::Result<(T, bool)> {
-        let mut last_ready = None;
+        let (mut last_ready, mut has_packets) = (None, false);
         let outcome = self.locked(|State { client, wakers, alarm }| {
-            let result = action(client, clock::now());
+            let now = clock::now();
+            let result = action(client, now);
+            has_packets = client.flush_paths(now);
             while let Some(link) = client.poll_ready() {
                 if let Some(earlier) = std::mem::replace(&mut last_ready, wakers.get(&link).cloned()) {
                     earlier.wake();
@@ -192,6 +212,9 @@ impl Shared {
         // It is woken outside the lock, which its task takes at once. Otherwise the task would block and need waking again.
         if let Some(waker) = last_ready {
             waker.wake();
+        }
+        if has_packets {
+            self.paths.notify_one();
         }
         outcome
     }
@@ -283,6 +306,8 @@ impl Shared {
         }
         let runtime = thread.insert(Background::start("deltaplan-client")?).handle().clone();
         runtime.spawn(self.clone().run_timer());
+        let shared = self.clone();
+        runtime.spawn(async move { udp::run_client(&shared).await });
         Ok(runtime)
     }
 

@@ -99,8 +99,9 @@ fn own_page(shared: &Shared, path: &str, is_operator: bool) -> Response {
             status::render(shared, shared.config.public_status || is_operator),
         ),
         "/metrics" if let Some(monitoring) = shared.config.monitoring => {
-            let (stats, totals) = shared.hub.with(|relay, _| (relay.stats().clone(), relay.totals()));
-            let mut text = (monitoring.metrics)(&stats, totals);
+            let (stats, totals, links) =
+                shared.hub.with(|relay, _| (relay.stats().clone(), relay.totals(), relay.links()));
+            let mut text = (monitoring.metrics)(&stats, totals, &links);
             text.extend(shared.config.routes.as_ref().map(|routes| routes.metrics()));
             page(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text)
         }

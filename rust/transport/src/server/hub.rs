@@ -1,12 +1,14 @@
 //! The relay behind its lock, shared by the connections, the timer and the server's owner.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
 use deltaplan_link::Time;
+use deltaplan_link::path::{PathCommand, PathEvent, PathId};
 use deltaplan_relay::{ConnId, Relay, RelayEvent};
 use tokio::sync::Notify;
 
@@ -14,6 +16,7 @@ use super::wire::{Wire, append_frame};
 use crate::background::{Alarm, run_timer};
 use crate::panics::{self, Recover};
 use crate::pump::{BATCH_BYTES, Batch, Endpoint, Incoming};
+use crate::udp::PathOwner;
 use crate::{clock, lock};
 
 /// Hears each event before any reply that follows from it is written. It runs under the relay's
@@ -24,6 +27,7 @@ pub struct Hub {
     state: Mutex<State>,
     timer: Notify,
     fan_out: Notify,
+    paths: Arc<Notify>,
 }
 
 struct State {
@@ -32,6 +36,8 @@ struct State {
     /// Of WebSocket connections. The owner polls plug-in connections itself.
     links: HashMap<ConnId, Link>,
     alarm: Alarm,
+    /// Wakes the task of the UDP socket.
+    paths: Arc<Notify>,
 }
 
 struct Link {
@@ -43,8 +49,10 @@ struct Link {
 
 impl Hub {
     pub(super) fn new(relay: Relay, observer: Observer) -> Self {
-        let state = State { relay, observer, links: HashMap::new(), alarm: Alarm::default() };
-        Self { state: Mutex::new(state), timer: Notify::new(), fan_out: Notify::new() }
+        let paths = Arc::new(Notify::new());
+        let state =
+            State { relay, observer, links: HashMap::new(), alarm: Alarm::default(), paths: paths.clone() };
+        Self { state: Mutex::new(state), timer: Notify::new(), fan_out: Notify::new(), paths }
     }
 
     /// Runs `action` on the relay, from any thread, and then carries out what follows from it. A panic stops the
@@ -99,6 +107,23 @@ impl Hub {
     }
 }
 
+impl PathOwner for Hub {
+    fn exchange(&self, events: &mut Vec<(PathId, PathEvent)>, commands: &mut Vec<PathCommand>) {
+        self.tell(|relay, now| {
+            events.drain(..).for_each(|(path, event)| relay.handle_path(now, path, event));
+            commands.extend(std::iter::from_fn(|| relay.poll_path(now)));
+        });
+    }
+
+    fn wake(&self) -> &Notify {
+        &self.paths
+    }
+
+    fn knows(&self, ip: IpAddr) -> bool {
+        lock(&self.state).relay.has_connection_from(ip)
+    }
+}
+
 impl Recover for State {
     fn recover(&mut self, cause: &str) {
         self.relay.fail(clock::now(), cause);
@@ -117,6 +142,13 @@ impl State {
         }
         if self.relay.has_ready() {
             fan_out.notify_one();
+        }
+        self.wake_paths();
+    }
+
+    fn wake_paths(&self) {
+        if self.relay.has_path_commands() {
+            self.paths.notify_one();
         }
     }
 
@@ -146,6 +178,7 @@ impl State {
             }
         }
         self.alarm.set(self.relay.next_deadline(), timer);
+        self.wake_paths();
         !writes.is_empty()
     }
 }
@@ -177,13 +210,15 @@ impl Endpoint for Guest<'_> {
     }
 
     fn take(&self, batch: &mut Batch, waker: &Waker) -> bool {
-        let taken = panics::contain(&self.hub.state, |State { relay, links, alarm, .. }| {
+        let taken = panics::contain(&self.hub.state, |state| {
+            let State { relay, links, alarm, .. } = state;
             let now = clock::now();
             batch.fill(|| relay.poll_transmit(now, self.id));
             alarm.set(relay.next_deadline(), &self.hub.timer);
             let new_link = || Link { task: waker.clone(), wire: self.wire.clone(), is_idle: false };
             links.entry(self.id).or_insert_with(new_link).is_idle = batch.leaves_socket_idle();
-            relay.is_closing(self.id)
+            state.wake_paths();
+            state.relay.is_closing(self.id)
         });
         taken.unwrap_or(true)
     }

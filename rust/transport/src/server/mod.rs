@@ -1,4 +1,4 @@
-//! The relay on a TCP port: the same code inside a game and on a VPS.
+//! The relay on a TCP and a UDP port: the same code inside a game and on a VPS.
 
 mod connection;
 mod http;
@@ -11,19 +11,20 @@ mod status;
 mod wire;
 
 use std::io;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use deltaplan_link::Time;
+use deltaplan_protocol::LAN_PORT;
 use deltaplan_relay::Relay;
 use tokio::sync::Semaphore;
 
 pub use hub::{Hub, Observer};
 pub use listen::listen;
-pub use shared::{Monitoring, ServerConfig};
+pub use shared::{Monitoring, ServerConfig, UdpConfig};
 
 use crate::background::Background;
-use crate::{clock, random_seed};
+use crate::{clock, random_seed, udp};
 use port::Port;
 use shared::Shared;
 
@@ -36,6 +37,7 @@ pub struct Server {
     port_number: u16,
     _port: Port,
     second_port: Option<Port>,
+    udp: Option<udp::Socket>,
     background: Background,
 }
 
@@ -47,12 +49,17 @@ impl Server {
     /// Like [`start`](Self::start), and calls `prepare` before the first connection is accepted.
     pub fn start_prepared<E: From<io::Error>>(
         listener: TcpListener,
-        config: ServerConfig,
+        mut config: ServerConfig,
         observer: Observer,
         prepare: impl FnOnce(&mut Relay, Time) -> Result<(), E>,
     ) -> Result<Self, E> {
         let port = listener.local_addr()?.port();
         let background = Background::start("deltaplan-relay")?;
+        let udp = {
+            let _runtime = background.handle().enter();
+            bind_udp(config.udp, listener.local_addr()?)?
+        };
+        config.relay.udp_port = udp.as_ref().map(udp::Socket::port);
         let unix_origin = clock::unix_origin();
         let hub =
             Arc::new(Hub::new(Relay::new(config.relay.clone(), port, unix_origin, random_seed()), observer));
@@ -65,14 +72,21 @@ impl Server {
             _busy: background.busy(),
         });
         let first_port = Port::open(listener, background.handle(), shared.clone())?;
+        if let Some((socket, hub)) = udp.clone().map(|socket| (socket, hub.clone())) {
+            background.handle().spawn(async move { udp::run(socket, &*hub, true).await });
+        }
         let timed = hub.clone();
         background.handle().spawn(async move { timed.run_timer().await });
         background.handle().spawn(async move { hub.run_fan_out().await });
-        Ok(Self { shared, port_number: port, _port: first_port, second_port: None, background })
+        Ok(Self { shared, port_number: port, _port: first_port, second_port: None, udp, background })
     }
 
     pub fn port(&self) -> u16 {
         self.port_number
+    }
+
+    pub fn udp_port(&self) -> Option<u16> {
+        self.udp.as_ref().map(udp::Socket::port)
     }
 
     pub fn hub(&self) -> &Arc<Hub> {
@@ -94,9 +108,24 @@ impl Server {
     /// Frees the ports and closes every connection with 1001. It doesn't wait for the peers to hear
     /// that: a process that is about to end calls [`wind_down`](crate::threads::wind_down).
     pub fn stop(self) {
-        let Self { shared, _port: port, second_port, background, .. } = self;
+        let Self { shared, _port: port, second_port, udp, background, .. } = self;
         drop((port, second_port));
+        udp.iter().for_each(udp::Socket::close);
         shared.hub.tell(Relay::stop);
         background.finish();
+    }
+}
+
+/// `listening` is the TCP port's address.
+fn bind_udp(config: UdpConfig, listening: SocketAddr) -> io::Result<Option<udp::Socket>> {
+    let bind = |port| udp::Socket::bind((listening.ip(), port).into());
+    match config {
+        UdpConfig::Off => Ok(None),
+        UdpConfig::Port(port) => bind(port)
+            .map(Some)
+            .map_err(|error| io::Error::new(error.kind(), format!("UDP port {port}: {error}"))),
+        // The games on this machine need that port for their LAN lists.
+        UdpConfig::SamePort if listening.port() == LAN_PORT => Ok(bind(0).ok()),
+        UdpConfig::SamePort => Ok(bind(listening.port()).or_else(|_| bind(0)).ok()),
     }
 }

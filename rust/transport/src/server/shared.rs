@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
-use deltaplan_relay::{RelayConfig, Stats, Totals};
+use deltaplan_relay::{PilotLink, RelayConfig, Stats, Totals};
 use ipnet::IpNet;
 use tokio::sync::Semaphore;
 
@@ -15,6 +15,7 @@ use crate::secret::Secret;
 #[derive(Clone, Default)]
 pub struct ServerConfig {
     pub relay: RelayConfig,
+    pub udp: UdpConfig,
     /// Peers whose `X-Forwarded-For` is believed. Default none.
     pub trusted_proxies: Vec<IpNet>,
     /// Whether `/v1/status` shows codes and names to everyone. Default: only to the operator.
@@ -27,11 +28,21 @@ pub struct ServerConfig {
     pub routes: Option<Arc<dyn Routes>>,
 }
 
+/// The port of the UDP lanes and of STUN.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum UdpConfig {
+    /// The number of the TCP port. If that is taken, any free one serves, because `welcome` names it.
+    #[default]
+    SamePort,
+    Port(u16),
+    Off,
+}
+
 /// What a server in a process of its own tells about itself.
 #[derive(Clone, Copy, Debug)]
 pub struct Monitoring {
     /// The text of `/metrics`.
-    pub metrics: fn(&Stats, Totals) -> String,
+    pub metrics: fn(&Stats, Totals, &[PilotLink]) -> String,
     /// The `runtime` object of `/v1/status`.
     pub runtime: fn() -> serde_json::Value,
 }

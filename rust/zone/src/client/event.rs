@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use deltaplan_link::path::Figures;
 use deltaplan_link::roster::{ZoneChange, ZoneView};
 use deltaplan_protocol::v1::{AddonChannel, AddonPublicZone, Probe};
 use deltaplan_protocol::{Encoding, Envelope, Text};
@@ -72,9 +73,32 @@ pub struct Stats {
     pub interpolation_delay_s: f64,
     /// `None` unless online.
     pub encoding: Option<Encoding>,
+    /// The server is reached by the UDP lane.
+    pub is_udp: bool,
+    /// The share of that lane's recent packets that were lost.
+    pub loss: f64,
+    /// The pilots who are reached by a direct path.
+    pub direct_paths: usize,
     pub traffic: Traffic,
     /// Events that wait for the game.
     pub backlog: usize,
+}
+
+/// How this game's traffic reaches another pilot.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PilotPath {
+    pub id: String,
+    pub way: Way,
+    /// `None` while they aren't known.
+    pub figures: Option<Figures>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Way {
+    Relay,
+    Direct,
+    /// A direct path that passes the operator's TURN server.
+    Turn,
 }
 
 /// Totals over all of a client's links.

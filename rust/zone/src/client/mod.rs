@@ -1,6 +1,7 @@
-//! One game's side. [`Client`] routes between five parts, none of which knows another.
+//! One game's side. [`Client`] routes between six parts, none of which knows another.
 
 mod channel;
+mod direct;
 mod event;
 mod inbox;
 mod membership;
@@ -8,10 +9,13 @@ mod notice;
 pub mod poses;
 mod recovery;
 mod session;
+mod simulator;
 
+use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use deltaplan_link::lane::Lane;
 use deltaplan_link::path::{PathCommand, PathEvent, PathId};
 use deltaplan_link::roster::ZoneChange;
 use deltaplan_link::streams::{Input, Sender, StreamId};
@@ -33,7 +37,8 @@ pub use crate::seat_token::{SavedSecret, SavedSeed};
 pub use crate::settings::{LaunchPoint, ZoneSettings};
 use channel::Channel;
 pub use channel::Request;
-pub use event::{Command, Event, PATH_CHECK_TIMEOUT_S, Stats};
+use direct::Direct;
+pub use event::{Command, Event, PATH_CHECK_TIMEOUT_S, PilotPath, Stats, Way};
 use inbox::Inbox;
 use membership::Membership;
 pub use membership::{MAX_QUEUE_LEN, ZoneRequest};
@@ -41,13 +46,17 @@ pub use notice::{Notice, Owner, TableUpdate};
 use poses::{ExtraChange, Flight, FlightSettings, PilotEvent, Tracks};
 use recovery::{Recovery, Situation};
 use session::Session;
-pub use session::{Identity, LinkQuality, Settings};
+pub use session::{Identity, Settings};
+pub use simulator::LinkQuality;
+use simulator::{Direction, PacketSimulator};
 
 const INTERNAL_ERROR: &str = "INTERNAL_ERROR";
+/// Packets are dropped while this many wait for the driver.
+const MAX_PATH_COMMANDS: usize = 4096;
 
 /// The client's state machine.
 ///
-/// After any input, drain [`poll_command`](Self::poll_command) and [`poll_ready`](Self::poll_ready),
+/// After any input, call [`flush_paths`](Self::flush_paths), drain [`poll_command`](Self::poll_command), [`poll_path`](Self::poll_path) and [`poll_ready`](Self::poll_ready),
 /// and look at [`next_deadline`](Self::next_deadline) again. For each link call
 /// [`handle_open`](Self::handle_open), `handle_*` for what arrives, and last
 /// [`handle_closed`](Self::handle_closed). The game calls [`poll_event`](Self::poll_event) when it
@@ -59,9 +68,14 @@ pub struct Client {
     recovery: Recovery,
     flight: Flight,
     channel: Channel,
+    direct: Direct,
     inbox: Inbox,
+    packets: PacketSimulator,
+    path_commands: VecDeque<PathCommand>,
     /// Those of the last server that has let us in.
     rates: ConnectionRates,
+    /// They take effect in the next timeout.
+    has_new_settings: bool,
     rng: StdRng,
 }
 
@@ -69,6 +83,7 @@ pub struct Client {
 impl Client {
     pub fn new(contract: Arc<Contract>, seed: [u8; 32]) -> Self {
         let mut rng = StdRng::from_seed(seed);
+        let mut simulators = StdRng::from_seed(seed.map(|byte| !byte));
         Self {
             session: Session::new(contract.clone(), rng.random()),
             zone: Membership::default(),
@@ -77,6 +92,10 @@ impl Client {
             channel: Channel::default(),
             inbox: Inbox::default(),
             rates: ConnectionRates::default(),
+            direct: Direct::new(contract.clone(), simulators.random()),
+            packets: PacketSimulator::new(simulators.random()),
+            path_commands: VecDeque::new(),
+            has_new_settings: false,
             rng,
             contract,
         }
@@ -85,6 +104,7 @@ impl Client {
     /// Any number is taken: one that makes no sense reads as the nearest that does.
     pub fn configure(&mut self, settings: &Settings) {
         self.session.configure(settings);
+        self.has_new_settings = true;
     }
 
     pub fn configure_zone(&mut self, now: Time, settings: ZoneSettings) {
@@ -102,6 +122,8 @@ impl Client {
     /// The numbers must be finite and not negative.
     pub fn simulate_link(&mut self, now: Time, quality: LinkQuality) {
         self.session.simulate_link(now, quality);
+        self.direct.simulate_link(now, quality);
+        self.packets.set_quality(quality);
     }
 
     /// Starts a connection. The client must be idle.
@@ -296,13 +318,24 @@ impl Client {
 
     pub fn stats(&self, now: Time) -> Stats {
         let mut stats = self.session.stats();
-        stats.traffic.dropped_states += self.inbox.dropped_states();
+        let direct = self.direct.totals();
+        stats.traffic.bytes_in += direct.bytes_in;
+        stats.traffic.bytes_out += direct.bytes_out;
+        stats.traffic.dropped_states += self.inbox.dropped_states() + direct.dropped_states;
         Stats {
+            direct_paths: self.direct.paths_in_use(),
             clock_error_s: self.zone.current().map_or(0.0, |zone| zone.clock().error(now)),
             interpolation_delay_s: self.tracks().delay(self.zone.time(now)),
             backlog: self.inbox.len(),
             ..stats
         }
+    }
+
+    /// The way to each other pilot. While there are calls, the server is asked for the figures that only it has.
+    pub fn pilot_paths(&mut self, now: Time) -> Vec<PilotPath> {
+        let view = self.zone.view();
+        let others = view.members.iter().filter(|member| member.peer.id != view.my_id);
+        others.map(|member| self.direct.describe(now, &member.peer.id)).collect()
     }
 }
 
@@ -323,12 +356,12 @@ impl Client {
     }
 
     pub fn handle_frame(&mut self, now: Time, link: LinkId, frame: FrameRef) {
-        self.handle_decoded(now, link, decode_each(&self.contract, frame), frame.size());
+        self.handle_decoded(now, link, frame, decode_each(&self.contract, frame));
     }
 
-    /// The same for a frame of `size` bytes that the driver has decoded, which needs no lock on the client.
-    pub fn handle_decoded(&mut self, now: Time, link: LinkId, decoded: Decoded, size: usize) {
-        self.session.handle_frame(now, link, decoded, size);
+    /// The same for a frame that the driver has decoded, which needs no lock on the client.
+    pub fn handle_decoded(&mut self, now: Time, link: LinkId, frame: FrameRef, decoded: Decoded) {
+        self.session.handle_frame(now, link, frame, decoded);
         self.route(now);
     }
 
@@ -383,6 +416,16 @@ impl Client {
         while self.session.release_delayed(now, now) {
             self.route(now);
         }
+        while let Some((direction, path, packet)) = self.packets.poll(now) {
+            match direction {
+                Direction::Incoming => self.route_path(now, path, PathEvent::Packet(packet)),
+                Direction::Outgoing => self.path_commands.push_back(PathCommand::Send { path, packet }),
+            }
+        }
+        if std::mem::take(&mut self.has_new_settings) {
+            self.review_direct_paths(now);
+        }
+        self.direct.handle_timeout(now);
         self.session.handle_timeout(now);
         self.route(now);
 
@@ -402,10 +445,15 @@ impl Client {
             }
         }
         self.send_channel_messages(now);
+        self.route(now);
+        self.flush_paths(now);
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
         earliest([
+            (self.has_new_settings && !self.is_idle()).then_some(f64::MIN),
+            self.direct.next_deadline(),
+            self.packets.next_deadline(),
             self.session.next_deadline(),
             self.recovery.next_deadline(self.session.link().is_some()),
             self.zone.next_deadline(),
@@ -434,17 +482,42 @@ impl Client {
         self.session.links_mut().poll_transmit(now, link)
     }
 
-    /// Call it until it gives nothing, after any input. [`next_deadline`](Self::next_deadline) may then have come closer.
-    pub fn poll_path(&mut self, _now: Time) -> Option<PathCommand> {
-        None
+    /// Makes the packets that are due, and returns whether there is anything for [`poll_path`](Self::poll_path). Call it
+    /// after any input and before [`poll_ready`](Self::poll_ready), so that all which one input has caused shares its packets.
+    pub fn flush_paths(&mut self, now: Time) -> bool {
+        self.session.flush_lane(now);
+        if self.session.thin_rate().is_some() {
+            self.direct.handle_thin_link(now);
+            self.route(now);
+        }
+        self.direct.flush(now);
+        while let Some(command) = self.session.links_mut().poll_path().or_else(|| self.direct.poll_path()) {
+            self.path_commands.extend(match command {
+                PathCommand::Send { path, packet } => {
+                    let packet = self.packets.pass(now, Direction::Outgoing, path, packet);
+                    packet
+                        .filter(|_| self.path_commands.len() < MAX_PATH_COMMANDS)
+                        .map(|packet| PathCommand::Send { path, packet })
+                }
+                other => Some(other),
+            });
+        }
+        !self.path_commands.is_empty()
     }
 
-    /// Whether [`poll_path`](Self::poll_path) may give something.
-    pub fn has_path_commands(&self) -> bool {
-        false
+    pub fn poll_path(&mut self) -> Option<PathCommand> {
+        self.path_commands.pop_front()
     }
 
-    pub fn handle_path(&mut self, _now: Time, _path: PathId, _event: PathEvent) {}
+    pub fn handle_path(&mut self, now: Time, path: PathId, event: PathEvent) {
+        let event = match event {
+            PathEvent::Packet(packet) => {
+                self.packets.pass(now, Direction::Incoming, path, packet).map(PathEvent::Packet)
+            }
+            other => Some(other),
+        };
+        event.into_iter().for_each(|event| self.route_path(now, path, event));
+    }
 
     /// Whether a link has yet to be reported as closed.
     pub fn has_link(&self, link: LinkId) -> bool {
@@ -488,9 +561,50 @@ impl Client {
                 self.zone.change(|zone| zone.report(ZoneChange::State));
             } else if let Some(output) = self.session.poll_output() {
                 self.route_session(now, output);
-            } else {
+            } else if let Some(output) = self.direct.poll_output() {
+                self.route_direct(now, output);
+            } else if let Some((from_id, copy)) = self.direct.poll_event(|from_id, copy| {
+                let is_full =
+                    StreamId::new(copy.stream_id).is_some_and(|id| self.inbox.full_streams() & id.bit() != 0);
+                self.channel.position(from_id, copy).filter(|_| !is_full)
+            }) {
+                self.channel.handle_copy(self.zone.view(), from_id, copy);
+                self.route_notices();
+            } else if !self.session.read_lane(now) {
                 return;
             }
+        }
+    }
+
+    fn route_path(&mut self, now: Time, path: PathId, event: PathEvent) {
+        match Lane::connection_of(path) {
+            0 => self.direct.handle_path(now, path, event),
+            _ => self.session.handle_path(now, path, event),
+        }
+        self.route(now);
+    }
+
+    fn route_direct(&mut self, now: Time, output: direct::Output) {
+        match output {
+            direct::Output::Send(message) => self.session.send(now, &message.into()),
+            direct::Output::Received(envelope, size) => match &envelope.message {
+                Message::AddonDatagram(it) if !self.allows_direct_paths(it.stream_id) => {}
+                _ => self.receive(now, envelope, size),
+            },
+        }
+    }
+
+    fn allows_direct_paths(&self, stream_id: u32) -> bool {
+        StreamId::new(stream_id).is_some_and(|id| self.channel.direct_key(id).is_some())
+    }
+
+    fn review_direct_paths(&mut self, now: Time) {
+        let view = self.zone.view();
+        if view.is_inside() && !view.is_reconnecting && self.zone.features().has(Feature::Paths) {
+            let (stun, is_enabled) = (self.session.udp_servers(), self.session.agrees_to_direct_paths());
+            self.direct.set_zone(now, direct::Situation { view, stun, rates: self.rates, is_enabled });
+        } else {
+            self.direct.reset();
         }
     }
 
@@ -498,7 +612,11 @@ impl Client {
         use session::Output::*;
         match output {
             Event(event) => self.inbox.push_event(now, event),
-            Received { envelope, size } => self.receive(now, envelope, size),
+            Received { envelope, size } => match &envelope.message {
+                Message::PilotState(state)
+                    if self.direct.has_newer_state(now, &envelope.from_id, state.t) => {}
+                _ => self.receive(now, envelope, size),
+            },
             Welcomed(welcome) => self.zone.handle_welcome(welcome),
             Refused { request_id, failure } => self.zone.handle_refusal(request_id, failure),
             Lost { loss, cause } => {
@@ -506,6 +624,7 @@ impl Client {
                 let is_by_server = loss == Loss::Stopped || (loss == Loss::Broken && !self.uses_plug_in());
                 self.zone.handle_link_lost(now, is_by_server);
                 self.channel.forget_link();
+                self.direct.reset();
                 let retry =
                     self.recover(now, |it, situation| it.handle_link_lost(now, situation, loss, &cause));
                 self.session.retry(now, retry, &cause);
@@ -523,6 +642,9 @@ impl Client {
                 self.flight.handle_change(self.zone.time(now), &change);
                 self.channel.handle_change(&view, &change);
                 self.route_notices();
+                if change != ZoneChange::State {
+                    self.review_direct_paths(now);
+                }
                 self.inbox.push_event(now, Event::Zone(change, view));
             }
             Reseated(id, saved) => {
@@ -547,6 +669,7 @@ impl Client {
             Ended => {
                 self.flight.handle_zone_end();
                 self.channel = Channel::default();
+                self.direct.reset();
                 self.recovery.handle_zone_end(self.session.address());
                 self.session.return_to_usual(now);
             }
@@ -587,6 +710,10 @@ impl Client {
             self.send_channel_messages(now);
         } else if let Message::AddonDatagram(datagram) = envelope.message {
             self.inbox.push_datagram(now, &envelope.from_id, datagram);
+        } else if let Message::AddonSignal(signal) = envelope.message {
+            self.direct.handle_signal(now, signal);
+        } else if let Message::AddonLinks(links) = envelope.message {
+            self.direct.handle_links(now, links);
         } else if let Message::AddonZoneList(list) = envelope.message {
             self.inbox.push_event(now, Event::ZoneList(list.zones));
         } else if !self.zone.handle_marker(&envelope.message) {
@@ -599,6 +726,9 @@ impl Client {
                 };
             }
             let is_own_server = self.recovery.is_own_server(self.session.peer());
+            if matches!(envelope.message, Message::ZoneJoined(_)) && !is_own_server {
+                self.session.want_lane();
+            }
             self.zone.handle_message(now, &envelope, self.session.server_time(), is_own_server);
             if matches!(envelope.message, Message::ZoneJoined(_)) && !self.zone.view().is_inside() {
                 self.channel.forget_link();
@@ -613,6 +743,10 @@ impl Client {
     }
 
     fn send_encoded(&mut self, now: Time, envelope: &Envelope, encoded: Encoded) {
+        if let Message::PilotState(_) = envelope.message {
+            self.direct.send_state(now, envelope);
+            self.route(now);
+        }
         self.session.send_encoded(now, encoded, envelope.class());
         self.zone.handle_sent(now, &envelope.message);
         self.route(now);
@@ -636,8 +770,10 @@ impl Client {
     }
 
     fn send_channel_messages(&mut self, now: Time) {
-        for message in self.channel.poll_messages(now, self.zone.view(), self.inbox.full_streams()) {
-            self.session.send(now, &message.into());
+        for mut message in self.channel.poll_messages(now, self.zone.view(), self.inbox.full_streams()) {
+            if self.direct.divert(now, &mut message, |id| self.channel.direct_key(id)) {
+                self.session.send(now, &message.into());
+            }
         }
     }
 

@@ -8,8 +8,9 @@ mod zone_table;
 use std::collections::VecDeque;
 
 use deltaplan_link::roster::{ZoneChange, ZoneView};
-use deltaplan_link::streams::{Flow, Input, Receiver, Sender, StreamId, event_weight};
+use deltaplan_link::streams::{Flow, Input, Receiver, Sender, StreamId, event_weight, source_of};
 use deltaplan_link::{Bucket, Endpoint, Recipient, Refusal, Time, check_name, earliest};
+use deltaplan_protocol::paths::DirectEvent;
 use deltaplan_protocol::rates::{ConnectionRates, EVENTS, LAN};
 use deltaplan_protocol::v1::{
     AddonChannel, AddonEvent, AddonEvents, AddonKick, AddonPosition, AddonProperty, AddonResumption,
@@ -52,6 +53,7 @@ struct Connection {
 #[derive(Default)]
 pub(crate) struct Channel {
     stream_secret: String,
+    source: u64,
     /// The server that we are or last were seated at has the feature.
     is_supported: bool,
     link: Option<Connection>,
@@ -72,7 +74,12 @@ pub(crate) struct Channel {
 
 impl Channel {
     pub fn new(stream_secret: String) -> Self {
-        Self { stream_secret, sent_at: f64::NEG_INFINITY, ..Self::default() }
+        Self {
+            source: source_of(&stream_secret),
+            stream_secret,
+            sent_at: f64::NEG_INFINITY,
+            ..Self::default()
+        }
     }
 
     /// Gives the table that the request has changed. A refused request changes nothing.
@@ -217,6 +224,24 @@ impl Channel {
                 Refusal::new(Refusal::MATCH_RUNNING, "a player of a worker's match can't be kicked");
             self.notices.push_back(Notice::Refused(refusal));
         }
+    }
+
+    /// The key of one of this game's streams, if it may take direct paths.
+    pub fn direct_key(&self, id: StreamId) -> Option<u64> {
+        self.sender.allows_direct_paths(id).then(|| id.key(self.source))
+    }
+
+    /// How far the stream of a direct copy has been read. `None` if that pilot may not send it, or not yet.
+    pub fn position(&self, from_id: &str, copy: &DirectEvent) -> Option<u64> {
+        let id = StreamId::new(copy.stream_id).filter(|id| self.sender.allows_direct_paths(*id))?;
+        self.receiver.position(copy.stream, id, from_id)
+    }
+
+    pub fn handle_copy(&mut self, zone: &ZoneView, from_id: String, copy: DirectEvent) {
+        let DirectEvent { stream_id, stream, number, lane, data, .. } = copy;
+        let events = vec![AddonEvent { number, lane, data, ..AddonEvent::default() }];
+        let run = AddonEvents { from_id, stream, events, stream_id };
+        self.receiver.handle_events(zone, run, |id, input| self.notices.push_back(notice_of(id, input)));
     }
 
     pub fn next_deadline(&self, zone: &ZoneView) -> Option<Time> {

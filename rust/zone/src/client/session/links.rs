@@ -1,11 +1,14 @@
 //! What waits to be written to each link: the current one, and those that still close.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
+use bytes::Bytes;
+use deltaplan_link::lane::Lane;
 use deltaplan_link::outbox::Outbox;
+use deltaplan_link::path::{PathCommand, PathEvent, PathId, Remote};
 use deltaplan_link::{Time, Transmit, earliest};
 use deltaplan_protocol::fragment::Reassembly;
-use deltaplan_protocol::{Contract, Decoded, Envelope, Message, decode_each};
+use deltaplan_protocol::{Contract, Decoded, Envelope, FrameRef, Message, decode_each};
 
 use crate::client::event::Traffic;
 use crate::link::LinkId;
@@ -20,6 +23,9 @@ struct Link {
     is_ready: bool,
     /// When the outbox will have something to write.
     wake_at: Option<Time>,
+    lane: Lane,
+    /// When the lane must be polled.
+    lane_due_at: Option<Time>,
 }
 
 #[derive(Default)]
@@ -27,6 +33,7 @@ pub(crate) struct Links {
     by_id: BTreeMap<LinkId, Link>,
     last_id: LinkId,
     traffic: Traffic,
+    path_commands: VecDeque<PathCommand>,
 }
 
 impl Links {
@@ -35,7 +42,8 @@ impl Links {
     }
 
     pub fn poll_transmit(&mut self, now: Time, id: LinkId) -> Option<Transmit> {
-        let transmit = self.by_id.get_mut(&id)?.outbox.poll(now, |_| {});
+        let link = self.by_id.get_mut(&id)?;
+        let transmit = link.lane.poll_socket(now, &mut link.outbox, |_| {});
         match &transmit {
             Some(Transmit::Frame(frame)) => self.traffic.bytes_out += frame.size() as u64,
             Some(_) => {}
@@ -60,7 +68,8 @@ impl Links {
         self.last_id
     }
 
-    pub(super) fn remove(&mut self, id: LinkId) {
+    pub(super) fn remove(&mut self, now: Time, id: LinkId) {
+        self.close_lane(now, id);
         self.by_id.remove(&id);
     }
 
@@ -95,7 +104,7 @@ impl Links {
     }
 
     pub(super) fn next_deadline(&self) -> Option<Time> {
-        earliest(self.by_id.values().map(|link| link.wake_at))
+        earliest(self.by_id.values().flat_map(|link| [link.wake_at, link.lane_due_at]))
     }
 
     pub(super) fn handle_timeout(&mut self, now: Time) {
@@ -114,7 +123,72 @@ impl Links {
         let dropped = link.outbox.take_dropped_states();
         self.traffic.dropped_states += dropped;
         self.traffic.thinned_out += if link.outbox.uses_receipts() { dropped } else { 0 };
-        link.wake_at = link.outbox.due_at(now);
+        link.wake_at = link.lane.socket_due_at(now, &link.outbox);
         link.is_ready |= link.wake_at.take_if(|at| *at <= now).is_some();
+        link.lane_due_at = link.lane.path_due_at(now, &link.outbox);
+    }
+}
+
+/// The UDP lanes.
+impl Links {
+    pub(super) fn lane(&self, id: LinkId) -> Option<&Lane> {
+        self.by_id.get(&id).map(|link| &link.lane)
+    }
+
+    pub(super) fn open_lane(&mut self, now: Time, id: LinkId, remote: Remote) {
+        if let Some(link) = self.by_id.get_mut(&id) {
+            self.path_commands.push_back(PathCommand::Open {
+                path: link.lane.open(now, id),
+                remote,
+                offer: None,
+            });
+            self.change(now, id, |_| {});
+        }
+    }
+
+    pub(super) fn close_lane(&mut self, now: Time, id: LinkId) {
+        let path = self.by_id.get_mut(&id).and_then(|link| link.lane.close());
+        self.path_commands.extend(path.map(|path| PathCommand::Close { path }));
+        self.change(now, id, |_| {});
+    }
+
+    pub(super) fn push_path_command(&mut self, command: PathCommand) {
+        self.path_commands.push_back(command);
+    }
+
+    pub(super) fn handle_path(&mut self, now: Time, path: PathId, event: PathEvent) {
+        let id = Lane::connection_of(path);
+        if let Some(link) = self.by_id.get_mut(&id).filter(|link| link.lane.path_id() == Some(path)) {
+            link.lane.handle_path(now, event);
+            self.change(now, id, |_| {});
+        }
+    }
+
+    /// Returns whether a frame from the WebSocket is to be read.
+    pub(super) fn handle_socket_frame(&mut self, id: LinkId, frame: FrameRef) -> bool {
+        self.by_id.get_mut(&id).is_none_or(|link| link.lane.handle_socket_frame(frame))
+    }
+
+    pub(super) fn poll_lane_frame(&mut self, id: LinkId) -> Option<Bytes> {
+        self.by_id.get_mut(&id)?.lane.poll_frame()
+    }
+
+    /// Makes the packets that are due.
+    pub(super) fn flush_lane(&mut self, now: Time, id: LinkId) {
+        let Some(link) = self.by_id.get_mut(&id).filter(|it| it.lane_due_at.is_some_and(|at| at <= now))
+        else {
+            return;
+        };
+        while let Some(command) = link.lane.poll_path(now, &mut link.outbox, |_| {}) {
+            if let PathCommand::Send { packet, .. } = &command {
+                self.traffic.bytes_out += packet.len() as u64;
+            }
+            self.path_commands.push_back(command);
+        }
+        self.change(now, id, |_| {});
+    }
+
+    pub fn poll_path(&mut self) -> Option<PathCommand> {
+        self.path_commands.pop_front()
     }
 }

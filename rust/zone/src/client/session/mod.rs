@@ -1,12 +1,12 @@
 //! Being connected: dialing, the handshake, pings, and trying again. It knows no zones.
 
 mod connection;
+mod lane_dialer;
 mod links;
 mod path_watch;
 mod replacement;
 mod server_clock;
 mod settings;
-mod simulator;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -15,25 +15,28 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use deltaplan_link::lane::Lane;
 use deltaplan_link::outbox::Outbox;
+use deltaplan_link::path::{PathCommand, PathEvent, PathId, Remote};
 use deltaplan_link::time::{Time, earliest, rounded};
-use deltaplan_protocol::v1::{self, Hello, Ping, Resume};
+use deltaplan_protocol::v1::{self, AddonSignal, Hello, Ping, Resume};
 use deltaplan_protocol::{
-    Class, Contract, Decoded, Encoded, Encoding, Envelope, Feature, Features, Message, close,
+    Class, Contract, Decoded, Encoded, Encoding, Envelope, Feature, Features, FrameRef, Message, close,
+    decode_each,
 };
 use tracing::debug;
 
 use crate::address::{Address, AddressError};
 use crate::client::event::{Command, Event, Stats};
+use crate::client::simulator::{Direction, LinkQuality, Simulator};
 use crate::link::{Ending, Failure, LinkId, Loss, Retry, Server, ServerTime, Welcome};
 use connection::{Connection, Needs, Timeout};
+use lane_dialer::LaneDialer;
 use links::Links;
 use path_watch::{PathWatch, Step, Watched};
 use replacement::Replacement;
 use server_clock::ServerClock;
 pub use settings::{Identity, Settings};
-pub use simulator::LinkQuality;
-use simulator::{InTransit, Simulator};
 use target::Target;
 
 const CONNECT_FAILED: &str = "CONNECT_FAILED";
@@ -64,6 +67,13 @@ pub(crate) enum Output {
     Failed(Failure),
 }
 
+/// A message on its way between the session and its link.
+enum InTransit {
+    /// With its size.
+    Incoming(Box<Envelope>, usize),
+    Outgoing(Encoded, Class),
+}
+
 pub(crate) struct Session {
     contract: Arc<Contract>,
     settings: Settings,
@@ -76,7 +86,8 @@ pub(crate) struct Session {
     path: PathWatch,
     replacement: Replacement,
     server_clock: ServerClock,
-    simulator: Simulator,
+    lane: LaneDialer,
+    simulator: Simulator<InTransit>,
     outputs: VecDeque<Output>,
     commands: VecDeque<Command>,
 }
@@ -93,6 +104,7 @@ impl Session {
             path: PathWatch::default(),
             replacement: Replacement::default(),
             server_clock: ServerClock::default(),
+            lane: LaneDialer::default(),
             simulator: Simulator::new(seed),
             outputs: VecDeque::new(),
             commands: VecDeque::new(),
@@ -227,6 +239,7 @@ impl Session {
         let (Some(connection), Some(target)) = (connection, &self.target) else { return };
         connection.handle_alive(now);
         let offered = Features::ALL.keep_if(Feature::Binary, has_binary && !self.settings.prefer_json);
+        let offered = offered.keep_if(Feature::Paths, peer.is_some());
         connection.handle_open(peer, offered);
         let Identity { name, game_version } = target.identity.clone();
         let addon_features = offered.names();
@@ -244,7 +257,14 @@ impl Session {
         true
     }
 
-    pub fn handle_frame(&mut self, now: Time, link: LinkId, decoded: Decoded, size: usize) {
+    /// Takes a frame of the WebSocket. Follow it with [`read_lane`](Self::read_lane).
+    pub fn handle_frame(&mut self, now: Time, link: LinkId, frame: FrameRef, decoded: Decoded) {
+        if self.links.handle_socket_frame(link, frame) {
+            self.read(now, link, decoded, frame.size());
+        }
+    }
+
+    fn read(&mut self, now: Time, link: LinkId, decoded: Decoded, size: usize) {
         if !self.handle_alive(now, link) {
             return;
         }
@@ -283,12 +303,12 @@ impl Session {
         } else if self.replacement.is_dialing(link) {
             self.replacement.call_off(now, &mut self.links);
         }
-        self.links.remove(link);
+        self.links.remove(now, link);
     }
 
     /// Delivers one message that the simulator holds for a moment up to `until`. Returns whether there was one.
     pub fn release_delayed(&mut self, now: Time, until: Time) -> bool {
-        self.simulator.poll(until).map(|message| self.deliver(now, message)).is_some()
+        self.simulator.poll(until).map(|(_, message)| self.deliver(now, message)).is_some()
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
@@ -324,6 +344,7 @@ impl Session {
             self.next_attempt_at(),
             self.path.next_deadline(self.watched()),
             self.replacement.next_deadline(),
+            self.lane_deadline(),
         ])
     }
 
@@ -398,10 +419,12 @@ impl Session {
     /// The figures of other parts are left at their defaults.
     pub fn stats(&self) -> Stats {
         let mut traffic = self.links.traffic();
-        traffic.dropped_states += self.simulator.lost_states();
+        traffic.dropped_states += self.simulator.lost();
         let ServerTime { round_trip_s, jitter_s, .. } = self.server_time();
         let encoding = self.is_online().then(|| self.encoding());
-        Stats { round_trip_s, jitter_s, encoding, traffic, ..Stats::default() }
+        let lane = self.link().and_then(|link| self.links.lane(link)?.figures());
+        let (is_udp, loss) = (lane.is_some(), lane.unwrap_or_default().loss);
+        Stats { round_trip_s, jitter_s, encoding, is_udp, loss, traffic, ..Stats::default() }
     }
 
     fn outbox(&self) -> Option<&Outbox> {
@@ -437,6 +460,8 @@ impl Session {
         self.simulator.forget_incoming();
         while self.release_delayed(now, f64::INFINITY) {}
         let Some(Connection { link, .. }) = self.connection.take() else { return };
+        self.lane = LaneDialer::default();
+        self.links.close_lane(now, link);
         if self.replacement.is_greeting_on(link) {
             self.replacement.end(now, &mut self.links);
         }
@@ -457,7 +482,11 @@ impl Session {
 
     /// Takes a message through the link simulator, which is normally off.
     fn transfer(&mut self, now: Time, message: InTransit) {
-        if let Some(message) = self.simulator.handle_message(now, message) {
+        let (direction, is_lossy) = match &message {
+            InTransit::Incoming(envelope, _) => (Direction::Incoming, envelope.class().is_lossy()),
+            InTransit::Outgoing(_, class) => (Direction::Outgoing, class.is_lossy()),
+        };
+        if let Some(message) = self.simulator.handle_message(now, direction, is_lossy, message) {
             self.deliver(now, message);
         }
     }
@@ -485,6 +514,9 @@ impl Session {
                 return self.report_loss(Loss::Unclear, "the server no longer has the seat".to_owned());
             }
             Message::Welcome(welcome) if !self.is_online() => self.go_online(now, welcome),
+            Message::AddonSignal(signal) if signal.peer_id.is_empty() => {
+                return self.handle_lane_answer(signal);
+            }
             Message::Pong(pong) => {
                 self.path.handle_pong(pong.client_time);
                 if !self.path.is_stalled() {
@@ -520,6 +552,8 @@ impl Session {
         let (link, reconnect) = (connection.link, target.handle_welcome());
         let features = connection.handle_welcome(&server_version, Features::shared_with(&addon_features));
         debug!(id, server_version, "connected");
+        let udp = welcome.addon_udp.as_ref().filter(|_| features.has(Feature::Paths));
+        self.lane = LaneDialer::new(udp, connection.peer());
         self.links.change(now, link, |outbox| outbox.agree(features));
         self.server_clock = ServerClock::default();
         self.path.reset();
@@ -551,6 +585,78 @@ impl Session {
 
     fn emit(&mut self, event: Event) {
         self.outputs.push_back(Output::Event(event));
+    }
+}
+
+/// The UDP lane.
+impl Session {
+    /// There will be traffic that is worth a lane.
+    pub fn want_lane(&mut self) {
+        if self.encoding() == Encoding::Binary && self.outbox().is_some_and(Outbox::uses_receipts) {
+            self.lane.start();
+        }
+    }
+
+    /// Where the server answers on UDP.
+    pub fn udp_servers(&self) -> &[SocketAddr] {
+        self.lane.servers()
+    }
+
+    pub fn agrees_to_direct_paths(&self) -> bool {
+        self.settings.direct_paths && self.settings.use_udp
+    }
+
+    /// Follow it with [`read_lane`](Self::read_lane).
+    pub fn handle_path(&mut self, now: Time, path: PathId, event: PathEvent) {
+        match event {
+            _ if self.lane_path() != Some(path) => {}
+            PathEvent::Described(description) => {
+                let (attempt, description) = (self.lane.attempt(), Some(description));
+                let offer = AddonSignal { attempt, description, ..AddonSignal::default() };
+                self.send(now, &Message::AddonSignal(offer).into());
+            }
+            event => self.links.handle_path(now, path, event),
+        }
+    }
+
+    /// Reads one frame that has come by the lane. Returns whether there was one.
+    pub fn read_lane(&mut self, now: Time) -> bool {
+        let Some(link) = self.link() else { return false };
+        let Some(frame) = self.links.poll_lane_frame(link) else { return false };
+        self.read(now, link, decode_each(&self.contract, FrameRef::Binary(&frame)), frame.len());
+        true
+    }
+
+    /// Makes the packets that are due, and opens or closes the lane's path.
+    pub fn flush_lane(&mut self, now: Time) {
+        let Some(link) = self.link() else { return };
+        if !self.settings.use_udp && self.lane_path().is_some() {
+            self.links.close_lane(now, link);
+        }
+        self.links.flush_lane(now, link);
+        if self.lane_path().is_none() && self.lane.handle_no_path(now) {
+            debug!("the UDP lane has failed");
+        }
+        if self.lane_deadline().is_some_and(|at| at <= now) {
+            self.lane.handle_dialed(now);
+            self.links.open_lane(now, link, Remote::Server(self.lane.servers().to_vec()));
+        }
+    }
+
+    fn handle_lane_answer(&mut self, signal: &AddonSignal) {
+        if let Some((path, answer)) = self.lane_path().zip(signal.description.clone())
+            && signal.attempt == self.lane.attempt()
+        {
+            self.links.push_path_command(PathCommand::Answer { path, answer });
+        }
+    }
+
+    fn lane_path(&self) -> Option<PathId> {
+        self.links.lane(self.link()?).and_then(Lane::path_id)
+    }
+
+    fn lane_deadline(&self) -> Option<Time> {
+        self.lane.next_deadline().filter(|_| self.settings.use_udp)
     }
 }
 

@@ -27,6 +27,11 @@ pub struct Settings {
     /// Whether new connections keep to JSON, which can be read in a capture and takes five times the bytes.
     /// Default false.
     pub prefer_json: bool,
+    /// Whether traffic may take UDP. Default true.
+    #[default(true)]
+    pub use_udp: bool,
+    /// Whether this game agrees to direct paths, which show its addresses to pilots who agree too. Default false.
+    pub direct_paths: bool,
 }
 
 impl Settings {
@@ -40,7 +45,7 @@ impl Settings {
             connect_timeout_s: seconds(self.connect_timeout_s),
             first_connect_budget_s: seconds(self.first_connect_budget_s),
             smoothing: if self.smoothing.is_nan() { 1.0 } else { self.smoothing.clamp(0.0, 1.0) },
-            prefer_json: self.prefer_json,
+            ..*self
         }
     }
 }

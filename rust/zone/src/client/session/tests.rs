@@ -27,7 +27,13 @@ fn online() -> Session {
 
 /// Returns every output up to now.
 fn hear(session: &mut Session, now: Time, frame: Value) -> Vec<Output> {
-    session.handle_frame(now, 1, decode_each(Contract::built_in(), FrameRef::Text(&frame.to_string())), 0);
+    let text = frame.to_string();
+    session.handle_frame(
+        now,
+        1,
+        FrameRef::Text(&text),
+        decode_each(Contract::built_in(), FrameRef::Text(&text)),
+    );
     outputs(session)
 }
 

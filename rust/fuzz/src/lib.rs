@@ -2,6 +2,7 @@
 
 #[path = "../../relay/tests/relay/history.rs"]
 mod history;
+mod lane;
 mod matches;
 #[allow(dead_code, reason = "the relay's other tests use the rest")]
 #[path = "../../relay/tests/relay/rig.rs"]
@@ -18,6 +19,7 @@ use deltaplan_zone::lan::{Directory, MAX_ZONES, Reach};
 use serde_json::Value;
 
 pub use history::play as relay;
+pub use lane::lane;
 pub use matches::{packets, replay};
 
 /// A frame is refused in words that fit a frame, or has one stable spelling.
@@ -126,6 +128,7 @@ fn every_seed_and_past_finding_passes() {
         ("binary", binary as fn(&[u8])),
         ("datagram", datagram),
         ("frame", frame),
+        ("lane", lane),
         ("packets", packets),
         ("relay", relay),
         ("replay", replay),

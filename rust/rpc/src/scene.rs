@@ -66,3 +66,16 @@ pub(crate) fn take_state<'a>(states: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
     let size = u32::from_le_bytes(*rest.first_chunk()?) as usize;
     Some((u32::from_le_bytes(*id), states.split_off(..size.checked_add(8)?)?))
 }
+
+/// Cuts a row of states into rows of up to `bytes`. A larger state is a row of its own.
+pub(crate) fn rows(mut states: &[u8], bytes: usize) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (mut rest, mut len) = (states, 0);
+        while let Some((_, state)) =
+            take_state(&mut rest).filter(|(_, it)| len == 0 || len + it.len() <= bytes)
+        {
+            len += state.len();
+        }
+        states.split_off(..if len == 0 { states.len() } else { len }).filter(|row| !row.is_empty())
+    })
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use deltaplan_link::streams::multicast::{self, LANES, PART_BYTES};
+use deltaplan_link::streams::multicast::{self, ITEM_BYTES, LANES, PART_BYTES};
 use deltaplan_link::streams::{self, StreamId};
 use deltaplan_link::{Bucket, Time};
 use deltaplan_protocol::DATAGRAM_LANES;
@@ -13,6 +13,7 @@ use prost::Message;
 
 use crate::batch::Batch;
 use crate::roster::{PeerId, pilot_id};
+use crate::scene;
 
 /// The stream that carries Godot's packets.
 pub const STREAM: StreamId = StreamId::new(2).unwrap();
@@ -26,6 +27,8 @@ pub const MAX_WAITING_BYTES: usize = 8 << 20;
 const MAX_BUNDLE_BYTES: usize = 5 << 20;
 /// A datagram is never cut, so a larger unreliable packet goes with the reliable ones while few of those wait.
 const MAX_UNRELIABLE_BYTES: usize = 16 * 1024;
+/// With its head, a datagram of this weight fits one UDP packet, so that a lost packet takes no others with it.
+const DATAGRAM_BYTES: usize = 940;
 /// Unreliable packets past this many bytes between two flushes are dropped.
 const MAX_BATCH_BYTES: usize = 1 << 20;
 /// An unreliable packet that goes with the reliable ones is dropped while this many bytes of those wait.
@@ -170,7 +173,12 @@ impl Sender {
             Some(target) => batch.push_through(peer, target, form, data),
             None => batch.push(peer, form, data),
         };
-        if is_datagram {
+        if is_datagram && form.is_sync {
+            // Rows of half the size fill datagrams well, wherever Godot has ended its own packets.
+            scene::rows(data, DATAGRAM_BYTES / 2 - ITEM_BYTES)
+                .for_each(|row| _ = self.unreliable[is_behind].push(peer, form, row));
+            return true;
+        } else if is_datagram {
             push(&mut self.unreliable[is_behind]);
             return true;
         } else if link.waiting_bytes > MAX_WAITING_BYTES {
@@ -247,12 +255,14 @@ impl Sender {
 
     fn seal_unreliable(&mut self, index: usize) {
         let (peers, pieces) = self.unreliable[index].take();
+        // Larger datagrams serve where small ones would supersede each other, or consist mostly of heads.
+        let share =
+            pieces.iter().map(|piece| piece.data.len()).sum::<usize>() / (DATAGRAM_LANES as usize - 2);
+        let limit = share.max(peers.len() * 8 * ITEM_BYTES).clamp(DATAGRAM_BYTES, PART_BYTES);
         let mut unsealed = pieces.iter().peekable();
         while unsealed.peek().is_some() {
             let (mut pieces, mut weight, mut mask, mut counts) = (Vec::new(), 0, 0, [0; u32::BITS as usize]);
-            while let Some(packet) =
-                unsealed.next_if(|it| weight == 0 || weight + it.data.len() <= PART_BYTES)
-            {
+            while let Some(packet) = unsealed.next_if(|it| weight == 0 || weight + it.data.len() <= limit) {
                 weight += multicast::append(&mut pieces, packet.mask, &packet.data);
                 mask |= packet.mask;
                 (0..peers.len()).for_each(|bit| counts[bit] += u64::from(packet.mask >> bit & 1));

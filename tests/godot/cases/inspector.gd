@@ -5,7 +5,7 @@ const SETTINGS = {
 	"NetClientNode":
 	(
 		"ping_interval_s reconnect_delays_s connect_timeout_s first_connect_budget_s smoothing"
-		+ " extra_ca_file prefer_json"
+		+ " extra_ca_file prefer_json use_udp direct_paths"
 	),
 	"NetZoneNode":
 	(

@@ -148,3 +148,38 @@ func test_the_monitors_show_the_autoloads_statistics():
 	expect(values.all(func(value): return value >= 0), "the monitors read %s" % [values])
 	expect(values.filter(func(value): return value > 0).size() >= 4, "they read %s" % [values])
 	NetZone.leave_zone()
+
+
+func test_the_simulator_loses_udp_packets_and_the_statistics_show_it():
+	await meet("off")
+	await wait_until(func(): return near.get_stats().path == "udp", "the lane")
+	expect(near.simulate_link({"packet_loss": 0.1, "packet_reorder": 0.05}), "it is refused")
+	var highest_loss = 0.0
+	var number = 0
+	while highest_loss < 0.02:
+		number += 1
+		near.send("pilotState", {"t": number})
+		near.send("zoneState", {"clock": number})
+		expect_eq((await take(far, "zoneState")).data.clock, float(number))
+		highest_loss = maxf(highest_loss, near.get_stats().loss)
+	near.use_udp = false
+	await wait_until(func(): return near.get_stats().path == "websocket", "the lane's end")
+	expect_eq(near.milestones(), ["connected(false)"])
+
+
+func test_each_other_pilot_has_figures_and_monitors():
+	var address = address_of(new_server())
+	var other = await online_client(address)
+	NetZone.create({}, "Pilot", address)
+	await NetZone.zone_entered
+	await join_zone(other, NetZone.code)
+	var id = other.my_id
+	var figures = func(): return NetClient.get_stats().pilots.get(id, {})
+	await wait_until(func(): return figures.call().get("round_trip_ms", 0.0) > 0.0, "figures")
+	expect_eq(figures.call().path, "relay")
+	var monitor = "deltaplan_net_pilots/%s_round_trip_ms" % id
+	expect(Performance.get_custom_monitor(monitor) > 0.0, "the monitor")
+	other.send("leaveZone")
+	await wait_until(func(): return not Performance.has_custom_monitor(monitor), "its removal")
+	expect_eq(NetClient.get_stats().pilots, {})
+	NetZone.leave_zone()

@@ -11,11 +11,13 @@ signal message(kind: String, data: Dictionary, from_id: String)
 signal reconnecting(attempt: int)
 
 @export var connect_timeout_s: float = 15.0
+@export var direct_paths: bool = false
 @export var extra_ca_file: String = ""
 @export var first_connect_budget_s: float = 30.0
 @export var ping_interval_s: float = 2.0
 @export var prefer_json: bool = false
 @export var smoothing: float = 0.3
+@export var use_udp: bool = true
 
 var address: String = ""
 var has_server_time: bool = false
@@ -65,6 +67,9 @@ func get_stats() -> Dictionary:
 		"jitter_ms": 0.0,
 		"clock_error_ms": 0.0,
 		"interpolation_delay_ms": 0.0,
+		"loss": 0.0,
+		"udp": 0,
+		"direct_paths": 0,
 		"backlog": 0,
 		"bytes_in": 0,
 		"bytes_out": 0,
@@ -72,6 +77,8 @@ func get_stats() -> Dictionary:
 		"thinned_states_in": 0,
 		"thinned_states_out": 0,
 		"encoding": "",
+		"path": "",
+		"pilots": {},
 	}
 
 

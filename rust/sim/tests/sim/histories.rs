@@ -1,5 +1,6 @@
 //! Random histories of joins, leaves, drops, kills, partitions, freezes, firewalls and restarts,
-//! with events and properties all the while, and how each must end. In some, leaders also kick and lock, and
+//! with events and properties all the while, and how each must end. Two in three use UDP, which loses, reorders and is
+//! cut, and half of those direct paths. In some, leaders also kick and lock, and
 //! games replay the secrets that they have been shown.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,12 +10,13 @@ use deltaplan_relay::Stored;
 use deltaplan_rpc::RELIABLE;
 use deltaplan_zone::LobbySettings;
 use deltaplan_zone::client::{Request, ZoneRequest};
-use rand::RngExt;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use crate::chatter::Chatter;
 use crate::lobby::kick;
-use crate::machine::Firewall;
+use crate::machine::{Firewall, UdpLink};
 use crate::multiplayer::engine::Engines;
 use crate::net::Net;
 use crate::party::{for_zone, number};
@@ -56,6 +58,7 @@ struct History {
     walled: Option<usize>,
     last_clocks: BTreeMap<usize, f64>,
     chatter: Chatter,
+    udp_rng: StdRng,
     /// Only in the histories whose games use Godot's multiplayer.
     engines: Option<Engines>,
     /// Only in the histories whose leaders kick and lock.
@@ -78,6 +81,7 @@ struct Moderation {
 impl History {
     fn new(seed: u64, has_plug_in: bool) -> Self {
         let mut net = Net::new(seed);
+        (net.use_udp, net.direct_paths) = (!seed.is_multiple_of(3), seed % 3 == 2);
         let relay = (!has_plug_in && seed.is_multiple_of(4)).then(|| net.add_relay());
         let games: Vec<_> = (0..4).map(|_| add_game(&mut net, has_plug_in)).collect();
         net.create_with(games[0], relay, json!({"seed": seed}));
@@ -99,6 +103,7 @@ impl History {
             walled: None,
             last_clocks: BTreeMap::new(),
             chatter: Chatter::new(seed),
+            udp_rng: StdRng::seed_from_u64(!seed),
             engines: None,
             moderation: None,
             log: Vec::new(),
@@ -153,6 +158,18 @@ impl History {
             _ => self.heal(),
         };
         self.log.push(format!("{:.2}: {action}", self.net.now));
+    }
+
+    /// UDP fails apart from TCP, and nothing heals it before the end.
+    fn disturb_udp(&mut self) {
+        if self.net.use_udp {
+            let (machine, rng) = (self.udp_rng.random_range(0..self.net.machines.len()), &mut self.udp_rng);
+            let [loss, reorder] = [0; 2].map(|_| [0.0, 0.02, 0.1, 0.3][rng.random_range(0..4)]);
+            let (is_cut, has_symmetric_nat) = (rng.random_bool(0.2), rng.random_bool(0.2));
+            let udp = UdpLink { loss, reorder, is_cut, has_symmetric_nat, detour_s: 0.0 };
+            self.net.machines[machine].udp = udp;
+            self.log.push(format!("{:.2}: {machine} has {udp:?}", self.net.now));
+        }
     }
 
     /// Most games play at any moment.
@@ -492,6 +509,7 @@ fn play_histories(count: u64, has_plug_in: bool, prepare: fn(&mut History)) -> V
         prepare(&mut history);
         for _ in 0..ACTIONS {
             history.change_players();
+            history.disturb_udp();
             history.act();
             // Some fall into the middle of a takeover, and some come after a timeout.
             let longest = [0.1, 1.0, 9.0, 18.0][history.net.rng.random_range(0..4)];

@@ -44,7 +44,7 @@ struct Seen {
 impl Zone {
     fn new(is_hosted: bool, prefer_json: bool, uplink: Uplink) -> Self {
         let mut net = Net::new(2);
-        net.prefer_json = prefer_json;
+        (net.prefer_json, net.use_udp) = (prefer_json, true);
         let relay = (!is_hosted).then(|| net.add_relay());
         let leader = net.create(relay, json!({"botsCount": BOTS}));
         let (server, mut games) = (relay.unwrap_or(leader), [leader; 16]);

@@ -56,7 +56,7 @@ func create_server(
 	return _adopt(max_clients) if is_created else ERR_CANT_CREATE
 
 
-## Joins the game at [param address], which may also be a zone's code.
+## Joins the game at [param address], which may also be a zone's code or an invitation.
 func create_client(
 	address: String,
 	port: int = 0,
@@ -127,6 +127,8 @@ func _make_own_zone() -> void:
 	_own_zone.multiplayer_timeout_s = zone.multiplayer_timeout_s
 	_own_zone.multiplayer_direct_calls = zone.multiplayer_direct_calls
 	_own_zone.bind_address = zone.bind_address
+	_own_zone.invited_only = zone.invited_only
+	_own_zone.password = zone.password
 	zone.add_child(_own_zone)
 	zone = _own_zone
 

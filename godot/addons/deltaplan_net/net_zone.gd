@@ -15,6 +15,12 @@ const ERROR_ZONE_FULL: String = "ZONE_FULL"
 const ERROR_ZONE_LOCKED: String = "ZONE_LOCKED"
 ## The zone's leader has sent this pilot away.
 const ERROR_KICKED: String = "KICKED"
+## The zone is only for invited players, or the invitation is no longer good.
+const ERROR_NOT_INVITED: String = "NOT_INVITED"
+## The zone has a password, and none was given.
+const ERROR_PASSWORD_NEEDED: String = "PASSWORD_NEEDED"
+## The zone has another password.
+const ERROR_WRONG_PASSWORD: String = "WRONG_PASSWORD"
 ## A message or a parameter is malformed or out of place.
 const ERROR_BAD_MESSAGE: String = "BAD_MESSAGE"
 ## A limit, which the text names.
@@ -27,6 +33,8 @@ const ERROR_UNSUPPORTED_REQUEST: String = "UNSUPPORTED_REQUEST"
 const ERROR_INTERNAL_ERROR: String = "INTERNAL_ERROR"
 ## What was typed is no zone's code.
 const ERROR_BAD_CODE: String = "BAD_CODE"
+## The invitation is cut off, mistyped or too new. The text says which.
+const ERROR_BAD_INVITATION: String = "BAD_INVITATION"
 ## This game can't start a server.
 const ERROR_HOST_FAILED: String = "HOST_FAILED"
 ## What was awaited has been called off.

@@ -2,6 +2,7 @@
 
 #[path = "../../relay/tests/relay/history.rs"]
 mod history;
+mod invitations;
 mod lane;
 mod matches;
 #[allow(dead_code, reason = "the relay's other tests use the rest")]
@@ -19,6 +20,7 @@ use deltaplan_zone::lan::{Directory, MAX_ZONES, Reach};
 use serde_json::Value;
 
 pub use history::play as relay;
+pub use invitations::invitation;
 pub use lane::lane;
 pub use matches::{packets, replay};
 

@@ -27,7 +27,8 @@ pub struct LanDiscoveryNode {
     #[init(val = engine::prepare(&base, engine::CLIENT_PRIORITY, Self::tick))]
     ticker: Ticker,
     /// The zones nearby, in order of appearance. Each is a Dictionary of `code`, `host_name`,
-    /// `address`, `port`, `game_version`, `pilots_count`, `same_version` and `last_seen_s`.
+    /// `address`, `port`, `game_version`, `pilots_count`, `same_version` and `last_seen_s`. Only a zone with a
+    /// password also has `needs_password`.
     #[var]
     zones: VarArray,
     /// The UDP port. Write it before starting.
@@ -247,16 +248,20 @@ pub fn listen(port: i64) -> Result<Listener, String> {
         .map_err(|error| format!("cannot listen on UDP port {port}: {error}"))
 }
 
-/// An entry of `zones_info`.
+/// An entry of `zones_info`. Deltaplan relies on the exact keys of a zone without a password.
 pub fn describe(zone: &LanAnnounce) -> VarDictionary {
-    vdict! {
+    let mut entry = vdict! {
         "code" => &text(&zone.code),
         "host_name" => &text(&zone.host_name),
         "address" => &text(&zone.address),
         "port" => zone.port,
         "game_version" => &text(&zone.game_version),
         "pilots_count" => zone.pilots_count,
+    };
+    if zone.addon_needs_password {
+        entry.set("needs_password", true);
     }
+    entry
 }
 
 fn describe_nearby(zone: &NearbyZone, own_version: &str) -> VarDictionary {
@@ -279,10 +284,12 @@ fn read_answer(answer: &Variant, game_version: &str) -> (Vec<LanAnnounce>, Optio
 
 fn read_entry(entry: &Variant, game_version: &str) -> Result<LanAnnounce, String> {
     let contract = Contract::built_in();
-    let entry = entry.try_to().map_err(|_| format!("it is {}, not a Dictionary", type_name(entry)))?;
+    let entry: AnyDictionary =
+        entry.try_to().map_err(|_| format!("it is {}, not a Dictionary", type_name(entry)))?;
     let message = contract.index_of("LanAnnounce");
     let body = message_of(contract, message, &entry).map_err(|error| error.to_string())?;
     let mut zone = json::announcement(contract, body).map_err(|error| error.to_string())?;
+    zone.addon_needs_password = entry.get("needs_password").is_some_and(|value| value.booleanize());
     if zone.host_name.is_empty() {
         let names =
             ["USER", "USERNAME"].map(|variable| string_of(&Os::singleton().get_environment(variable)));

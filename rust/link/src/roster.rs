@@ -48,6 +48,16 @@ pub struct ZoneView {
     /// The last pilots who are known to be in no other copy: they have said that they leave, or their game has ended as the host, while
     /// this game was in touch with them.
     pub departed_ids: Vec<String>,
+    pub access: ZoneAccess,
+}
+
+/// How others get into a zone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ZoneAccess {
+    /// The text that this game can pass on.
+    pub invitation: String,
+    pub is_invited_only: bool,
+    pub needs_password: bool,
 }
 
 impl ZoneView {
@@ -92,6 +102,8 @@ pub enum ZoneChange {
     Host(String),
     /// `is_isolated` has changed.
     Isolation,
+    /// The invitation has changed.
+    Invitation,
 }
 
 /// What whoever runs a zone's matches must know of it.

@@ -21,6 +21,8 @@ pub enum Feature {
     Streams,
     /// The server passes on the signals that open UDP paths, and may offer a UDP lane of its own.
     Paths,
+    /// Each zone has a secret for invitations, and may be only for invited pilots or have a password.
+    Invitations,
 }
 
 impl Feature {

@@ -117,6 +117,8 @@ messages! {
     "addonSequence" => AddonSequence,
     "addonRoutes" => AddonRoutes,
     "addonLinks" => AddonLinks,
+    "addonInvitation" => AddonInvitation,
+    "addonPasswordSalt" => AddonPasswordSalt,
 }
 
 impl Message {
@@ -195,6 +197,7 @@ impl Envelope {
             Message::AddonSignal(signal) => {
                 Class::Latest { stream: hash((&signal.peer_id, signal.description.is_some(), "addonSignal")) }
             }
+            Message::AddonInvitation(it) if !it.is_introduction => Class::latest("addonInvitation"),
             Message::PeerJoined(joined) => {
                 let id = joined.peer.as_ref().map_or("", |peer| &peer.id);
                 Class::Roster { pilot: pilot(id, None), step: Step::Joined }

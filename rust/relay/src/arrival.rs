@@ -24,6 +24,8 @@ pub(super) struct Pilot {
     pub signals: Bucket,
     /// The pilots who get this one's states on a direct path.
     pub direct_ids: Vec<String>,
+    /// The pilot hasn't come over a plug-in transport.
+    pub has_socket: bool,
 }
 
 impl Pilot {

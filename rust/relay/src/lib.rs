@@ -1,6 +1,7 @@
 //! The server: zones, their pilots, and the messages between them. [`Relay`] routes between the gate
 //! that counts sockets, the connections, the lobby that answers messages, and the zones.
 
+mod access;
 mod admission;
 mod allowance;
 mod arrival;
@@ -171,6 +172,12 @@ impl Relay {
     /// the one that its last host saw.
     pub fn set_own_places(&mut self, places: Vec<String>) {
         self.own_places = places;
+    }
+
+    /// Names where other machines may reach this relay, for its zones' invitations. The first six are used.
+    pub fn set_own_addresses(&mut self, now: Time, addresses: Vec<SocketAddr>) {
+        self.zones.set_addresses(addresses);
+        self.route(now);
     }
 
     pub fn handle_frame(&mut self, now: Time, id: ConnId, frame: FrameRef) {

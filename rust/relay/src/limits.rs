@@ -71,7 +71,7 @@ pub struct Limits {
     /// without this limit the codes that are taken could be found by elimination.
     #[default(120)]
     pub creations: u32,
-    /// Wrong codes from one address in 10 minutes. Default 60, so that trying every code takes a
+    /// Wrong codes, invitations and passwords from one address in 10 minutes. Default 60, so that trying every code takes a
     /// day. Past it, the address can join nothing until its allowance has grown back.
     #[default(60)]
     pub failed_joins: u32,

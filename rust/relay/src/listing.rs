@@ -30,11 +30,12 @@ pub(super) fn list<'a>(zones: impl Iterator<Item = &'a HostedZone>, game_version
 fn describe(zone: &HostedZone) -> Option<AddonPublicZone> {
     let (settings, seats) = (zone.channel().settings(), zone.seats());
     Some(AddonPublicZone {
-        title: settings.title?,
+        title: settings.title.filter(|_| !zone.access().is_invited_only())?,
         code: zone.code.to_string(),
         leader_name: seats.get(seats.leader_id())?.peer.name.clone(),
         pilots_count: seats.len() as u32,
         player_limit: settings.player_limit as u32,
         is_locked: settings.is_locked,
+        needs_password: zone.access().needs_password(),
     })
 }

@@ -12,7 +12,8 @@ use deltaplan_zone::play::granted_timeout;
 use deltaplan_zone::seat_token::{MAX_GRACE_S, is_64_hex_digits};
 use tracing::debug;
 
-use super::admission::{admit, check_release, is_kicked};
+use super::access::Verdict;
+use super::admission::{admit, check_access, check_release, check_rule, is_kicked, old_seat};
 use super::allowance::Allowance;
 use super::arrival::{Arrival, Pilot};
 use super::connection::Responsiveness;
@@ -233,6 +234,7 @@ impl Lobby {
             joins,
             signals,
             direct_ids,
+            has_socket: request.origin.ip().is_some(),
         };
         let welcome = v1::Welcome {
             your_id,
@@ -243,6 +245,11 @@ impl Lobby {
             addon_messages_per_s: rates.map_or(0, |rates| rates.messages_per_s as u32),
             addon_udp: paths::describe_udp(request.config, socket_port)
                 .filter(|_| features.has(Feature::Paths)),
+            addon_challenge: if features.has(Feature::Invitations) {
+                zones.challenge(id).to_vec()
+            } else {
+                Vec::new()
+            },
         };
         let responsiveness = if code.is_some() { Responsiveness::KeptSeat } else { responsiveness(&pilot) };
         self.outputs.extend([
@@ -263,7 +270,7 @@ impl Lobby {
         let from = request.origin.ip();
         let claim = request.claim(&probe.token, probe.proof.as_ref());
         let answer = request.zones.handle_probe(now, &probe, &claim, from, is_lively);
-        if answer.is_some() && claim.is_key_proved {
+        if answer.is_some() && claim.is_key_proved && probe.zone_id.is_empty() {
             self.outputs.push_back(Output::Event(RelayEvent::Probed { probe, from }));
         }
         self.outputs.extend([
@@ -290,6 +297,7 @@ impl Lobby {
         let (now, id, limits) = (request.now, request.id, &request.config.limits);
         let pilot = &self.pilots[&id];
         check_release(pilot.features, entry.is_some())?;
+        check_rule(entry)?;
         let open = || request.zones.iter().filter(|zone| zone.address() == pilot.address).count();
         if pilot.address.is_some() && open() >= limits.zones_per_address {
             return Err(Refusal::limit(limits, Limit::ZonesPerAddress));
@@ -329,12 +337,21 @@ impl Lobby {
             return Err(Refusal::new(ErrorCode::VersionMismatch, text));
         }
         pilot.count_join(now)?;
-        let verdict = admit(request, zone, pilot, entry);
-        if zone.awaits_leader() && !matches!(verdict, Ok(Some(_))) {
-            self.hold_join(now, request.id, Envelope { request_id, ..Message::JoinZone(join).into() });
-            return Ok(());
+        let (code, old_id) = (zone.code, old_seat(request, zone, pilot, entry));
+        if old_id.is_none() {
+            if let Verdict::NeedsProof(salt) =
+                check_access(request, zone, pilot, entry, &mut self.wrong_codes)?
+            {
+                let answer = Message::AddonPasswordSalt(v1::AddonPasswordSalt { salt });
+                self.outputs.push_back(Output::send([request.id], Envelope { request_id, ..answer.into() }));
+                return Ok(());
+            }
+            if zone.awaits_leader() {
+                self.hold_join(now, request.id, Envelope { request_id, ..Message::JoinZone(join).into() });
+                return Ok(());
+            }
+            admit(zone, pilot, entry)?;
         }
-        let (code, old_id) = (zone.code, verdict?);
         let is_restarted = old_id.is_some();
         if let Some(id) = old_id {
             pilot.id = id;
@@ -402,6 +419,13 @@ fn find_zone<'a>(
         return zones.without_code(is_embedded).ok_or_else(|| not_found(text));
     }
     let zone = parse_code(code).ok().and_then(|code| zones.get(code.parse().ok()?));
+    // Codes are given out again, and an invitation must not lead into a later zone.
+    if let Some(shown) =
+        entry.and_then(|entry| entry.credentials.as_ref()).filter(|it| !it.zone_id.is_empty())
+    {
+        let zone = zone.filter(|zone| zone.access().has_id(&shown.zone_id));
+        return zone.ok_or_else(|| not_found("the invitation's zone has closed, or has moved"));
+    }
     zone.ok_or_else(|| not_found(&format!("no zone has the code {:?}", cut(code, 20))))
 }
 

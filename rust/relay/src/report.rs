@@ -122,6 +122,8 @@ pub struct ZoneInfo {
     /// The name of the pilot who hosts, or else of the leader.
     pub host_name: String,
     pub members: Vec<MemberInfo>,
+    pub is_invited_only: bool,
+    pub needs_password: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

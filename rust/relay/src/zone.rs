@@ -7,8 +7,8 @@ use deltaplan_link::roster::{MatchNews, Member};
 use deltaplan_link::streams::StreamId;
 use deltaplan_link::{Recipient, Time, earliest};
 use deltaplan_protocol::v1::{
-    self, AddonChannel, AddonKick, AddonModeration, AddonModerationAction, HostRank, HostRole, Peer, Probe,
-    ZoneSnapshot, ZoneState,
+    self, AddonAccess, AddonChannel, AddonKick, AddonModeration, AddonModerationAction, HostRank, HostRole,
+    Peer, Probe, ZoneSnapshot, ZoneState,
 };
 use deltaplan_protocol::{Feature, Message, Object, RawJson, close};
 use deltaplan_zone::probe::{host_probe, reason_to_yield};
@@ -16,6 +16,7 @@ use deltaplan_zone::stored::StoredZone;
 use smart_default::SmartDefault;
 use tracing::{debug, trace};
 
+use super::access::Access;
 use super::arrival::{Arrival, Pilot};
 use super::channel::{Channel, Pace, Sender};
 use super::claim::Claim;
@@ -47,6 +48,8 @@ pub(super) struct Host {
     pub has_workers: bool,
     /// The source of the server's own streams. Each run has a new one, because their numbers start anew.
     pub server_source: u64,
+    /// What challenges and the zones' secrets are made from. It never leaves the relay.
+    pub seed: [u8; 32],
     /// The id that the next pilot gets.
     #[default(1)]
     pub next_id: u32,
@@ -75,6 +78,7 @@ pub(super) struct HostedZone {
     claim: Claim,
     last_state: LastState,
     channel: Channel,
+    access: Access,
     moderation: Moderation,
     protection: Protection,
     silent: SilentPilots,
@@ -90,11 +94,20 @@ pub(super) struct HostedZone {
 
 impl HostedZone {
     /// An empty zone, in which `pilot` must be seated next.
-    pub fn new(now: Time, host: Host, code: Code, key: String, parameters: RawJson, pilot: &Pilot) -> Self {
+    pub fn new(
+        now: Time,
+        host: Host,
+        code: Code,
+        key: String,
+        parameters: RawJson,
+        rule: AddonAccess,
+        pilot: &Pilot,
+    ) -> Self {
         let created_at = host.unix_origin + now;
         Self {
             host,
             code,
+            access: Access::new(AddonAccess { secret: Vec::new(), ..rule }, &host.seed, &key),
             key,
             parameters,
             game_version: pilot.game_version.clone(),
@@ -132,6 +145,7 @@ impl HostedZone {
             host,
             channel,
             code,
+            access: Access::new(snapshot.addon_access.unwrap_or_default(), &host.seed, &snapshot.zone_key),
             key: snapshot.zone_key,
             parameters,
             game_version: snapshot.game_version,
@@ -162,6 +176,15 @@ impl HostedZone {
 
     pub fn channel(&self) -> &Channel {
         &self.channel
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    pub fn set_addresses(&mut self, addresses: &[SocketAddr]) {
+        self.access.set_addresses(addresses);
+        self.outputs.extend(self.access.changes(&self.seats, &self.host_id));
     }
 
     pub fn moderation(&self) -> &Moderation {
@@ -450,7 +473,11 @@ impl HostedZone {
     /// `None` if no seat is kept, so that nobody could come back.
     pub fn stored(&self, next_id: u32) -> Option<StoredZone> {
         Some(StoredZone {
-            snapshot: ZoneSnapshot { next_id, ..self.snapshot()? },
+            snapshot: ZoneSnapshot {
+                next_id,
+                addon_access: Some(self.access.describe()),
+                ..self.snapshot()?
+            },
             parameters: self.parameters.clone(),
             clock_origin: self.last_state.clock_origin,
             queue: self.last_state.queue.clone(),
@@ -467,6 +494,8 @@ impl HostedZone {
             leader_id: self.seats.leader_id().to_owned(),
             host_name: host.map(|seat| seat.peer.name.clone()).unwrap_or_default(),
             members: self.seats.iter().map(Seat::info).collect(),
+            is_invited_only: self.access.is_invited_only(),
+            needs_password: self.access.needs_password(),
         }
     }
 
@@ -479,6 +508,14 @@ impl HostedZone {
         let tables = arrival.stream_secret.map(|secret| self.channel.introduce(peer, secret));
         self.outputs
             .extend(tables.into_iter().flatten().map(|it| Output::send([id], Message::AddonChannel(it))));
+        if arrival.pilot.features.has(Feature::Invitations) {
+            self.outputs.push_back(self.access.introduce(
+                id,
+                arrival.pilot.has_socket,
+                &self.seats,
+                &self.host_id,
+            ));
+        }
         let joined = v1::ZoneJoined {
             code: self.code.to_string(),
             peers: self.seats.iter().map(|seat| seat.peer.clone()).collect(),
@@ -504,7 +541,9 @@ impl HostedZone {
                     self.request_kick(request);
                 }
                 None => {
-                    if !is_kick(&record) {
+                    if is_kick(&record) {
+                        self.access.handle_kick(&self.host.seed);
+                    } else {
                         self.channel.set_locked(record.action() == AddonModerationAction::Lock);
                     }
                     self.moderation.add(record);
@@ -536,6 +575,7 @@ impl HostedZone {
         let Some(seat) = self.seats.get(id) else { return };
         let (connection, is_member) = (seat.connection(), self.channel.has_member(id));
         self.moderation.add(kick_record(mark_of(seat, &self.channel), leaders));
+        self.access.handle_kick(&self.host.seed);
         self.is_host_kicked |= *id == self.host_id;
         self.remove_seat(id, "the leader has kicked the pilot");
         if let Some(id) = connection {
@@ -621,6 +661,7 @@ impl HostedZone {
     }
 
     fn send_snapshot(&mut self) {
+        self.outputs.extend(self.access.changes(&self.seats, &self.host_id));
         if let Some(snapshot) = self.snapshot() {
             self.send_to_kept_seats(snapshot);
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
@@ -655,6 +696,7 @@ impl HostedZone {
             survives_restart: self.host.survives_restart,
             addon_orphans: self.channel.orphans(),
             addon_needs_no_code: self.needs_no_code,
+            addon_access: self.host.migrates.then(|| self.access.describe()),
             addon_lead_held_until: self.seats.held_until().map(|until| self.host.unix_origin + until),
             ..self.moderation.describe()
         })

@@ -1,7 +1,7 @@
 //! A relay's zones by their codes, and which connection is in which.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 
 use deltaplan_link::Time;
@@ -9,6 +9,7 @@ use deltaplan_link::roster::MatchNews;
 use deltaplan_link::streams::source_of;
 use deltaplan_protocol::v1::{AddonChannel, AddonEntry, HostRole, Probe, ZoneSnapshot};
 use deltaplan_protocol::{CODE_LENGTHS, MAX_MEMBERS, RawJson, close};
+use deltaplan_zone::access::{Challenge, derive};
 use deltaplan_zone::probe::localize;
 use deltaplan_zone::seat_token::secret;
 use deltaplan_zone::stored::{Stored, StoredZone};
@@ -34,6 +35,8 @@ pub(super) struct Zones {
     by_connection: BTreeMap<ConnId, Code>,
     /// The answer to probes about a zone that is hosted elsewhere.
     probe_answer: Option<Probe>,
+    /// Where other machines may reach this relay.
+    addresses: Vec<SocketAddr>,
     mail: MailBudget,
     outputs: VecDeque<Output>,
 }
@@ -41,11 +44,16 @@ pub(super) struct Zones {
 impl Zones {
     pub fn new(host: Host, seed: [u8; 32]) -> Self {
         Self {
-            host: Host { server_source: source_of(&hex::encode(seed)), ..host },
+            host: Host {
+                server_source: source_of(&hex::encode(seed)),
+                seed: derive(&seed, "relay", &[]),
+                ..host
+            },
             rng: StdRng::from_seed(seed),
             by_code: BTreeMap::new(),
             by_connection: BTreeMap::new(),
             probe_answer: None,
+            addresses: Vec::new(),
             mail: MailBudget::default(),
             outputs: VecDeque::new(),
         }
@@ -73,6 +81,20 @@ impl Zones {
     /// The zone in which this connection has a seat.
     pub fn of(&self, id: ConnId) -> Option<&HostedZone> {
         self.get(*self.by_connection.get(&id)?)
+    }
+
+    /// What the proofs of an invitation or a password must be made for on this connection.
+    pub fn challenge(&self, id: ConnId) -> Challenge {
+        derive(&self.host.seed, "challenge", &id.to_le_bytes())
+    }
+
+    pub fn set_addresses(&mut self, addresses: Vec<SocketAddr>) {
+        if addresses != self.addresses {
+            self.codes()
+                .into_iter()
+                .for_each(|code| self.change(code, |zone| zone.set_addresses(&addresses)));
+            self.addresses = addresses;
+        }
     }
 
     pub fn unix_time(&self, now: Time) -> f64 {
@@ -105,7 +127,8 @@ impl Zones {
         let code =
             taken(&codes).fold(codes.start + choice as Code, |code, taken| code + Code::from(taken <= code));
         let key = secret(&mut self.rng);
-        let mut zone = HostedZone::new(now, self.host, code, key, parameters, pilot);
+        let rule = entry.and_then(|entry| entry.access.clone()).unwrap_or_default();
+        let mut zone = HostedZone::new(now, self.host, code, key, parameters, rule, pilot);
         zone.needs_no_code = entry.is_some_and(|entry| entry.needs_no_code);
         self.insert(zone);
         Some(code)
@@ -256,6 +279,13 @@ impl Zones {
         from: Option<IpAddr>,
         is_lively: impl Fn(ConnId) -> bool,
     ) -> Option<Probe> {
+        if !probe.zone_id.is_empty() {
+            let zone = self.iter().find(|zone| zone.access().has_id(&probe.zone_id))?;
+            return Some(Probe {
+                invitation_proof: zone.access().prove(&probe.challenge),
+                ..Probe::default()
+            });
+        }
         if let Some(zone) = self.by_key(&probe.zone_key).filter(|_| probe.role() == HostRole::Hosting)
             && let (code, has_seat) = (zone.code, zone.seats().claimed_by(claim).is_some())
             && self.change(code, |zone| zone.handle_rival_probe())
@@ -295,7 +325,8 @@ impl Zones {
         self.outputs.pop_front()
     }
 
-    fn insert(&mut self, zone: HostedZone) {
+    fn insert(&mut self, mut zone: HostedZone) {
+        zone.set_addresses(&self.addresses);
         self.outputs.push_back(Output::Event(RelayEvent::ZoneOpened { code: zone.code.to_string() }));
         let opened = MatchNews::Opened { key: zone.key.clone(), is_restored: !zone.seats().is_empty() };
         self.outputs.extend([opened, zone.members()].into_iter().filter_map(|it| zone.news(it)));

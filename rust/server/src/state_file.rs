@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tracing::error;
 
 /// Rises when an older server would misread the file. New keys alone don't raise it.
-/// Format 2 has longer codes, and kicks in another key. Each format reads as the newest does.
+/// Format 2 has longer codes, kicks in another key, and who may enter. Each format reads as the newest does.
 const FORMAT: u64 = 2;
 
 #[derive(Serialize)]
@@ -89,7 +89,7 @@ impl StateFile {
     }
 }
 
-/// Zone codes let people in, so only the server's user may read them.
+/// The zones' codes and secrets let people in, so only the server's user may read them.
 fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]

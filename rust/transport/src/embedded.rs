@@ -11,6 +11,7 @@ use deltaplan_zone::EMBEDDED_SERVER;
 
 use crate::config::EmbeddedConfig;
 use crate::lock;
+use crate::own_addresses::own_addresses;
 use crate::server::{Hub, Server, ServerConfig, listen};
 
 /// Far more than a zone's worth, and well under a game's share of file descriptors.
@@ -24,6 +25,8 @@ const MAX_EVENTS: usize = 1024;
 pub struct Embedded {
     server: Mutex<Option<Server>>,
     hub: Arc<Hub>,
+    /// What it listens on. `None` is every address.
+    ip: Option<IpAddr>,
     address: SocketAddr,
     events: Arc<Mutex<VecDeque<RelayEvent>>>,
 }
@@ -65,7 +68,15 @@ impl Embedded {
         })?;
         let own_ip = ip.filter(|ip| !ip.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into());
         let (hub, address) = (server.hub().clone(), SocketAddr::new(own_ip, server.port()));
-        Ok(Self { server: Mutex::new(Some(server)), hub, address, events })
+        let embedded = Self { server: Mutex::new(Some(server)), hub, ip, address, events };
+        embedded.refresh_addresses();
+        Ok(embedded)
+    }
+
+    /// Gives the zones' invitations the addresses that this machine has now.
+    pub fn refresh_addresses(&self) {
+        let addresses = own_addresses(self.ip, self.address.port());
+        self.hub.tell(|relay, now| relay.set_own_addresses(now, addresses));
     }
 
     /// Where a client on this machine reaches it.
@@ -100,7 +111,7 @@ impl Embedded {
         lock(&self.events).pop_front()
     }
 
-    /// The open zones by code, with no address.
+    /// The open zones by code, with no address. Those that are only for invited pilots are left out.
     pub fn announcements(&self) -> Vec<LanAnnounce> {
         let zones = self.hub.with(|relay, _| relay.zones());
         let announce = |zone: deltaplan_relay::ZoneInfo| LanAnnounce {
@@ -109,9 +120,10 @@ impl Embedded {
             port: self.address.port().into(),
             game_version: zone.game_version,
             pilots_count: zone.members.len() as u32,
+            addon_needs_password: zone.needs_password,
             ..LanAnnounce::default()
         };
-        zones.into_iter().map(announce).collect()
+        zones.into_iter().filter(|zone| !zone.is_invited_only).map(announce).collect()
     }
 }
 

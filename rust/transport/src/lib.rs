@@ -19,6 +19,8 @@ pub mod frame_driver;
 pub mod headless;
 #[cfg_attr(not(feature = "lan"), path = "left_out/lan.rs")]
 pub mod lan;
+#[cfg(feature = "host")]
+mod own_addresses;
 mod panics;
 #[cfg(feature = "native")]
 pub mod pump;

@@ -6,7 +6,7 @@ use deltaplan_protocol::{CODE_LENGTHS, DEFAULT_PORT, WS_PATH, cut};
 use thiserror::Error;
 use url::{Host, Url};
 
-use crate::user_input;
+use crate::{invitation_text, user_input};
 
 /// The game's Steam lobby writes `steam:7656`, which would otherwise read as a host and a port.
 const STEAM_SCHEME: &str = "steam";
@@ -63,6 +63,8 @@ pub enum AddressError {
     Empty,
     #[error("\"{typed}\" is not an address: {cause}")]
     Malformed { typed: String, cause: String },
+    #[error("an invitation is not an address: give it to join in place of the code")]
+    Invitation,
     #[error("no transport is registered for {0:?}")]
     NoTransport(String),
 }
@@ -86,6 +88,10 @@ impl Address {
         port: u16,
         has_transport: impl Fn(&str) -> bool,
     ) -> Result<Self, AddressError> {
+        // As a host's name it would go to a name server, and into the logs.
+        if matches!(invitation_text::find(typed), Some(Ok(_))) {
+            return Err(AddressError::Invitation);
+        }
         let original = typed;
         let (visible, unwrapped) = (user_input::visible(typed), user_input::unwrap(typed));
         // Punctuation at the end of a path or a query may be part of it.
@@ -112,6 +118,12 @@ impl Address {
             _ => websocket_url("ws", &narrowed, Some(port)),
         };
         url.map(Self::WebSocket).map_err(|cause| AddressError::Malformed { typed: redact(&narrowed), cause })
+    }
+
+    /// A `ws://` or `wss://` URL that a program has written, so that none of it is a chat's.
+    pub fn from_url(url: &str) -> Option<Self> {
+        let (scheme, rest) = url.split_once("://").filter(|(scheme, _)| ["ws", "wss"].contains(scheme))?;
+        websocket_url(scheme, rest, None).ok().map(Self::WebSocket)
     }
 
     pub fn is_plug_in(&self) -> bool {

@@ -1,9 +1,12 @@
 //! A game's end of a zone, the [`client`], as a state machine. The modules beside it hold what the client and
 //! `deltaplan-relay` must agree on, and import neither.
 
+pub mod access;
 pub mod address;
 pub mod channel;
 pub mod client;
+pub mod invitation;
+mod invitation_text;
 pub mod lan;
 mod link;
 pub mod play;

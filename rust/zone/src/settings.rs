@@ -3,6 +3,7 @@
 use glam::Vec3;
 use smart_default::SmartDefault;
 
+use crate::access::Password;
 use crate::address::PlugInAddress;
 
 /// Only pilots within `radius` metres of `position` queue.
@@ -23,6 +24,10 @@ pub struct ZoneSettings {
     /// Whether a zone that this game creates can be joined only by its code. Default true.
     #[default(true)]
     pub needs_code: bool,
+    /// Whether a zone that this game creates can be joined only by an invitation. Default false.
+    pub invited_only: bool,
+    /// That of a zone that this game creates, or joins by its code. Default none.
+    pub password: Option<Password>,
     /// Whether the leader keeps the queue by the rules. Default true.
     #[default(true)]
     pub auto_queue: bool,

@@ -4,7 +4,7 @@ use deltaplan_protocol::RawJson;
 use deltaplan_protocol::v1::{AddonTable, ZoneSnapshot};
 use serde::{Deserialize, Serialize};
 
-/// What a relay needs after a restart. It holds hashes of tokens, and no token.
+/// What a relay needs after a restart. It holds each zone's secret, but no token and no password.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stored {
     pub next_id: u32,

@@ -1,4 +1,4 @@
-//! Undoing what chat programs and input methods do to a code or an address.
+//! Undoing what chat programs and input methods do to a code, an address or a password.
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 use icu_properties::CodePointSetData;
@@ -51,6 +51,17 @@ pub fn numeric(typed: &str) -> String {
         digit.unwrap_or(if letter == LONG_VOWEL_MARK { '-' } else { letter })
     };
     narrow(&unwrap(typed)).chars().map(to_ascii).collect()
+}
+
+/// `typed` as every keyboard would give it. Phones curl quotes, join dashes and dots, and add a space after a word.
+pub fn phrase(typed: &str) -> String {
+    let straighten = |letter| match letter {
+        '‘' | '’' | '‚' | '‛' => '\'',
+        '“' | '”' | '„' | '‟' | '«' | '»' => '"',
+        _ => letter,
+    };
+    let plain: String = narrow(&visible(typed).replace('—', "--")).chars().map(straighten).collect();
+    Vec::from_iter(plain.split_whitespace()).join(" ")
 }
 
 fn is_invisible(letter: char) -> bool {

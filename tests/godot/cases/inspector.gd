@@ -9,8 +9,8 @@ const SETTINGS = {
 	),
 	"NetZoneNode":
 	(
-		"client_node needs_code remember_seat resume_grace_s host_migration multiplayer_migration"
-		+ " multiplayer_timeout_s multiplayer_direct_calls auto_queue"
+		"client_node needs_code invited_only remember_seat resume_grace_s host_migration"
+		+ " multiplayer_migration multiplayer_timeout_s multiplayer_direct_calls auto_queue"
 		+ " queue_follows_roster transport_address world_hash host_port bind_address lan_port"
 		+ " broadcast_address"
 	),

@@ -73,7 +73,7 @@ func test_only_a_public_zone_is_listed_and_listing_disturbs_no_zone():
 	await settle(pilots[0], [pilots[1]])
 	var entry = {"code": zone.code, "address": address, "title": "é".repeat(64)}
 	entry.merge({"leader_name": "Pilot 1", "pilots_count": 2, "player_limit": 4})
-	entry.merge({"is_locked": false})
+	entry.merge({"is_locked": false, "needs_password": false})
 	expect_eq(await listed(new_pilot(), zone.code), [entry])
 	expect(pilots[1].zone.is_public, "is_public")
 	zone.set_public(false)

@@ -10,6 +10,9 @@ const LEVEL = Quaternion.IDENTITY
 const OUTSIDE = {
 	"in_zone": false,
 	"code": "",
+	"invitation": "",
+	"is_invited_only": false,
+	"needs_password": false,
 	"zone": {},
 	"peers": {},
 	"leader_id": "",

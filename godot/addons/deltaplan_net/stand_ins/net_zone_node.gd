@@ -10,6 +10,7 @@ signal call_refused(code: String, text: String)
 signal event_received(name: String, data: Variant, from_id: String)
 signal events_missed(from_id: String)
 signal host_changed(host_id: String, is_me: bool)
+signal invitation_changed(invitation: String)
 signal isolation_changed(is_isolated: bool)
 signal leader_changed(leader_id: String, is_me: bool)
 signal lobby_changed
@@ -33,6 +34,7 @@ signal zone_state_changed
 @export var client_node: NetClientNode = null
 @export var host_migration: bool = true
 @export var host_port: int = 8080
+@export var invited_only: bool = false
 @export var lan_port: int = 8081
 @export var multiplayer_direct_calls: bool = false
 @export var multiplayer_migration: bool = false
@@ -47,12 +49,16 @@ signal zone_state_changed
 var code: String = ""
 var has_clock: bool = false
 var in_zone: bool = false
+var invitation: String = ""
+var is_invited_only: bool = false
 var is_isolated: bool = false
 var is_locked: bool = false
 var is_public: bool = false
 var is_reconnecting: bool = false
 var leader_id: String = ""
 var my_id: String = ""
+var needs_password: bool = false
+var password: String = ""
 var peers: Dictionary = {}
 var player_limit: int = 16
 var properties: Dictionary = {}

@@ -88,6 +88,7 @@ fn describe(zone: &AddonPublicZone, address: &GString) -> VarDictionary {
         "pilots_count" => zone.pilots_count,
         "player_limit" => zone.player_limit,
         "is_locked" => zone.is_locked,
+        "needs_password" => zone.needs_password,
     }
 }
 

@@ -73,7 +73,11 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
         ZoneChange::State => signals.zone_state_changed().emit(),
         _ => {}
     }
-    // It is compared after every change, because a game that was blocked misses some changes.
+    // These are compared after every change, because a game that was blocked misses some changes.
+    let has_new_invitation = old.is_inside() && view.access.invitation != old.access.invitation;
+    if has_new_invitation && this.is_instance_valid() && this.bind().view.access == view.access {
+        this.signals().invitation_changed().emit(&text(&view.access.invitation));
+    }
     if view.is_isolated != old.is_isolated && this.is_instance_valid() && this.bind().view.is_inside() {
         this.signals().isolation_changed().emit(view.is_isolated);
     }

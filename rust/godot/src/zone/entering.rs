@@ -6,24 +6,21 @@ use std::rc::Rc;
 use deltaplan_link::Time;
 use deltaplan_link::roster::{ZoneChange, ZoneView};
 use deltaplan_protocol::contract::canonicalize;
-use deltaplan_protocol::v1::AddonEntry;
+use deltaplan_protocol::v1::{AddonAccess, AddonEntry};
 use deltaplan_protocol::{Contract, DEFAULT_PORT, FrameError, Object, json};
-use deltaplan_zone::address::{Address, parse_code};
+use deltaplan_zone::address::Address;
 use deltaplan_zone::client::{Client, Identity, SavedSecret, ZoneRequest};
 use deltaplan_zone::lan::EXPIRY_S;
-use deltaplan_zone::user_input;
 use godot::prelude::*;
 
 use super::NetZoneNode;
 use super::changes::{self, handle_change};
 use super::channel::handle_notice;
+use super::typed::{Refusal, invitation_in, is_blank, read_code, read_invitation, request_to_join};
 use crate::client::{self, Core, NetClientNode, ZoneListener};
 use crate::convert::{message_of, string_of, text};
 use crate::driver::{Driver, HostConfig, Listener, clock, factories};
 use crate::{discovery, engine, multiplayer, outcome};
-
-/// The code and text of a `zone_error`.
-type Refusal = (&'static str, String);
 
 /// A `join` with no address, until its code is announced.
 pub struct LanSearch {
@@ -75,17 +72,11 @@ fn create_request(
     }
     let request = ZoneRequest::Create((&*parameters).into());
     // The frame must fit whichever id and secret it gets.
-    let entry = AddonEntry { stream_secret: "0".repeat(32), needs_no_code: true, ..AddonEntry::default() };
+    let access =
+        Some(AddonAccess { password_salt: vec![0; 16], password_key: vec![0; 32], ..AddonAccess::default() });
+    let entry =
+        AddonEntry { stream_secret: "0".repeat(32), needs_no_code: true, access, ..AddonEntry::default() };
     json::encode(contract, &request.clone().envelope(u32::MAX, Some(entry))).map(|_| request)
-}
-
-/// A blank code asks for the server's only zone.
-pub fn request_to_join(code: &GString) -> Result<ZoneRequest, Refusal> {
-    Ok(ZoneRequest::Join(if is_blank(code) { String::new() } else { read_code(code)? }))
-}
-
-fn read_code(typed: &GString) -> Result<String, Refusal> {
-    parse_code(&string_of(typed)).map_err(|cause| ("BAD_CODE", cause))
 }
 
 pub fn create(
@@ -108,6 +99,10 @@ pub fn join(
     pilot_name: &GString,
     address: &GString,
 ) -> Result<bool, Refusal> {
+    if let Some(invitation) = invitation_in(code, address)? {
+        let first = text(invitation.addresses()[0].as_str());
+        return connect(this, ZoneRequest::Accept(invitation), pilot_name, Some(&first));
+    }
     if !is_blank(address) {
         return connect(this, request_to_join(code)?, pilot_name, Some(address));
     }
@@ -129,7 +124,7 @@ pub fn join(
     Ok(true)
 }
 
-/// `typed` is a code, which is joined at `relay` or on the LAN, or else the address of a server with one zone.
+/// `typed` is an invitation, a code that is joined at `relay` or on the LAN, or else the address of a server with one zone.
 pub fn join_typed(
     this: &Gd<NetZoneNode>,
     typed: &GString,
@@ -137,7 +132,7 @@ pub fn join_typed(
     pilot_name: &GString,
     relay: &GString,
 ) -> Result<bool, Refusal> {
-    if is_blank(typed) || read_code(typed).is_ok() {
+    if is_blank(typed) || read_code(typed).is_ok() || read_invitation(typed)?.is_some() {
         return join(this, typed, pilot_name, relay);
     }
     let port = if port == 0 { DEFAULT_PORT } else { port };
@@ -199,7 +194,7 @@ pub fn ask(this: &Gd<NetZoneNode>, request: ZoneRequest) -> Result<bool, Refusal
 
 /// The secret of the seat that this game had in that zone before it was restarted.
 fn recall_seat(this: &Gd<NetZoneNode>, request: &ZoneRequest, typed_name: &GString) -> Option<SavedSecret> {
-    let (ZoneRequest::Join(code), true) = (request, this.bind().remember_seat) else { return None };
+    let (Some(code), true) = (request.code(), this.bind().remember_seat) else { return None };
     this.clone().bind_mut().seat_memory.recall(code, &Identity::new(&string_of(typed_name), "").name)
 }
 
@@ -331,8 +326,4 @@ fn host_config(this: &Gd<NetZoneNode>) -> Result<HostConfig, Refusal> {
             .map_err(refuse("announcing"))?,
         migrates: node.host_migration,
     })
-}
-
-fn is_blank(typed: &GString) -> bool {
-    user_input::trim(&string_of(typed)).is_empty()
 }

@@ -7,6 +7,7 @@ mod entry;
 mod mailbox;
 mod properties;
 mod seat_memory;
+mod typed;
 
 use std::rc::Rc;
 
@@ -15,6 +16,7 @@ use deltaplan_link::roster::ZoneView;
 use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
 use deltaplan_rpc::{SERVER, Settings, guest_id, pilot_id};
 use deltaplan_zone::LobbySettings;
+use deltaplan_zone::access::Password;
 use deltaplan_zone::address::PlugInAddress;
 use deltaplan_zone::client::Owner;
 use deltaplan_zone::client::Request;
@@ -52,6 +54,15 @@ pub struct NetZoneNode {
     /// The zone's code of four to eight digits, or empty.
     #[var(get, no_set)]
     code: PhantomVar<GString>,
+    /// One word that `join` takes in any game: where the zone is, its code and its secret. Empty outside a zone.
+    #[var(get, no_set)]
+    invitation: PhantomVar<GString>,
+    /// Whether only an invitation lets a newcomer into the zone.
+    #[var(get, no_set)]
+    is_invited_only: PhantomVar<bool>,
+    /// Whether a newcomer without an invitation needs the zone's password.
+    #[var(get, no_set)]
+    needs_password: PhantomVar<bool>,
     /// The parameters that the world is computed from, as the creator sent them.
     #[var(get, no_set)]
     zone: PhantomVar<VarDictionary>,
@@ -98,6 +109,12 @@ pub struct NetZoneNode {
     #[export]
     #[init(val = ZoneSettings::default().needs_code)]
     needs_code: bool,
+    /// Whether a zone created here can be joined only by its `invitation`, and is in no list. Write it before `create`.
+    #[export]
+    invited_only: bool,
+    /// The password of a zone that is created here, or joined by its code. Blank means none. Write it before either call.
+    #[var(usage_flags = [NONE])]
+    password: GString,
     /// Whether the seat is saved under `user://`, so that a restarted game gets it back by joining under the same name.
     #[export]
     #[init(val = true)]
@@ -247,6 +264,9 @@ impl NetZoneNode {
     /// The zone has moved to another pilot's game.
     #[signal]
     fn host_changed(host_id: GString, is_me: bool);
+    /// `invitation` has changed, because the zone has moved, its host has another address, or a kick has ended the last one.
+    #[signal]
+    fn invitation_changed(invitation: GString);
     /// `is_isolated` has changed. Leaving the zone resets it without this signal.
     #[signal]
     fn isolation_changed(is_isolated: bool);
@@ -307,6 +327,7 @@ impl NetZoneNode {
 
     /// Enters the zone with this code, which may be typed with spaces. With no `address` the code
     /// is looked for on the LAN. An address with a blank code enters that server's only zone, if it needs no code.
+    /// In place of the code it takes any text that holds an `invitation`, and then ignores `address`.
     #[func(gd_self)]
     fn join(
         this: Gd<Self>,
@@ -329,7 +350,7 @@ impl NetZoneNode {
     fn join_zone(this: Gd<Self>, code: GString) -> bool {
         entering::report_refusal(
             &this,
-            entering::request_to_join(&code).and_then(|request| entering::ask(&this, request)),
+            typed::request_to_join(&code).and_then(|request| entering::ask(&this, request)),
         )
     }
 
@@ -341,7 +362,8 @@ impl NetZoneNode {
     }
 
     /// Await it for the public zones of the relay at `address`: a Dictionary of `ok`, `error`, `text` and `zones`.
-    /// Each zone has `code`, `address`, `title`, `leader_name`, `pilots_count`, `player_limit` and `is_locked`.
+    /// Each zone has `code`, `address`, `title`, `leader_name`, `pilots_count`, `player_limit`, `is_locked` and
+    /// `needs_password`.
     #[func(gd_self)]
     fn list_zones(this: Gd<Self>, address: GString) -> Variant {
         // This node takes no child while its own children get ready, and one of those may be the caller.
@@ -579,6 +601,21 @@ impl NetZoneNode {
     }
 
     #[func]
+    fn get_invitation(&self) -> GString {
+        text(&self.view.access.invitation)
+    }
+
+    #[func]
+    fn get_is_invited_only(&self) -> bool {
+        self.view.access.is_invited_only
+    }
+
+    #[func]
+    fn get_needs_password(&self) -> bool {
+        self.view.access.needs_password
+    }
+
+    #[func]
     fn get_zone(&self) -> VarDictionary {
         let dictionaries =
             self.core.as_ref().filter(|_| self.view.is_inside()).map(|core| &core.dictionaries);
@@ -747,6 +784,8 @@ impl NetZoneNode {
             resume_grace_s: self.resume_grace_s,
             host_migration: self.host_migration,
             needs_code: self.needs_code,
+            invited_only: self.invited_only,
+            password: Password::new(&string_of(&self.password)),
             auto_queue: self.auto_queue,
             queue_follows_roster: self.queue_follows_roster,
             launch_point: self.launch_point,

@@ -1,5 +1,6 @@
 //! The relay on a virtual clock, with its peers played by the tests.
 
+mod access;
 mod backlog;
 mod channel;
 mod encodings;

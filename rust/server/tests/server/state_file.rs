@@ -64,7 +64,8 @@ fn seats_survive_a_kill_and_a_stop_in_a_private_file_without_tokens() -> Result<
             server.stop()?;
         }
         assert_eq!(fs::metadata(&file)?.permissions().mode() & 0o777, 0o600);
-        assert!(!fs::read_to_string(&file)?.contains("secret"));
+        let saved = fs::read_to_string(&file)?;
+        assert!(!saved.contains("first secret") && !saved.contains("second secret"));
 
         let server = start(&file)?;
         let (mut guest, joined) = resume(&server, &key, "second secret")?;

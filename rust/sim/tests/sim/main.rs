@@ -7,6 +7,7 @@ mod extras;
 mod fairness;
 mod histories;
 mod intruder;
+mod invitations;
 mod lead;
 mod lobby;
 mod machine;

@@ -56,7 +56,12 @@ impl Hosting {
         match (&self.announcer, self.server.clone()) {
             (Some(announcer), _) => announcer.announce_now(),
             (None, Some(server)) => {
-                self.announcer = Announcer::start(self.config.audience, move || server.announcements()).ok();
+                // Each round also lets the invitations follow cables and VPNs as they come and go.
+                let round = move || {
+                    server.refresh_addresses();
+                    server.announcements()
+                };
+                self.announcer = Announcer::start(self.config.audience, round).ok();
             }
             (None, None) => {}
         }

@@ -1,8 +1,9 @@
-//! One game's side. [`Client`] routes between six parts, none of which knows another.
+//! One game's side. [`Client`] routes between its parts, none of which knows another.
 
 mod channel;
 mod direct;
 mod event;
+mod finder;
 mod inbox;
 mod membership;
 mod notice;
@@ -39,6 +40,7 @@ use channel::Channel;
 pub use channel::Request;
 use direct::Direct;
 pub use event::{Command, Event, PATH_CHECK_TIMEOUT_S, PilotPath, Stats, Way};
+use finder::Finder;
 use inbox::Inbox;
 use membership::Membership;
 pub use membership::{MAX_QUEUE_LEN, ZoneRequest};
@@ -64,6 +66,7 @@ const MAX_PATH_COMMANDS: usize = 4096;
 pub struct Client {
     contract: Arc<Contract>,
     session: Session,
+    finder: Finder,
     zone: Membership,
     recovery: Recovery,
     flight: Flight,
@@ -86,6 +89,7 @@ impl Client {
         let mut simulators = StdRng::from_seed(seed.map(|byte| !byte));
         Self {
             session: Session::new(contract.clone(), rng.random()),
+            finder: Finder::default(),
             zone: Membership::default(),
             recovery: Recovery::new(rng.random()),
             flight: Flight::default(),
@@ -126,9 +130,15 @@ impl Client {
         self.packets.set_quality(quality);
     }
 
-    /// Starts a connection. The client must be idle.
+    /// Starts a connection. The client must be idle. If it has been given an invitation with several addresses, `address`
+    /// is the first of them, and it dials whichever has the zone.
     pub fn connect(&mut self, now: Time, address: Result<Address, AddressError>, identity: Identity) {
-        self.session.connect(now, address, identity);
+        match (address, self.zone.wanted_invitation()) {
+            (Ok(first), Some((it, has_seat))) if self.finder.begin(now, it, has_seat, self.rng.random()) => {
+                self.session.await_address(now, first, identity)
+            }
+            (address, _) => self.session.connect(now, address, identity),
+        }
         self.route(now);
     }
 
@@ -400,6 +410,7 @@ impl Client {
     /// A probe's answer from the machine at `sender`, which a plug-in transport doesn't know. A refused
     /// connection is the default `Probe`.
     pub fn handle_answer(&mut self, now: Time, address: &Address, answer: Probe, sender: Option<IpAddr>) {
+        self.finder.handle_answer(now, address, &answer);
         self.recover(now, |recovery, situation| {
             recovery.handle_answer(now, situation, address, answer, sender)
         });
@@ -427,6 +438,7 @@ impl Client {
         }
         self.direct.handle_timeout(now);
         self.session.handle_timeout(now);
+        self.finder.handle_timeout(now);
         self.route(now);
 
         self.recover(now, |recovery, situation| recovery.handle_timeout(now, situation));
@@ -456,6 +468,7 @@ impl Client {
             self.packets.next_deadline(),
             self.session.next_deadline(),
             self.recovery.next_deadline(self.session.link().is_some()),
+            self.finder.next_deadline(),
             self.zone.next_deadline(),
             self.flight.next_deadline(self.zone.open_to_states_at()),
             self.channel.next_deadline(self.zone.view()),
@@ -464,11 +477,14 @@ impl Client {
 
     /// Recovery's commands come first, because a relay must have taken a zone over before it is dialed.
     pub fn poll_command(&mut self) -> Option<Command> {
-        self.recovery.poll_command().or_else(|| self.session.poll_command())
+        self.recovery
+            .poll_command()
+            .or_else(|| self.session.poll_command())
+            .or_else(|| self.finder.poll_command())
     }
 
     pub fn has_commands(&self) -> bool {
-        self.recovery.has_commands() || self.session.has_commands()
+        self.recovery.has_commands() || self.session.has_commands() || self.finder.has_commands()
     }
 
     /// A link that has something new to transmit, or that is now closing.
@@ -543,7 +559,7 @@ impl Client {
     /// A probe to send over a plug-in transport, on a connection of its own. Its answer goes to
     /// [`handle_answer`](Self::handle_answer), and a failure goes nowhere.
     pub fn poll_plug_in_probe(&mut self) -> Option<(PlugInAddress, Text)> {
-        self.recovery.poll_plug_in_probe()
+        self.recovery.poll_plug_in_probe().or_else(|| self.finder.poll_plug_in_probe())
     }
 }
 
@@ -557,6 +573,11 @@ impl Client {
                 self.route_zone(now, output);
             } else if let Some(output) = self.recovery.poll_output() {
                 self.route_recovery(now, output);
+            } else if let Some(output) = self.finder.poll_output() {
+                match output {
+                    finder::Output::Found(address) => self.session.dial_found(now, address),
+                    finder::Output::Failed { code, text } => self.session.report_failure(code, text),
+                }
             } else if self.inbox.take_has_dropped_changes() {
                 self.zone.change(|zone| zone.report(ZoneChange::State));
             } else if let Some(output) = self.session.poll_output() {
@@ -812,6 +833,7 @@ impl Client {
     }
 
     fn end_session(&mut self, now: Time, failure: Option<Failure>) {
+        self.finder = Finder::default();
         // The server must get the last events and `leaveZone` before the link closes.
         self.flush_channel(now);
         self.zone.leave(failure);

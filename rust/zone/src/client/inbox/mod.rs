@@ -194,6 +194,7 @@ fn class_of(change: &ZoneChange) -> Class {
         ZoneChange::PeerReturned(id) => Class::roster_change(id, Step::Returned),
         ZoneChange::Leader => Class::notice("leader"),
         ZoneChange::Isolation => Class::notice("isolation"),
+        ZoneChange::Invitation => Class::notice("invitation"),
         _ => Class::Control,
     }
 }

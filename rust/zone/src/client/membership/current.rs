@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use deltaplan_link::roster::{MAX_ID_LEN, Member, ZoneChange, ZoneView, pilot_id};
+use deltaplan_link::roster::{MAX_ID_LEN, Member, ZoneAccess, ZoneChange, ZoneView, pilot_id};
 use deltaplan_link::time::{Time, earliest, rounded};
 use deltaplan_protocol::v1::{BotList, HostRank, Peer, ZoneJoined, ZoneSnapshot, ZoneState};
 use deltaplan_protocol::{Envelope, Feature, MAX_MEMBERS, Message, Object, PilotState, cut};
@@ -44,6 +44,7 @@ impl CurrentZone {
         now: Time,
         joined: &ZoneJoined,
         parameters: Object,
+        access: ZoneAccess,
         welcome: &Welcome,
         is_hosting: bool,
         settings: &ZoneSettings,
@@ -53,6 +54,7 @@ impl CurrentZone {
             parameters: parameters.into(),
             members: roster::bounded(joined.peers.iter().map(present)),
             leader_id: joined.leader_id.clone(),
+            access,
             ..ZoneView::default()
         };
         describe_link(&mut view, welcome, is_hosting);
@@ -138,6 +140,13 @@ impl CurrentZone {
     pub fn configure(&mut self, now: Time, settings: &ZoneSettings) {
         self.settings.clone_from(settings);
         self.review_queue(now);
+    }
+
+    pub fn set_access(&mut self, access: ZoneAccess) {
+        if self.view.access != access {
+            self.view.access = access;
+            self.report(ZoneChange::Invitation);
+        }
     }
 
     /// Returns whether this is the leader.

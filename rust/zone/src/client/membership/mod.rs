@@ -1,5 +1,6 @@
 //! Being in a zone: asking for one, following it, and leaving. It knows no sockets and no other servers.
 
+mod admission;
 mod clock;
 mod current;
 mod output;
@@ -14,13 +15,15 @@ use std::sync::LazyLock;
 
 use deltaplan_link::Time;
 use deltaplan_link::roster::{ZoneChange, ZoneView, pilot_id};
-use deltaplan_protocol::v1::{AddonEntry, LeaveZone};
+use deltaplan_protocol::v1::{AddonEntry, LeaveZone, ZoneJoined};
 use deltaplan_protocol::{Envelope, Feature, Features, Message, Object};
 use tracing::debug;
 
+use crate::invitation::Invitation;
 use crate::link::{Failure, ServerTime, Welcome};
 use crate::seat_token::{Credentials, SavedSecret};
 use crate::settings::ZoneSettings;
+use admission::Admission;
 use clock::ZoneClock;
 use current::CurrentZone;
 pub(crate) use output::Output;
@@ -42,6 +45,7 @@ pub(crate) struct Membership {
     needs_no_code: bool,
     /// The secret of the seat that the game had before a restart. It is kept until the zone is entered.
     saved: Option<SavedSecret>,
+    admission: Admission,
     pending: PendingRequest,
     zone: Option<CurrentZone>,
     /// The last zone's clock runs on, because its pilots are shown until the game has heard that they are gone.
@@ -61,7 +65,13 @@ impl Membership {
         self.stream_secret = stream_secret;
         self.needs_no_code = !self.settings.needs_code;
         self.saved = saved;
+        self.admission.begin(&request, &self.settings);
         self.send_request(request, true);
+    }
+
+    /// The invitation by which the game wants to enter, and whether it may have a seat there from before a restart.
+    pub fn wanted_invitation(&self) -> Option<(&Invitation, bool)> {
+        Some((self.wanted.as_ref()?.invitation()?, self.saved.is_some()))
     }
 
     /// Gives up the seat, or the request for one.
@@ -117,7 +127,12 @@ impl Membership {
         server: ServerTime,
         is_own_server: bool,
     ) {
-        let Some(welcome) = &mut self.welcome else { return };
+        let Some(welcome) = &mut self.welcome else {
+            if let Message::Welcome(welcome) = &envelope.message {
+                self.admission.handle_challenge(&welcome.addon_challenge);
+            }
+            return;
+        };
         // The server goes by the old seat's id from now on, even if we have called that request off.
         if let Message::ZoneJoined(joined) = &envelope.message
             && !joined.addon_your_id.is_empty()
@@ -128,25 +143,21 @@ impl Membership {
         }
         match (&envelope.message, &mut self.zone) {
             (Message::ZoneJoined(joined), _) if self.pending.take_answer(envelope.request_id) => {
-                let parameters = envelope.parameters().parse_object();
-                match &mut self.zone {
-                    None => {
-                        self.wanted = None;
-                        self.saved = None;
-                        self.zone = Some(CurrentZone::enter(
-                            now,
-                            joined,
-                            parameters,
-                            welcome,
-                            is_own_server,
-                            &self.settings,
-                        ));
-                    }
-                    Some(zone) if welcome.resumed || is_same_zone(&zone.view().parameters, &parameters) => {
-                        zone.reenter(now, joined, welcome, is_own_server);
-                    }
-                    Some(_) => self.fail("ZONE_NOT_FOUND", "the zone has closed, and another has its code"),
-                }
+                self.handle_joined(now, joined, envelope.parameters().parse_object(), is_own_server);
+            }
+            (Message::AddonPasswordSalt(answer), None)
+                if self.admission.awaits_salt() && self.pending.take_answer(envelope.request_id) =>
+            {
+                self.admission.handle_salt(&answer.salt);
+                self.wanted.clone().into_iter().for_each(|request| self.send_request(request, false));
+            }
+            (Message::AddonInvitation(parts), _) if parts.is_introduction => {
+                self.admission.handle_introduction(parts);
+            }
+            (Message::AddonInvitation(parts), Some(zone)) if !zone.view().is_reconnecting => {
+                let own_address = self.settings.transport_address.as_ref().filter(|_| is_own_server);
+                let server = welcome.server.as_ref();
+                zone.set_access(self.admission.describe(&zone.view().code, parts, server, own_address));
             }
             // Such a host doesn't pass this game's key on, so the seat would be lost in the first takeover.
             (Message::ZoneSnapshot(snapshot), Some(_))
@@ -220,6 +231,42 @@ impl Membership {
         self.zone.as_ref()?.open_to_states_at()
     }
 
+    /// The server has answered our request with a seat.
+    fn handle_joined(&mut self, now: Time, joined: &ZoneJoined, parameters: Object, is_own_server: bool) {
+        let Some(welcome) = &self.welcome else { return };
+        let has_old_seat = (self.zone.is_some() && welcome.resumed) || !joined.addon_your_id.is_empty();
+        let parts = match self.admission.handle_joined(has_old_seat) {
+            Ok(parts) => parts,
+            Err(failure) => {
+                self.send(Message::LeaveZone(LeaveZone {}).into());
+                return self.end(Some(failure));
+            }
+        };
+        let own_address = self.settings.transport_address.as_ref().filter(|_| is_own_server);
+        let access = self.admission.describe(&joined.code, &parts, welcome.server.as_ref(), own_address);
+        match &mut self.zone {
+            None => {
+                self.wanted = None;
+                self.saved = None;
+                let settings = &self.settings;
+                self.zone = Some(CurrentZone::enter(
+                    now,
+                    joined,
+                    parameters,
+                    access,
+                    welcome,
+                    is_own_server,
+                    settings,
+                ));
+            }
+            Some(zone) if welcome.resumed || is_same_zone(&zone.view().parameters, &parameters) => {
+                zone.reenter(now, joined, welcome, is_own_server);
+                zone.set_access(access);
+            }
+            Some(_) => self.fail("ZONE_NOT_FOUND", "the zone has closed, and another has its code"),
+        }
+    }
+
     fn fail(&mut self, code: &str, text: &str) {
         self.leave(Some(Failure { code: code.to_owned(), text: text.to_owned() }));
     }
@@ -230,7 +277,12 @@ impl Membership {
         let Credentials { token, proof } =
             shown.map(|(saved, server)| saved.credentials(&server.address, server.peer)).unwrap_or_default();
         let needs_no_code = self.needs_no_code && matches!(request, ZoneRequest::Create(_));
-        let entry = AddonEntry { stream_secret: self.stream_secret.clone(), token, proof, needs_no_code };
+        let stream_secret = self.stream_secret.clone();
+        let entry = AddonEntry { stream_secret, token, proof, needs_no_code, ..AddonEntry::default() };
+        let entry = match self.admission.complete(&request, entry, welcome.features) {
+            Ok(entry) => entry,
+            Err(failure) => return self.end(Some(failure)),
+        };
         let request = request.envelope(0, welcome.features.has(Feature::Streams).then_some(entry));
         for envelope in self.pending.begin(request, welcome.features, may_be_preceded) {
             self.send(envelope);

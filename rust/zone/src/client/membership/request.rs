@@ -7,6 +7,8 @@
 use deltaplan_protocol::v1::{AddonEntry, CreateZone, JoinZone, Ping, Pong};
 use deltaplan_protocol::{Envelope, Feature, Features, Message, RawJson};
 
+use crate::invitation::Invitation;
+
 /// Markers count down from here, far from any clock's time. Old servers' rounding leaves them whole.
 const FIRST_MARKER: f64 = -1e6;
 
@@ -17,9 +19,24 @@ pub enum ZoneRequest {
     Create(RawJson),
     /// The zone with this code. An empty one means the server's only zone, if that needs no code.
     Join(String),
+    /// The zone of this invitation.
+    Accept(Invitation),
 }
 
 impl ZoneRequest {
+    /// `None` for a new zone.
+    pub fn code(&self) -> Option<&str> {
+        match self {
+            Self::Create(_) => None,
+            Self::Join(code) => Some(code),
+            Self::Accept(invitation) => Some(invitation.code()),
+        }
+    }
+
+    pub fn invitation(&self) -> Option<&Invitation> {
+        if let Self::Accept(invitation) = self { Some(invitation) } else { None }
+    }
+
     pub fn envelope(self, request_id: u32, addon_entry: Option<AddonEntry>) -> Envelope {
         let envelope = match self {
             Self::Create(parameters) => Envelope::with_parameters(
@@ -27,6 +44,9 @@ impl ZoneRequest {
                 parameters,
             ),
             Self::Join(code) => Message::JoinZone(JoinZone { code, addon_entry }).into(),
+            Self::Accept(it) => {
+                Message::JoinZone(JoinZone { code: it.code().to_owned(), addon_entry }).into()
+            }
         };
         Envelope { request_id, ..envelope }
     }

@@ -6,6 +6,7 @@ use deltaplan_link::Time;
 use deltaplan_protocol::v1::{HostClaim, HostRank, HostRole, Probe, Seat, ZoneSnapshot};
 
 use super::search::Search;
+use crate::access::is_restricted;
 use crate::address::{Address, PlugInAddress};
 use crate::link::Server;
 use crate::play::granted_timeout;
@@ -81,21 +82,20 @@ impl<'a> ZoneCopy<'a> {
     }
 
     /// Whether to act on a probe whose key is proved. A sender with no seat here may have joined another copy. Such a
-    /// sender is trusted only while the zone has had no kick or lock.
+    /// sender is trusted only in a zone that anyone may enter.
     pub fn trusts_visitor(self, visit: &Probe) -> bool {
         let is_known = |key: &String| self.snapshot.seats.iter().any(|seat| seat.public_key == *key);
-        self.snapshot.addon_moderation.is_empty()
-            || visit.proof.as_ref().is_some_and(|proof| is_known(&proof.public_key))
+        self.is_open_to_all() || visit.proof.as_ref().is_some_and(|proof| is_known(&proof.public_key))
     }
 
     /// An answer from `sender`, without what must not be acted on. A pilot who hasn't heard of a kick or a lock may
-    /// follow someone whom it shuts out. So after either, a follower is believed only about the zone's own machines.
+    /// follow someone whom it shuts out. So unless the zone is open to all, a follower is believed only about the zone's own machines.
     pub fn trusted_part_of(self, answer: Probe, sender: Option<IpAddr>) -> Probe {
         let is_known =
             |host: &Address| *host == self.server.address || self.standbys().iter().any(|it| it.0 == *host);
         if answer.zone_key != self.snapshot.zone_key {
             Probe::default()
-        } else if answer.role() != HostRole::Following || self.snapshot.addon_moderation.is_empty() {
+        } else if answer.role() != HostRole::Following || self.is_open_to_all() {
             answer
         } else {
             let hosts = host_named_in(&answer, sender, &self.schemes());
@@ -189,6 +189,12 @@ impl<'a> ZoneCopy<'a> {
         } else {
             Some(search.heard_at + self.leader_timeout_s()?)
         }
+    }
+
+    /// Whether a code is enough to enter, and there has been no kick or lock.
+    fn is_open_to_all(self) -> bool {
+        self.snapshot.addon_moderation.is_empty()
+            && !self.snapshot.addon_access.as_ref().is_some_and(is_restricted)
     }
 
     fn seat(self, id: &str) -> Option<&'a Seat> {

@@ -149,6 +149,17 @@ impl Session {
         }
     }
 
+    /// Is no longer idle, and dials nothing until [`dial_found`](Self::dial_found).
+    pub fn await_address(&mut self, now: Time, likeliest: Address, identity: Identity) {
+        assert!(self.target.is_none(), "connect was called without disconnect");
+        self.target = Some(Target::new(now, likeliest, identity));
+    }
+
+    pub fn dial_found(&mut self, now: Time, address: Address) {
+        self.target = self.target.take().map(|target| Target::new(now, address, target.identity));
+        self.dial(now, "the invitation's zone is there");
+    }
+
     /// Dials another server, unless an attempt is under way. Later attempts go there too.
     pub fn dial_elsewhere(&mut self, now: Time, address: Address, timeout_s: f64) {
         if let Some(target) = self.target.as_mut().filter(|_| self.connection.is_none()) {
@@ -576,7 +587,7 @@ impl Session {
         self.outputs.push_back(Output::Lost { loss, cause });
     }
 
-    fn report_failure(&mut self, code: &'static str, text: String) {
+    pub fn report_failure(&mut self, code: &'static str, text: String) {
         // The rest of the text is the last link's cause, which is in the trail already.
         debug!(code, reason = text.split(": ").next(), "giving up");
         self.emit(Event::Failed { code, text: text.clone() });

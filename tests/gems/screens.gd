@@ -103,6 +103,27 @@ func test_allies_meet_on_the_lan_mark_cells_talk_and_count_who_is_ready():
 	await wait_until(is_between_views, "an enemy between two ticks")
 
 
+func test_a_copied_invitation_lets_a_friend_in_and_a_pasted_one_passes_a_password():
+	await _start()
+	await _press("Invited only")
+	await _press("Create a game")
+	await _see("Only invited friends can join")
+	await _press("Copy invitation")
+	await _see("Copied.")
+	var friend = await joiner(DisplayServer.clipboard_get(), "", "Коля")
+	await _see("Коля")
+	friend.zone.leave_zone()
+	await _press("Leave")
+	friend.zone.broadcast_address = LAN
+	friend.zone.password = "Opal"
+	await creator("", {}, friend)
+	await _press("%s · Pilot 1 · password" % friend.zone.code)
+	await _see("This game has a password.")
+	game.screen.code.insert_text_at_caret("Join us: `%s`." % friend.zone.invitation)
+	await _press("Join")
+	await _see("Tell your friends this code and the password")
+
+
 func test_an_ally_asks_for_a_tower_and_its_owner_grants_it():
 	await _start()
 	var script = GDScript.new()

@@ -39,6 +39,7 @@ func test_each_mistake_gets_its_sentence():
 	var mistakes = [
 		["", "47", "BAD_CODE"],
 		["", "47 21", "ZONE_NOT_FOUND"],
+		["", "dpinv10z13rj84g", "BAD_INVITATION"],
 		["hill:port", "4721", "BAD_ADDRESS"],
 		[REFUSING, "4721", "CONNECT_FAILED"],
 	]
@@ -82,6 +83,45 @@ func test_one_enter_joins_a_nearby_zone_and_tows_to_its_flying_leader():
 	friend.zone.leave_zone()
 	await see(tr("You are the host now."))
 	await shoot("new-host")
+
+
+func test_a_pasted_invitation_leads_into_a_zone_for_the_invited_and_is_passed_on():
+	await start_game()
+	var friend = new_friend()
+	friend.zone.invited_only = true
+	friend.zone.create(Air.new_zone(0), "Коля")
+	await wait_for_event(friend, "zone_entered()")
+	await _join(HERE, friend.zone.code)
+	await see(Errors.sentence("NOT_INVITED"))
+	await _join(REFUSING, "Come fly: <%s>!" % friend.zone.invitation)
+	await see(tr("Only invited friends can join"))
+	await choose("Copy invitation")
+	await see(tr("Copied. Paste it into a chat."))
+	await shoot("invited")
+	expect_eq(DisplayServer.clipboard_get(), friend.zone.invitation)
+	friend.zone.leave_zone()
+	await see(tr("Copy the new invitation"))
+
+
+func test_a_nearby_zone_asks_for_its_password_and_enter_tries_again():
+	await start_game()
+	var friend = new_friend()
+	friend.zone.password = "Thermal"
+	friend.zone.create(Air.new_zone(0), "Коля")
+	await wait_for_event(friend, "zone_entered()")
+	await see(tr("Nearby: zone %s — %s") % [friend.zone.code, "Коля"] + " (%s)" % tr("password"))
+	await press(KEY_ENTER)
+	await see(Errors.sentence("PASSWORD_NEEDED"))
+	await type("thermal")
+	await press(KEY_ENTER)
+	await see(Errors.sentence("WRONG_PASSWORD"))
+	await shoot("password")
+	await tab_to("None")
+	await type("Thermal")
+	await press(KEY_ENTER)
+	await see(tr("Tell your friends this code and the password"))
+	await shoot("code-and-password")
+	expect("hermal" not in FileAccess.get_file_as_string(Settings.PATH), "the password is saved")
 
 
 func test_a_broken_link_is_a_quiet_notice():

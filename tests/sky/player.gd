@@ -16,6 +16,7 @@ func _ready():
 	RenderingServer.render_loop_enabled = false
 	NetZone.broadcast_address = LAN
 	NetZone.host_migration = true
+	NetZone.password = ""
 	var settings = Settings.new()
 	settings.pilot_name = "Аня" if options.get("language") == "ru" else "Ann"
 	settings.address = ""

@@ -25,6 +25,9 @@ const REFUSALS := {
 }
 const ZONE_ERRORS := {
 	"BAD_CODE": "A code is four digits or more.",
+	"NOT_INVITED": "You need a fresh invitation to this game. Ask a friend who is in it.",
+	"PASSWORD_NEEDED": "This game has a password. Type it and join again.",
+	"WRONG_PASSWORD": "That is not the password. Capital letters matter.",
 	"BAD_ADDRESS": "Type the server like example.org or 192.168.1.5:8080.",
 	"ZONE_NOT_FOUND": "No open game has this code. Use the same server as your friend.",
 	"CONNECT_FAILED": "The server does not answer. Check the address and your network.",

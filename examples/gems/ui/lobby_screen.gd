@@ -1,6 +1,6 @@
 class_name LobbyScreen
 extends Control
-## The zone's code, the mode and its options, and who is ready. Only the leader can change them.
+## The code, the mode and its options, and who is ready. Only the leader can change them.
 
 ## The player wants a place in a ranked lobby, and has none.
 signal ticket_wanted
@@ -25,8 +25,15 @@ var _only_watches := false
 
 func _init() -> void:
 	var card := Look.dialog(self, 860.0)
-	Look.heading(card, "Tell your friends this code", 16, Look.MUTED)
-	Look.heading(card, NetZone.code, 60, Look.ACCENT)
+	if NetZone.is_invited_only:
+		Look.heading(card, "Only invited friends can join", 32, Look.ACCENT)
+	else:
+		var also := " and the password" if NetZone.needs_password else ""
+		Look.heading(card, "Tell your friends this code" + also, 16, Look.MUTED)
+		Look.heading(card, NetZone.code, 60, Look.ACCENT)
+	var invite := Look.add(card, InviteButton.new())
+	invite.size_flags_horizontal = SIZE_SHRINK_CENTER
+	invite.custom_minimum_size.x = 260.0
 	var halves := Look.row(card)
 	halves.add_theme_constant_override("separation", 32)
 	halves.custom_minimum_size.y = 300.0

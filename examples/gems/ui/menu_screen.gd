@@ -1,6 +1,6 @@
 class_name MenuScreen
 extends Control
-## Create a zone, join one by its code or from the LAN list, play alone, or pick a replay.
+## Create a zone, join one by code, invitation or LAN list, play alone, or pick a replay.
 
 signal replay_chosen(file: PackedByteArray)
 
@@ -11,6 +11,8 @@ const SOLO_WAVES := 25
 var player_name: LineEdit
 var server: LineEdit
 var code: LineEdit
+var password: LineEdit
+var invited_only := CheckBox.new()
 
 var _nearby: Control
 var _status: Label
@@ -69,9 +71,16 @@ func _add_ways_in(column: Control, settings: ConfigFile) -> void:
 	player_name.max_length = NetClient.NAME_MAX_LEN
 	Look.label(column, "Server", 14, Look.MUTED)
 	server = _field(column, "Empty: play on this network", remembered.call("server"))
+	var access := Look.row(column)
+	password = _field(access, "Password, if any", "")
+	password.secret = true
+	invited_only.text = "Invited only"
+	access.add_child(invited_only)
 	Look.button(column, "Create a game", create, true).custom_minimum_size.y = 44.0
 	var by_code := Look.row(column)
-	code = _field(by_code, "Code", "")
+	code = _field(by_code, "Code or invitation", "")
+	code.size_flags_stretch_ratio = 2.5
+	code.select_all_on_focus = true
 	code.text_submitted.connect(join.unbind(1))
 	Look.button(by_code, "Join", join)
 	Look.button(column, "Play alone, offline", _play_alone)
@@ -107,6 +116,8 @@ func _list_nearby() -> void:
 	Look.clear(_nearby)
 	for zone: Dictionary in LanDiscovery.zones:
 		var text := "%s · %s" % [zone.code, zone.host_name]
+		if zone.get("needs_password", false):
+			text += " · password"
 		_entry(_nearby, text, _join_nearby.bind(zone)).disabled = not zone.same_version
 	if LanDiscovery.zones.is_empty():
 		Look.paragraph(_nearby, "Looking for games on this network…")
@@ -129,6 +140,8 @@ func _prepare() -> void:
 	settings.set_value("player", "name", player_name.text)
 	settings.set_value("player", "server", server.text)
 	settings.save(SETTINGS)
+	NetZone.password = password.text
+	NetZone.invited_only = invited_only.button_pressed
 	_status.text = "Connecting…"
 	_status.modulate = Look.MUTED
 
@@ -139,3 +152,6 @@ func _name() -> String:
 
 func _on_zone_error(error: String, text: String) -> void:
 	show_problem(Words.of_zone_error(error, text))
+	if error in [NetZone.ERROR_PASSWORD_NEEDED, NetZone.ERROR_WRONG_PASSWORD]:
+		password.grab_focus()
+		password.select_all()

@@ -27,6 +27,8 @@ func _init(feed: Feed) -> void:
 		Look.label(row, KEYS[key], 15, Look.MUTED)
 	card.add_child(HSeparator.new())
 	_resume = Look.button(card, "Back to the match", closed.emit, true)
+	if NetZone.in_zone:
+		Look.add(card, InviteButton.new())
 	if not NetZone.in_zone:
 		Look.button(card, "End the match", NetMatch.abort)
 	elif feed.is_alive() and not feed.is_coop():

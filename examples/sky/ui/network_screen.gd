@@ -1,17 +1,20 @@
 class_name NetworkScreen
 extends CanvasLayer
-## Create a zone, join one by its code, or pick one that is announced nearby.
+## Create a zone, join one by its code or an invitation, or pick one that is announced nearby.
 
-const WIDTH := 540.0
+const WIDTH := 580.0
 
 var _settings: Settings
 var _panel := PanelContainer.new()
 var _form: VBoxContainer
 var _code: LineEdit
+var _password: LineEdit
 var _create: Button
 var _nearby: VBoxContainer
 var _status: Label
 var _is_waiting := false
+## The last way of joining, to be tried again once a password is typed.
+var _retry := Callable()
 ## Until the player presses something, the focus may jump to a zone that appears.
 var _is_untouched := true
 
@@ -57,12 +60,22 @@ func open() -> void:
 
 func close() -> void:
 	hide()
+	_retry = Callable()
+	_code.clear()
 	_show_status("", false)
 	LanDiscovery.stop_listening()
 
 
 func show_error(code: String) -> void:
 	_show_status(NetLibrary.problem if NetLibrary.problem else Errors.sentence(code), false)
+	# Whatever the player types or pastes next replaces what was wrong.
+	match code:
+		NetZone.ERROR_PASSWORD_NEEDED, NetZone.ERROR_WRONG_PASSWORD:
+			_password.grab_focus()
+			_password.select_all()
+		NetZone.ERROR_BAD_INVITATION, NetZone.ERROR_NOT_INVITED:
+			_code.grab_focus()
+			_code.select_all()
 
 
 func _build() -> void:
@@ -70,13 +83,15 @@ func _build() -> void:
 	Look.label(_form, tr("Fly together"), 38)
 	_field(tr("Your name"), "pilot_name", tr("Pilot")).max_length = NetClient.NAME_MAX_LEN
 	_field(tr("Server address"), "address", tr("Empty: play on this network"))
+	_add_access_row()
 	_add_bots_row()
 	_create = Look.button(_labelled(""), tr("Create"), _on_create)
 	_form.add_child(HSeparator.new())
-	var join_row := _labelled(tr("Zone code"))
+	var join_row := _labelled(tr("Code or invitation"))
 	_code = LineEdit.new()
 	_code.placeholder_text = "0000"
-	_code.custom_minimum_size.x = 110.0
+	_code.size_flags_horizontal = Control.SIZE_EXPAND_FILL
+	_code.size_flags_stretch_ratio = 2.0
 	_code.keep_editing_on_text_submit = true
 	_code.text_submitted.connect(_on_join.unbind(1))
 	join_row.add_child(_code)
@@ -92,7 +107,7 @@ func _build() -> void:
 
 func _labelled(caption: String) -> HBoxContainer:
 	var row := Look.row(_form)
-	Look.label(row, caption, 18, Look.MUTED).custom_minimum_size.x = 150.0
+	Look.label(row, caption, 18, Look.MUTED).custom_minimum_size.x = 190.0
 	return row
 
 
@@ -105,6 +120,24 @@ func _field(caption: String, setting: String, placeholder: String) -> LineEdit:
 	field.text_submitted.connect(_offer_a_way_in.unbind(1))
 	_labelled(caption).add_child(field)
 	return field
+
+
+## Neither is saved with the settings.
+func _add_access_row() -> void:
+	var row := _labelled(tr("Password"))
+	_password = LineEdit.new()
+	_password.text = NetZone.password
+	_password.secret = true
+	_password.placeholder_text = tr("None")
+	_password.size_flags_horizontal = Control.SIZE_EXPAND_FILL
+	_password.text_changed.connect(func(text: String) -> void: NetZone.password = text)
+	_password.text_submitted.connect(_on_password_submitted.unbind(1))
+	row.add_child(_password)
+	var invited_only := CheckBox.new()
+	invited_only.text = tr("Invited only")
+	invited_only.button_pressed = NetZone.invited_only
+	invited_only.toggled.connect(func(is_on: bool) -> void: NetZone.invited_only = is_on)
+	row.add_child(invited_only)
 
 
 func _add_bots_row() -> void:
@@ -146,6 +179,8 @@ func _list_nearby() -> void:
 		var text := tr("Nearby: zone %s — %s") % [zone.code, zone.host_name]
 		if not zone.same_version:
 			text += " (%s)" % tr("another version")
+		elif zone.get("needs_password", false):
+			text += " (%s)" % tr("password")
 		var button := Look.button(_nearby, text, _on_nearby.bind(zone))
 		button.set_meta("code", zone.code)
 		button.alignment = HORIZONTAL_ALIGNMENT_LEFT
@@ -161,12 +196,21 @@ func _on_create() -> void:
 	NetZone.create(Air.new_zone(_settings.bots), _pilot_name(), _settings.address.strip_edges())
 
 
+func _on_password_submitted() -> void:
+	if _retry.is_valid():
+		_retry.call()
+	else:
+		_offer_a_way_in()
+
+
 func _on_join() -> void:
+	_retry = _on_join
 	_wait()
 	NetZone.join(_code.text, _pilot_name(), _settings.address.strip_edges())
 
 
 func _on_nearby(zone: Dictionary) -> void:
+	_retry = _on_nearby.bind(zone)
 	_wait()
 	NetZone.join(zone.code, _pilot_name(), "%s:%d" % [zone.address, zone.port])
 

@@ -1,6 +1,6 @@
 class_name ZoneMenu
 extends PanelContainer
-## The zone's code and pilots. It is also the pause menu, though the world goes on behind it.
+## The way in and the pilots. It is also the pause menu, though the world goes on behind it.
 
 signal closed
 
@@ -13,6 +13,7 @@ var _heights: Dictionary[String, Label] = {}
 var _swatches: Dictionary[String, StyleBoxFlat] = {}
 var _race: Race
 var _turn: Label
+var _copy: Button
 var _resume: Button
 var _race_button: Button
 
@@ -22,11 +23,12 @@ func _init(flight: Flight, race: Race) -> void:
 	_race = race
 	var column := Look.card(self, 0.85, 28.0)
 	column.custom_minimum_size.x = 460.0
-	Look.centered(column, tr("Tell your friends this code"), 18, Look.MUTED)
-	Look.centered(column, NetZone.code, 88, Look.ACCENT)
-	if NetZone.is_hosting() and not _own_addresses().is_empty():
-		var addresses := tr("You host at %s") % ", ".join(_own_addresses())
-		Look.centered(column, addresses, 15, Look.MUTED)
+	if NetZone.is_invited_only:
+		Look.centered(column, tr("Only invited friends can join"), 24, Look.ACCENT)
+	else:
+		_add_code(column)
+	_copy = Look.button(column, tr("Copy invitation"), _on_copy)
+	NetZone.invitation_changed.connect(_on_invitation_changed.unbind(1))
 	_list.add_theme_constant_override("h_separation", 36)
 	column.add_child(_list)
 	column.add_child(HSeparator.new())
@@ -59,6 +61,26 @@ func _process(_delta: float) -> void:
 			_heights[id].text = tr("away")
 		else:
 			_heights[id].text = Look.metres(pilot.pos.y) if pilot else "…"
+
+
+func _add_code(column: Control) -> void:
+	var advice := tr("Tell your friends this code")
+	if NetZone.needs_password:
+		advice = tr("Tell your friends this code and the password")
+	Look.centered(column, advice, 18, Look.MUTED)
+	Look.centered(column, NetZone.code, 88, Look.ACCENT)
+	if NetZone.is_hosting() and not _own_addresses().is_empty():
+		var addresses := tr("You host at %s") % ", ".join(_own_addresses())
+		Look.centered(column, addresses, 15, Look.MUTED)
+
+
+func _on_copy() -> void:
+	DisplayServer.clipboard_set(NetZone.invitation)
+	_copy.text = tr("Copied. Paste it into a chat.")
+
+
+func _on_invitation_changed() -> void:
+	_copy.text = tr("Copy the new invitation")
 
 
 func _race_caption() -> String:

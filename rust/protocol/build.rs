@@ -10,7 +10,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         .ignore_unknown_fields()
         .ignore_unknown_enum_variants()
         .build(&[".deltaplan"])?;
-    prost_build::Config::new().compile_fds(descriptors)?;
+    // Every message is as large in memory as the largest, and these two are rare.
+    prost_build::Config::new()
+        .boxed(".deltaplan.v1.AddonEntry.access")
+        .boxed(".deltaplan.v1.AddonEntry.credentials")
+        .compile_fds(descriptors)?;
 
     // These travel only as bytes, and so need no JSON form.
     println!("cargo::rerun-if-changed=../../proto/deltaplan/matches/v1");

@@ -71,7 +71,7 @@ pub(super) fn check_access(
     failed_joins: &mut Allowance,
 ) -> Result<Verdict, Refusal> {
     let (now, limits) = (request.now, &request.config.limits);
-    let shown = entry.and_then(|entry| entry.credentials.clone()).unwrap_or_default();
+    let shown = entry.and_then(|entry| entry.credentials.as_deref().cloned()).unwrap_or_default();
     let is_guess = !pilot.has_socket && shown.has_password && zone.access().needs_password();
     let address = if is_guess { Some(PLUG_IN_GUESSERS) } else { pilot.address };
     if !failed_joins.has_one(now, address, limits.failed_joins) {

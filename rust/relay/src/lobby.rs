@@ -271,7 +271,7 @@ impl Lobby {
         let claim = request.claim(&probe.token, probe.proof.as_ref());
         let answer = request.zones.handle_probe(now, &probe, &claim, from, is_lively);
         if answer.is_some() && claim.is_key_proved && probe.zone_id.is_empty() {
-            self.outputs.push_back(Output::Event(RelayEvent::Probed { probe, from }));
+            self.outputs.push_back(Output::Event(RelayEvent::Probed { probe: Box::new(probe), from }));
         }
         self.outputs.extend([
             Output::send([id], Message::Probe(answer.unwrap_or_default())),

@@ -42,7 +42,7 @@ pub enum RelayEvent {
     /// Another game has asked about a zone that this relay hosts or stands by for, and has proved that it holds the
     /// key in `probe.proof`.
     Probed {
-        probe: Probe,
+        probe: Box<Probe>,
         /// `None` on a plug-in transport.
         from: Option<IpAddr>,
     },

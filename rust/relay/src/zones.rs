@@ -127,7 +127,7 @@ impl Zones {
         let code =
             taken(&codes).fold(codes.start + choice as Code, |code, taken| code + Code::from(taken <= code));
         let key = secret(&mut self.rng);
-        let rule = entry.and_then(|entry| entry.access.clone()).unwrap_or_default();
+        let rule = entry.and_then(|entry| entry.access.as_deref().cloned()).unwrap_or_default();
         let mut zone = HostedZone::new(now, self.host, code, key, parameters, rule, pilot);
         zone.needs_no_code = entry.is_some_and(|entry| entry.needs_no_code);
         self.insert(zone);

@@ -72,8 +72,11 @@ fn create_request(
     }
     let request = ZoneRequest::Create((&*parameters).into());
     // The frame must fit whichever id and secret it gets.
-    let access =
-        Some(AddonAccess { password_salt: vec![0; 16], password_key: vec![0; 32], ..AddonAccess::default() });
+    let access = Some(Box::new(AddonAccess {
+        password_salt: vec![0; 16],
+        password_key: vec![0; 32],
+        ..AddonAccess::default()
+    }));
     let entry =
         AddonEntry { stream_secret: "0".repeat(32), needs_no_code: true, access, ..AddonEntry::default() };
     json::encode(contract, &request.clone().envelope(u32::MAX, Some(entry))).map(|_| request)

@@ -41,7 +41,7 @@ fn invitation_in(frames: &[Value]) -> Option<AddonInvitation> {
 
 fn create(rig: &mut Rig, access: AddonAccess) -> Zone {
     let creator = game(rig, HOME);
-    let entry = AddonEntry { access: Some(access), needs_no_code: true, ..AddonEntry::default() };
+    let entry = AddonEntry { access: Some(Box::new(access)), needs_no_code: true, ..AddonEntry::default() };
     rig.send(creator.conn, json!({"createZone": {"addonEntry": entry}}));
     let frames = rig.read(creator.conn);
     let code = frames[0]["zoneCreated"]["code"].as_str().unwrap().to_owned();
@@ -75,8 +75,11 @@ fn password(password: u8, game: &Game) -> AddonCredentials {
 }
 
 fn ask(rig: &mut Rig, game: &Game, code: &str, shown: AddonCredentials) -> Vec<Value> {
-    let entry =
-        AddonEntry { stream_secret: game.id.clone(), credentials: Some(shown), ..AddonEntry::default() };
+    let entry = AddonEntry {
+        stream_secret: game.id.clone(),
+        credentials: Some(Box::new(shown)),
+        ..AddonEntry::default()
+    };
     rig.send(game.conn, json!({"joinZone": {"code": code, "addonEntry": entry}}));
     rig.read(game.conn)
 }

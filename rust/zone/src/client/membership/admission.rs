@@ -54,12 +54,13 @@ impl Admission {
     ) -> Result<AddonEntry, Failure> {
         let is_supported = server.has(Feature::Invitations) && server.has(Feature::Streams);
         if let ZoneRequest::Create(_) = request {
-            entry.access = match &self.password {
+            let access = match &self.password {
                 _ if self.invited_only => {
                     Some(AddonAccess { is_invited_only: true, ..AddonAccess::default() })
                 }
                 password => password.as_ref().map(|it| it.to_access(entry.stream_secret.as_bytes())),
             };
+            entry.access = access.map(Box::new);
             if entry.access.is_some() && !is_supported {
                 let text = "the server is too old to keep a zone for invited players or behind a password";
                 return Err(failure("UNSUPPORTED_REQUEST", text));
@@ -68,15 +69,18 @@ impl Admission {
             if !is_supported {
                 return Err(failure("ZONE_NOT_FOUND", OTHER_ZONE));
             }
-            entry.credentials = Some(AddonCredentials {
+            entry.credentials = Some(Box::new(AddonCredentials {
                 zone_id: secret.id().to_vec(),
                 invitation_proof: secret.prove(Prover::Guest, &self.challenge),
                 ..AddonCredentials::default()
-            });
+            }));
         } else if self.password.is_some() && is_supported {
             let password_proof = self.password_proof.clone();
-            entry.credentials =
-                Some(AddonCredentials { has_password: true, password_proof, ..AddonCredentials::default() });
+            entry.credentials = Some(Box::new(AddonCredentials {
+                has_password: true,
+                password_proof,
+                ..AddonCredentials::default()
+            }));
         }
         Ok(entry)
     }

@@ -128,6 +128,7 @@ func _add_access_row() -> void:
 	_password = LineEdit.new()
 	_password.text = NetZone.password
 	_password.secret = true
+	_password.keep_editing_on_text_submit = true
 	_password.placeholder_text = tr("None")
 	_password.size_flags_horizontal = Control.SIZE_EXPAND_FILL
 	_password.text_changed.connect(func(text: String) -> void: NetZone.password = text)

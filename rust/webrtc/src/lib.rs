@@ -8,8 +8,10 @@ mod context;
 mod description;
 mod dtls;
 mod endpoint;
+mod fuzz;
 mod gather;
 mod ice;
+mod login;
 mod path;
 mod routes;
 mod sctp;
@@ -19,4 +21,7 @@ mod stun_server;
 mod turn;
 
 pub use endpoint::Endpoint;
+#[doc(hidden)]
+pub use fuzz::fuzz;
+pub use login::turn_login;
 pub use socket::Datagram;

@@ -128,13 +128,15 @@ impl Path {
         Ok(())
     }
 
-    /// Reads a datagram of DTLS from a proven route, and says whether it was surely this path's.
+    /// Reads a datagram of DTLS from a proven route, and says whether it was this path's.
     pub fn handle_dtls(&mut self, cx: &mut Context, source: Source, datagram: &[u8]) -> Result<bool, String> {
         let mut is_ours = false;
         for record in dtls::records(datagram) {
             if dtls::is_encrypted(record) {
                 is_ours |= self.handle_record(cx, source, record)?;
             } else if self.is_browser && dtls::is_handshake(record) {
+                // The newest path on a route is asked first, and older ones shouldn't answer its handshake too.
+                is_ours |= self.dtls.as_ref().is_some_and(|dtls| !dtls.is_open());
                 self.handle_handshake(cx, source, record)?;
             }
         }

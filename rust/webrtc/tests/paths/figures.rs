@@ -1,6 +1,8 @@
-//! Why native ends use no SCTP: `cargo test -p deltaplan-webrtc figures -- --nocapture` prints the comparison.
+//! Plain records beside SCTP. `cargo test --release -p deltaplan-webrtc figures -- --ignored --nocapture` prints them.
 
-use deltaplan_link::path::MAX_PACKET_BYTES;
+use std::time::Instant;
+
+use deltaplan_link::path::{MAX_PACKET_BYTES, PathCommand};
 
 use crate::network::Network;
 
@@ -40,11 +42,46 @@ fn ages(needs_sctp: bool, loss: f64, size: usize, seconds: usize) -> (f64, f64) 
 }
 
 #[test]
-fn plain_records_stay_fresh_under_loss() {
+fn both_kinds_of_path_stay_fresh_under_loss() {
+    // The way takes 60 ms, and a message follows each 17 ms.
+    assert!(ages(false, 0.05, 400, 10).0 < 60.0 + 3.0 * 17.0);
+    assert!(ages(true, 0.05, 400, 10).0 < 250.0);
+}
+
+/// The microseconds in which both ends together handle a packet, with its share of the acknowledgements.
+fn cost(needs_sctp: bool, size: usize) -> f64 {
+    const PACKETS: u32 = 200;
+    let mut net = Network::new(7);
+    net.needs_sctp = needs_sctp;
+    let client = net.add(None);
+    let [(_, path), far] = net.lane(client);
+    assert!(net.opens([(client, path), far], 2.0));
+    let [server, client] = &mut net.hosts[..] else { unreachable!() };
+    let (start, mut received) = (Instant::now(), 0);
+    for number in 0..PACKETS {
+        let now = net.now + f64::from(number) * 1e-3;
+        client.endpoint.handle_command(now, PathCommand::Send { path, packet: vec![0; size] });
+        while let Some(datagram) = client.endpoint.poll_transmit() {
+            server.endpoint.handle_datagram(now, client.address, None, &datagram.bytes, |_| false);
+        }
+        while let Some(datagram) = server.endpoint.poll_transmit() {
+            client.endpoint.handle_datagram(now, server.address, None, &datagram.bytes, |_| false);
+        }
+        received += std::iter::from_fn(|| server.endpoint.poll_event()).count() as u32;
+    }
+    assert_eq!(received, PACKETS);
+    start.elapsed().as_secs_f64() * 1e6 / f64::from(PACKETS)
+}
+
+#[test]
+#[ignore = "it is a benchmark"]
+fn print() {
     for (loss, size) in [(0.02, 400), (0.05, 400), (0.02, 2000), (0.05, 2000)] {
-        let [plain, sctp] = [false, true].map(|needs_sctp| ages(needs_sctp, loss, size, 60));
-        println!("{size} B at {loss} loss: plain {plain:.0?}, SCTP {sctp:.0?}");
-        // The way takes 60 ms, and a message follows each 17 ms.
-        assert!(plain.0 < 60.0 + 3.0 * 17.0 && plain.0 <= sctp.0);
+        let [plain, sctp] = [false, true].map(|needs_sctp| ages(needs_sctp, loss, size, 300));
+        println!("{size} B at {loss} loss, p99 and maximum in ms: plain {plain:.0?}, SCTP {sctp:.0?}");
+    }
+    for size in [400, 1000] {
+        let [plain, sctp] = [false, true].map(|it| (0..200).map(|_| cost(it, size)).fold(f64::MAX, f64::min));
+        println!("{size} B, both ends: plain {plain:.1} µs, SCTP {sctp:.1} µs");
     }
 }

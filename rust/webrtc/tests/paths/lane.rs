@@ -79,7 +79,8 @@ fn a_wrong_fingerprint_or_password_opens_nothing() {
         let forged = net.negotiate(client.clone(), (SERVER, Remote::Client), |is_offer, description| {
             description.fingerprint[0] ^= u8::from(is_offer == in_offer);
         });
-        let guessed = net.negotiate(client, (SERVER, Remote::Client), |is_offer, description| {
+        let other = (net.add(None), client.1);
+        let guessed = net.negotiate(other, (SERVER, Remote::Client), |is_offer, description| {
             description.password.extend((is_offer == in_offer).then_some('x'));
         });
         net.run(30.0);

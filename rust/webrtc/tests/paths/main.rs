@@ -5,5 +5,6 @@ mod lane;
 mod network;
 mod peers;
 mod router;
+mod scripts;
 mod turn;
 mod turn_server;

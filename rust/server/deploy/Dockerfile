@@ -17,5 +17,5 @@ ENV DELTAPLAN_STATE_FILE=/state/state.json
 # SQLite sorts a large leaderboard in a temporary file, and the image has no other folder.
 ENV SQLITE_TMPDIR=/state
 VOLUME /state
-EXPOSE 8080
+EXPOSE 8080/tcp 8080/udp
 ENTRYPOINT ["/deltaplan-server"]

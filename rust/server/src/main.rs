@@ -12,6 +12,7 @@ mod saver;
 mod shutdown;
 mod state_file;
 mod tickets;
+mod turn;
 mod variables;
 
 use std::net::{TcpListener, ToSocketAddrs};
@@ -22,13 +23,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use deltaplan_relay::{Limits, RelayConfig, RelayEvent};
 use deltaplan_transport::secret::Secret;
-use deltaplan_transport::server::{self, Server, ServerConfig};
+use deltaplan_transport::server::{self, Server, ServerConfig, UdpConfig};
 use deltaplan_transport::threads;
 use tracing::{error, info, warn};
 
 use logging::EventLog;
 use matches::{MatchRoutes, Service};
-use options::{Command, Options};
+use options::{Command, Options, UdpSettings};
 use output::Output;
 use saver::Saver;
 use shutdown::Shutdown;
@@ -57,10 +58,12 @@ fn main() -> ExitCode {
     }
     let output = Output::install(options.log_level);
     variables::warn_of_leftovers_in_secrets();
-    let settings = options.admin_secret().and_then(|secret| Ok((secret, options.match_settings()?)));
+    let settings = options
+        .admin_secret()
+        .and_then(|secret| Ok((secret, options.udp_settings()?, options.match_settings()?)));
     let settings = settings.map_err(|cause| (cause, BAD_SETTING));
-    let outcome =
-        settings.and_then(|(secret, matches)| run(&options, secret, matches).map_err(|cause| (cause, 1)));
+    let outcome = settings
+        .and_then(|(secret, udp, matches)| run(&options, secret, udp, matches).map_err(|cause| (cause, 1)));
     let code = outcome.inspect_err(|(cause, _)| error!("{cause:#}")).map_or_else(|(_, code)| code, |()| 0);
     output.wait_until_written(LOG_TIMEOUT);
     ExitCode::from(code)
@@ -69,6 +72,7 @@ fn main() -> ExitCode {
 fn run(
     options: &Options,
     admin_secret: Option<Secret>,
+    udp: UdpSettings,
     match_settings: Option<matches::Settings>,
 ) -> Result<()> {
     let shutdown = Shutdown::on_signals()?;
@@ -103,7 +107,7 @@ fn run(
     });
     let server = Server::start_prepared(
         listener,
-        config(options, admin_secret, service.clone())?,
+        config(options, admin_secret, &udp, service.clone())?,
         observer,
         |relay, now| {
             if let Some(file) = &state_file {
@@ -111,11 +115,26 @@ fn run(
                 // A file that can't be written should stop the server now, not lose a flight later.
                 file.save(&relay.stored())?;
             }
+            udp.turn.iter().for_each(|turn| turn.renew(relay));
             let (version, zones) = (env!("CARGO_PKG_VERSION"), relay.totals().zones);
             info!(%version, game_version = options.game_version, zones, %addr, "listening");
             anyhow::Ok(())
         },
     )?;
+    match server.udp_port() {
+        // A firewall that was opened for the usual port is closed to this one.
+        Some(port)
+            if udp.port == UdpConfig::SamePort && port != addr.port() && !options.addr.ends_with(":0") =>
+        {
+            warn!(port, "UDP can't have the number of the TCP port, so it has another: set --udp-port");
+        }
+        Some(port) => info!(port, "UDP is on"),
+        None if udp.port == UdpConfig::Off => {}
+        None => warn!("no UDP port can be opened, so games use only their WebSockets"),
+    }
+    if let Some(turn) = udp.turn {
+        server.spawn(turn.keep_renewing(server.hub().clone()));
+    }
     let saver = state_file.map(|file| Saver::start(file, server.hub().clone(), changes));
     if let Some(service) = &service {
         server.spawn(service.clone().run(server.hub().clone()));
@@ -138,6 +157,7 @@ fn run(
 fn config(
     options: &Options,
     admin_secret: Option<Secret>,
+    udp: &UdpSettings,
     service: Option<Arc<Service>>,
 ) -> Result<ServerConfig> {
     let mut limits = Limits::from(&options.limits);
@@ -156,11 +176,12 @@ fn config(
         migrates: false,
         survives_restart: options.state_file.is_some() || service.is_some(),
         has_workers: service.is_some(),
+        udp_addresses: udp.addresses.clone(),
         ..RelayConfig::default()
     };
     Ok(ServerConfig {
         relay,
-        udp: Default::default(),
+        udp: udp.port,
         trusted_proxies: options.trusted_proxy.clone(),
         public_status: options.public_status,
         admin_secret,

@@ -2,23 +2,28 @@
 
 use std::convert::Infallible;
 use std::ffi::OsString;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, value_parser};
 use deltaplan_dispatch::DEFAULT_WORKER_SHARE_PERCENT;
 use deltaplan_link::check_name;
 use deltaplan_relay::Limits;
 use deltaplan_transport::secret::Secret;
+use deltaplan_transport::server::UdpConfig;
 use deltaplan_zone::address;
 use ipnet::IpNet;
 use tracing::Level;
 
 use crate::database::{self, Location};
+use crate::turn::Turn;
 use crate::{matches, tickets, variables};
+
+/// A game tries no more.
+const MAX_UDP_ADDRESSES: usize = 4;
 
 /// Deltaplan's relay for play over the internet.
 #[derive(Parser)]
@@ -27,8 +32,9 @@ use crate::{matches, tickets, variables};
     version,
     args_override_self = true,
     after_help = "A flag takes one dash or two. Each has a variable, which loses to the flag: \
-                  --game-version is DELTAPLAN_GAME_VERSION. The three secrets may also stand in \
-                  DELTAPLAN_ADMIN_SECRET, DELTAPLAN_WORKER_SECRET and DELTAPLAN_TICKET_KEY."
+                  --game-version is DELTAPLAN_GAME_VERSION. The secrets may also stand in \
+                  DELTAPLAN_ADMIN_SECRET, DELTAPLAN_TURN_SECRET, DELTAPLAN_WORKER_SECRET and \
+                  DELTAPLAN_TICKET_KEY."
 )]
 pub struct Options {
     /// Where to listen: HOST:PORT, or :PORT for every address
@@ -58,6 +64,8 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     admin_secret_file: Option<PathBuf>,
     #[command(flatten)]
+    udp: UdpOptions,
+    #[command(flatten)]
     pub limits: LimitOptions,
     #[command(flatten)]
     matches: MatchOptions,
@@ -79,6 +87,29 @@ pub enum Command {
         #[arg(long, value_name = "SECONDS", default_value = "5m", value_parser = lifetime)]
         lifetime: Duration,
     },
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "UDP")]
+struct UdpOptions {
+    /// The port for UDP lanes and STUN, or `off` [default: the number of the TCP port]
+    #[arg(long, value_name = "PORT", value_parser = udp_port)]
+    udp_port: Option<UdpConfig>,
+    /// Where games reach that port, if not at the WebSocket's address. Up to 4, separated by commas
+    #[arg(long, value_name = "IP:PORT", value_delimiter = ',', value_parser = udp_address)]
+    udp_address: Vec<SocketAddr>,
+    /// A TURN server for games that can't reach each other directly
+    #[arg(long, value_name = "HOST:PORT", value_parser = turn_address)]
+    turn: Option<String>,
+    /// Make logins for it from the secret in this file, which is coturn's static-auth-secret
+    #[arg(long, value_name = "PATH")]
+    turn_secret_file: Option<PathBuf>,
+}
+
+pub struct UdpSettings {
+    pub port: UdpConfig,
+    pub addresses: Vec<SocketAddr>,
+    pub turn: Option<Turn>,
 }
 
 #[derive(clap::Args)]
@@ -168,6 +199,29 @@ impl Options {
     pub fn ticket_key(&self) -> Result<Option<Secret>> {
         let key = Secret::read(self.matches.ticket_key_file.as_deref(), "DELTAPLAN_TICKET_KEY");
         key.map_err(anyhow::Error::msg)?.map(tickets::checked_key).transpose()
+    }
+
+    pub fn udp_settings(&self) -> Result<UdpSettings> {
+        let UdpOptions { udp_port, udp_address, turn, turn_secret_file } = &self.udp;
+        let port = udp_port.unwrap_or_default();
+        ensure!(
+            udp_address.len() <= MAX_UDP_ADDRESSES,
+            "--udp-address takes at most {MAX_UDP_ADDRESSES} addresses"
+        );
+        if port == UdpConfig::Off && !udp_address.is_empty() {
+            tracing::warn!("--udp-address does nothing while --udp-port is off");
+        }
+        let secret =
+            Secret::read(turn_secret_file.as_deref(), "DELTAPLAN_TURN_SECRET").map_err(anyhow::Error::msg)?;
+        ensure!(
+            turn.is_none() || secret.is_some(),
+            "--turn needs --turn-secret-file or DELTAPLAN_TURN_SECRET"
+        );
+        if turn.is_none() && secret.is_some() {
+            tracing::warn!("the TURN secret does nothing without --turn");
+        }
+        let turn = turn.clone().zip(secret).map(|(address, secret)| Turn { address, secret });
+        Ok(UdpSettings { port, addresses: udp_address.clone(), turn })
     }
 
     /// `None` if there is no worker secret.
@@ -282,4 +336,29 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
     let text = text.trim();
     let single = |_| text.parse().map(|address: IpAddr| address.to_canonical().into());
     text.parse().or_else(single).map_err(|_| "expected an IP address, or a network such as 10.0.0.0/8")
+}
+
+fn udp_port(text: &str) -> Result<UdpConfig, &'static str> {
+    match text.trim() {
+        text if text.eq_ignore_ascii_case("off") => Ok(UdpConfig::Off),
+        // Some would take 0 for off, and others for any port.
+        text => {
+            text.parse().ok().filter(|port| *port > 0).map(UdpConfig::Port).ok_or("expected a port, or off")
+        }
+    }
+}
+
+fn udp_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let address =
+        text.trim().parse().ok().map(|it: SocketAddr| SocketAddr::new(it.ip().to_canonical(), it.port()));
+    let address = address.filter(|it| it.port() > 0 && !it.ip().is_unspecified() && !it.ip().is_multicast());
+    address.ok_or("expected a public IP address and a port, such as 203.0.113.5:8080 or [2001:db8::5]:8080")
+}
+
+fn turn_address(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    let is_sound = text.rsplit_once(':').is_some_and(|(host, port)| {
+        host.len() <= 253 && url::Host::parse(host).is_ok() && port.parse().is_ok_and(|port: u16| port > 0)
+    });
+    is_sound.then(|| text.to_owned()).ok_or("expected HOST:PORT, such as turn.example.org:3478")
 }

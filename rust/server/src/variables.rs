@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-const SECRETS: [&str; 3] = ["DELTAPLAN_ADMIN_SECRET", "DELTAPLAN_WORKER_SECRET", "DELTAPLAN_TICKET_KEY"];
+const SECRETS: [&str; 4] =
+    ["DELTAPLAN_ADMIN_SECRET", "DELTAPLAN_WORKER_SECRET", "DELTAPLAN_TICKET_KEY", "DELTAPLAN_TURN_SECRET"];
 
 /// An empty variable counts as unset, as `NAME=` is meant. The name of a file that exists is taken as it stands.
 pub fn read(name: &str) -> Option<OsString> {

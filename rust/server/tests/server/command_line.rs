@@ -65,6 +65,11 @@ fn a_bad_flag_exits_with_2_and_is_named() -> Result<()> {
         ("-max-connections", "0"),
         ("-hello-timeout", "0"),
         ("-trusted-proxy", "nginx"),
+        ("-udp-port", "0"),
+        ("-udp-address", "relay.example.org:8080"),
+        ("-udp-address", "0.0.0.0:8080"),
+        ("-turn", "turn.example.org"),
+        ("-turn", "turn:turn.example.org:3478"),
     ] {
         let output = command(&[flag, value]).output()?;
         assert_eq!(output.status.code(), Some(2), "{flag} {value}");

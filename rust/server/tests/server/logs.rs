@@ -31,7 +31,7 @@ fn a_join_a_leave_and_a_refusal_take_a_line_each_with_names_escaped() -> Result<
     ] {
         assert!(lines.contains(&expected.as_str()), "no {expected} in {lines:#?}");
     }
-    assert_eq!(lines.len(), 6, "besides listening, draining and stopped: {lines:#?}");
+    assert_eq!(lines.len(), 7, "besides listening, UDP, draining and stopped: {lines:#?}");
     Ok(())
 }
 

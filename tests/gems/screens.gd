@@ -110,7 +110,10 @@ func test_a_copied_invitation_lets_a_friend_in_and_a_pasted_one_passes_a_passwor
 	await _see("Only invited friends can join")
 	await _press("Copy invitation")
 	await _see("Copied.")
-	var friend = await joiner(DisplayServer.clipboard_get(), "", "Коля")
+	# A headless Godot has no clipboard.
+	var has_clipboard = DisplayServer.has_feature(DisplayServer.FEATURE_CLIPBOARD)
+	var copied = DisplayServer.clipboard_get() if has_clipboard else NetZone.invitation
+	var friend = await joiner(copied, "", "Коля")
 	await _see("Коля")
 	friend.zone.leave_zone()
 	await _press("Leave")

@@ -94,11 +94,13 @@ func test_a_pasted_invitation_leads_into_a_zone_for_the_invited_and_is_passed_on
 	await _join(HERE, friend.zone.code)
 	await see(Errors.sentence("NOT_INVITED"))
 	await _join(REFUSING, "Come fly: <%s>!" % friend.zone.invitation)
+	await _open_the_menu()
 	await see(tr("Only invited friends can join"))
 	await choose("Copy invitation")
 	await see(tr("Copied. Paste it into a chat."))
 	await shoot("invited")
-	expect_eq(DisplayServer.clipboard_get(), friend.zone.invitation)
+	if DisplayServer.has_feature(DisplayServer.FEATURE_CLIPBOARD):
+		expect_eq(DisplayServer.clipboard_get(), friend.zone.invitation)
 	friend.zone.leave_zone()
 	await see(tr("Copy the new invitation"))
 
@@ -119,6 +121,7 @@ func test_a_nearby_zone_asks_for_its_password_and_enter_tries_again():
 	await tab_to("None")
 	await type("Thermal")
 	await press(KEY_ENTER)
+	await _open_the_menu()
 	await see(tr("Tell your friends this code and the password"))
 	await shoot("code-and-password")
 	expect("hermal" not in FileAccess.get_file_as_string(Settings.PATH), "the password is saved")
@@ -153,6 +156,11 @@ func test_a_broken_link_is_a_quiet_notice():
 	mine.accepts = true
 	await wait_until(func(): return tr("Reconnecting… Keep flying.") not in texts(), "the return")
 	expect(NetZone.in_zone, "the zone is lost")
+
+
+func _open_the_menu():
+	await see(tr("Launch queue: %d ahead of you") % 1)
+	await press(KEY_ESCAPE)
 
 
 func _join(address, code):

@@ -248,17 +248,19 @@ impl Sender {
 
     /// Gives the batches their heads, while their links are still those that the packets were put on.
     fn seal(&mut self) {
-        self.seal_unreliable(0);
+        // Each batch may end with a short datagram, and all must fit the lanes, or some would supersede others.
+        let share = self.unreliable.iter().map(Batch::bytes).sum::<usize>() / (DATAGRAM_LANES as usize - 2);
+        self.seal_unreliable(0, share);
         self.seal_reliable();
-        self.seal_unreliable(1);
+        self.seal_unreliable(1, share);
     }
 
-    fn seal_unreliable(&mut self, index: usize) {
+    /// Each datagram but the last holds at least `share` bytes, as far as it can.
+    fn seal_unreliable(&mut self, index: usize, share: usize) {
         let (peers, pieces) = self.unreliable[index].take();
-        // Larger datagrams serve where small ones would supersede each other, or consist mostly of heads.
-        let share =
-            pieces.iter().map(|piece| piece.data.len()).sum::<usize>() / (DATAGRAM_LANES as usize - 2);
-        let limit = share.max(peers.len() * 8 * ITEM_BYTES).clamp(DATAGRAM_BYTES, PART_BYTES);
+        let largest = pieces.iter().map(|piece| piece.data.len()).max().unwrap_or_default();
+        // With many receivers a small datagram would consist mostly of their heads.
+        let limit = (share + largest).max(peers.len() * 8 * ITEM_BYTES).clamp(DATAGRAM_BYTES, PART_BYTES);
         let mut unsealed = pieces.iter().peekable();
         while unsealed.peek().is_some() {
             let (mut pieces, mut weight, mut mask, mut counts) = (Vec::new(), 0, 0, [0; u32::BITS as usize]);

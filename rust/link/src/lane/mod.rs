@@ -20,7 +20,7 @@ use crate::transmit::Transmit;
 use receiver::Receiver;
 use sender::Sender;
 
-/// A link that carries fewer bytes a second keeps to the WebSocket, whose headers are smaller.
+/// A link that loses states because it carries fewer bytes a second keeps to the WebSocket, whose headers are smaller.
 const THIN_RATE: f64 = 32_000.0;
 /// Frames stay in the outbox, where they can be pruned, while this many bytes wait for the WebSocket.
 const MAX_SOCKET_BYTES: usize = 128 * 1024;
@@ -163,7 +163,7 @@ impl Lane {
         path.handle_timeout(now);
         if path.is_dead(now) {
             return self.close().map(|path| PathCommand::Close { path });
-        } else if outbox.thin_rate().is_some_and(|rate| rate < THIN_RATE) {
+        } else if outbox.is_thinning(now) && outbox.thin_rate().is_some_and(|rate| rate < THIN_RATE) {
             path.rest(now);
         }
         lane.review(now);

@@ -30,6 +30,7 @@ const FRAGMENT_BYTES: (usize, usize) = (12 * 1024, 2048);
 /// A thin link gets writes of about this size, so that packet headers take little of it.
 const THIN_WRITE_BYTES: f64 = 1000.0;
 const MAX_HOLD_S: f64 = 0.1;
+const THINNING_S: f64 = 2.0;
 
 /// A [`Transmit`] for a connection that has two ways.
 pub(crate) enum Outgoing {
@@ -71,6 +72,8 @@ pub struct Outbox {
     wants_ping: bool,
     close_code: Option<u16>,
     dropped_states: u64,
+    #[default(f64::NEG_INFINITY)]
+    dropped_at: Time,
 }
 
 impl Outbox {
@@ -102,6 +105,11 @@ impl Outbox {
         self.window.as_ref()?.thin_rate()
     }
 
+    /// Whether such a link has just had states left out. Its rate alone may only stem from one late moment.
+    pub fn is_thinning(&self, now: Time) -> bool {
+        self.is_limited() && now - self.dropped_at < THINNING_S
+    }
+
     /// The quickest recent receipt.
     pub fn round_trip_s(&self) -> Option<f64> {
         self.window.as_ref()?.least_round_trip_s()
@@ -120,7 +128,7 @@ impl Outbox {
             self.held_until = self.held_until.max(now + self.usual_hold_s());
         }
         self.queue.push(now, message, class);
-        self.count_dropped_states();
+        self.count_dropped_states(now);
     }
 
     /// Sends a WebSocket ping ahead of all that waits.
@@ -198,7 +206,7 @@ impl Outbox {
         }
         let batch_bytes = batch_bytes.unwrap_or(BATCH_BYTES);
         let frame = self.next_frame.take().or_else(|| self.take_frame(now, batch_bytes, on_sent));
-        self.count_dropped_states();
+        self.count_dropped_states(now);
         let was_writing = std::mem::replace(&mut self.is_writing, frame.is_some());
         if let Some((frame, delivery)) = frame {
             if let Some(window) = &mut self.window {
@@ -292,9 +300,12 @@ impl Outbox {
         if self.is_urgent { f64::NEG_INFINITY } else { self.held_until }
     }
 
-    fn count_dropped_states(&mut self) {
+    fn count_dropped_states(&mut self, now: Time) {
         let count = self.queue.take_dropped_states();
         self.dropped_states += count;
+        if count > 0 {
+            self.dropped_at = now;
+        }
         self.receipts.count_thinned(count);
     }
 }

@@ -6,7 +6,7 @@ use deltaplan_link::streams::{Input, multicast};
 use deltaplan_protocol::paths::direct_frame::Content;
 use deltaplan_protocol::paths::{DirectDatagram, DirectEvent, DirectFrame, Packet, Piece};
 use deltaplan_protocol::{Contract, Encoding, PilotState};
-use deltaplan_zone::client::{LinkQuality, Settings, Stats, Way};
+use deltaplan_zone::client::{LinkQuality, Settings, Stats, Way, ZoneRequest};
 use prost::Message;
 use serde_json::json;
 
@@ -368,4 +368,37 @@ fn a_thin_uplink_goes_back_to_the_relays_fan_out() {
     assert!(figures.0 > 1000 && figures.1 < 0.15 && figures.2 < 0.5, "{figures:?}");
     let paths = [thin, viewer].map(|game| net.link_stats(game).direct_paths);
     assert!(paths[0] < 6 && paths[1] >= 10, "{paths:?} {figures:?}");
+}
+
+#[test]
+fn one_late_moment_costs_the_lane_one_rest_at_most() {
+    let (mut net, games @ [ann, _]) = zone(false, 0.04, 0.0);
+    let mut frames_without = 0;
+    net.play(games, 2400, |net, frame| {
+        net.machines[ann].up.kbit = (60..120).contains(&frame).then_some(120.0);
+        frames_without += usize::from(!net.link_stats(ann).is_udp);
+    });
+    assert!(frames_without < 700, "{frames_without}");
+}
+
+#[test]
+fn states_that_have_waited_for_a_lost_message_reach_the_game_in_order_and_before_the_leave() {
+    let (mut net, [ann, bob]) = zone(false, 0.04, 0.0);
+    net.machines[bob].udp.loss = 0.15;
+    net.machines[bob].inbox = Some(Vec::new());
+    let code = net.machines[bob].view.code.clone();
+    for round in 0..200 {
+        net.with(ann, |client, now| client.enter_zone(now, ZoneRequest::Join(code.clone()), None));
+        net.run_until(|net| net.machines[ann].view.is_inside());
+        (0..4).for_each(|index| net.send(ann, json!({"pilotState": {"t": 4 * round + index + 1}})));
+        net.with(ann, |client, now| client.leave_zone(now));
+        net.run(0.3);
+    }
+    let (mut is_inside, mut times) = (false, Vec::new());
+    for frame in net.machines[bob].inbox.iter().flatten() {
+        is_inside = frame.kind == "peerJoined" || (is_inside && frame.kind != "peerLeft");
+        times.extend((frame.kind == "pilotState").then(|| frame.body["t"].as_f64().unwrap()));
+        assert!(is_inside || frame.kind != "pilotState");
+    }
+    assert!(times.len() > 400 && times.is_sorted(), "{times:?}");
 }

@@ -502,7 +502,7 @@ impl Client {
     /// after any input and before [`poll_ready`](Self::poll_ready), so that all which one input has caused shares its packets.
     pub fn flush_paths(&mut self, now: Time) -> bool {
         self.session.flush_lane(now);
-        if self.session.thin_rate().is_some() {
+        if self.session.is_thinning(now) {
             self.direct.handle_thin_link(now);
             self.route(now);
         }
@@ -722,7 +722,10 @@ impl Client {
         if let Message::PilotState(state) = &envelope.message {
             if self.zone.handle_pilot_state(now, &envelope) {
                 self.flight.handle_state(self.zone.time(now), self.zone.view(), &envelope.from_id, state);
-                self.route(now);
+                // A full `route` would read later messages before this one is in the inbox.
+                while let Some(output) = self.zone.poll_output() {
+                    self.route_zone(now, output);
+                }
             }
             self.inbox.push_message(now, envelope, size, self.zone.view().is_inside());
         } else if let Message::AddonChannel(message) = envelope.message {

@@ -121,7 +121,7 @@ impl Direct {
         let my_order = view.member(&view.my_id).map_or(0, |me| me.peer.join_order);
         for other in others() {
             if self.peers.iter().all(|(peer, _)| peer.id != other.id) {
-                let peer = Peer::new(other.id.clone(), my_order < other.join_order, &mut self.orders);
+                let peer = Peer::new(now, other.id.clone(), my_order < other.join_order, &mut self.orders);
                 self.peers.push((peer, Traffic::default()));
             }
         }

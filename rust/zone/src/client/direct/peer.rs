@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 
 use deltaplan_link::path::{Backoff, Figures, LossyFrames, Path, PathCommand, PathEvent, PathId, Remote};
-use deltaplan_link::{Bucket, Time, earliest};
+use deltaplan_link::{Bucket, Time};
 use deltaplan_protocol::rates::PATH_OFFERS;
 use deltaplan_protocol::v1::{AddonDescription, AddonSignal};
 use tracing::debug;
@@ -41,19 +41,16 @@ pub(super) struct Peer {
     pub id: String,
     is_offerer: bool,
     attempt: Option<Attempt>,
-    /// The offerer will ask again whether the other agrees.
-    will_retry: bool,
     backoff: Backoff,
     offers: Bucket,
     is_preferred: bool,
 }
 
 impl Peer {
-    pub fn new(id: String, is_offerer: bool, orders: &mut Orders) -> Self {
+    pub fn new(now: Time, id: String, is_offerer: bool, orders: &mut Orders) -> Self {
         let (backoff, offers) = Default::default();
-        let peer =
-            Self { id, is_offerer, attempt: None, will_retry: false, backoff, offers, is_preferred: false };
-        peer.signal(0, None, orders);
+        let mut peer = Self { id, is_offerer, attempt: None, backoff, offers, is_preferred: false };
+        peer.agree(now, orders);
         peer
     }
 
@@ -135,9 +132,8 @@ impl Peer {
     /// Handles timers, and chooses the way. `relay` is the other way, once that is known.
     pub fn review(&mut self, now: Time, relay: Option<Figures>, orders: &mut Orders) {
         let Some(Attempt { path, .. }) = &mut self.attempt else {
-            if self.will_retry && self.backoff.next_at() <= now {
-                self.will_retry = false;
-                self.signal(0, None, orders);
+            if self.is_offerer && self.backoff.next_at() <= now {
+                self.agree(now, orders);
             }
             return;
         };
@@ -164,8 +160,10 @@ impl Peer {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        let path = self.attempt.as_ref().and_then(|attempt| attempt.path.next_deadline());
-        earliest([path, self.will_retry.then(|| self.backoff.next_at())])
+        match &self.attempt {
+            Some(attempt) => attempt.path.next_deadline(),
+            None => self.is_offerer.then(|| self.backoff.next_at()),
+        }
     }
 
     pub fn close(&mut self, orders: &mut Orders) {
@@ -181,7 +179,6 @@ impl Peer {
         orders: &mut Orders,
     ) {
         self.close(orders);
-        self.will_retry = false;
         self.backoff.handle_attempt(now);
         if !self.offers.try_spend(now, PATH_OFFERS, 1.0) {
             return self.fail(now, "the pilot begins too many paths", orders);
@@ -194,11 +191,17 @@ impl Peer {
         orders.commands.push_back(PathCommand::Open { path: id, remote, offer });
     }
 
+    /// An offerer repeats this until it is answered, because a limit on signals may have dropped it.
+    fn agree(&mut self, now: Time, orders: &mut Orders) {
+        self.backoff.handle_attempt(now);
+        self.backoff.handle_failure(now);
+        self.signal(0, None, orders);
+    }
+
     fn fail(&mut self, now: Time, reason: &str, orders: &mut Orders) {
         debug!(pilot = self.id, reason, "a direct path has failed");
         self.close(orders);
         self.backoff.handle_failure(now);
-        self.will_retry = self.is_offerer;
     }
 
     fn signal(&self, attempt: u32, description: Option<AddonDescription>, orders: &mut Orders) {

@@ -1,6 +1,6 @@
 //! When to offer the server a UDP lane, and where.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_link::Time;
 use deltaplan_link::path::Backoff;
@@ -60,11 +60,13 @@ impl LaneDialer {
 
 fn servers(udp: &AddonUdp, peer: SocketAddr) -> Vec<SocketAddr> {
     let is_forwarded = udp.socket_port != u32::from(peer.port());
-    if !udp.addresses.is_empty() {
-        return udp.addresses.iter().filter_map(|address| address.parse().ok()).take(MAX_ADDRESSES).collect();
-    } else if is_forwarded && peer.ip().to_canonical().is_loopback() {
+    if is_forwarded && scope(peer.ip()) == 0 {
         // This is a tunnel or a proxy that the player has chosen, and the server may be anywhere behind it.
         return Vec::new();
+    } else if !udp.addresses.is_empty() {
+        // A far server must not aim this game at its own network, nor a tunnel's lead it around the tunnel.
+        let addresses = udp.addresses.iter().filter_map(|address| address.parse::<SocketAddr>().ok());
+        return addresses.filter(|it| scope(it.ip()) == scope(peer.ip())).take(MAX_ADDRESSES).collect();
     }
     // A router that has changed the number of the TCP port most likely does the same for UDP.
     let other_port = is_forwarded.then_some(peer.port());
@@ -77,4 +79,37 @@ fn servers(udp: &AddonUdp, peer: SocketAddr) -> Vec<SocketAddr> {
         address
     };
     ports.map(with_port).collect()
+}
+
+/// 0 for this machine, 1 for a private network, and 2 for the internet.
+fn scope(ip: IpAddr) -> u8 {
+    match ip.to_canonical() {
+        ip if ip.is_loopback() || ip.is_unspecified() => 0,
+        IpAddr::V4(ip) if ip.is_private() || ip.is_link_local() => 1,
+        IpAddr::V6(ip) if ip.is_unique_local() || ip.is_unicast_link_local() => 1,
+        _ => 2,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lane_goes_where_the_websocket_went_and_never_around_a_tunnel() {
+        let named = ["203.0.113.9:7000", "192.168.1.1:53", "127.0.0.1:631", "nonsense"];
+        for (peer, addresses, expected) in [
+            ("203.0.113.5:8080", &[][..], &["203.0.113.5:8080"][..]),
+            ("[::ffff:203.0.113.5]:443", &[], &["203.0.113.5:8080", "203.0.113.5:443"]),
+            ("127.0.0.1:8080", &[], &["127.0.0.1:8080"]),
+            ("127.0.0.1:9000", &[], &[]),
+            ("203.0.113.5:443", &named, &["203.0.113.9:7000"]),
+            ("127.0.0.1:8080", &named[..2], &[]),
+        ] {
+            let addresses = addresses.iter().map(ToString::to_string).collect();
+            let udp = AddonUdp { port: 8080, socket_port: 8080, addresses };
+            let found = Vec::from_iter(servers(&udp, peer.parse().unwrap()).iter().map(ToString::to_string));
+            assert_eq!(found, expected, "{peer}");
+        }
+    }
 }

@@ -21,7 +21,9 @@ use receiver::Receiver;
 use sender::Sender;
 
 /// A link that loses states because it carries fewer bytes a second keeps to the WebSocket, whose headers are smaller.
-const THIN_RATE: f64 = 32_000.0;
+const THIN_RATE: f64 = 64_000.0;
+/// The lane rests until no state has been lost to that for about this long.
+const THIN_REST_S: f64 = 3.0;
 /// Frames stay in the outbox, where they can be pruned, while this many bytes wait for the WebSocket.
 const MAX_SOCKET_BYTES: usize = 128 * 1024;
 /// An unused WebSocket gets a ping this often, or proxies and routers would forget it.
@@ -164,7 +166,7 @@ impl Lane {
         if path.is_dead(now) {
             return self.close().map(|path| PathCommand::Close { path });
         } else if outbox.is_thinning(now) && outbox.thin_rate().is_some_and(|rate| rate < THIN_RATE) {
-            path.rest(now);
+            path.rest_until(now, now + THIN_REST_S);
         }
         lane.review(now);
         while lane.takes_frames(outbox)

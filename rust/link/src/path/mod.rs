@@ -71,6 +71,7 @@ pub struct Path {
     overloaded_since: Option<Time>,
     rests_until: Time,
     next_rest_s: f64,
+    other_end_rests: bool,
 }
 
 impl Path {
@@ -85,6 +86,7 @@ impl Path {
             overloaded_since: None,
             rests_until: f64::NEG_INFINITY,
             next_rest_s: REST_S.0,
+            other_end_rests: false,
         }
     }
 
@@ -97,7 +99,7 @@ impl Path {
 
     /// Whether packets arrive, and the path doesn't rest.
     pub fn is_usable(&self, now: Time) -> bool {
-        self.state == State::Up && now >= self.rests_until
+        self.state == State::Up && !self.is_resting(now)
     }
 
     /// Whether the path should be closed.
@@ -121,8 +123,17 @@ impl Path {
         if now >= self.rests_until {
             let is_relapse = now < self.rests_until + REST_S.1;
             let rest_s = if is_relapse { self.next_rest_s } else { REST_S.0 };
-            (self.rests_until, self.next_rest_s) = (now + rest_s, (2.0 * rest_s).min(REST_S.1));
+            self.next_rest_s = (2.0 * rest_s).min(REST_S.1);
+            self.rest_until(now, now + rest_s);
         }
+    }
+
+    /// The same for a cause whose end shows without trying the path.
+    pub fn rest_until(&mut self, now: Time, until: Time) {
+        if now >= self.rests_until {
+            self.probe_at = now;
+        }
+        self.rests_until = self.rests_until.max(until);
     }
 
     /// Sends a frame of up to [`MAX_FRAME_BYTES`] once. `after` is as in [`Piece`].
@@ -148,6 +159,7 @@ impl Path {
         }
         self.review_loss(now);
         if accepts(&packet.pieces) && self.read.handle_packet(now, &packet) {
+            self.other_end_rests = packet.is_resting;
             packet.pieces
         } else {
             Vec::new()
@@ -169,6 +181,7 @@ impl Path {
         let mut packet = self.read.acknowledge(now);
         packet.number = self.sent.next_number();
         packet.is_probe = self.probe_at <= now;
+        packet.is_resting = now < self.rests_until;
         let mut room = MAX_PACKET_BYTES - packet.encoded_len();
         while let Some(size) = self.queue.front().map(|piece| piece.encoded_len() + PIECE_OVERHEAD_BYTES)
             && size <= room
@@ -180,6 +193,7 @@ impl Path {
         match self.state {
             State::Up if !packet.pieces.is_empty() && self.is_lossy() => self.probe_at = now + FOLLOW_UP_S,
             State::Up if !packet.pieces.is_empty() || packet.is_probe => self.probe_at = now + KEEPALIVE_S,
+            _ if packet.is_probe && self.is_resting(now) => self.probe_at = now + KEEPALIVE_S / 2.0,
             _ if packet.is_probe => self.probe_at = now + PROBE_INTERVAL_S,
             _ => {}
         }
@@ -217,6 +231,10 @@ impl Path {
             return None;
         }
         earliest([(!self.queue.is_empty()).then_some(f64::MIN), self.read.due_at(), Some(self.probe_at)])
+    }
+
+    fn is_resting(&self, now: Time) -> bool {
+        now < self.rests_until || self.other_end_rests
     }
 
     fn dies_at(&self) -> Option<Time> {

@@ -371,14 +371,14 @@ fn a_thin_uplink_goes_back_to_the_relays_fan_out() {
 }
 
 #[test]
-fn one_late_moment_costs_the_lane_one_rest_at_most() {
+fn the_lane_comes_back_soon_after_a_thin_second() {
     let (mut net, games @ [ann, _]) = zone(false, 0.04, 0.0);
     let mut frames_without = 0;
     net.play(games, 2400, |net, frame| {
         net.machines[ann].up.kbit = (60..120).contains(&frame).then_some(120.0);
         frames_without += usize::from(!net.link_stats(ann).is_udp);
     });
-    assert!(frames_without < 700, "{frames_without}");
+    assert!(frames_without < 1200, "{frames_without}");
 }
 
 #[test]

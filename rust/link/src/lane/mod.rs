@@ -10,6 +10,7 @@ mod sender;
 mod tests;
 
 use bytes::Bytes;
+use deltaplan_protocol::paths::Delivery;
 use deltaplan_protocol::{Encoded, FrameRef, binary};
 
 use crate::backlog::Entry;
@@ -18,11 +19,13 @@ use crate::path::{Figures, PIECE_BYTES, Path, PathCommand, PathEvent, PathId};
 use crate::time::{Time, earliest};
 use crate::transmit::Transmit;
 use receiver::Receiver;
-use sender::Sender;
+use sender::{SMALL_BYTES, Sender};
 
-/// A link that loses states because it carries fewer bytes a second keeps to the WebSocket, whose headers are smaller.
+/// A saturated link that carries fewer bytes a second keeps to the WebSocket, whose headers are smaller.
 const THIN_RATE: f64 = 64_000.0;
-/// The lane rests until no state has been lost to that for about this long.
+/// So does one on which packets wait this long in a growing queue, because repeats and probes would add to it.
+const MAX_QUEUEING_S: f64 = 0.15;
+/// The lane rests until neither has been so for this long.
 const THIN_REST_S: f64 = 3.0;
 /// Frames stay in the outbox, where they can be pruned, while this many bytes wait for the WebSocket.
 const MAX_SOCKET_BYTES: usize = 128 * 1024;
@@ -165,7 +168,10 @@ impl Lane {
         path.handle_timeout(now);
         if path.is_dead(now) {
             return self.close().map(|path| PathCommand::Close { path });
-        } else if outbox.is_thinning(now) && outbox.thin_rate().is_some_and(|rate| rate < THIN_RATE) {
+        }
+        if (outbox.is_saturated(now) && outbox.thin_rate() < Some(THIN_RATE))
+            || path.queueing_s() > MAX_QUEUEING_S
+        {
             path.rest_until(now, now + THIN_REST_S);
         }
         lane.review(now);
@@ -173,7 +179,10 @@ impl Lane {
             && let Some(Outgoing::Frame(frame, delivery)) =
                 outbox.poll_outgoing(now, Some(BATCH_BYTES), &mut on_sent)
         {
-            lane.sender.push(now, frame, delivery, lane.path.as_mut().map(|(_, path)| path));
+            // A thin link cuts its large messages small, and those still need the WebSocket's congestion control.
+            let is_bulk = delivery != Delivery::LOSSY && outbox.is_limited() && frame.size() > SMALL_BYTES;
+            let path = lane.path.as_mut().filter(|_| !is_bulk);
+            lane.sender.push(now, frame, delivery, path.map(|(_, path)| path));
         }
         if lane.is_in_use && now - lane.socket_written_at > SOCKET_KEEPALIVE_S {
             lane.socket_written_at = now;

@@ -14,13 +14,15 @@ use crate::time::{Time, earliest};
 /// A larger ordered frame takes the WebSocket, which has congestion control.
 const MAX_ORDERED_BYTES: usize = 4 * PIECE_BYTES;
 /// So does one that would pass this many unacknowledged bytes or frames.
-const MAX_PENDING: (usize, usize) = (16 * 1024, 128);
+const MAX_PENDING: (usize, usize) = (8 * 1024, 128);
 /// So do those that follow it within this time, so that a transfer doesn't change ways with each small frame.
 const TRANSFER_S: f64 = 0.02;
 /// On a lossy path an ordered frame is sent again this soon, without waiting to hear of a loss.
 const REPEAT_S: f64 = 0.02;
 /// A repeat that is due within this time rides on a packet that leaves anyway.
 const RIDE_S: f64 = 0.015;
+/// A frame of this size costs next to nothing to repeat.
+pub(super) const SMALL_BYTES: usize = 256;
 /// An ordered frame that hasn't arrived after this many sends takes the WebSocket.
 const MAX_SENDS: u32 = 8;
 
@@ -154,6 +156,8 @@ impl Pending {
         let is_first_of_two = self.sends % 2 == 1 && path.is_lossy();
         // The other end's timer may fire a little late.
         let wait_s = if is_first_of_two { REPEAT_S } else { path.patience_s() + REPEAT_S };
-        (self.sent_at, self.resend_at) = (now, now + wait_s);
+        // On a path that loses nothing, a late acknowledgement more likely means a queue, which a repeat would lengthen.
+        let is_timed = path.is_lossy() || self.frame.len() <= SMALL_BYTES;
+        (self.sent_at, self.resend_at) = (now, if is_timed { now + wait_s } else { f64::INFINITY });
     }
 }

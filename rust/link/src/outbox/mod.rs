@@ -30,7 +30,7 @@ const FRAGMENT_BYTES: (usize, usize) = (12 * 1024, 2048);
 /// A thin link gets writes of about this size, so that packet headers take little of it.
 const THIN_WRITE_BYTES: f64 = 1000.0;
 const MAX_HOLD_S: f64 = 0.1;
-const THINNING_S: f64 = 2.0;
+const SATURATED_S: f64 = 2.0;
 
 /// A [`Transmit`] for a connection that has two ways.
 pub(crate) enum Outgoing {
@@ -73,7 +73,7 @@ pub struct Outbox {
     close_code: Option<u16>,
     dropped_states: u64,
     #[default(f64::NEG_INFINITY)]
-    dropped_at: Time,
+    held_back_at: Time,
 }
 
 impl Outbox {
@@ -105,9 +105,9 @@ impl Outbox {
         self.window.as_ref()?.thin_rate()
     }
 
-    /// Whether such a link has just had states left out. Its rate alone may only stem from one late moment.
-    pub fn is_thinning(&self, now: Time) -> bool {
-        self.is_limited() && now - self.dropped_at < THINNING_S
+    /// Whether such a link has just held a message back. Its rate alone may only stem from one late moment.
+    pub fn is_saturated(&self, now: Time) -> bool {
+        self.is_limited() && now - self.held_back_at < SATURATED_S
     }
 
     /// The quickest recent receipt.
@@ -128,7 +128,7 @@ impl Outbox {
             self.held_until = self.held_until.max(now + self.usual_hold_s());
         }
         self.queue.push(now, message, class);
-        self.count_dropped_states(now);
+        self.count_dropped_states();
     }
 
     /// Sends a WebSocket ping ahead of all that waits.
@@ -206,7 +206,7 @@ impl Outbox {
         }
         let batch_bytes = batch_bytes.unwrap_or(BATCH_BYTES);
         let frame = self.next_frame.take().or_else(|| self.take_frame(now, batch_bytes, on_sent));
-        self.count_dropped_states(now);
+        self.count_dropped_states();
         let was_writing = std::mem::replace(&mut self.is_writing, frame.is_some());
         if let Some((frame, delivery)) = frame {
             if let Some(window) = &mut self.window {
@@ -235,6 +235,7 @@ impl Outbox {
             let pace = self.pace(now);
             if self.open_at(now) > now {
                 self.queue.give_way(now, pace);
+                self.held_back_at = now;
                 break;
             }
             let (message, delivery) = match self.queue.pop(now, pace) {
@@ -300,12 +301,9 @@ impl Outbox {
         if self.is_urgent { f64::NEG_INFINITY } else { self.held_until }
     }
 
-    fn count_dropped_states(&mut self, now: Time) {
+    fn count_dropped_states(&mut self) {
         let count = self.queue.take_dropped_states();
         self.dropped_states += count;
-        if count > 0 {
-            self.dropped_at = now;
-        }
         self.receipts.count_thinned(count);
     }
 }

@@ -68,8 +68,9 @@ impl Pipe {
     /// Returns when the bytes have passed.
     pub fn carry(&mut self, at: Time, size: usize) -> Time {
         self.bytes += size;
-        self.busy_until =
-            self.busy_until.max(at) + self.kbit.map_or(0.0, |kbit| size as f64 / (kbit * 125.0));
+        // Without a limit nothing queues, not even behind what a thin sender has yet to deliver.
+        let Some(kbit) = self.kbit else { return self.busy_until.max(at) };
+        self.busy_until = self.busy_until.max(at) + size as f64 / (kbit * 125.0);
         self.busy_until
     }
 

@@ -227,9 +227,12 @@ fn a_hosts_guests_share_its_thin_uplink() {
 fn a_leader_with_a_thin_uplink_thins_its_own_states() {
     let mut zone = Zone::new(false, false, NEARBY);
     zone.net.machines[zone.games[0]].up.kbit = Some(32.0);
+    let thinned_by_others = |zone: &mut Zone| zone.thinned() - zone.stats(zone.games[0]).traffic.thinned_out;
+    zone.fly(4.0);
+    let at_first = thinned_by_others(&mut zone);
     let seen = zone.watch(30.0);
     assert!(seen.median_age_s < 0.35 && seen.worst_age_s < 1.25 && seen.rates.0 > 3.0 && seen.rates.1 > 9.9);
-    assert_eq!(zone.stats(zone.games[0]).traffic.thinned_out, zone.thinned());
+    assert!(at_first < 300 && thinned_by_others(&mut zone) == at_first, "{at_first}");
 }
 
 #[test]

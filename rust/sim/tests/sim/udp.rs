@@ -146,8 +146,7 @@ impl Udp {
         if self.rng.random_bool(one.loss) || self.rng.random_bool(another.loss) {
             return;
         }
-        // It joins the receiver's queue now, or a sender's long queue would hold up everyone else's packets there.
-        at = at.max(machines[to].down.carry(now, size)) + delay_s;
+        at = machines[to].down.carry(at, size) + delay_s;
         let last_due = &mut self.sockets.get_mut(&id).unwrap().last_due;
         *last_due = last_due.max(at);
         let at =

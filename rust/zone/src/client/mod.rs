@@ -502,7 +502,7 @@ impl Client {
     /// after any input and before [`poll_ready`](Self::poll_ready), so that all which one input has caused shares its packets.
     pub fn flush_paths(&mut self, now: Time) -> bool {
         self.session.flush_lane(now);
-        if self.session.is_thinning(now) {
+        if self.session.is_saturated(now) {
             self.direct.handle_thin_link(now);
             self.route(now);
         }

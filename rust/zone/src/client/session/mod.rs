@@ -364,9 +364,9 @@ impl Session {
         self.outbox()?.thin_rate()
     }
 
-    /// Whether that link is too thin for the states that this game sends.
-    pub fn is_thinning(&self, now: Time) -> bool {
-        self.outbox().is_some_and(|outbox| outbox.is_thinning(now))
+    /// Whether that link is too thin for what this game sends.
+    pub fn is_saturated(&self, now: Time) -> bool {
+        self.outbox().is_some_and(|outbox| outbox.is_saturated(now))
     }
 
     pub fn poll_output(&mut self) -> Option<Output> {

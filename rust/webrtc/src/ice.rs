@@ -156,7 +156,10 @@ impl Agent {
             (self.pairs[index].kind, self.pairs[index].is_learned) = (candidate.kind, false);
         }
         for (index, pair) in self.pairs.iter_mut().enumerate() {
-            pair.next_check = Some(now + index as f64 * PACE_S);
+            // Some routers give up a port that the peer reaches before we have sent from it. So the end that answers
+            // checks public addresses before its answer leaves.
+            let place = if pair.cost() == (0, Kind::Reflexive) { 0 } else { index };
+            pair.next_check = Some(now + place as f64 * PACE_S);
         }
         self.search_ends = Some(now + SEARCH_S);
     }

@@ -82,11 +82,16 @@ impl Player {
         offer: Option<AddonDescription>,
         turn: Option<AddonTurn>,
     ) -> Result<AddonDescription> {
-        self.command(PathCommand::Open { path, remote: Remote::Peer { stun: vec![self.stun], turn }, offer });
+        let open = PathCommand::Open { path, remote: Remote::Peer { stun: vec![self.stun], turn }, offer };
+        self.command(open.clone());
         loop {
-            if let Some(PathEvent::Described(description)) = self.poll(path)? {
+            let Some(PathEvent::Described(description)) = self.poll(path)? else { continue };
+            if description.candidates.iter().any(|candidate| candidate.contains("typ srflx")) {
                 return Ok(description);
             }
+            // On a busy machine gathering may end before the server answers.
+            self.command(PathCommand::Close { path });
+            self.command(open.clone());
         }
     }
 

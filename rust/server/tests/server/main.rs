@@ -22,6 +22,8 @@ mod logs;
 mod monitoring;
 #[cfg(target_os = "linux")]
 mod postgres;
+#[cfg(target_os = "linux")]
+mod punching;
 mod replays;
 #[cfg(target_os = "linux")]
 mod state_file;

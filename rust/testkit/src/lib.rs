@@ -10,6 +10,7 @@ mod folders;
 mod game;
 mod log;
 pub mod lossy_lan;
+pub mod miniupnpd;
 pub mod nat;
 mod network;
 pub mod nginx;

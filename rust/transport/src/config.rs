@@ -23,12 +23,14 @@ pub struct HostConfig {
     pub audience: Audience,
     /// Whether guests may take over a zone that is created here. Default true.
     pub migrates: bool,
+    /// Whether to ask the router to forward the relay's port. Default false. It also applies to a relay that runs.
+    pub maps_port: bool,
 }
 
 impl Default for HostConfig {
     fn default() -> Self {
         let audience = Audience { address: Ipv4Addr::BROADCAST.into(), port: LAN_PORT };
-        Self { ip: None, port: DEFAULT_PORT, audience, migrates: true }
+        Self { ip: None, port: DEFAULT_PORT, audience, migrates: true, maps_port: false }
     }
 }
 
@@ -44,6 +46,23 @@ pub struct EmbeddedConfig {
     pub migrates: bool,
     /// Whether to let nobody in before a takeover.
     pub stands_by: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct MappingConfig {
+    /// Where the relay listens. `None` is every address.
+    pub ip: Option<IpAddr>,
+    pub port: u16,
+    /// How long a mapping outlives a game that crashes.
+    pub lease_s: u32,
+    /// The longest wait before the router is asked again, and so before its restart or its new address is noticed.
+    pub renewal_s: f64,
+}
+
+impl MappingConfig {
+    pub fn new(ip: Option<IpAddr>, port: u16) -> Self {
+        Self { ip, port, lease_s: 600, renewal_s: 30.0 }
+    }
 }
 
 /// Who hears the announcements.

@@ -32,7 +32,7 @@ pub trait Driver {
 
     fn set_extra_roots(&self, _roots: Option<ExtraRoots>) {}
 
-    /// Applies to relays that start from now on.
+    /// Applies to relays that start from now on, but for `maps_port`.
     fn configure_hosting(&self, _config: HostConfig) {}
 
     /// Starts a relay in this game, which lives and is announced until the client disconnects.

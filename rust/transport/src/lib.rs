@@ -19,6 +19,8 @@ pub mod frame_driver;
 pub mod headless;
 #[cfg_attr(not(feature = "lan"), path = "left_out/lan.rs")]
 pub mod lan;
+#[cfg_attr(not(feature = "mapping"), path = "left_out/mapping.rs")]
+pub mod mapping;
 #[cfg(feature = "host")]
 mod own_addresses;
 mod panics;

@@ -11,6 +11,7 @@ pub mod lan;
 mod link;
 pub mod play;
 pub mod probe;
+pub mod reach;
 pub mod seat_token;
 mod settings;
 pub mod stored;

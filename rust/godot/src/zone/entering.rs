@@ -328,5 +328,6 @@ fn host_config(this: &Gd<NetZoneNode>) -> Result<HostConfig, Refusal> {
         audience: discovery::audience(&node.broadcast_address, node.lan_port)
             .map_err(refuse("announcing"))?,
         migrates: node.host_migration,
+        maps_port: false,
     })
 }

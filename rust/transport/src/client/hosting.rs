@@ -5,19 +5,36 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use deltaplan_relay::RelayEvent;
+use deltaplan_zone::reach::{Reachability, Verdict};
+use tokio::sync::watch;
 
-use crate::config::{EmbeddedConfig, HostConfig};
+use crate::config::{EmbeddedConfig, HostConfig, MappingConfig};
 use crate::embedded::Embedded;
 use crate::lan::Announcer;
+use crate::mapping::Mapper;
 
 #[derive(Default)]
 pub(super) struct Hosting {
-    pub config: HostConfig,
+    config: HostConfig,
     pub server: Option<Arc<Embedded>>,
     pub announcer: Option<Announcer>,
+    mapper: Option<Mapper>,
+    reachability: watch::Sender<Reachability>,
 }
 
 impl Hosting {
+    pub fn configure(&mut self, config: HostConfig) {
+        if std::mem::replace(&mut self.config, config).maps_port != self.config.maps_port {
+            self.restart_mapper();
+        }
+    }
+
+    /// Always holds the newest verdict on the relay that runs.
+    #[expect(dead_code, reason = "the client doesn't take it yet")]
+    pub fn watch_reachability(&self) -> watch::Receiver<Reachability> {
+        self.reachability.subscribe()
+    }
+
     pub fn start(
         &mut self,
         stands_by: bool,
@@ -33,7 +50,9 @@ impl Hosting {
             }
             outcome => outcome,
         };
-        Ok(self.server.insert(Arc::new(server?)).address())
+        let address = self.server.insert(Arc::new(server?)).address();
+        self.restart_mapper();
+        Ok(address)
     }
 
     /// After a takeover, a player who types only this machine's address expects the usual port.
@@ -71,6 +90,26 @@ impl Hosting {
         self.announcer = None;
         if let Some(server) = self.server.take() {
             server.stop();
+            self.restart_mapper();
+        }
+    }
+
+    /// The relay's first port is mapped, which it keeps through a takeover and on which its UDP lane listens.
+    fn restart_mapper(&mut self) {
+        self.mapper = None;
+        let reachability = self.reachability.clone();
+        let report = move |new: Reachability| {
+            reachability.send_if_modified(|old| std::mem::replace(old, new) != *old);
+        };
+        let Some(server) = self.server.as_ref().filter(|_| self.config.maps_port) else {
+            return report(Reachability::default());
+        };
+        match Mapper::start(MappingConfig::new(self.config.ip, server.address().port()), report.clone()) {
+            Ok(mapper) => self.mapper = Some(mapper),
+            Err(error) => report(Reachability::without_address(
+                Verdict::NotAsked,
+                format!("No router is asked: {error}."),
+            )),
         }
     }
 }

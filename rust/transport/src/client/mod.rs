@@ -102,7 +102,7 @@ impl Driver for ClientDriver {
     }
 
     fn configure_hosting(&self, config: HostConfig) {
-        lock(&self.shared.hosting).config = config;
+        lock(&self.shared.hosting).configure(config);
     }
 
     fn host(&self) -> io::Result<Arc<Embedded>> {

@@ -28,6 +28,7 @@ mod schedule;
 mod seat;
 mod seats;
 mod silent_pilots;
+mod standby;
 mod zone;
 mod zones;
 
@@ -58,6 +59,7 @@ use output::Output;
 use refusal::Refusal;
 pub use report::{DELAY_BOUNDS_S, MemberInfo, PilotLink, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
 use request::Request;
+pub use standby::IsNeighbour;
 use zone::{Host, HostedZone};
 use zones::Zones;
 
@@ -168,8 +170,8 @@ impl Relay {
         self.connections.set_local_address(id, address);
     }
 
-    /// Names the other addresses that such a proof may be made for: this game's own on a plug-in transport, and
-    /// the one that its last host saw.
+    /// Names the other addresses that such a proof may be made for: this game's own on a plug-in transport,
+    /// its router's, and the one that its last host saw.
     pub fn set_own_places(&mut self, places: Vec<String>) {
         self.own_places = places;
     }
@@ -178,6 +180,11 @@ impl Relay {
     pub fn set_own_addresses(&mut self, now: Time, addresses: Vec<SocketAddr>) {
         self.zones.set_addresses(addresses);
         self.route(now);
+    }
+
+    /// Without this, only private addresses count as this machine's networks, whose pilots know each other's address.
+    pub fn set_neighbours(&mut self, is_neighbour: IsNeighbour) {
+        self.zones.set_neighbours(is_neighbour);
     }
 
     pub fn handle_frame(&mut self, now: Time, id: ConnId, frame: FrameRef) {

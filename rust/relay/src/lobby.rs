@@ -1,7 +1,6 @@
 //! The relay's answer to each message: who is let in, and into which zone.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::net::SocketAddr;
 
 use deltaplan_link::{Bucket, Time};
 use deltaplan_protocol::json::Reading;
@@ -157,6 +156,7 @@ impl Lobby {
             Message::AddonRoutes(routes) if has_paths => paths::handle_routes(request, pilot, routes),
             Message::AddonLinks(_) if has_paths => self.outputs.push_back(paths::list_links(request)),
             Message::KeepSeat(keep) => self.keep_seat(request, keep)?,
+            Message::AddonReach(offer) => request.zones.handle_offer(request.now, id, &offer),
             Message::AddonPlay(play) => {
                 // A leave or a kick may have overtaken the message.
                 if let Some(code) = request.zones.of(id).map(|zone| zone.code) {
@@ -381,8 +381,8 @@ impl Lobby {
         }
         // A game without a key can't check the others' keys either, so it must never become their host.
         let could_host = request.config.migrates && !public_key.is_empty();
-        let port = u16::try_from(standby_port).ok().filter(|port| *port != 0 && could_host);
-        let standby = request.standby_ip().zip(port).map(SocketAddr::from);
+        let port = u16::try_from(standby_port).ok().filter(|_| could_host).unwrap_or(0);
+        let standby = request.zones.new_standby(port, request.standby_ip());
         let transport_address = match transport_address.as_str() {
             text if text.is_empty() || !could_host => String::new(),
             text => {

@@ -1,6 +1,6 @@
 //! One pilot's place in a zone, as a relay records it.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use deltaplan_link::Time;
 use deltaplan_protocol::v1::{self, Peer};
@@ -9,6 +9,7 @@ use deltaplan_zone::seat_token::MAX_GRACE_S;
 
 use super::origin::ConnId;
 use super::report::MemberInfo;
+use super::standby::{IsNeighbour, Standby};
 
 /// How long a pilot has to follow a zone to its new server before others hear "away".
 const EXPECTED_S: f64 = 3.0;
@@ -39,7 +40,7 @@ pub(super) struct Kept {
     /// Empty if the client has none.
     pub public_key: String,
     pub grace_s: f64,
-    pub standby: Option<SocketAddr>,
+    pub standby: Standby,
     /// Where the pilot could host on a plug-in transport, or empty.
     pub transport_address: String,
     /// The game has been restarted, and hasn't asked for its seat to be kept since.
@@ -63,7 +64,8 @@ pub(super) enum Presence {
 impl Kept {
     /// A restarted game has another port. It keeps its key, or a kick in another copy of the zone would miss it.
     pub fn after_restart(self) -> Option<Self> {
-        let kept = Self { standby: None, transport_address: String::new(), is_outdated: true, ..self };
+        let standby = Standby::default();
+        let kept = Self { standby, transport_address: String::new(), is_outdated: true, ..self };
         Some(kept).filter(|kept| !kept.public_key.is_empty())
     }
 
@@ -75,7 +77,7 @@ impl Kept {
 
 impl Seat {
     /// A seat from another relay's snapshot. `None` if it ended with its connection.
-    pub fn restore(now: Time, unix_origin: f64, seat: v1::Seat) -> Option<Self> {
+    pub fn restore(now: Time, unix_origin: f64, seat: v1::Seat, is_neighbour: IsNeighbour) -> Option<Self> {
         let grace_s = seat.grace_s.clamp(0.0, MAX_GRACE_S);
         let expires = now + grace_s;
         let presence = match seat.away {
@@ -86,10 +88,10 @@ impl Seat {
         };
         let kept = Kept {
             is_outdated: false,
+            standby: Standby::restore(&seat, is_neighbour),
             token_sha256: seat.token_sha256,
             public_key: seat.public_key,
             grace_s,
-            standby: seat.standby_address.parse().ok(),
             transport_address: seat.transport_address,
         };
         let peer = seat.peer.filter(|_| !kept.mark().is_empty())?;
@@ -131,8 +133,12 @@ impl Seat {
         MemberInfo { peer: self.peer.clone(), joined_at: self.joined_at, away: self.is_away() }
     }
 
-    /// `unix_origin` is the Unix time at which the relay's clock read 0.
-    pub fn describe(&self, unix_origin: f64) -> v1::Seat {
+    pub fn standby(&self) -> Option<&Standby> {
+        self.kept.as_ref().map(|kept| &kept.standby)
+    }
+
+    /// `unix_origin` is the Unix time at which the relay's clock read 0, and `host` the game that runs the relay.
+    pub fn describe(&self, unix_origin: f64, host: Option<&Standby>) -> v1::Seat {
         let mut seat = v1::Seat { peer: Some(self.peer.clone()), away: self.is_away(), ..Default::default() };
         seat.play_timeout_s = self.play_timeout_s.unwrap_or(0.0);
         if let Some(kept) = &self.kept {
@@ -140,7 +146,9 @@ impl Seat {
             seat.public_key = kept.public_key.clone();
             seat.grace_s = kept.grace_s;
             seat.transport_address = kept.transport_address.clone();
-            seat.standby_address = kept.standby.map(|address| address.to_string()).unwrap_or_default();
+            seat.standby_address = kept.standby.direct().map(|it| it.to_string()).unwrap_or_default();
+            seat.standby_port = kept.standby.port().into();
+            seat.public_address = kept.standby.public(host).map(|it| it.to_string()).unwrap_or_default();
         }
         if let Presence::Away { expires } = self.presence {
             seat.expires_at = unix_origin + expires;

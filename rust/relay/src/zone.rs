@@ -1,6 +1,6 @@
 //! One zone on a relay, and the life of its seats: taken, kept, empty for a while, resumed, and given up.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_link::roster::{MatchNews, Member};
@@ -31,11 +31,13 @@ use super::report::{RelayEvent, SeatChange, ZoneInfo};
 use super::seat::{Kept, Presence, Seat};
 use super::seats::Seats;
 use super::silent_pilots::SilentPilots;
+use super::standby::{IsNeighbour, Standby};
 
 pub(super) type Code = u32;
 
-/// Any pilot can change whether they play, and each change costs everyone a snapshot. Those are this far apart.
-const PLAY_SNAPSHOT_INTERVAL_S: f64 = 0.1;
+/// Any pilot can change whether they play and where they are reached, and each change costs everyone a snapshot. Those
+/// are this far apart.
+const PACED_SNAPSHOT_INTERVAL_S: f64 = 0.1;
 
 /// What a zone needs to know about the relay that hosts it.
 #[derive(Clone, Copy, SmartDefault)]
@@ -56,6 +58,8 @@ pub(super) struct Host {
     /// The weight of events that may wait for one pilot.
     #[default(MAILBOX_BYTES)]
     pub mailbox_bytes: usize,
+    #[default(_code = "|_| false")]
+    pub is_neighbour: IsNeighbour,
 }
 
 #[derive(SmartDefault)]
@@ -83,10 +87,10 @@ pub(super) struct HostedZone {
     protection: Protection,
     silent: SilentPilots,
     is_host_kicked: bool,
-    /// When the next snapshot may go that only says who plays, and whether one is owed.
+    /// When the next snapshot may go that only reports such a change, and whether one is owed.
     #[default(f64::NEG_INFINITY)]
-    next_play_snapshot: Time,
-    owes_play_snapshot: bool,
+    next_paced_snapshot: Time,
+    owes_paced_snapshot: bool,
     /// The connections whose seats a kick has ended, until the relay has taken note.
     unseated: Vec<ConnId>,
     outputs: VecDeque<Output>,
@@ -124,7 +128,8 @@ impl HostedZone {
     pub fn restore(now: Time, host: Host, code: Code, stored: StoredZone) -> Result<Self, String> {
         let StoredZone { snapshot, parameters, clock_origin, queue, tables } = stored;
         let mut moderation = Moderation::restore(&snapshot);
-        let seats = snapshot.seats.into_iter().filter_map(|seat| Seat::restore(now, host.unix_origin, seat));
+        let restore = |seat| Seat::restore(now, host.unix_origin, seat, host.is_neighbour);
+        let seats = snapshot.seats.into_iter().filter_map(restore);
         let mut seats = Seats::new(seats.collect(), snapshot.leader_id, snapshot.next_join_order);
         seats.restore_hold(now, snapshot.addon_lead_held_until.map(|until| until - host.unix_origin));
         // The record may be older than the last things that its leader did.
@@ -235,9 +240,8 @@ impl HostedZone {
             seat.kept = seat.kept.take().and_then(Kept::after_restart);
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
         }
-        // A pilot who comes over a plug-in transport has no new address, and the old one may still serve.
-        if let Some((kept, ip)) = seat.kept.as_mut().zip(standby_ip) {
-            kept.standby = kept.standby.map(|old| SocketAddr::new(ip, old.port()));
+        if let Some(kept) = &mut seat.kept {
+            kept.standby.handle_arrival(standby_ip, self.host.is_neighbour);
         }
         self.channel.handle_disconnect(&peer.id);
         if !arrival.pilot.features.has(Feature::Channel) {
@@ -256,8 +260,7 @@ impl HostedZone {
         let Some(seat) = self.seats.get_mut(id).filter(|seat| seat.may_keep(&kept) && !is_taken) else {
             return Err(Refusal::bad_message("a seat has one token, and a token one seat"));
         };
-        if kept.standby.is_some_and(|address| address.ip().is_loopback() && address.port() == self.host.port)
-        {
+        if kept.standby.direct().is_some_and(|it| it.ip().is_loopback() && it.port() == self.host.port) {
             self.host_id = id.to_owned();
         }
         seat.kept = Some(kept);
@@ -271,9 +274,16 @@ impl HostedZone {
             return;
         };
         seat.play_timeout_s = timeout_s;
-        self.owes_play_snapshot = true;
-        self.send_play_snapshot(now);
-        self.outputs.extend(self.owes_play_snapshot.then_some(Output::WakeAt(self.next_play_snapshot)));
+        self.pace_snapshot(now);
+    }
+
+    pub fn change_standby(&mut self, now: Time, id: &str, change: impl FnOnce(&mut Standby)) {
+        let before = self.addresses_by_reader();
+        let Some(kept) = self.seats.get_mut(id).and_then(|seat| seat.kept.as_mut()) else { return };
+        change(&mut kept.standby);
+        if self.addresses_by_reader() != before {
+            self.pace_snapshot(now);
+        }
     }
 
     /// The pilot leaves on purpose.
@@ -396,16 +406,16 @@ impl HostedZone {
             self.seats.end_hold();
             self.handle_departure();
         }
-        self.send_play_snapshot(now);
+        self.send_paced_snapshot(now);
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        let play_snapshot = self.owes_play_snapshot.then_some(self.next_play_snapshot);
+        let paced_snapshot = self.owes_paced_snapshot.then_some(self.next_paced_snapshot);
         let others = [
             self.silent.next_deadline(),
             self.channel.next_deadline(),
             self.seats.held_until(),
-            play_snapshot,
+            paced_snapshot,
         ];
         earliest(self.seats.iter().map(Seat::deadline).chain(others))
     }
@@ -668,16 +678,47 @@ impl HostedZone {
         }
     }
 
-    fn send_play_snapshot(&mut self, now: Time) {
-        if self.next_play_snapshot <= now && std::mem::take(&mut self.owes_play_snapshot) {
-            self.next_play_snapshot = now + PLAY_SNAPSHOT_INTERVAL_S;
+    fn pace_snapshot(&mut self, now: Time) {
+        self.owes_paced_snapshot = true;
+        self.send_paced_snapshot(now);
+        self.outputs.extend(self.owes_paced_snapshot.then_some(Output::WakeAt(self.next_paced_snapshot)));
+    }
+
+    fn send_paced_snapshot(&mut self, now: Time) {
+        if self.next_paced_snapshot <= now && std::mem::take(&mut self.owes_paced_snapshot) {
+            self.next_paced_snapshot = now + PACED_SNAPSHOT_INTERVAL_S;
             self.send_snapshot();
         }
     }
 
     fn send_to_kept_seats(&mut self, snapshot: ZoneSnapshot) {
-        let receivers = self.seats.iter().filter(|seat| seat.kept.is_some()).filter_map(Seat::connection);
-        self.outputs.push_back(Output::send(receivers, Message::ZoneSnapshot(snapshot)));
+        for (addresses, readers) in self.addresses_by_reader() {
+            let mut snapshot = snapshot.clone();
+            for (seat, (shown, _)) in snapshot.seats.iter_mut().zip(addresses) {
+                seat.standby_address = shown.map(|address| address.to_string()).unwrap_or_default();
+            }
+            self.outputs.push_back(Output::send(readers, Message::ZoneSnapshot(snapshot)));
+        }
+    }
+
+    /// The connections with kept seats, grouped by what they are told of each seat: its address for them, and its
+    /// public one. The host has seen everyone's address, and everyone the host's.
+    fn addresses_by_reader(&self) -> BTreeMap<Vec<(Option<SocketAddr>, Option<SocketAddr>)>, Vec<ConnId>> {
+        let (mut groups, host) = (BTreeMap::<_, Vec<_>>::new(), self.host_standby());
+        for reader in self.seats.iter() {
+            let Some((connection, place)) = reader.connection().zip(reader.standby()) else { continue };
+            let addresses = |seat: &Seat| {
+                let (id, reader_id) = (&seat.peer.id, &reader.peer.id);
+                let is_open = id == reader_id || [id, reader_id].contains(&&self.host_id);
+                seat.standby().map_or((None, None), |it| (it.shown_to(place, host, is_open), it.public(host)))
+            };
+            groups.entry(self.seats.iter().map(addresses).collect()).or_default().push(connection);
+        }
+        groups
+    }
+
+    fn host_standby(&self) -> Option<&Standby> {
+        self.seats.get(&self.host_id)?.standby()
     }
 
     /// `None` if no seat is kept.
@@ -686,7 +727,11 @@ impl HostedZone {
             zone_key: self.key.clone(),
             code: self.code.to_string(),
             game_version: self.game_version.clone(),
-            seats: self.seats.iter().map(|seat| seat.describe(self.host.unix_origin)).collect(),
+            seats: self
+                .seats
+                .iter()
+                .map(|seat| seat.describe(self.host.unix_origin, self.host_standby()))
+                .collect(),
             leader_id: self.seats.leader_id().to_owned(),
             next_join_order: self.seats.next_join_order(),
             next_id: self.host.next_id,

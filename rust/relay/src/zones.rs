@@ -7,10 +7,10 @@ use std::ops::Range;
 use deltaplan_link::Time;
 use deltaplan_link::roster::MatchNews;
 use deltaplan_link::streams::source_of;
-use deltaplan_protocol::v1::{AddonChannel, AddonEntry, HostRole, Probe, ZoneSnapshot};
+use deltaplan_protocol::v1::{AddonChannel, AddonEntry, AddonReach, HostRole, Probe, ZoneSnapshot};
 use deltaplan_protocol::{CODE_LENGTHS, MAX_MEMBERS, RawJson, close};
 use deltaplan_zone::access::{Challenge, derive};
-use deltaplan_zone::probe::localize;
+use deltaplan_zone::probe::host_socket;
 use deltaplan_zone::seat_token::secret;
 use deltaplan_zone::stored::{Stored, StoredZone};
 use rand::rngs::StdRng;
@@ -23,6 +23,7 @@ use super::origin::ConnId;
 use super::output::Output;
 use super::report::RelayEvent;
 use super::seat::SeatClaim;
+use super::standby::{IsNeighbour, Standby};
 use super::zone::{Code, Host, HostedZone};
 
 /// Codes of one length are given out only while a guess among them hits at most once in this many.
@@ -57,6 +58,14 @@ impl Zones {
             mail: MailBudget::default(),
             outputs: VecDeque::new(),
         }
+    }
+
+    pub fn set_neighbours(&mut self, is_neighbour: IsNeighbour) {
+        self.host.is_neighbour = is_neighbour;
+    }
+
+    pub fn new_standby(&self, port: u16, ip: Option<IpAddr>) -> Standby {
+        Standby::new(port, ip, self.host.is_neighbour)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &HostedZone> {
@@ -151,6 +160,14 @@ impl Zones {
     pub fn leave(&mut self, id: ConnId) {
         if let Some(code) = self.by_connection.remove(&id) {
             self.change(code, |zone| zone.leave(id));
+        }
+    }
+
+    /// A leave or a kick may have overtaken the message.
+    pub fn handle_offer(&mut self, now: Time, id: ConnId, offer: &AddonReach) {
+        if let Some(zone) = self.of(id) {
+            let pilot_id = zone.seats().of(id).peer.id.clone();
+            self.change(zone.code, |zone| zone.change_standby(now, &pilot_id, |it| it.handle_offer(offer)));
         }
     }
 
@@ -293,6 +310,11 @@ impl Zones {
         {
             self.handle_rival(now, probe, from, &is_lively);
         }
+        if let Some((zone, from)) = self.by_key(&probe.zone_key).zip(from)
+            && let Some(id) = zone.seats().claimed_by(claim).map(|seat| seat.peer.id.clone())
+        {
+            self.change(zone.code, |zone| zone.change_standby(now, &id, |it| it.handle_probe(from)));
+        }
         let hosted = self.by_key(&probe.zone_key).map(|zone| zone.probe_answer(is_lively));
         hosted.or_else(|| self.probe_answer.clone().filter(|answer| answer.zone_key == probe.zone_key))
     }
@@ -307,7 +329,7 @@ impl Zones {
     ) {
         let Some(code) = self.by_key(&rival.zone_key).map(|zone| zone.code) else { return };
         if self.change(code, |zone| zone.handle_rival(now, rival, is_lively)) {
-            let winner = localize(&rival.host_address, from).map(|winner| winner.to_string());
+            let winner = host_socket(rival, from).map(|winner| winner.to_string());
             let (role, host_address) = (HostRole::Following.into(), winner.unwrap_or_default());
             let Probe { zone_key, rank, host_transport_address, .. } = rival.clone();
             self.set_probe_answer(Probe {

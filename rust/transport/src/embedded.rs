@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 use deltaplan_protocol::v1::LanAnnounce;
 use deltaplan_relay::{Limits, RelayConfig, RelayEvent};
 use deltaplan_zone::EMBEDDED_SERVER;
+use if_addrs::IfAddr;
+use ipnet::IpNet;
 
 use crate::config::EmbeddedConfig;
 use crate::lock;
@@ -61,6 +63,7 @@ impl Embedded {
         });
         let config = ServerConfig { relay, ..ServerConfig::default() };
         let server = Server::start_prepared(listen(ip, port)?, config, observer, |relay, _| {
+            relay.set_neighbours(is_neighbour);
             if stands_by {
                 relay.stand_by();
             }
@@ -131,6 +134,16 @@ impl Drop for Embedded {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+/// The interfaces are listed anew each time, which follows a VPN that comes later. That is once for each guest who
+/// arrives from a public address.
+fn is_neighbour(ip: IpAddr) -> bool {
+    let network = |interface: &if_addrs::Interface| match &interface.addr {
+        IfAddr::V4(own) => IpNet::new(own.ip.into(), own.prefixlen),
+        IfAddr::V6(own) => IpNet::new(own.ip.into(), own.prefixlen),
+    };
+    if_addrs::get_if_addrs().unwrap_or_default().iter().flat_map(network).any(|it| it.contains(&ip))
 }
 
 fn note_closed(events: &mut VecDeque<RelayEvent>, code: String) {

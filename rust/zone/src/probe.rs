@@ -24,7 +24,7 @@ pub fn host_probe(
         zone_key: zone_key.to_owned(),
         role: HostRole::Hosting.into(),
         rank: Some(rank),
-        host_address: SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string(),
+        host_address: own_socket(port),
         host_transport_address: transport_address.to_owned(),
         claim: Some(claim),
         ..Probe::default()
@@ -48,9 +48,20 @@ pub fn reason_to_yield(ours: &Probe, is_reachable: bool, rival: &Probe) -> Optio
 
 /// An address from a snapshot or a probe, as it is reached from here. There, loopback stands for
 /// the machine of the `sender`, which is unknown on a plug-in transport.
-pub fn localize(address: &str, sender: Option<IpAddr>) -> Option<SocketAddr> {
+pub(crate) fn localize(address: &str, sender: Option<IpAddr>) -> Option<SocketAddr> {
     let address: SocketAddr = address.parse().ok()?;
     Some(if address.ip().is_loopback() { SocketAddr::new(sender?, address.port()) } else { address })
+}
+
+/// Where the host is that a probe's sender at `sender` is or follows. A host speaks only for its own machine.
+pub fn host_socket(probe: &Probe, sender: Option<IpAddr>) -> Option<SocketAddr> {
+    let named = localize(&probe.host_address, sender)?;
+    Some(if probe.role() == HostRole::Hosting { SocketAddr::new(sender?, named.port()) } else { named })
+}
+
+/// How a host says that it is reached at this port of whichever IP address its probe comes from.
+pub(crate) fn own_socket(port: u16) -> String {
+    SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string()
 }
 
 /// The ways to a game that has this socket address and this address on a transport. `schemes` are those of
@@ -68,7 +79,7 @@ pub(crate) fn routes(
 pub(crate) fn host_named_in(probe: &Probe, sender: Option<IpAddr>, schemes: &[String]) -> Vec<Address> {
     match probe.role() {
         HostRole::Hosting | HostRole::Following => {
-            routes(localize(&probe.host_address, sender), &probe.host_transport_address, schemes)
+            routes(host_socket(probe, sender), &probe.host_transport_address, schemes)
         }
         _ => Vec::new(),
     }

@@ -1,12 +1,12 @@
 //! One computer: its own clock, perhaps a game, perhaps a relay.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use deltaplan_link::roster::{MatchNews, ZoneChange, ZoneView};
 use deltaplan_link::streams::{Input, StreamId};
 use deltaplan_link::{Endpoint, Time, earliest};
-use deltaplan_protocol::{Encoding, Envelope, Object, Text};
+use deltaplan_protocol::{Contract, Encoding, Envelope, FrameRef, Object, Text, decode};
 use deltaplan_relay::{Limits, Relay, RelayConfig};
 use deltaplan_rpc::Multiplayer;
 use deltaplan_zone::client::{Client, Event, LinkId, Notice, Owner, TableUpdate};
@@ -14,6 +14,8 @@ use deltaplan_zone::{EMBEDDED_SERVER, EVENT_STREAM};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use serde_json::Value;
+
+use crate::router::Router;
 
 /// No layer uses it.
 pub const SPARE_STREAM: StreamId = StreamId::new(3).unwrap();
@@ -96,6 +98,7 @@ pub struct Machine {
     pub ip: IpAddr,
     /// What a relay sees in place of `ip`, behind a router.
     pub public_ip: Option<IpAddr>,
+    pub router: Router,
     pub uplink: Uplink,
     pub udp: UdpLink,
     pub up: Pipe,
@@ -134,6 +137,10 @@ pub struct Machine {
     pub match_news: Vec<(String, MatchNews)>,
     /// The last `hello`s and probes that other machines have sent to its relay, on request.
     pub overheard: Option<VecDeque<Text>>,
+    /// Every message that a server has sent to its game, as JSON, on request.
+    pub received: Option<Vec<Text>>,
+    /// The sockets that its game has probed.
+    pub probed: BTreeSet<SocketAddr>,
     /// How often its game has opened a link, and checked the path to its server.
     pub dials: usize,
     pub path_checks: usize,
@@ -147,6 +154,7 @@ impl Machine {
         Self {
             ip: Ipv4Addr::new(10, 0, 0, index as u8 + 1).into(),
             public_ip: None,
+            router: Router::default(),
             uplink: Uplink { round_trip_s: 0.0006, jitter_s: 0.0002 },
             udp: UdpLink::default(),
             up: Pipe::default(),
@@ -170,6 +178,8 @@ impl Machine {
             multiplayer: None,
             match_news: Vec::new(),
             overheard: None,
+            received: None,
+            probed: BTreeSet::new(),
             dials: 0,
             path_checks: 0,
             clock_offset: rng.random_range(0.0..5000.0),
@@ -197,6 +207,19 @@ impl Machine {
         let config = RelayConfig { udp_port: Some(port), ..config };
         self.relay = Some((Relay::new(config, port, self.unix_origin, rng.random()), port));
         (Ipv4Addr::LOCALHOST, port).into()
+    }
+
+    /// The machine's own end of a connection to `dialed`.
+    pub fn local_end(&self, dialed: SocketAddr) -> SocketAddr {
+        let port = self.relay.as_ref().map_or(0, |(_, port)| *port);
+        if self.router.mapped_address() == Some(dialed) { (self.ip, port).into() } else { dialed }
+    }
+
+    pub fn note_received(&mut self, frame: FrameRef) {
+        if let Some(received) = &mut self.received {
+            received
+                .extend(decode(Contract::built_in(), frame).into_iter().flatten().map(|it| Text::from(&it)));
+        }
     }
 
     pub fn embedded_config() -> RelayConfig {

@@ -18,6 +18,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
 use crate::machine::{Firewall, Machine};
+use crate::router::machine_behind;
 use crate::udp::{End, Udp};
 
 pub const PORT: u16 = 8080;
@@ -273,8 +274,10 @@ impl Net {
         let (due, segment) = lane.segments.front_mut().expect("it is due");
         let (caller, callee, is_open) =
             (&self.machines[from], &self.machines[to], matches!(segment, Segment::Open));
-        let is_listening =
-            callee.relay.as_ref().is_some_and(|(_, port)| wire.peer.is_none_or(|peer| peer.port() == *port));
+        let is_listening = callee
+            .relay
+            .as_ref()
+            .is_some_and(|(_, port)| wire.peer.is_none_or(|it| callee.local_end(it).port() == *port));
         let is_lost = match (caller.firewall, callee.firewall) {
             _ if from == to => false,
             (one, other) if wire.peer.is_none() => {
@@ -283,6 +286,7 @@ impl Net {
                     || (is_open && !is_listening)
             }
             _ if caller.is_far || callee.is_far => true,
+            _ if is_open && wire.peer.is_some_and(|it| !callee.router.admits(caller.router, it)) => true,
             (Firewall::Rejecting, _) if is_open => {
                 lane.segments.clear();
                 self.reach_client(index, Segment::Reset);
@@ -334,10 +338,12 @@ impl Net {
 
     fn reach_relay(&mut self, index: usize, segment: Segment) {
         let Wire { from, to, peer, connection, .. } = self.wires[index];
+        let (caller, callee) = (&self.machines[from], &self.machines[to]);
+        let peer = peer.map(|dialed| callee.local_end(dialed));
         let origin = if from == to {
             Ipv4Addr::LOCALHOST.into()
         } else {
-            self.machines[from].public_ip.unwrap_or(self.machines[from].ip)
+            caller.router.seen_from(callee.router).or(caller.public_ip).unwrap_or(caller.ip)
         };
         let origin = peer.map_or(Origin::PlugIn, |_| Origin::WebSocket(origin));
         let now = self.machines[to].local(self.now);
@@ -384,6 +390,9 @@ impl Net {
 
     fn reach_client(&mut self, index: usize, segment: Segment) {
         let wire = &mut self.wires[index];
+        if let Segment::Data(Transmit::Frame(frame)) = &segment {
+            self.machines[wire.from].note_received(frame.as_ref());
+        }
         let (now, peer) = (self.machines[wire.from].local(self.now), wire.peer);
         let (Some(client), Some(purpose)) = (&mut self.machines[wire.from].client, &wire.purpose) else {
             return self.push(index, true, Segment::Reset);
@@ -524,6 +533,7 @@ impl Net {
             }
             (Command::Probe { url, text }, _) => {
                 let (address, until) = (Address::WebSocket(url), self.now + PROBE_TIMEOUT_S);
+                machine.probed.extend(address.socket());
                 self.open(index, &address.clone(), Purpose::Probe { address, text, until });
             }
             (Command::CheckPath { number, address }, _) => {
@@ -578,8 +588,12 @@ impl Net {
             Address::WebSocket(url) => {
                 let ip: IpAddr =
                     url.host_str().and_then(|host| host.parse().ok()).expect("machines have IPv4 addresses");
-                let to = self.machines.iter().position(|machine| machine.ip == ip).unwrap_or(from);
-                (to, Some((ip, url.port().expect("no relay is on port 80")).into()))
+                let peer = (ip, url.port().expect("no relay is on port 80")).into();
+                let mapped = machine_behind(self.machines.iter().map(|machine| machine.router), peer);
+                (
+                    self.machines.iter().position(|machine| machine.ip == ip).or(mapped).unwrap_or(from),
+                    Some(peer),
+                )
             }
         };
         let (purpose, up, down) = (Some(purpose), Lane::default(), Lane::default());

@@ -30,7 +30,6 @@ impl Hosting {
     }
 
     /// Always holds the newest verdict on the relay that runs.
-    #[expect(dead_code, reason = "the client doesn't take it yet")]
     pub fn watch_reachability(&self) -> watch::Receiver<Reachability> {
         self.reachability.subscribe()
     }

@@ -308,7 +308,17 @@ impl Shared {
         runtime.spawn(self.clone().run_timer());
         let shared = self.clone();
         runtime.spawn(async move { udp::run_client(&shared).await });
+        runtime.spawn(self.clone().pass_reachability_on());
         Ok(runtime)
+    }
+
+    async fn pass_reachability_on(self: Arc<Self>) {
+        let mut verdicts = lock(&self.hosting).watch_reachability();
+        verdicts.mark_changed();
+        while verdicts.changed().await.is_ok() {
+            let reachability = verdicts.borrow_and_update().clone();
+            self.tell(|client, now| client.handle_reachability(now, reachability));
+        }
     }
 
     async fn run_timer(self: Arc<Self>) {

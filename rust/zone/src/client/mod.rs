@@ -33,6 +33,7 @@ use rand::{RngExt, SeedableRng};
 use crate::address::{Address, AddressError, PlugInAddress};
 pub use crate::link::{Ending, LinkId};
 use crate::link::{Failure, Loss};
+use crate::reach::Reachability;
 use crate::seat_token::secret;
 pub use crate::seat_token::{SavedSecret, SavedSeed};
 pub use crate::settings::{LaunchPoint, ZoneSettings};
@@ -407,6 +408,12 @@ impl Client {
         self.route(now);
     }
 
+    /// Whether the internet reaches this game's relay has changed, or where.
+    pub fn handle_reachability(&mut self, now: Time, reachability: Reachability) {
+        self.recovery.handle_reachability(reachability);
+        self.route(now);
+    }
+
     /// A probe's answer from the machine at `sender`, which a plug-in transport doesn't know. A refused
     /// connection is the default `Probe`.
     pub fn handle_answer(&mut self, now: Time, address: &Address, answer: Probe, sender: Option<IpAddr>) {
@@ -702,6 +709,7 @@ impl Client {
         match output {
             KeepSeat(keep) => self.session.send(now, &Message::KeepSeat(keep).into()),
             Play(play) => self.session.send(now, &Message::AddonPlay(play).into()),
+            Reach(reach) => self.session.send(now, &Message::AddonReach(reach).into()),
             Dial { address, timeout_s } => self.session.dial_elsewhere(now, address, timeout_s),
             RestoreAddress => self.session.restore_address(),
             MissesAnyone(misses_anyone) => _ = self.zone.change(|zone| zone.review_isolation(misses_anyone)),

@@ -10,7 +10,8 @@ use crate::access::is_restricted;
 use crate::address::{Address, PlugInAddress};
 use crate::link::Server;
 use crate::play::granted_timeout;
-use crate::probe::{host_named_in, host_probe, localize, routes};
+use crate::probe::{host_named_in, host_probe, host_socket, localize, routes};
+use crate::reach::is_public;
 use crate::seat_token::place_of;
 
 #[derive(Clone, Copy)]
@@ -49,6 +50,7 @@ impl<'a> ZoneCopy<'a> {
             join_order: candidate.map_or(0, join_order_of),
             is_bridge: candidate
                 .is_some_and(|me| !me.standby_address.is_empty() && !me.transport_address.is_empty()),
+            is_public: candidate.is_some_and(|me| !me.public_address.is_empty()),
             ..Probe::default()
         };
         if role == HostRole::Following {
@@ -88,19 +90,20 @@ impl<'a> ZoneCopy<'a> {
         self.is_open_to_all() || visit.proof.as_ref().is_some_and(|proof| is_known(&proof.public_key))
     }
 
-    /// An answer from `sender`, without what must not be acted on. A pilot who hasn't heard of a kick or a lock may
-    /// follow someone whom it shuts out. So unless the zone is open to all, a follower is believed only about the zone's own machines.
+    /// A probe from `sender`, without what must not be acted on. A pilot who hasn't heard of a kick or a lock may
+    /// follow someone whom it shuts out. So unless the zone is open to all, a follower is believed only about the zone's
+    /// own machines.
     pub fn trusted_part_of(self, answer: Probe, sender: Option<IpAddr>) -> Probe {
-        let is_known =
-            |host: &Address| *host == self.server.address || self.standbys().iter().any(|it| it.0 == *host);
         if answer.zone_key != self.snapshot.zone_key {
             Probe::default()
-        } else if answer.role() != HostRole::Following || self.is_open_to_all() {
+        } else if answer.role() != HostRole::Following {
             answer
+        } else if self.is_open_to_all() {
+            self.without_third_party(answer, sender)
         } else {
             let hosts = host_named_in(&answer, sender, &self.schemes());
             let keeps =
-                |is_plug_in| hosts.iter().any(|host| host.is_plug_in() == is_plug_in && is_known(host));
+                |is_plug_in| hosts.iter().any(|host| host.is_plug_in() == is_plug_in && self.is_known(host));
             let kept = |text, is_plug_in| if keeps(is_plug_in) { text } else { String::new() };
             Probe {
                 host_address: kept(answer.host_address, false),
@@ -108,6 +111,49 @@ impl<'a> ZoneCopy<'a> {
                 ..answer
             }
         }
+    }
+
+    /// A guest may name the zone's own machines, and on a LAN any of that LAN's. Only our host may name another.
+    fn without_third_party(self, answer: Probe, sender: Option<IpAddr>) -> Probe {
+        let is_our_host =
+            sender.is_some_and(|ip| ip.is_loopback() || Some(ip) == self.server.peer.map(|peer| peer.ip()));
+        let may_name = |host: SocketAddr| {
+            is_our_host
+                || self.is_known(&host.into())
+                || sender == Some(host.ip())
+                || !(is_public(host.ip()) || sender.is_some_and(is_public))
+        };
+        if host_socket(&answer, sender).is_none_or(may_name) {
+            return answer;
+        }
+        // A guest from afar knows our own host by another address than we do.
+        let ours = self.server.peer.filter(|_| answer.rank == self.snapshot.rank);
+        Probe { host_address: ours.map(|peer| peer.to_string()).unwrap_or_default(), ..answer }
+    }
+
+    fn is_known(self, host: &Address) -> bool {
+        let is_public_address =
+            |seat: &Seat| public_address_of(seat).is_some_and(|it| host.socket() == Some(it));
+        *host == self.server.address
+            || self.standbys().iter().any(|it| it.0 == *host)
+            || self.snapshot.seats.iter().any(is_public_address)
+    }
+
+    /// Where to probe the host so that it sees us at our `public` address, if it doesn't believe that yet and our
+    /// connection takes another way.
+    pub fn place_to_prove(self, public: SocketAddr) -> Option<SocketAddr> {
+        let is_unproved = public_address_of(self.seat(self.my_id)?) != Some(public);
+        let host = public_address_of(self.seat(&self.snapshot.host_id)?)?;
+        (is_unproved && self.server.peer != Some(host) && self.snapshot.host_id != self.my_id).then_some(host)
+    }
+
+    /// Whether a connected guest could host whose address we aren't given. Such a guest may still probe us.
+    pub fn has_hidden_guests(self) -> bool {
+        let is_hidden = |seat: &Seat| seat.standby_port != 0 && seat.standby_address.is_empty();
+        self.snapshot
+            .seats
+            .iter()
+            .any(|seat| !seat.away && is_hidden(seat) && self.routes_to(seat).is_empty())
     }
 
     /// The addresses at which the other pilots will look for this game. Loopback names another machine to each.
@@ -212,6 +258,10 @@ impl<'a> ZoneCopy<'a> {
 
 fn id_of(seat: &Seat) -> &str {
     seat.peer.as_ref().map_or("", |peer| &peer.id)
+}
+
+fn public_address_of(seat: &Seat) -> Option<SocketAddr> {
+    seat.public_address.parse().ok()
 }
 
 fn join_order_of(seat: &Seat) -> u32 {

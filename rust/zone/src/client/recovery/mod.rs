@@ -15,7 +15,7 @@ use std::net::{IpAddr, SocketAddr};
 use deltaplan_link::roster::ZoneView;
 use deltaplan_link::{Time, earliest};
 use deltaplan_protocol::v1::{
-    AddonChannel, AddonPlay, AddonTable, HostRole, KeepSeat, Probe, Resume, ZoneSnapshot,
+    AddonChannel, AddonPlay, AddonReach, AddonTable, HostRole, KeepSeat, Probe, Resume, ZoneSnapshot,
 };
 use deltaplan_protocol::{Message, Text};
 use rand::rngs::StdRng;
@@ -26,7 +26,8 @@ use crate::address::{Address, PlugInAddress};
 use crate::client::event::Command;
 use crate::link::{Loss, Retry, Server, ServerTime};
 use crate::play::{STALL_S, granted_timeout};
-use crate::probe::host_named_in;
+use crate::probe::{host_named_in, own_socket};
+use crate::reach::{Reachability, is_public};
 use crate::seat_token::{Credentials, MAX_GRACE_S, SavedSecret, SavedSeed, SeatSecret, secret};
 use crate::settings::ZoneSettings;
 use crate::stored::StoredZone;
@@ -51,6 +52,8 @@ pub(crate) enum Output {
     KeepSeat(KeepSeat),
     /// And this.
     Play(AddonPlay),
+    /// And this.
+    Reach(AddonReach),
     /// The zone's host is at `address`.
     Dial { address: Address, timeout_s: f64 },
     /// The relay that the session dials is about to stop, so it should dial where the game wanted.
@@ -106,6 +109,8 @@ struct Seat {
     owes_keep_seat: bool,
     /// Some server has been told that this game plays, so each new link must be told whether it still does.
     has_played: bool,
+    /// The same for a public address.
+    has_offered: bool,
     /// `None` while connected, and also if the seat can't be resumed, so that the game's usual retries apply.
     outage: Option<Outage>,
     /// The machines that we probe while we host, because they may have another copy of the zone.
@@ -191,6 +196,8 @@ impl Recovery {
             self.own_relay.stand_by();
         } else if !resumed && (could_host || self.settings.resume_grace_s > 0.0) {
             self.keep_seat();
+        } else if resumed {
+            self.report_reach();
         }
         self.report_play();
     }
@@ -199,6 +206,20 @@ impl Recovery {
         self.own_relay.handle_started(address);
         if self.seat.as_ref().is_some_and(|seat| seat.owes_keep_seat) {
             self.keep_seat();
+        }
+    }
+
+    pub fn reachability(&self) -> &Reachability {
+        self.own_relay.reachability()
+    }
+
+    pub fn handle_reachability(&mut self, reachability: Reachability) {
+        let addresses = |it: &Reachability| (it.public_address, it.lan_address);
+        let has_moved = addresses(&reachability) != addresses(self.reachability());
+        self.own_relay.set_reachability(reachability);
+        if has_moved {
+            self.report_reach();
+            self.prove_public_address();
         }
     }
 
@@ -222,6 +243,7 @@ impl Recovery {
         }
         self.update_probe_answer();
         self.report_missing();
+        self.prove_public_address();
     }
 
     /// The link or an attempt has failed. Returns when to dial again.
@@ -268,7 +290,11 @@ impl Recovery {
     ) {
         let Some(seat) = &mut self.seat else { return };
         let Some(copy) = seat.copy() else { return };
-        let answer = copy.trusted_part_of(answer, sender);
+        let mut answer = copy.trusted_part_of(answer, sender);
+        // A host names the port that it listens on, which needn't be the one that its router has opened.
+        if let Some(probed) = far_socket(address).filter(|_| answer.role() == HostRole::Hosting) {
+            answer.host_address = own_socket(probed.port());
+        }
         let hosts = host_named_in(&answer, sender, &copy.schemes());
         let has_host = matches!(answer.role(), HostRole::Hosting | HostRole::Following);
         let names_own_relay = has_host && copy.is_own_copy_in(&answer);
@@ -300,6 +326,9 @@ impl Recovery {
     pub fn handle_visit(&mut self, now: Time, situation: &Situation, probe: &Probe, sender: Option<IpAddr>) {
         let trusts = |seat: &&mut Seat| seat.copy().is_some_and(|copy| copy.trusts_visitor(probe));
         let Some(seat) = self.seat.as_mut().filter(trusts) else { return };
+        let Some(probe) = &seat.copy().map(|copy| copy.trusted_part_of(probe.clone(), sender)) else {
+            return;
+        };
         if let Some(search) = seat.search_mut() {
             search.handle_visit(now, probe, sender);
             self.handle_timeout(now, situation);
@@ -361,6 +390,31 @@ impl Recovery {
             standby_port: self.own_relay.address().map_or(0, |address| address.port().into()),
             transport_address: transport_address.map(|it| it.text.clone()).unwrap_or_default(),
         }));
+        self.report_reach();
+    }
+
+    /// Only a server in a game has a use for the address, and is told.
+    fn report_reach(&mut self) {
+        let is_told = |seat: &&mut Seat| {
+            seat.role != HostRole::Seeking
+                && !seat.owes_keep_seat
+                && seat.server.as_ref().is_some_and(|server| server.is_embedded)
+        };
+        let Some(seat) = self.seat.as_mut().filter(is_told) else { return };
+        let Reachability { public_address, lan_address, .. } = *self.own_relay.reachability();
+        seat.has_offered |= public_address.is_some();
+        self.outputs.extend(seat.has_offered.then(|| {
+            Output::Reach(AddonReach {
+                public_address: public_address.map(|it| it.to_string()).unwrap_or_default(),
+                lan_ip: lan_address.map(|it| it.ip().to_string()).unwrap_or_default(),
+            })
+        }));
+    }
+
+    fn prove_public_address(&mut self) {
+        let copy = self.seat.as_ref().filter(|seat| seat.role == HostRole::Following).and_then(Seat::copy);
+        let host = copy.zip(self.reachability().public_address).and_then(|(it, own)| it.place_to_prove(own));
+        self.send_probes(host.map(Address::from).into_iter().collect());
     }
 
     fn report_play(&mut self) {
@@ -411,6 +465,7 @@ impl Recovery {
         let round_trip_s = situation.server_time.least_round_trip_s;
         let old_host = copy.server.address.clone();
         let mut search = Search::new(now, old_host, copy.schemes(), loss, round_trip_s, me.join_order);
+        search.has_hidden_guests = copy.has_hidden_guests();
         guests.into_iter().for_each(|(addresses, is_away)| search.add_machine(now, addresses, !is_away));
         seat.rivals.addresses().for_each(|address| search.add_machine(now, vec![address], false));
         Some(search)
@@ -469,7 +524,13 @@ impl Recovery {
         for address in addresses {
             let peer = seat.server.as_ref().filter(|server| server.address == address).and_then(|it| it.peer);
             let Credentials { token, proof } = seat.secret.credentials(&address, peer);
-            let text = Message::Probe(Probe { token, proof, ..me.clone() }).into();
+            let mut probe = Probe { token, proof, ..me.clone() };
+            if let Some(own) = far_socket(&address).and(self.own_relay.reachability().public_address)
+                && me.role() == HostRole::Hosting
+            {
+                probe.host_address = own_socket(own.port());
+            }
+            let text = Message::Probe(probe).into();
             match address {
                 Address::WebSocket(url) => self.probes.push_back(Command::Probe { url, text }),
                 Address::PlugIn(address) if Some(&address) == self.settings.transport_address.as_ref() => {}
@@ -499,6 +560,11 @@ impl Recovery {
     }
 }
 
+/// An address on the internet of IPv4, which is where routers translate ports.
+fn far_socket(address: &Address) -> Option<SocketAddr> {
+    address.socket().filter(|socket| socket.is_ipv4() && is_public(socket.ip()))
+}
+
 impl Seat {
     fn new(seed: String) -> Self {
         Self {
@@ -509,6 +575,7 @@ impl Seat {
             server: None,
             owes_keep_seat: false,
             has_played: false,
+            has_offered: false,
             outage: None,
             rivals: Rivals::default(),
         }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 
 use crate::client::event::Command;
+use crate::reach::Reachability;
+use crate::seat_token::place_of;
 
 const MAX_PLACES: usize = 8;
 
@@ -15,6 +17,8 @@ pub(super) struct OwnRelay {
     is_standby: bool,
     /// The addresses at which other games reach it, as it was last told them.
     places: Vec<String>,
+    /// The driver's last word. It comes from another thread, and may pass the news of the relay's start.
+    reachability: Reachability,
     commands: VecDeque<Command>,
 }
 
@@ -36,6 +40,16 @@ impl OwnRelay {
     pub fn handle_started(&mut self, address: Option<SocketAddr>) {
         self.address = address.filter(|_| !self.commands.contains(&Command::StandDown));
         self.places.clear();
+        self.set_places(Vec::new());
+    }
+
+    pub fn reachability(&self) -> &Reachability {
+        &self.reachability
+    }
+
+    pub fn set_reachability(&mut self, reachability: Reachability) {
+        self.reachability = reachability;
+        self.set_places(Vec::new());
     }
 
     pub fn stand_down(&mut self) {
@@ -46,7 +60,9 @@ impl OwnRelay {
     }
 
     /// It keeps the places that it has had in this zone, because a pilot who was away knows only an earlier one.
-    pub fn set_places(&mut self, places: Vec<String>) {
+    /// A guest who comes through the router has dialed the router's address, so that is always among them.
+    pub fn set_places(&mut self, mut places: Vec<String>) {
+        places.extend(self.reachability.public_address.map(place_of).filter(|place| !places.contains(place)));
         if places.iter().any(|place| !self.places.contains(place)) {
             self.places.retain(|place| !places.contains(place));
             self.places.splice(..0, places);

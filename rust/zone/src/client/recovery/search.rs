@@ -11,6 +11,7 @@ use tracing::debug;
 use crate::address::Address;
 use crate::link::Loss;
 use crate::probe::{host_named_in, outranks};
+use crate::reach::is_public;
 
 /// Two addresses for each pilot of a full zone and for its server, and as many referrals again.
 const MAX_CONTACTS: usize = 68;
@@ -37,6 +38,8 @@ const UNSURE_TIMEOUT_S: f64 = 2.5;
 const CUT_OFF_TIMEOUT_S: f64 = 10.0;
 /// A probe takes a TCP handshake, an upgrade and a message, and some more is allowed.
 const ROUND_TRIPS_PER_PROBE: f64 = 4.0;
+/// What the internet may add to a probe. The round trip to a host on the LAN says nothing of that.
+const FAR_PROBE_S: f64 = 1.25;
 /// What a plug-in transport may add to a probe. Steam looks for a route before it connects.
 const PLUG_IN_CONNECT_S: f64 = 2.5;
 /// Each probe is a new connection, which costs such a transport more than it costs TCP.
@@ -69,6 +72,8 @@ pub(super) struct Search {
     /// Nobody takes over before then, because the leader plays and the old host may be only silent.
     held_until: Option<Time>,
     probe_time_s: f64,
+    /// Other guests were connected that this game can't probe.
+    pub has_hidden_guests: bool,
     /// This pilot's join order if they could take over, else 0.
     join_order: u32,
     /// When another pilot who has lost the host was last in touch.
@@ -258,11 +263,12 @@ impl Search {
         // Once another guest has lost the old host too, there is no need to wait for a connection to it.
         let matters = |contact: &Contact| contact.is_expected || (contact.machine == 0 && !self.link_worked);
         let awaits_plug_in = unanswered().any(|contact| contact.address.is_plug_in() && matters(contact));
-        let probe_time_s = self.probe_time_s + if awaits_plug_in { PLUG_IN_CONNECT_S } else { 0.0 };
+        let awaits_far_guest = unanswered().any(|contact| contact.is_expected && contact.is_far());
+        let probe_time_s = self.probe_time_s + added_s(awaits_plug_in, awaits_far_guest);
         match (self.link_worked, is_sure) {
             (true, true) if unanswered().next().is_none() => (SURE_TIMEOUT_S, "the host is gone"),
             (true, true) => (UNANSWERED_TIMEOUT_S + probe_time_s, "the host is gone, and a game is silent"),
-            (false, _) if self.expects_guests() => {
+            (false, _) if self.expects_guests() || self.has_hidden_guests => {
                 (CUT_OFF_TIMEOUT_S, "neither the host nor a guest answers")
             }
             (false, true) => (BROKEN_TIMEOUT_S + probe_time_s, "the link broke, and nothing answers"),
@@ -276,14 +282,30 @@ impl Search {
 
     fn answer_life_s(&self) -> f64 {
         let has_plug_in = self.contacts.iter().any(|contact| contact.address.is_plug_in());
-        ANSWER_LIFE_S + self.probe_time_s + if has_plug_in { PLUG_IN_CONNECT_S } else { 0.0 }
+        ANSWER_LIFE_S + self.probe_time_s + added_s(has_plug_in, self.contacts.iter().any(Contact::is_far))
     }
 }
 
-/// Of two seekers, the one with the newer snapshot takes over, then one whom both kinds of guest can
-/// reach, and else the one who joined first. Both compare the same numbers, so they never wait for each other.
+impl Contact {
+    fn is_far(&self) -> bool {
+        self.address.socket().is_some_and(|socket| is_public(socket.ip()))
+    }
+}
+
+/// What the slowest way adds to a probe.
+fn added_s(over_plug_in: bool, over_internet: bool) -> f64 {
+    match (over_plug_in, over_internet) {
+        (true, _) => PLUG_IN_CONNECT_S,
+        (_, true) => FAR_PROBE_S,
+        _ => 0.0,
+    }
+}
+
+/// Of two seekers, the one with the newer snapshot takes over, then one whom both kinds of guest can reach, then one
+/// whom the internet reaches, and else the one who joined first. Both compare the same numbers, so they never wait for
+/// each other.
 fn precedes(other: &Probe, me: &Probe) -> bool {
     let (theirs, mine) = (other.rank.unwrap_or_default(), me.rank.unwrap_or_default());
-    let place = |probe: &Probe| (!probe.is_bridge, probe.join_order);
+    let place = |probe: &Probe| (!probe.is_bridge, !probe.is_public, probe.join_order);
     outranks(theirs, mine) || (theirs == mine && place(other) < place(me))
 }

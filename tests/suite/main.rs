@@ -12,6 +12,8 @@ mod flight;
 mod harness;
 #[cfg(unix)]
 mod home_networks;
+#[cfg(target_os = "linux")]
+mod internet;
 mod lan;
 #[cfg(target_os = "linux")]
 mod matches;

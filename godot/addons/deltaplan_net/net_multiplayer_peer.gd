@@ -127,6 +127,7 @@ func _make_own_zone() -> void:
 	_own_zone.multiplayer_timeout_s = zone.multiplayer_timeout_s
 	_own_zone.multiplayer_direct_calls = zone.multiplayer_direct_calls
 	_own_zone.bind_address = zone.bind_address
+	_own_zone.port_mapping = zone.port_mapping
 	_own_zone.invited_only = zone.invited_only
 	_own_zone.password = zone.password
 	zone.add_child(_own_zone)

@@ -1,5 +1,5 @@
 extends NetZoneNode
-## The autoload NetZone. It holds the error codes; [NetZoneNode] has the rest.
+## The autoload NetZone. It holds the codes; [NetZoneNode] has the rest.
 
 ## The address is malformed.
 const ERROR_BAD_ADDRESS: String = "BAD_ADDRESS"
@@ -51,3 +51,24 @@ const ERROR_BAD_VALUE: String = "BAD_VALUE"
 const ERROR_MATCH_RUNNING: String = "MATCH_RUNNING"
 ## The game sends more than it may. Try again later.
 const ERROR_TOO_FAST: String = "TOO_FAST"
+
+## No router is asked. This and the following are the values of [code]reachability[/code].
+const REACH_NOT_ASKED: String = "NOT_ASKED"
+## The router's first answer is still to come.
+const REACH_ASKING: String = "ASKING"
+## The router has opened a port.
+const REACH_MAPPED: String = "MAPPED"
+## The machine has a public address, and needs no mapping.
+const REACH_PUBLIC_ADDRESS: String = "PUBLIC_ADDRESS"
+## A port is open, but the machine's traffic leaves another way, as through a VPN.
+const REACH_OTHER_ROUTE: String = "OTHER_ROUTE"
+## The machine has only IPv6.
+const REACH_IPV6_ONLY: String = "IPV6_ONLY"
+## No router has answered.
+const REACH_NO_ROUTER: String = "NO_ROUTER"
+## The router has refused to open a port.
+const REACH_REFUSED: String = "REFUSED"
+## The router is behind another, as with carrier-grade NAT.
+const REACH_DOUBLE_NAT: String = "DOUBLE_NAT"
+## The game listens on no network that leads to the internet.
+const REACH_NO_INTERNET: String = "NO_INTERNET"

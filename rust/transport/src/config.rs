@@ -23,7 +23,7 @@ pub struct HostConfig {
     pub audience: Audience,
     /// Whether guests may take over a zone that is created here. Default true.
     pub migrates: bool,
-    /// Whether to ask the router to forward the relay's port. Default false. It also applies to a relay that runs.
+    /// Whether to ask the router to forward the relay's port. Default false.
     pub maps_port: bool,
 }
 

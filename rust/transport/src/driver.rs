@@ -32,8 +32,11 @@ pub trait Driver {
 
     fn set_extra_roots(&self, _roots: Option<ExtraRoots>) {}
 
-    /// Applies to relays that start from now on, but for `maps_port`.
+    /// Applies to relays that start from now on.
     fn configure_hosting(&self, _config: HostConfig) {}
+
+    /// Changes [`HostConfig::maps_port`], also for a relay that runs.
+    fn set_port_mapping(&self, _maps_port: bool) {}
 
     /// Starts a relay in this game, which lives and is announced until the client disconnects.
     fn host(&self) -> io::Result<Arc<Embedded>> {

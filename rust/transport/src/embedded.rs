@@ -30,6 +30,8 @@ pub struct Embedded {
     /// What it listens on. `None` is every address.
     ip: Option<IpAddr>,
     address: SocketAddr,
+    /// Where a router forwards to it.
+    mapped_address: Mutex<Option<SocketAddr>>,
     events: Arc<Mutex<VecDeque<RelayEvent>>>,
 }
 
@@ -71,15 +73,34 @@ impl Embedded {
         })?;
         let own_ip = ip.filter(|ip| !ip.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into());
         let (hub, address) = (server.hub().clone(), SocketAddr::new(own_ip, server.port()));
-        let embedded = Self { server: Mutex::new(Some(server)), hub, ip, address, events };
+        let embedded = Self {
+            server: Mutex::new(Some(server)),
+            hub,
+            ip,
+            address,
+            mapped_address: Mutex::default(),
+            events,
+        };
         embedded.refresh_addresses();
         Ok(embedded)
     }
 
     /// Gives the zones' invitations the addresses that this machine has now.
     pub fn refresh_addresses(&self) {
-        let addresses = own_addresses(self.ip, self.address.port());
-        self.hub.tell(|relay, now| relay.set_own_addresses(now, addresses));
+        let own = own_addresses(self.ip, self.address.port());
+        // It is read under the relay's lock, so that a round that began earlier doesn't put an old one back.
+        self.hub.tell(|relay, now| {
+            let mapped = *lock(&self.mapped_address);
+            let others = own.into_iter().filter(|address| Some(*address) != mapped);
+            relay.set_own_addresses(now, mapped.into_iter().chain(others).collect())
+        });
+    }
+
+    pub fn set_mapped_address(&self, address: Option<SocketAddr>) {
+        let old = std::mem::replace(&mut *lock(&self.mapped_address), address);
+        if old != address {
+            self.refresh_addresses();
+        }
     }
 
     /// Where a client on this machine reaches it.

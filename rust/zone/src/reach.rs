@@ -57,6 +57,10 @@ pub struct Reachability {
 }
 
 impl Reachability {
+    pub fn asking() -> Self {
+        Self::without_address(Verdict::Asking, "The router is being asked to open a port.")
+    }
+
     pub fn without_address(verdict: Verdict, text: impl Into<String>) -> Self {
         Self { verdict, text: text.into(), public_address: None, lan_address: None }
     }

@@ -10,9 +10,9 @@ const SETTINGS = {
 	"NetZoneNode":
 	(
 		"client_node needs_code invited_only remember_seat resume_grace_s host_migration"
-		+ " multiplayer_migration multiplayer_timeout_s multiplayer_direct_calls auto_queue"
-		+ " queue_follows_roster transport_address world_hash host_port bind_address lan_port"
-		+ " broadcast_address"
+		+ " port_mapping multiplayer_migration multiplayer_timeout_s multiplayer_direct_calls"
+		+ " auto_queue queue_follows_roster transport_address world_hash host_port bind_address"
+		+ " lan_port broadcast_address"
 	),
 	"NetPilotsNode":
 	"zone_node origin interpolated_extras extra_budget list_own_bots bot_timeout_s",

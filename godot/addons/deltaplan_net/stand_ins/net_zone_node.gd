@@ -22,6 +22,7 @@ signal peer_left(id: String)
 signal peer_property_changed(id: String, key: String, value: Variant)
 signal peer_returned(id: String)
 signal property_changed(key: String, value: Variant)
+signal reachability_changed(code: String, text: String)
 signal world_mismatch(zone_hash: String, own_hash: String)
 signal zone_entered(code: String)
 signal zone_error(code: String, text: String)
@@ -40,6 +41,7 @@ signal zone_state_changed
 @export var multiplayer_migration: bool = false
 @export var multiplayer_timeout_s: float = 10.0
 @export var needs_code: bool = true
+@export var port_mapping: bool = false
 @export var queue_follows_roster: bool = false
 @export var remember_seat: bool = true
 @export var resume_grace_s: float = 90.0
@@ -54,6 +56,7 @@ var is_invited_only: bool = false
 var is_isolated: bool = false
 var is_locked: bool = false
 var is_public: bool = false
+var is_reachable: bool = false
 var is_reconnecting: bool = false
 var leader_id: String = ""
 var my_id: String = ""
@@ -63,6 +66,8 @@ var peers: Dictionary = {}
 var player_limit: int = 16
 var properties: Dictionary = {}
 var queue: Array = []
+var reachability: String = "NOT_ASKED"
+var reachability_text: String = ""
 var zone: Dictionary = {}
 
 

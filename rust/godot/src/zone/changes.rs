@@ -5,7 +5,7 @@ use deltaplan_protocol::close;
 use godot::classes::node::InternalMode;
 use godot::prelude::*;
 
-use super::NetZoneNode;
+use super::{NetZoneNode, reachability};
 use crate::client::Core;
 use crate::convert::{string_of, text};
 use crate::driver::{Driver, Peer};
@@ -22,6 +22,10 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
     let old = std::mem::replace(&mut node.view, view.clone());
     node.mailboxes.post_view(&view);
     node.multiplayer_peer.handle_zone(&view);
+    if change == ZoneChange::Entered && reachability::is_watched(&node) {
+        reachability::handle_entry(&mut node);
+        node.ticker.set_running(true);
+    }
     let watchers = node.watchers.clone();
     let resume = (change == ZoneChange::Entered).then(|| node.entry.end(outcome::success()));
     if change == ZoneChange::Entered
@@ -87,6 +91,7 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
 fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
     let mut node = this.bind_mut();
     let (old, _) = (std::mem::take(&mut node.view), std::mem::take(&mut node.tables));
+    node.reach = Default::default();
     node.mailboxes.post_view(&node.view);
     node.multiplayer_peer.end();
     let was_inside = old.is_inside();

@@ -13,10 +13,10 @@ use deltaplan_zone::client::{Client, Identity, SavedSecret, ZoneRequest};
 use deltaplan_zone::lan::EXPIRY_S;
 use godot::prelude::*;
 
-use super::NetZoneNode;
 use super::changes::{self, handle_change};
 use super::channel::handle_notice;
 use super::typed::{Refusal, invitation_in, is_blank, read_code, read_invitation, request_to_join};
+use super::{NetZoneNode, reachability};
 use crate::client::{self, Core, NetClientNode, ZoneListener};
 use crate::convert::{message_of, string_of, text};
 use crate::driver::{Driver, HostConfig, Listener, clock, factories};
@@ -271,8 +271,14 @@ pub fn leave(this: &Gd<NetZoneNode>) {
     }
 }
 
-/// One frame's work, which there is only while hosting, searching the LAN or having a multiplayer peer.
+/// One frame's work, which there is only while hosting, searching the LAN, asking a router or having a multiplayer peer.
 pub fn tick(this: Gd<NetZoneNode>) {
+    if reachability::is_watched(&this.bind()) {
+        reachability::review(&this);
+        if !this.is_instance_valid() {
+            return;
+        }
+    }
     let has_peer = this.bind().multiplayer_peer.watch();
     if !has_peer && this.bind().multiplayer_peer.owns_zone() {
         return leave(&this);
@@ -292,7 +298,7 @@ pub fn tick(this: Gd<NetZoneNode>) {
             }
         }
         None if this.bind().lan_search.is_some() => drop(report_refusal(&this, search_lan(&this))),
-        None if has_peer => {}
+        None if has_peer || reachability::is_watched(&this.bind()) => {}
         None => this.bind().ticker.set_running(false),
     }
 }
@@ -328,6 +334,6 @@ fn host_config(this: &Gd<NetZoneNode>) -> Result<HostConfig, Refusal> {
         audience: discovery::audience(&node.broadcast_address, node.lan_port)
             .map_err(refuse("announcing"))?,
         migrates: node.host_migration,
-        maps_port: false,
+        maps_port: node.port_mapping,
     })
 }

@@ -6,6 +6,7 @@ mod entering;
 mod entry;
 mod mailbox;
 mod properties;
+mod reachability;
 mod seat_memory;
 mod typed;
 
@@ -21,6 +22,7 @@ use deltaplan_zone::address::PlugInAddress;
 use deltaplan_zone::client::Owner;
 use deltaplan_zone::client::Request;
 use deltaplan_zone::client::{LaunchPoint, MAX_QUEUE_LEN, ZoneSettings};
+use deltaplan_zone::reach::Reachability;
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
 
@@ -88,6 +90,15 @@ pub struct NetZoneNode {
     /// pilot, and looks for them. They may have crashed, or be flying on without it.
     #[var(get, no_set)]
     is_isolated: PhantomVar<bool>,
+    /// Whether players on the internet are likely to reach this game. It needs `port_mapping`.
+    #[var(get, no_set)]
+    is_reachable: PhantomVar<bool>,
+    /// Why or why not, as a code such as `MAPPED` or `NO_ROUTER`.
+    #[var(get, no_set)]
+    reachability: PhantomVar<GString>,
+    /// The same as an English sentence for the player.
+    #[var(get, no_set)]
+    reachability_text: PhantomVar<GString>,
     /// A copy of the zone's properties, which the leader sets with `set_property`.
     #[var(get, no_set)]
     properties: PhantomVar<VarDictionary>,
@@ -129,6 +140,11 @@ pub struct NetZoneNode {
     #[var(set)]
     #[init(val = ZoneSettings::default().host_migration)]
     host_migration: bool,
+    /// Whether the router is asked to open a port, so that this game can host or take over for players on the internet.
+    /// The other pilots then learn its public address.
+    #[export]
+    #[var(set)]
+    port_mapping: bool,
     /// Whether Godot's multiplayer goes on with the next leader as peer 1. Write it before connecting. A `NetSpawner` in
     /// the tree does the same. Otherwise the game gets Godot's `server_disconnected` when the lead moves.
     #[export]
@@ -193,6 +209,7 @@ pub struct NetZoneNode {
     multiplayer_peer: PeerSlot,
     tables: Properties,
     entry: Entry,
+    reach: Reachability,
     seat_memory: SeatMemory,
     #[init(val = "event_received".into())]
     event_signal: StringName,
@@ -270,6 +287,9 @@ impl NetZoneNode {
     /// `is_isolated` has changed. Leaving the zone resets it without this signal.
     #[signal]
     fn isolation_changed(is_isolated: bool);
+    /// The router has given another answer or address. Entering sets `ASKING` and leaving `NOT_ASKED` without this signal.
+    #[signal]
+    fn reachability_changed(code: GString, text: GString);
     /// `queue` has changed, or the clock has arrived.
     #[signal]
     fn zone_state_changed();
@@ -662,6 +682,21 @@ impl NetZoneNode {
     }
 
     #[func]
+    fn get_is_reachable(&self) -> bool {
+        self.reach.verdict.is_likely_reachable()
+    }
+
+    #[func]
+    fn get_reachability(&self) -> GString {
+        text(self.reach.verdict.code())
+    }
+
+    #[func]
+    fn get_reachability_text(&self) -> GString {
+        text(&self.reach.text)
+    }
+
+    #[func]
     fn get_properties(&self) -> VarDictionary {
         self.tables.dictionary(&Owner::Zone)
     }
@@ -703,6 +738,15 @@ impl NetZoneNode {
     fn set_host_migration(&mut self, enabled: bool) {
         self.host_migration = enabled;
         self.apply_settings();
+    }
+
+    #[func]
+    fn set_port_mapping(&mut self, enabled: bool) {
+        self.port_mapping = enabled;
+        if let Some(core) = self.active_core() {
+            core.driver.set_port_mapping(enabled);
+            self.ticker.set_running(true);
+        }
     }
 
     #[func]

@@ -15,7 +15,7 @@ use crate::mapping::Mapper;
 
 #[derive(Default)]
 pub(super) struct Hosting {
-    config: HostConfig,
+    pub config: HostConfig,
     pub server: Option<Arc<Embedded>>,
     pub announcer: Option<Announcer>,
     mapper: Option<Mapper>,
@@ -23,8 +23,8 @@ pub(super) struct Hosting {
 }
 
 impl Hosting {
-    pub fn configure(&mut self, config: HostConfig) {
-        if std::mem::replace(&mut self.config, config).maps_port != self.config.maps_port {
+    pub fn set_port_mapping(&mut self, maps_port: bool) {
+        if std::mem::replace(&mut self.config.maps_port, maps_port) != maps_port {
             self.restart_mapper();
         }
     }

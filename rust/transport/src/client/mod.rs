@@ -102,7 +102,11 @@ impl Driver for ClientDriver {
     }
 
     fn configure_hosting(&self, config: HostConfig) {
-        lock(&self.shared.hosting).configure(config);
+        lock(&self.shared.hosting).config = config;
+    }
+
+    fn set_port_mapping(&self, maps_port: bool) {
+        lock(&self.shared.hosting).set_port_mapping(maps_port);
     }
 
     fn host(&self) -> io::Result<Arc<Embedded>> {
@@ -317,6 +321,8 @@ impl Shared {
         verdicts.mark_changed();
         while verdicts.changed().await.is_ok() {
             let reachability = verdicts.borrow_and_update().clone();
+            let server = lock(&self.hosting).server.clone();
+            server.inspect(|own| own.set_mapped_address(reachability.public_address));
             self.tell(|client, now| client.handle_reachability(now, reachability));
         }
     }

@@ -18,6 +18,7 @@ impl Embedded {
     pub fn is_running(&self) -> bool { match *self {} }
     pub fn set_second_address(&self, _: Option<(Option<IpAddr>, u16)>) -> io::Result<()> { match *self {} }
     pub fn refresh_addresses(&self) { match *self {} }
+    pub fn set_mapped_address(&self, _: Option<SocketAddr>) { match *self {} }
     pub fn stop(&self) { match *self {} }
     pub fn poll_event(&self) -> Option<RelayEvent> { match *self {} }
     pub fn announcements(&self) -> Vec<LanAnnounce> { match *self {} }

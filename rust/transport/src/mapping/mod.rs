@@ -13,7 +13,7 @@ mod upnp;
 use std::io;
 use std::sync::{Arc, Mutex, Weak};
 
-use deltaplan_zone::reach::{Reachability, Verdict};
+use deltaplan_zone::reach::Reachability;
 use tokio::sync::watch;
 
 use crate::background::Background;
@@ -39,7 +39,7 @@ impl Mapper {
     /// `report` hears `Asking` before this returns, then each change on the thread, and nothing after the drop.
     pub fn start(config: MappingConfig, report: impl Fn(Reachability) + Send + 'static) -> io::Result<Self> {
         let thread = Background::start("deltaplan-mapping")?;
-        report(Reachability::without_address(Verdict::Asking, "The router is being asked to open a port."));
+        report(Reachability::asking());
         let report = Arc::new(Mutex::new(Some(Box::new(report) as Report)));
         let (running, stop) = watch::channel(());
         let (listener, busy, turn) = (report.clone(), thread.busy(), turn_for(config.port));

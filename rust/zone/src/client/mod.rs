@@ -188,6 +188,10 @@ impl Client {
         self.route(now);
     }
 
+    pub fn reachability(&self) -> &Reachability {
+        self.recovery.reachability()
+    }
+
     /// The secret that proves this game's seat, if that is kept.
     pub fn seat_seed(&self) -> Option<SavedSeed> {
         self.recovery.seed()

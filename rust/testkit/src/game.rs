@@ -38,7 +38,7 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Runs it in the Windows Godot, which is on this process's own machine.
+    /// Runs it in the Windows Godot, on the machine that has Wine.
     pub fn under(mut self, wine: Option<&'a Wine>) -> Self {
         self.wine = wine;
         self

@@ -88,8 +88,13 @@ impl LossyLan {
     /// Its hosts are 10.77.`subnet`.1 and so on, and any two have these `conditions`. It works while it or any of its
     /// hosts exists.
     pub fn new(subnet: u8, conditions: Conditions) -> Result<Self> {
+        Ok(Self::within(Network::new()?, subnet, conditions))
+    }
+
+    /// Its hosts can also be cabled to the other switches of `network`.
+    pub(crate) fn within(network: Network, subnet: u8, conditions: Conditions) -> Self {
         let wiring = Wiring { jacks: Vec::new(), usual: conditions, exceptions: HashMap::new() };
-        Ok(Self { network: Network::new()?, subnet, wiring: Arc::new(wiring.into()) })
+        Self { network, subnet, wiring: Arc::new(wiring.into()) }
     }
 
     pub fn add_host(&self) -> Result<(Host, Arc<Jack>)> {

@@ -3,13 +3,16 @@
 //! Its addresses exist only inside the namespaces of its [`Network`].
 
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::lossy_lan::{Conditions, LossyLan};
 use crate::{Cable, Host, Network, Switch};
 
 /// The internet is this one subnet. It lies in no private or reserved range, which port mappers would refuse.
 const PUBLIC_SUBNET: &str = "11.77.0";
+const FORWARD: &str = "echo 1 >/proc/sys/net/ipv4/ip_forward";
 
 /// How a router treats UDP. Every kind lets TCP out, and none lets it in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +106,25 @@ impl Internet {
         self.numbered_host(self.next_number())
     }
 
+    /// A new machine at this round trip from all others. As in a cloud, a gateway has its public address and passes
+    /// everything on.
+    pub fn far_host(&self, round_trip: Duration) -> Result<FarHost> {
+        let number = self.next_number();
+        let lan = LossyLan::within(self.network.clone(), number, Conditions::clean(round_trip));
+        let [(gateway, near), (host, far)] = lan.add_hosts()?;
+        let public_address =
+            self.backbone.connect(&gateway, &format!("{PUBLIC_SUBNET}.{number}/24"))?.address;
+        let (inside, outside) = (&far.address, &public_address);
+        gateway.shell(&format!(
+            "{FORWARD}; nft 'table ip gateway {{
+                chain prerouting {{ type nat hook prerouting priority dstnat; ip daddr {outside} dnat to {inside}; }}
+                chain postrouting {{ type nat hook postrouting priority srcnat; ip saddr {inside} snat to {outside}; }}
+            }}'"
+        ))?;
+        host.ip(&format!("route add default via {}", near.address))?;
+        Ok(FarHost { host, public_address, _gateway: gateway })
+    }
+
     /// A new home with a subnet of its own, and with one machine in it.
     pub fn home(&self, nat: Nat) -> Result<Home> {
         let number = self.next_number();
@@ -127,6 +149,12 @@ impl Internet {
         let cable = self.backbone.connect(&host, &format!("{PUBLIC_SUBNET}.{number}/24"))?;
         Ok((host, cable))
     }
+}
+
+pub struct FarHost {
+    pub host: Host,
+    pub public_address: String,
+    _gateway: Host,
 }
 
 /// Dropping it removes its routers.
@@ -158,7 +186,7 @@ impl Router {
         let switch = network.switch()?;
         let lan = switch.connect(&host, &format!("{subnet}.1/24"))?;
         let rules = nat.rules(&wan, &lan, &subnet);
-        host.shell(&format!("echo 1 >/proc/sys/net/ipv4/ip_forward; echo '{rules}' | nft -f -"))?;
+        host.shell(&format!("{FORWARD}; echo '{rules}' | nft -f -"))?;
         Ok(Self { host, wan, lan, network: network.clone(), switch, subnet, last_number: 1.into() })
     }
 

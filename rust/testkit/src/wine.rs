@@ -1,4 +1,4 @@
-//! A Windows Godot under Wine, on the machine of the process that asks for it.
+//! A Windows Godot under Wine, on one machine of a test.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::{addon, run};
+use crate::{Host, addon, command_on, run};
 
 /// Name the Windows Godot and the DLL for it. `WINEPREFIX` and the rest of Wine's own variables must be set too.
 pub const GODOT_VARIABLE: &str = "DELTAPLAN_WINDOWS_GODOT";
@@ -23,16 +23,25 @@ pub fn path(file: &Path) -> String {
 pub struct Wine {
     godot: PathBuf,
     library: PathBuf,
+    host: Option<Host>,
 }
 
 impl Wine {
+    /// On the machine of this process.
     pub fn start() -> Result<Self> {
+        Self::start_on(None)
+    }
+
+    /// A prefix has one server, so only one machine at a time can have Wine.
+    pub fn start_on<'a>(host: impl Into<Option<&'a Host>>) -> Result<Self> {
+        let host = host.into();
         let given =
             |name| std::env::var_os(name).map(PathBuf::from).with_context(|| format!("{name} isn't set"));
-        let wine = Self { godot: given(GODOT_VARIABLE)?, library: given(LIBRARY_VARIABLE)? };
+        let wine =
+            Self { godot: given(GODOT_VARIABLE)?, library: given(LIBRARY_VARIABLE)?, host: host.cloned() };
         // Whatever Wine starts for itself would otherwise hold a game's output open after that has ended.
         for (program, argument) in [("wineserver", "--persistent"), ("wineboot", "--init")] {
-            run(Command::new(program).arg(argument).stdout(Stdio::null()).stderr(Stdio::null()))?;
+            run(command_on(host, program).arg(argument).stdout(Stdio::null()).stderr(Stdio::null()))?;
         }
         Ok(wine)
     }
@@ -45,7 +54,7 @@ impl Wine {
     }
 
     pub(crate) fn command(&self) -> Command {
-        let mut command = Command::new("wine");
+        let mut command = command_on(self.host.as_ref(), "wine");
         command.arg(&self.godot);
         command
     }

@@ -21,6 +21,8 @@ mod migration;
 mod multiplayer;
 mod name_lookup;
 mod panics;
+#[cfg(target_os = "linux")]
+mod paths;
 mod pilot;
 mod public_api;
 mod quitting;

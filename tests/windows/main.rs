@@ -4,8 +4,11 @@
 
 #[path = "../suite/harness.rs"]
 mod harness;
+mod internet;
 #[path = "../suite/matches/player.rs"]
 mod match_player;
+#[path = "../suite/paths/player.rs"]
+mod path_player;
 #[path = "../suite/multiplayer/player.rs"]
 mod peer;
 #[path = "../suite/pilot.rs"]

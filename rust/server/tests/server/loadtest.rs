@@ -39,6 +39,19 @@ fn its_counts_agree_with_the_servers_in_both_encodings() -> Result<()> {
 }
 
 #[test]
+fn the_addons_own_client_flies_on_either_path() -> Result<()> {
+    let server = Server::start(&[])?;
+    for path in ["udp", "websocket"] {
+        // A starved client may drop a state for its successor, which fails the run but not its report.
+        let args = format!("--zones 1 --pilots 3 --bots 1 --rate 2 --duration 2 --path {path} --json");
+        let report: Value = serde_json::from_slice(&loadtest(&server, &args).output()?.stdout)?;
+        assert_eq!(["sent", "disconnected"].map(|key| &report[key]), [16, 0]);
+        assert!(report["delivered"].as_u64().is_some_and(|count| (16..=32).contains(&count)), "{report}");
+    }
+    Ok(())
+}
+
+#[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "it needs signals")]
 fn it_ends_by_itself_and_reports_the_loss_when_the_server_hangs_or_dies() -> Result<()> {
     for signal in ["STOP", "KILL"] {

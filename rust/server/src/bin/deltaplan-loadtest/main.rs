@@ -1,8 +1,10 @@
 //! `deltaplan-loadtest`: flies made-up pilots against a server, or plays matches on it, and reports what arrived.
 
+mod addon;
 mod flight;
 mod matches;
 mod pilot;
+mod schedule;
 mod tally;
 
 use std::cell::RefCell;
@@ -19,11 +21,12 @@ use deltaplan_protocol::{Encoding, MAX_MEMBERS};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use tokio::task::LocalSet;
+use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use flight::Schedule;
+use addon::{Addon, Path};
 use pilot::Pilot;
+use schedule::Schedule;
 use tally::{Report, Tally};
 
 /// Zones that are set up at the same time.
@@ -55,6 +58,9 @@ struct Options {
     /// The encoding to ask for; a server without binary frames gets JSON
     #[arg(long, default_value = "binary", ignore_case = true, value_parser = encodings())]
     encoding: Encoding,
+    /// Fly the addon's own client on this path, at a thread for each pilot [default: a light client on the WebSocket]
+    #[arg(long, ignore_case = true, conflicts_with = "rules")]
+    path: Option<Path>,
     /// States a second from each pilot and bot; 0 keeps them silent
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(..=100_000))]
     rate: u32,
@@ -72,6 +78,11 @@ struct Options {
     own_field: bool,
     #[command(flatten)]
     matches: matches::MatchOptions,
+}
+
+enum Flyer {
+    Light(Box<Pilot>),
+    Addon(Addon),
 }
 
 fn encodings() -> impl TypedValueParser<Value = Encoding> {
@@ -116,15 +127,18 @@ fn print(report: &(impl Display + Serialize), as_json: bool) {
 async fn run(options: &Options) -> Result<Report> {
     let &Options { zones, pilots, bots, rate, duration, own_field, .. } = options;
     let entering = stream::iter(0..zones).map(|_| fill_zone(options)).buffer_unordered(CONCURRENT_ZONES);
-    let connected: Vec<Pilot> = entering.try_concat().await?;
+    let connected: Vec<Flyer> = entering.try_concat().await?;
     eprintln!("Flying {zones} zones of {pilots} pilots at {rate} Hz for {duration} s");
 
     let start = Instant::now();
     let ticks = u64::from(rate) * u64::from(duration);
-    let tally =
-        Rc::new(RefCell::new(Tally::new(u64::from(pilots) - 1, Encoding::agreed_by(connected[0].features))));
+    let encoding = match &connected[0] {
+        Flyer::Light(pilot) => Encoding::agreed_by(pilot.features),
+        Flyer::Addon(addon) => addon.encoding,
+    };
+    let tally = Rc::new(RefCell::new(Tally::new(u64::from(pilots) - 1, encoding)));
     let total = connected.len();
-    for (index, pilot) in (0..).zip(connected) {
+    for (index, flyer) in (0..).zip(connected) {
         // Real pilots are not in step, and a server that got a zone's states together could
         // write them together. Nor are the zones' leaders, whose bots would all come in one burst.
         let zone = index / pilots;
@@ -132,7 +146,10 @@ async fn run(options: &Options) -> Result<Report> {
         let (phase, bots) = (f64::from(slot) / total as f64, if index % pilots == 0 { bots } else { 0 });
         let full_shift = u64::from(zone + index % pilots);
         let schedule = Schedule { start, rate, phase, ticks, full_shift, bots, own_field };
-        tokio::task::spawn_local(flight::fly(pilot, schedule, tally.clone()));
+        match flyer {
+            Flyer::Light(pilot) => spawn_local(flight::fly(*pilot, schedule, tally.clone())),
+            Flyer::Addon(addon) => spawn_local(addon.fly(schedule, tally.clone())),
+        };
     }
 
     let end = start + Duration::from_secs(duration.into());
@@ -153,13 +170,20 @@ async fn run(options: &Options) -> Result<Report> {
 }
 
 /// One zone's pilots, connected and inside.
-async fn fill_zone(options: &Options) -> Result<Vec<Pilot>> {
+async fn fill_zone(options: &Options) -> Result<Vec<Flyer>> {
     let mut pilots = Vec::new();
     let mut code = None;
     for _ in 0..options.pilots {
-        let mut pilot = Pilot::connect(&options.server, &options.game_version, options.encoding).await?;
-        code = Some(pilot.enter(code).await?);
-        pilots.push(pilot);
+        let Options { server, game_version, .. } = options;
+        pilots.push(if let Some(path) = options.path {
+            let addon = Addon::enter(server, game_version, (options.encoding, path), code).await?;
+            code = Some(addon.code.clone());
+            Flyer::Addon(addon)
+        } else {
+            let mut pilot = Pilot::connect(server, game_version, options.encoding).await?;
+            code = Some(pilot.enter(code).await?);
+            Flyer::Light(pilot.into())
+        });
     }
     Ok(pilots)
 }

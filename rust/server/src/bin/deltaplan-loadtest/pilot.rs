@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 
 /// For each step of getting into a zone.
-const TIMEOUT: Duration = Duration::from_secs(15);
+pub const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Pilot {
     pub socket: WebSocketStream<Box<dyn Stream>>,
@@ -32,7 +32,8 @@ impl Pilot {
             timeout(TIMEOUT, dial(&url, None)).await.with_context(|| format!("{url} doesn't answer"))?;
         let socket = dialed.map_err(|error| anyhow!("cannot connect to {url}: {}", error.cause))?.socket;
         let mut pilot = Self { socket, id: String::new(), features: Features::default() };
-        let offered = Features::ALL.keep_if(Feature::Binary, encoding == Encoding::Binary).names();
+        let offered = Features::ALL.keep_if(Feature::Binary, encoding == Encoding::Binary);
+        let offered = offered.keep_if(Feature::Paths, false).names();
         let hello = json!({"hello": {"gameVersion": game_version, "name": "Load", "addonFeatures": offered}});
         let welcome =
             pilot.ask(hello, |it| if let Message::Welcome(it) = it { Some(it) } else { None }).await?;

@@ -33,6 +33,8 @@ pub struct Report {
     /// Of all frames that the pilots read.
     pub bytes_received: u64,
     pub disconnected: usize,
+    /// Pilots who began on the UDP lane, and were on the WebSocket when their last state was due.
+    pub fallen_back: usize,
     first_failure: Option<String>,
     delay_p50_ms: f64,
     delay_p99_ms: f64,
@@ -93,6 +95,9 @@ impl fmt::Display for Report {
                 out,
                 "The server thinned out {thinned} states: its link or this machine's is too thin."
             )?;
+        }
+        if self.fallen_back > 0 {
+            writeln!(out, "{} pilots fell back from UDP to the WebSocket.", self.fallen_back)?;
         }
         if let Some(cause) = &self.first_failure {
             writeln!(

@@ -1,6 +1,6 @@
 extends Node
-## One process of a full zone. Its arguments are a method, the encoding, the server's address, the
-## zone's code and a certificate to trust.
+## One process of a full zone. Its arguments are a method; the way, which is `udp`, `binary` or
+## `json`; the server's address; the zone's code; and a certificate to trust.
 
 const Flyer := preload("res://flyer.gd")
 
@@ -52,13 +52,15 @@ func view(address: String, code: String) -> void:
 	await _wait(MEASURE_S)
 	var span := flyer.client.now() - began
 	var stats: Dictionary = flyer.client.get_stats()
-	assert(stats.encoding == _arguments[1], "the server has agreed to another encoding")
+	var encoding := "json" if _arguments[1] == "json" else "binary"
+	assert(stats.encoding == encoding, "the server has agreed to another encoding")
 	_ages.sort()
 	var figures := {
 		"age_p50_s": _ages[int(_ages.size() * 0.5)],
 		"age_p99_s": _ages[int(_ages.size() * 0.99)],
 		"lowest_rate": _heard.values().min() / span if _heard.size() == OTHERS else 0.0,
 		"bytes_per_s": (stats.bytes_in - before.bytes_in) / span,
+		"path": stats.path,
 		"thinned": stats.thinned_states_in,
 		"lost_or_away": _lost_or_away,
 	}
@@ -68,6 +70,7 @@ func view(address: String, code: String) -> void:
 func _add_flyer() -> Flyer:
 	var flyer := Flyer.new(get_child_count())
 	flyer.client.prefer_json = _arguments[1] == "json"
+	flyer.client.use_udp = _arguments[1] == "udp"
 	flyer.client.extra_ca_file = _arguments[4] if _arguments.size() > 4 else ""
 	add_child(flyer)
 	return flyer

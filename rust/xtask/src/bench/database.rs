@@ -7,7 +7,7 @@ use deltaplan_testkit::lossy_lan::{Conditions, LossyLan};
 use deltaplan_testkit::postgres::Postgres;
 use deltaplan_testkit::{Project, scratch};
 
-use super::measure::{begin_table, verdict};
+use super::measure::{begin_table, build_library, verdict};
 use super::servers;
 
 const ROUND_TRIP: Duration = Duration::from_millis(30);
@@ -16,7 +16,7 @@ const SECONDS: u64 = 30;
 const WORKER: &str = "extends Node\nfunc _ready():\n\tNetMatch.add_rules(preload(\"res://tally.gd\"))\n";
 
 pub fn run() -> Result<()> {
-    crate::build::library(true)?;
+    build_library()?;
     servers::build()?;
     let project = Project::copy_of("tests/godot")?;
     project.write("tally.gd", include_str!("tally.gd"))?;

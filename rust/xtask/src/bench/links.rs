@@ -52,7 +52,7 @@ impl FarEnd {
 }
 
 /// What the viewer saw of the 35 others.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct View {
     age_p50_s: f64,
     age_p99_s: f64,
@@ -63,7 +63,9 @@ struct View {
     /// These two count from when the link was shaped.
     thinned: u64,
     lost_or_away: u32,
-    /// All that crossed the link towards the viewer, with Ethernet, IP and TCP headers.
+    /// At the end. A link that proves thin goes back to the WebSocket.
+    path: String,
+    /// All that crossed the link towards the viewer, with every header.
     #[serde(skip)]
     wire_bytes_per_s: f64,
 }
@@ -73,10 +75,15 @@ pub fn run() -> Result<()> {
     let scene = Scene::build("links")?;
     println!("\n16 pilots and 20 bots, as one of them sees the others\n");
     begin_table(
-        "Link | Encoding | Age p50 | Age p99 | Lowest rate | Payload | On the wire | Thinned | Lost or away",
+        "Link | Way | Ends on | Age p50 | Age p99 | Lowest rate | Payload | On the wire | Thinned | Lost or away",
     );
-    let both = |name, near, link| -> Result<[View; 2]> {
-        Ok([row(&scene, name, near, link, "binary")?, row(&scene, name, near, link, "json")?])
+    let mut lanes = Vec::new();
+    // It gives the default, which is binary with the lane, and JSON.
+    let mut both = |name, near, link| -> Result<[View; 2]> {
+        let view = |way| row(&scene, name, near, link, way);
+        let (usual, without_lane) = (view("udp")?, view("binary")?);
+        lanes.push((name, [usual.clone(), without_lane]));
+        Ok([usual, view("json")?])
     };
     let clean = both("Clean", Near::Relay, Link::Clean)?;
     let long = both("Clean, 300 ms round trip", Near::Relay, Link::Long)?;
@@ -107,27 +114,43 @@ pub fn run() -> Result<()> {
     }
     let thinned: u64 = long.iter().map(|view| view.thinned).sum();
     verdict("A 300 ms round trip", &format!("{thinned} states thinned"), "none", thinned == 0);
+    for (name, views) in lanes {
+        judge_lane(name, &views);
+    }
     Ok(())
 }
 
-fn row(scene: &Scene, name: &str, near: Near, link: Link, encoding: &str) -> Result<View> {
-    let view = fly(scene, near, link, encoding)?;
-    let View { age_p50_s, age_p99_s, lowest_rate, thinned, lost_or_away, .. } = view;
+/// Two flights on one way differ too, by about the margins here.
+fn judge_lane(name: &str, [with, without]: &[View; 2]) {
+    let describe =
+        |it: &View| format!("{:.2} s, {:.2} s and {:.1} Hz", it.age_p50_s, it.age_p99_s, it.lowest_rate);
+    let is_fresh = |ours: f64, theirs: f64| ours <= 1.1 * theirs + 0.02;
+    let is_met = is_fresh(with.age_p50_s, without.age_p50_s)
+        && is_fresh(with.age_p99_s, without.age_p99_s)
+        && with.lowest_rate >= 0.9 * without.lowest_rate
+        && with.lost_or_away <= without.lost_or_away;
+    let result = format!("{} against {} without it", describe(with), describe(without));
+    verdict(&format!("{name}, with the lane"), &result, "no worse, to 10% and 0.02 s", is_met);
+}
+
+fn row(scene: &Scene, name: &str, near: Near, link: Link, way: &str) -> Result<View> {
+    let view = fly(scene, near, link, way)?;
+    let View { age_p50_s, age_p99_s, lowest_rate, thinned, lost_or_away, path, .. } = &view;
     let [payload, wire] = [view.bytes_per_s, view.wire_bytes_per_s].map(|bytes| bytes / 1e3);
     println!(
-        "| {name} | {encoding} | {age_p50_s:.2} s | {age_p99_s:.2} s | {lowest_rate:.1} Hz \
+        "| {name} | {way} | {path} | {age_p50_s:.2} s | {age_p99_s:.2} s | {lowest_rate:.1} Hz \
          | {payload:.1} KB/s | {wire:.1} KB/s | {thinned} | {lost_or_away} |"
     );
     Ok(view)
 }
 
-fn fly(scene: &Scene, near: Near, link: Link, encoding: &str) -> Result<View> {
+fn fly(scene: &Scene, near: Near, link: Link, way: &str) -> Result<View> {
     let (near_host, near_address, far_host, far_end) = connect(link)?;
     let folder = scratch()?;
     let certificate = folder.path().join("fullchain.pem");
     let start = |role: &str, host: &Host, address: &str, code: &str| -> Result<Game> {
         let trusted = if near == Near::Nginx { certificate.as_path() } else { Path::new("") };
-        scene.launch(&[role, encoding, address, code]).on(host).args([trusted]).start()
+        scene.launch(&[role, way, address, code]).on(host).args([trusted]).start()
     };
 
     let _relay = (near != Near::Host)

@@ -2,12 +2,28 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use deltaplan_testkit::{self as testkit, Game, Host, Project};
 
 pub const TIMEOUT: Duration = Duration::from_secs(120);
+
+static IS_DEBUG: AtomicBool = AtomicBool::new(false);
+
+/// For the rest of the run, nothing is built and the debug builds are measured.
+pub fn use_debug_builds() {
+    IS_DEBUG.store(true, Ordering::Relaxed);
+}
+
+pub fn is_debug() -> bool {
+    IS_DEBUG.load(Ordering::Relaxed)
+}
+
+pub fn build_library() -> Result<()> {
+    if is_debug() { Ok(()) } else { crate::build::library(true) }
+}
 
 /// One scene of `tests/bench/godot`, on a release build of the addon.
 pub struct Scene {
@@ -19,7 +35,7 @@ pub struct Scene {
 
 impl Scene {
     pub fn build(name: &str) -> Result<Self> {
-        crate::build::library(true)?;
+        build_library()?;
         let project = Project::copy_of("tests/bench/godot")?;
         Ok(Self { project, path: format!("res://{name}.tscn"), host: Host::alone()? })
     }

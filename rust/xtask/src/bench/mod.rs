@@ -6,6 +6,7 @@ mod client;
 mod database;
 mod events;
 mod handover;
+mod internet;
 mod links;
 mod matches;
 mod measure;
@@ -26,6 +27,11 @@ use clap::ValueEnum;
 pub struct Options {
     /// What to measure [default: all but the soak]
     parts: Vec<Part>,
+    /// To try a benchmark out: build nothing, and use the debug builds of the last `cargo xtask test`
+    #[arg(long)]
+    debug: bool,
+    #[command(flatten)]
+    internet: internet::Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -48,7 +54,9 @@ enum Part {
     Workers,
     /// How soon 100 matches are saved by a PostgreSQL that is 30 ms away (2 minutes)
     Database,
-    /// Bytes and the age of states on thin and long links, binary beside JSON (8 minutes)
+    /// The UDP lane and direct paths on long and lossy links, beside ENet and the WebSocket (8 minutes)
+    Internet,
+    /// Bytes and the age of states on thin and long links: with the lane, without it, and in JSON (12 minutes)
     Links,
     /// The relay's CPU, delay and idle cost, beside Node's `ws` and the floor (7 minutes)
     Relay,
@@ -61,6 +69,9 @@ enum Part {
 pub fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks read CPU time from Linux's /proc");
     println!("{}", hardware()?);
+    if options.debug {
+        measure::use_debug_builds();
+    }
     let is_usual = |part: &&Part| !matches!(part, Part::Soak);
     let usual: Vec<Part> = Part::value_variants().iter().filter(is_usual).copied().collect();
     let parts = if options.parts.is_empty() { &usual } else { &options.parts };
@@ -74,6 +85,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Recovery => recovery::run(),
         Part::Workers => workers::run(),
         Part::Database => database::run(),
+        Part::Internet => internet::run(&options.internet),
         Part::Links => links::run(),
         Part::Relay => relay::run(),
         Part::Capacity => capacity::run(),

@@ -8,7 +8,7 @@ use deltaplan_testkit::{self as testkit, Host, Process, root};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::measure::{TIMEOUT, cpu_seconds, folder, megabytes};
+use super::measure::{TIMEOUT, cpu_seconds, folder, is_debug, megabytes};
 use crate::site::MatchServer;
 use crate::tools::cmd;
 
@@ -31,12 +31,14 @@ pub struct Load {
     pub seconds: u32,
     /// Each state has a field of the game's own.
     pub own_field: bool,
+    /// The addon's own clients fly on this path, in place of the load test's light ones.
+    pub path: Option<&'static str>,
 }
 
 impl Load {
     /// In JSON, which every baseline speaks.
     pub const fn full_zones(zones: u32, seconds: u32) -> Self {
-        Self { zones, pilots: 16, bots: 0, encoding: "json", rate: 10, seconds, own_field: false }
+        Self { zones, pilots: 16, bots: 0, encoding: "json", rate: 10, seconds, own_field: false, path: None }
     }
 }
 
@@ -45,6 +47,7 @@ impl Load {
 pub struct Report {
     pub delivered: u64,
     pub lost: u64,
+    pub fallen_back: u64,
     pub delay_p50_ms: f64,
     pub delay_p99_ms: f64,
     pub send_lag_p99_ms: f64,
@@ -72,6 +75,9 @@ impl Measurement {
 
 /// Builds our server, the load test and the floor.
 pub fn build() -> Result<()> {
+    if is_debug() {
+        return Ok(());
+    }
     testkit::run(&mut cmd!("cargo build --release --package deltaplan-server --bins --examples"))
 }
 
@@ -113,14 +119,14 @@ impl Server {
 
     /// Counts from when every pilot is in a zone until the last state is due.
     pub fn measure(&self, load: Load) -> Result<Measurement> {
-        let Load { zones, pilots, bots, encoding, rate, seconds, own_field } = load;
+        let Load { zones, pilots, bots, encoding, rate, seconds, own_field, path } = load;
         let args = format!(
             "--zones {zones} --pilots {pilots} --bots {bots} --encoding {encoding} --rate {rate} \
              --duration {seconds} --json"
         );
         let mut command = cmd!("taskset --cpu-list 1");
         command.arg(built("deltaplan-loadtest")).arg(&self.address).args(args.split(' '));
-        command.args(own_field.then_some("--own-field"));
+        command.args(own_field.then_some("--own-field")).args(path.map(|path| format!("--path={path}")));
         let (mut generator, _) = Process::spawn_until("the load test", command, "Flying")?;
         let (start, flight) = (Instant::now(), Duration::from_secs(seconds.into()));
         let (server_before, generator_before) = (self.cpu_s()?, cpu_seconds(generator.id())?);
@@ -158,5 +164,5 @@ pub fn report_of(players: &mut Process) -> Result<Value> {
 }
 
 pub fn built(name: &str) -> PathBuf {
-    testkit::target_dir().join("release").join(name)
+    testkit::target_dir().join(if is_debug() { "debug" } else { "release" }).join(name)
 }

@@ -43,7 +43,7 @@ struct Step {
 }
 
 pub fn run() -> Result<()> {
-    crate::build::library(true)?;
+    super::measure::build_library()?;
     servers::build()?;
     // Children inherit it, so all but the worker share the second core.
     let cores = format!("0-{}", std::thread::available_parallelism()?.get() - 1);

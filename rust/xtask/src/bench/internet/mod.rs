@@ -1,0 +1,78 @@
+//! `cargo xtask bench internet`: the UDP lane and direct paths, beside ENet and our WebSocket.
+
+mod cost;
+mod delays;
+mod outage;
+mod pair;
+mod samples;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::measure::Scene;
+use super::servers;
+
+#[derive(clap::Args)]
+#[group(id = "internet")]
+pub struct Options {
+    /// Of `internet`, measure only these
+    #[arg(long, value_delimiter = ',')]
+    rows: Vec<Row>,
+    /// How long `internet` plays on lossy links. Its other rows shrink in proportion
+    #[arg(long, default_value_t = USUAL_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
+    seconds: u32,
+}
+
+const USUAL_SECONDS: u32 = 240;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Row {
+    /// A round trip of 60 ms, with 2% loss on each of two legs
+    #[value(name = "60-2")]
+    Near2,
+    #[value(name = "60-5")]
+    Near5,
+    #[value(name = "120-2")]
+    Far2,
+    #[value(name = "120-5")]
+    Far5,
+    /// Two players who are near each other and far from the relay
+    Direct,
+    /// The longest gap when the lane or a direct path dies
+    Outage,
+    /// The time to enter a zone
+    Entry,
+    /// The relay's CPU for full zones
+    Cpu,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    servers::build()?;
+    let scene = Scene::build("internet")?;
+    let is_wanted = |row| options.rows.is_empty() || options.rows.contains(&row);
+    let length = Duration::from_secs(options.seconds.into());
+    let rounds = |usual: u32| (usual * options.seconds).div_ceil(USUAL_SECONDS) as usize;
+
+    let lossy = [(Row::Near2, 60, 2), (Row::Near5, 60, 5), (Row::Far2, 120, 2), (Row::Far5, 120, 5)];
+    let lossy = lossy.into_iter().filter(|(row, ..)| is_wanted(*row));
+    let lossy =
+        Vec::from_iter(lossy.map(|(_, round_trip_ms, percent)| delays::Lossy { round_trip_ms, percent }));
+    if !lossy.is_empty() {
+        delays::on_lossy_links(&scene, &lossy, length)?;
+    }
+    if is_wanted(Row::Direct) {
+        delays::on_a_direct_path(&scene, length / 8)?;
+    }
+    if is_wanted(Row::Outage) {
+        outage::run(&scene, rounds(3))?;
+    }
+    if is_wanted(Row::Entry) {
+        cost::entry(&scene, rounds(15))?;
+    }
+    if is_wanted(Row::Cpu) {
+        cost::relay_cpu(rounds(9))?;
+    }
+    Ok(())
+}

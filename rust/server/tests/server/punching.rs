@@ -38,7 +38,7 @@ fn every_pair_of_routers_that_can_be_punched_is() -> Result<()> {
         let server = PublicServer::start(&internet, |command| command)?;
         let homes = || Nat::ALL.iter().map(|&nat| Ok((nat, internet.home(nat)?))).collect::<Result<Vec<_>>>();
         let (offerers, answerers) = (homes()?, homes()?);
-        for (nat, home) in &offerers {
+        for (nat, home) in offerers.iter().filter(|(nat, _)| *nat != Nat::ClosedToUdp) {
             let offerer = || Player::new(&server, &home.host, &home.cable);
             for (other_nat, other) in answerers.iter().filter(|(other, _)| can_punch(*nat, *other)) {
                 connect([offerer()?, Player::new(&server, &other.host, &other.cable)?])

@@ -10,6 +10,8 @@ use crate::time::{RecentLeast, Time};
 pub(super) const MIN_RATE: f64 = 1000.0;
 /// A mark is late if it took this much longer than the quickest of late.
 const LATE_S: f64 = 0.08;
+/// The time that a frame of this size takes on the link doesn't count as late.
+const LARGE_BYTES: usize = 2000;
 /// A queue is believed after this many late marks in a row, over this long. Those that follow a stall or a lost
 /// packet arrive all at once.
 const PROOF: (u32, f64) = (3, 0.3);
@@ -33,6 +35,8 @@ pub(super) struct Arrival {
     pub arrived_at: f64,
     /// All bytes written before the mark.
     pub bytes: u64,
+    /// Those of the last frame among them.
+    pub frame_bytes: usize,
 }
 
 /// Late marks in a row, from the one that waited least.
@@ -68,7 +72,12 @@ impl Bandwidth {
         let trip = arrival.arrived_at - arrival.sent_at;
         let queued_s = trip - self.trip.add(now, trip);
         let last = self.last.replace(arrival);
-        if queued_s > LATE_S {
+        // A fragment alone can take that long to cross a thin link, and then the rate would never grow again.
+        let own_s = self
+            .rate()
+            .filter(|_| arrival.frame_bytes >= LARGE_BYTES)
+            .map_or(0.0, |rate| arrival.frame_bytes as f64 / rate);
+        if queued_s - own_s > LATE_S {
             return self.handle_late(now, arrival, queued_s);
         }
         self.late_run = None;

@@ -31,11 +31,13 @@ struct Mark {
     sent_at: Time,
     /// All bytes written before it.
     bytes: u64,
+    frame_bytes: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Window {
     written: u64,
+    last_frame_bytes: usize,
     confirmed: u64,
     last_mark: Mark,
     unconfirmed: VecDeque<Mark>,
@@ -76,6 +78,7 @@ impl Window {
 
     pub fn handle_written(&mut self, size: usize) {
         self.written += size as u64;
+        self.last_frame_bytes = size;
     }
 
     pub fn needs_mark_at_once(&self) -> bool {
@@ -84,12 +87,14 @@ impl Window {
 
     /// The number of a mark to send now, if one is due.
     pub fn poll_mark(&mut self, now: Time) -> Option<u32> {
-        let Mark { number, sent_at, bytes } = self.last_mark;
+        let Mark { number, sent_at, bytes, .. } = self.last_mark;
         let is_due = self.written - bytes >= MARK_AFTER.0 && now - sent_at >= MARK_AFTER.1;
         if !is_due && !self.needs_mark_at_once() {
             return None;
         }
-        self.last_mark = Mark { number: number.wrapping_add(1).max(1), sent_at: now, bytes: self.written };
+        let number = number.wrapping_add(1).max(1);
+        self.last_mark =
+            Mark { number, sent_at: now, bytes: self.written, frame_bytes: self.last_frame_bytes };
         self.unconfirmed.truncate(MAX_MARKS - 1);
         self.unconfirmed.push_back(self.last_mark);
         Some(self.last_mark.number)
@@ -99,12 +104,12 @@ impl Window {
         let Some(index) = self.unconfirmed.iter().position(|mark| mark.number == receipt.confirmed) else {
             return;
         };
-        let (Mark { sent_at, bytes, .. }, old_rate) = (self.unconfirmed[index], self.rate(now));
+        let (Mark { sent_at, bytes, frame_bytes, .. }, old_rate) = (self.unconfirmed[index], self.rate(now));
         self.unconfirmed.drain(..=index);
         self.confirmed = bytes;
         self.round_trip.add(now, now - sent_at);
         let arrived_at = f64::from(receipt.arrived_ms) / 1000.0;
-        self.bandwidth.handle_arrival(now, Arrival { sent_at, arrived_at, bytes });
+        self.bandwidth.handle_arrival(now, Arrival { sent_at, arrived_at, bytes, frame_bytes });
         // A higher rate pays off the debt sooner. A lower one never lengthens it, or a trickle would start late.
         if let Some((old, new)) = old_rate.zip(self.rate(now)).filter(|(old, new)| new > old) {
             self.paid_at = now + (self.paid_at - now).max(0.0) * old / new;

@@ -618,7 +618,7 @@ impl Client {
 
     fn route_direct(&mut self, now: Time, output: direct::Output) {
         match output {
-            direct::Output::Send(message) => self.session.send(now, &message.into()),
+            direct::Output::Send(message) => self.session.send(now, &(*message).into()),
             direct::Output::Received(envelope, size) => match &envelope.message {
                 Message::AddonDatagram(it) if !self.allows_direct_paths(it.stream_id) => {}
                 _ => self.receive(now, envelope, size),

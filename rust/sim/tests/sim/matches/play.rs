@@ -135,6 +135,7 @@ fn a_slow_reader_gets_fewer_views_and_holds_up_nobody() {
     let (quick_count, slow_count) = (views(&quick), views(&slow));
     assert!(quick_count >= 295 && slow_count < quick_count / 2, "{quick_count} and {slow_count}");
     let lag = table.gamers[&quick].shown.tick - table.gamers[&slow].shown.tick;
+    println!("{lag} ticks behind, with {slow_count} views");
     assert!(lag < 6 * 30 && table.gamers[&quick].phases.is_empty(), "{lag} ticks behind");
     table.net.machines[slow].down.kbit = None;
     table.run(7.0);

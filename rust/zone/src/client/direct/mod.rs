@@ -37,7 +37,7 @@ const HOLD_S: f64 = 0.001;
 
 pub(crate) enum Output {
     /// For the server.
-    Send(Message),
+    Send(Box<Message>),
     /// A state or a datagram, with its sender and its size.
     Received(Box<Envelope>, usize),
 }
@@ -271,7 +271,8 @@ impl Direct {
     }
 
     pub fn poll_output(&mut self) -> Option<Output> {
-        let signal = self.orders.signals.pop_front().map(|signal| Output::Send(Message::AddonSignal(signal)));
+        let signal =
+            self.orders.signals.pop_front().map(|signal| Output::Send(Message::AddonSignal(signal).into()));
         signal.or_else(|| self.outputs.pop_front())
     }
 
@@ -318,7 +319,7 @@ impl Direct {
             }
         }
         if self.server_links.poll_question(now) {
-            self.outputs.push_back(Output::Send(Message::AddonLinks(AddonLinks::default())));
+            self.outputs.push_back(Output::Send(Message::AddonLinks(AddonLinks::default()).into()));
         }
         self.tell_routes();
     }
@@ -328,7 +329,7 @@ impl Direct {
         if !direct_ids.clone().eq(&self.routes) {
             self.routes = direct_ids.cloned().collect();
             let routes = AddonRoutes { direct_ids: self.routes.clone() };
-            self.outputs.push_back(Output::Send(Message::AddonRoutes(routes)));
+            self.outputs.push_back(Output::Send(Message::AddonRoutes(routes).into()));
         }
     }
 

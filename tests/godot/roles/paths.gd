@@ -17,7 +17,8 @@ var interruptions = []
 
 
 ## Options: `code` to join, which may be an invitation, or else it creates; `address`; `rate`, the
-## counts in a second; and the flags `direct` and `no_udp`.
+## counts in a second; and the flags `direct`, `no_udp` and `mapping`, which is for the
+## invited only.
 func play():
 	var rate = float(options.get("rate", 10))
 	name = "Game"
@@ -28,6 +29,8 @@ func play():
 	NetClient.message.connect(_hear)
 	NetClient.disconnected.connect(func(_again): interruptions.append("disconnected"))
 	multiplayer.peer_disconnected.connect(func(_id): interruptions.append("peer_disconnected"))
+	NetZone.port_mapping = options.has("mapping")
+	NetZone.invited_only = options.has("mapping")
 	NetZone.multiplayer_direct_calls = true
 	# Many games that start at once can starve each other for longer than the usual limit.
 	NetZone.multiplayer_timeout_s = 120.0
@@ -65,6 +68,11 @@ func report():
 		"interruptions": interruptions,
 	}
 	print("report: ", JSON.stringify(view))
+
+
+func invite():
+	await wait_until(func(): return NetZone.is_reachable, "a mapping", 60.0)
+	print("invitation: ", NetZone.invitation)
 
 
 func kick(id):

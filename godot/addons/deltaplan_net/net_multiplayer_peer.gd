@@ -123,6 +123,13 @@ func _make_own_zone() -> void:
 	_own_zone = NetZoneNode.new()
 	_own_zone.client_node = NetClientNode.new()
 	_own_zone.add_child(_own_zone.client_node)
+	var client := (
+		zone.client_node if zone.client_node else zone.get_node_or_null(^"/root/NetClient")
+		as NetClientNode
+	)
+	if client:
+		_own_zone.client_node.use_udp = client.use_udp
+		_own_zone.client_node.direct_paths = client.direct_paths
 	_own_zone.multiplayer_migration = zone.multiplayer_migration
 	_own_zone.multiplayer_timeout_s = zone.multiplayer_timeout_s
 	_own_zone.multiplayer_direct_calls = zone.multiplayer_direct_calls

@@ -89,7 +89,7 @@ pub struct Net {
     pub rng: StdRng,
     /// Whether the games that are added from now on keep to JSON.
     pub prefer_json: bool,
-    /// Whether they use UDP, and whether they agree to direct paths.
+    /// Whether they use UDP, and whether they agree to direct paths. Both are off, so that `sent` has every message.
     pub use_udp: bool,
     pub direct_paths: bool,
     pub udp: Udp,
@@ -112,8 +112,8 @@ impl Net {
             machines: Vec::new(),
             rng,
             prefer_json: false,
-            use_udp: std::env::var("UDP").is_ok(),
-            direct_paths: std::env::var("UDP").is_ok_and(|it| it == "2"),
+            use_udp: false,
+            direct_paths: false,
             udp: Udp::new(seed),
             has_workers: false,
             rewrite: None,

@@ -130,6 +130,7 @@ fn a_host_holds_a_guest_from_the_internet_to_a_relays_rate_but_not_for_reading()
 #[test]
 fn a_thin_receiver_gets_everything_and_slows_down_neither_the_others_nor_its_events() {
     let mut net = Net::new(5);
+    net.use_udp = true;
     let [host, quick, thin] = net.party(None, json!({}));
     net.machines[thin].down.kbit = Some(1000.0);
     let data = message(0, 3 * MIB);

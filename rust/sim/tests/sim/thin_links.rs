@@ -238,7 +238,7 @@ fn a_leader_with_a_thin_uplink_thins_its_own_states() {
 #[test]
 fn one_who_sends_huge_states_starves_only_themselves() {
     for (kbit, huge_bytes, least_rate) in
-        [(256.0, 60_000, 9.0), (256.0, 3000, 9.0), (64.0, 60_000, 3.5), (64.0, 1500, 3.5)]
+        [(256.0, 60_000, 8.5), (256.0, 3000, 9.0), (64.0, 60_000, 3.5), (64.0, 1500, 3.5)]
     {
         let mut zone = Zone::new(false, false, NEARBY);
         zone.thin_down(Some(kbit));

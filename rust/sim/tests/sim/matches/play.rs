@@ -125,6 +125,9 @@ fn timers_run_at_their_tick_and_notices_reach_their_slots() {
 #[test]
 fn a_slow_reader_gets_fewer_views_and_holds_up_nobody() {
     let (mut table, [leader, _, quick, slow]) = Table::playing(1, true, &[]);
+    table.net.with(slow, |client, _| client.configure(&deltaplan_zone::client::Settings::default()));
+    table.run(1.0);
+    assert!(table.net.with(slow, |client, now| client.stats(now)).is_udp);
     table.net.machines[slow].down.kbit = Some(64.0);
     table.gamers.values_mut().for_each(|gamer| gamer.heard.clear());
     for _ in 0..300 {
@@ -135,7 +138,6 @@ fn a_slow_reader_gets_fewer_views_and_holds_up_nobody() {
     let (quick_count, slow_count) = (views(&quick), views(&slow));
     assert!(quick_count >= 295 && slow_count < quick_count / 2, "{quick_count} and {slow_count}");
     let lag = table.gamers[&quick].shown.tick - table.gamers[&slow].shown.tick;
-    println!("{lag} ticks behind, with {slow_count} views");
     assert!(lag < 6 * 30 && table.gamers[&quick].phases.is_empty(), "{lag} ticks behind");
     table.net.machines[slow].down.kbit = None;
     table.run(7.0);

@@ -14,6 +14,7 @@ mod harness;
 mod home_networks;
 #[cfg(target_os = "linux")]
 mod internet;
+mod invitations;
 mod lan;
 #[cfg(target_os = "linux")]
 mod matches;

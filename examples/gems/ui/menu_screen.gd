@@ -12,7 +12,7 @@ var player_name: LineEdit
 var server: LineEdit
 var code: LineEdit
 var password: LineEdit
-var invited_only := CheckBox.new()
+var invited_only := CheckButton.new()
 
 var _nearby: Control
 var _status: Label

@@ -134,7 +134,7 @@ func _add_access_row() -> void:
 	_password.text_changed.connect(func(text: String) -> void: NetZone.password = text)
 	_password.text_submitted.connect(_on_password_submitted.unbind(1))
 	row.add_child(_password)
-	var invited_only := CheckBox.new()
+	var invited_only := CheckButton.new()
 	invited_only.text = tr("Invited only")
 	invited_only.button_pressed = NetZone.invited_only
 	invited_only.toggled.connect(func(is_on: bool) -> void: NetZone.invited_only = is_on)

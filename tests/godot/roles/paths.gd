@@ -22,8 +22,9 @@ var interruptions = []
 func play():
 	var rate = float(options.get("rate", 10))
 	name = "Game"
-	Engine.max_fps = 10
-	Engine.physics_ticks_per_second = 10
+	# An idle frame costs more than all else, and a starved game takes its paths for thin ones.
+	Engine.max_fps = clampi(roundi(rate), 4, 10)
+	Engine.physics_ticks_per_second = Engine.max_fps
 	NetClient.use_udp = not options.has("no_udp")
 	NetClient.direct_paths = options.has("direct")
 	NetClient.message.connect(_hear)

@@ -8,7 +8,7 @@ use deltaplan_testkit::{Launch, isolated};
 
 use super::player::{Player, View, World, exchange};
 
-const OPTIONS: [&str; 2] = ["direct=", "rate=2"];
+const OPTIONS: [&str; 2] = ["direct=", "rate=1"];
 
 /// Unless a race decides it.
 fn can_punch(one: Nat, other: Nat) -> Option<bool> {

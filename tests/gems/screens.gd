@@ -127,6 +127,15 @@ func test_a_copied_invitation_lets_a_friend_in_and_a_pasted_one_passes_a_passwor
 	await _see("Tell your friends this code and the password")
 
 
+func test_a_host_with_no_way_to_the_internet_is_told_so():
+	await _start()
+	await _press("Create a game")
+	await _press("Open to the internet")
+	await _see("Friends on this network can still join.")
+	await _press("Open to the internet")
+	await wait_until(func(): return not _shown("Label", "can still join"), "the verdict to go")
+
+
 func test_an_ally_asks_for_a_tower_and_its_owner_grants_it():
 	await _start()
 	var script = GDScript.new()

@@ -42,6 +42,8 @@ func _init() -> void:
 	var right := Look.column(halves)
 	Look.label(right, "Players", 14, Look.MUTED)
 	_people = Look.list(right, 0.0)
+	if NetClient.server_version == "embedded":
+		Look.add(right, InternetSwitch.new())
 	_status = Look.heading(card, "", 15, Look.MUTED)
 	_problem = Look.heading(card, "", 15, Look.BAD)
 	var buttons := Look.row(card)

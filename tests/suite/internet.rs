@@ -31,6 +31,12 @@ fn ask(pilot: &mut Pilot, question: &str) -> Result<String> {
     pilot.game.wait_for(&format!("{question}:"), 2 * TIMEOUT)
 }
 
+/// Waits for this verdict, and gives all so far.
+fn verdicts_until(pilot: &mut Pilot, code: &str) -> Result<String> {
+    pilot.order(format!("await {code}"))?;
+    ask(pilot, "verdicts")
+}
+
 fn wait_for_forwards(router: &Miniupnpd, count: usize) -> Result<()> {
     let deadline = Instant::now() + TIMEOUT;
     while router.forwards()?.len() != count {
@@ -49,13 +55,14 @@ fn far_guests_join_by_the_invitation_resume_and_go_on_at_the_one_who_can_be_reac
             (internet.home(Nat::Symmetric)?, home_with_upnp(&internet, &ONLY_OTHER_PORTS)?);
         let (sibling, _) = anns.router.add_host()?;
         let mut ann = start(&stage, &anns.host, &["name=Ann", "maps=1"])?;
-        assert_eq!(ask(&mut ann, "verdicts")?, "ASKING MAPPED");
+        ensure!(verdicts_until(&mut ann, "MAPPED")?.starts_with("ASKING "));
         let invitation = format!("code={}", ask(&mut ann, "copied")?);
 
         let mut dan = start(&stage, &sibling, &["name=Dan", &invitation])?;
         let mut bob = start(&stage, &bobs.host, &["name=Bob", &invitation])?;
         let mut cat = start(&stage, &cats.host, &["name=Cat", &invitation, "maps=1"])?;
-        ensure!(ask(&mut cat, "verdicts")?.ends_with("MAPPED") && ask(&mut bob, "verdicts")? == "NOT_ASKED");
+        verdicts_until(&mut cat, "MAPPED")?;
+        assert_eq!(ask(&mut bob, "verdicts")?, "NOT_ASKED");
         let calls_to_bob =
             Rule::count(&bobs.router.host, &format!("ip saddr {} tcp flags == syn", anns.public_address))?;
         together([&mut ann, &mut dan, &mut bob, &mut cat])?;
@@ -69,7 +76,7 @@ fn far_guests_join_by_the_invitation_resume_and_go_on_at_the_one_who_can_be_reac
         assert_eq!(before[1].id, bob.id);
 
         [&mut dan, &mut bob, &mut cat].into_iter().try_for_each(|pilot| pilot.order("forget"))?;
-        together([&mut dan, &mut bob, &mut cat])?;
+        together([&mut ann, &mut dan, &mut bob, &mut cat])?;
         let calls_before = calls_to_bob.packets()?;
         ann.kill()?;
         follows(&mut bob, &cat.id)?;
@@ -107,10 +114,11 @@ fn a_port_is_open_only_while_the_game_asks_for_it_and_hosts() -> Result<()> {
 
         for ending in ["unmap", "leave"] {
             ann.order("map")?;
-            ann.game.wait_for("verdict: MAPPED", TIMEOUT)?;
+            verdicts_until(&mut ann, "MAPPED")?;
             assert_ne!(ask(&mut ann, "copied")?, at_home);
             wait_for_forwards(&router, 2)?;
             ann.order(ending)?;
+            verdicts_until(&mut ann, "NOT_ASKED")?;
             wait_for_forwards(&router, 0)?;
             let expected = if ending == "unmap" { at_home.as_str() } else { "" };
             let deadline = Instant::now() + TIMEOUT;
@@ -129,7 +137,7 @@ fn a_host_behind_a_carrier_is_told_so_and_still_serves_its_home() -> Result<()> 
         let home = internet.home(Nat::Doubled)?;
         let (_router, (sibling, _)) = (Miniupnpd::start(&home.router, &[])?, home.router.add_host()?);
         let mut ann = start(&stage, &home.host, &["name=Ann", "maps=1"])?;
-        assert_eq!(ask(&mut ann, "verdicts")?, "ASKING DOUBLE_NAT");
+        ensure!(verdicts_until(&mut ann, "DOUBLE_NAT")?.starts_with("ASKING "));
         let mut bob =
             start(&stage, &sibling, &["name=Bob", &format!("code={}", ask(&mut ann, "invitation")?)])?;
         together([&mut ann, &mut bob])?;

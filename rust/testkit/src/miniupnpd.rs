@@ -39,6 +39,8 @@ impl Miniupnpd {
                 chain prerouting { type nat hook prerouting priority -110; jump prerouting_miniupnpd; };
             }'",
         )?;
+        // With no system log to take its lines, it would write each to the real machine's console, which is slow.
+        router.host.shell("[ ! -e /dev/console ] || mount --bind /dev/null /dev/console")?;
         let folder = scratch()?;
         let file = |name| folder.path().join(name);
         let (outside, inside) = (&router.wan.interface, &router.lan.interface);

@@ -23,7 +23,6 @@ func note(code, text):
 	verdicts.append(code)
 	if pilot.zone.is_reachable:
 		copied = pilot.zone.invitation
-	print("verdict: ", code)
 
 
 func obey(order, number):
@@ -35,11 +34,12 @@ func obey(order, number):
 		"invitation":
 			print("invitation: ", pilot.zone.invitation)
 		"verdicts":
-			await wait_until(func(): return pilot.zone.reachability != "ASKING", "a verdict")
 			print("verdicts: ", " ".join(verdicts))
 		"await udp":
 			await wait_until(func(): return pilot.client.get_stats().path == "udp", "the UDP lane")
 			print("on udp")
+		_ when order.begins_with("await "):
+			await wait_until(func(): return order == "await " + pilot.zone.reachability, order)
 		_:
 			return await super(order, number)
 	return true

@@ -17,7 +17,7 @@ pub(super) struct Lease {
     router: Router,
     tcp: Grant,
     /// A guest tries the TCP port's number for UDP too, so UDP is mapped at that number or not at all.
-    udp: Option<Grant>,
+    udp: Result<Grant, Failure>,
 }
 
 impl Lease {
@@ -47,7 +47,7 @@ impl Lease {
                 Err(Failure::Taken) if attempt < MAX_ATTEMPTS => {
                     router.unmap(Protocol::Tcp, tcp.external.port()).await
                 }
-                udp => return Ok(Self { router, tcp, udp: udp.ok() }),
+                udp => return Ok(Self { router, tcp, udp }),
             }
         }
         Err(refusal)
@@ -61,8 +61,8 @@ impl Lease {
         self.tcp = map_exactly(&mut self.router, Protocol::Tcp, port, lease_s).await?;
         match map_exactly(&mut self.router, Protocol::Udp, port, lease_s).await {
             // One lost answer says nothing of a mapping that has most of its lease left.
-            Err(Failure::Silent) => {}
-            udp => self.udp = udp.ok(),
+            Err(Failure::Silent) if self.udp.is_ok() => {}
+            udp => self.udp = udp,
         }
         Ok(())
     }
@@ -71,7 +71,8 @@ impl Lease {
     pub async fn release(self) {
         let port = self.external().port();
         let udp = async {
-            if self.udp.is_some() {
+            // A slow router may have made the mapping after we stopped waiting.
+            if matches!(self.udp, Ok(_) | Err(Failure::Silent)) {
                 self.router.unmap(Protocol::Udp, port).await;
             }
         };
@@ -87,7 +88,7 @@ impl Lease {
     }
 
     pub fn has_udp(&self) -> bool {
-        self.udp.is_some()
+        self.udp.is_ok()
     }
 
     /// The shorter of the two that were granted.

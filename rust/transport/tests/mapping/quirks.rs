@@ -88,6 +88,18 @@ fn a_router_that_refuses_udp_still_gives_tcp() -> Result<()> {
 }
 
 #[test]
+fn a_udp_mapping_that_was_never_confirmed_is_removed_too() -> Result<()> {
+    with_router(Quirk::LateUdp, |_, home, router| {
+        let mut player = Player::start_with(&home.host, 600.0)?;
+        player.expect("MAPPED")?;
+        assert_eq!(ports(&router), ["TCP 8080", "UDP 8080"]);
+        player.order("stop")?;
+        assert_eq!(ports(&router), [""; 0]);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_router_whose_address_becomes_private_gives_its_mapping_back() -> Result<()> {
     with_router(Quirk::None, |_, home, router| {
         let mut player = Player::start(&home.host)?;

@@ -20,6 +20,8 @@ pub enum Quirk {
     /// It takes a renewal for a conflict.
     NoRenewal,
     NoUdp,
+    /// It maps UDP, and its answer to that is lost.
+    LateUdp,
     EndlessDescription,
     /// It accepts connections, and then says nothing.
     Mute,
@@ -84,7 +86,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Result<()> {
     locked.requests += 1;
     let (quirk, answer) = (locked.quirk, locked.answer(&request));
     drop(locked);
-    if quirk == Quirk::Mute {
+    let maps_udp = request.contains("AddPortMapping") && request.contains(">UDP<");
+    if quirk == Quirk::Mute || (quirk == Quirk::LateUdp && maps_udp) {
         return Ok(reader.read_to_string(&mut request).map(drop)?);
     }
     write!(stream, "HTTP/1.0 200 OK\r\n\r\n{answer}")?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use deltaplan_testkit::miniupnpd::{Miniupnpd, with_miniupnpd};
 use deltaplan_testkit::nat::{Home, Internet, Nat};
-use deltaplan_testkit::{Host, Rule};
+use deltaplan_testkit::{Host, Rule, scratch};
 
 use crate::flight::follows;
 use crate::harness::{Stage, TIMEOUT};
@@ -59,7 +59,13 @@ fn far_guests_join_by_the_invitation_resume_and_go_on_at_the_one_who_can_be_reac
         let invitation = format!("code={}", ask(&mut ann, "copied")?);
 
         let mut dan = start(&stage, &sibling, &["name=Dan", &invitation])?;
-        let mut bob = start(&stage, &bobs.host, &["name=Bob", &invitation])?;
+        // Bob's game keeps its files, and so its seat, when it is started again.
+        let bobs_files = scratch()?;
+        let start_bob = |invitation: &str| {
+            let launch = stage.role("far_pilot.play_far").on(&bobs.host).args(["name=Bob", invitation]);
+            Pilot::launch(launch.env("XDG_DATA_HOME", bobs_files.path()))
+        };
+        let mut bob = start_bob(&invitation)?;
         let mut cat = start(&stage, &cats.host, &["name=Cat", &invitation, "maps=1"])?;
         verdicts_until(&mut cat, "MAPPED")?;
         assert_eq!(ask(&mut bob, "verdicts")?, "NOT_ASKED");
@@ -88,7 +94,7 @@ fn far_guests_join_by_the_invitation_resume_and_go_on_at_the_one_who_can_be_reac
 
         let (invitation, id) = (format!("code={}", ask(&mut cat, "invitation")?), bob.id.clone());
         bob.kill()?;
-        let mut bob = start(&stage, &bobs.host, &["name=Bob", &invitation])?;
+        let mut bob = start_bob(&invitation)?;
         assert_eq!(bob.id, id);
         together([&mut dan, &mut bob, &mut cat])?;
 

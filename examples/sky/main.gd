@@ -13,7 +13,9 @@ var _stage := Node.new()
 func _ready() -> void:
 	TranslationServer.set_locale(_settings.language)
 	# With `-- --json` on the command line, a packet capture shows the messages as text.
+	# `--no-udp` shows how the game plays where UDP is blocked.
 	NetClient.prefer_json = "--json" in OS.get_cmdline_user_args()
+	NetClient.use_udp = "--no-udp" not in OS.get_cmdline_user_args()
 	# A player's log then shows why a zone was lost.
 	NetClient.trail_enabled = true
 	NetZone.zone_error.connect(

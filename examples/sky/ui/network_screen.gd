@@ -122,7 +122,7 @@ func _field(caption: String, setting: String, placeholder: String) -> LineEdit:
 	return field
 
 
-## Neither is saved with the settings.
+## None of these is saved with the settings.
 func _add_access_row() -> void:
 	var row := _labelled(tr("Password"))
 	_password = LineEdit.new()
@@ -139,6 +139,12 @@ func _add_access_row() -> void:
 	invited_only.button_pressed = NetZone.invited_only
 	invited_only.toggled.connect(func(is_on: bool) -> void: NetZone.invited_only = is_on)
 	row.add_child(invited_only)
+	var direct := CheckButton.new()
+	direct.text = tr("Direct")
+	direct.tooltip_text = tr("Less delay to players who choose it too. They see your IP address.")
+	direct.button_pressed = NetClient.direct_paths
+	direct.toggled.connect(func(is_on: bool) -> void: NetClient.direct_paths = is_on)
+	row.add_child(direct)
 
 
 func _add_bots_row() -> void:

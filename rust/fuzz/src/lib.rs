@@ -19,6 +19,7 @@ use deltaplan_protocol::{
 use deltaplan_zone::lan::{Directory, MAX_ZONES, Reach};
 use serde_json::Value;
 
+pub use deltaplan_webrtc::fuzz as webrtc;
 pub use history::play as relay;
 pub use invitations::invitation;
 pub use lane::lane;
@@ -126,19 +127,34 @@ pub fn datagram(bytes: &[u8]) {
 
 #[test]
 fn every_seed_and_past_finding_passes() {
+    use rand::{RngExt, SeedableRng};
+
+    // A search that needs no libFuzzer, and so no build of its own.
+    let mutations =
+        std::env::var("MUTATIONS").map_or(0, |count| count.parse().expect("MUTATIONS is a number"));
+    let mut rng = rand::rngs::StdRng::seed_from_u64(mutations);
     for (target, check) in [
         ("binary", binary as fn(&[u8])),
         ("datagram", datagram),
         ("frame", frame),
+        ("invitation", invitation),
         ("lane", lane),
         ("packets", packets),
         ("relay", relay),
         ("replay", replay),
+        ("webrtc", webrtc),
     ] {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(target);
         for seed in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
             println!("{}", seed.display());
-            check(&std::fs::read(seed).unwrap());
+            let seed = std::fs::read(seed).unwrap();
+            check(&seed);
+            for _ in 0..mutations {
+                let mut bytes = seed.clone();
+                (0..rng.random_range(1..5))
+                    .for_each(|_| bytes[rng.random_range(0..seed.len())] = rng.random());
+                check(&bytes);
+            }
         }
     }
 }

@@ -17,8 +17,8 @@ use super::refusal::Refusal;
 use super::request::{Answer, Request};
 use super::zone::HostedZone;
 
-/// Pilots on plug-in transports have no address, and could guess passwords without end. So they share this one.
-const PLUG_IN_GUESSERS: IpAddr = IpAddr::V4(Ipv4Addr::BROADCAST);
+/// Pilots on plug-in transports and tunnels have no address, and could guess passwords without end. So they share this one.
+const UNKNOWN_GUESSERS: IpAddr = IpAddr::V4(Ipv4Addr::BROADCAST);
 
 /// A game that wants the channel and has no streams could read nothing in it.
 pub(super) fn check_release(features: Features, wants_channel: bool) -> Answer {
@@ -72,8 +72,8 @@ pub(super) fn check_access(
 ) -> Result<Verdict, Refusal> {
     let (now, limits) = (request.now, &request.config.limits);
     let shown = entry.and_then(|entry| entry.credentials.as_deref().cloned()).unwrap_or_default();
-    let is_guess = !pilot.has_socket && shown.has_password && zone.access().needs_password();
-    let address = if is_guess { Some(PLUG_IN_GUESSERS) } else { pilot.address };
+    let is_guess = pilot.address.is_none() && shown.has_password && zone.access().needs_password();
+    let address = if is_guess { Some(UNKNOWN_GUESSERS) } else { pilot.address };
     if !failed_joins.has_one(now, address, limits.failed_joins) {
         return Err(Refusal::limit(limits, Limit::FailedJoins));
     }

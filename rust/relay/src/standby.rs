@@ -84,6 +84,11 @@ impl Standby {
         self.ip.filter(|_| self.port != 0).map(|ip| SocketAddr::new(ip, self.port))
     }
 
+    /// Whether the pilot has ever come by a socket.
+    pub fn has_address(&self) -> bool {
+        self.ip.is_some()
+    }
+
     pub fn port(&self) -> u16 {
         self.port
     }
@@ -101,6 +106,8 @@ impl Standby {
         let is_reader_near = reader.is_near || (reader.ip.is_none() && !self.ip.is_some_and(is_public));
         match self.public(host) {
             _ if self.is_near && is_reader_near => self.direct(),
+            // A plug-in transport may be there to hide the players from each other.
+            _ if reader.ip.is_none() => None,
             // Many routers don't let their own machines in at their public address.
             Some(public) if reader.ip == Some(public.ip()) => {
                 Some(self.offer.lan_ip.map_or(public, |ip| SocketAddr::new(ip, self.port)))

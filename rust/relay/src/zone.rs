@@ -694,8 +694,9 @@ impl HostedZone {
     fn send_to_kept_seats(&mut self, snapshot: ZoneSnapshot) {
         for (addresses, readers) in self.addresses_by_reader() {
             let mut snapshot = snapshot.clone();
-            for (seat, (shown, _)) in snapshot.seats.iter_mut().zip(addresses) {
-                seat.standby_address = shown.map(|address| address.to_string()).unwrap_or_default();
+            for (seat, (shown, public)) in snapshot.seats.iter_mut().zip(addresses) {
+                let text = |address: Option<SocketAddr>| address.map(|it| it.to_string()).unwrap_or_default();
+                (seat.standby_address, seat.public_address) = (text(shown), text(public));
             }
             self.outputs.push_back(Output::send(readers, Message::ZoneSnapshot(snapshot)));
         }
@@ -710,7 +711,8 @@ impl HostedZone {
             let addresses = |seat: &Seat| {
                 let (id, reader_id) = (&seat.peer.id, &reader.peer.id);
                 let is_open = id == reader_id || [id, reader_id].contains(&&self.host_id);
-                seat.standby().map_or((None, None), |it| (it.shown_to(place, host, is_open), it.public(host)))
+                let public = |it: &Standby| it.public(host).filter(|_| place.has_address());
+                seat.standby().map_or((None, None), |it| (it.shown_to(place, host, is_open), public(it)))
             };
             groups.entry(self.seats.iter().map(addresses).collect()).or_default().push(connection);
         }

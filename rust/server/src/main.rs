@@ -115,7 +115,7 @@ fn run(
                 // A file that can't be written should stop the server now, not lose a flight later.
                 file.save(&relay.stored())?;
             }
-            udp.turn.iter().for_each(|turn| turn.renew(relay));
+            relay.set_turn(udp.turn.as_ref().and_then(turn::Turn::login));
             let (version, zones) = (env!("CARGO_PKG_VERSION"), relay.totals().zones);
             info!(%version, game_version = options.game_version, zones, %addr, "listening");
             anyhow::Ok(())

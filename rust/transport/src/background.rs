@@ -29,13 +29,17 @@ pub(crate) struct Background {
 
 impl Background {
     pub fn start(name: &str) -> io::Result<Self> {
+        Self::start_lingering(name, LINGER)
+    }
+
+    pub fn start_lingering(name: &str, linger: Duration) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let handle = runtime.handle().clone();
         let ((stop, stopped), (busy, mut all_done)) = (oneshot::channel(), mpsc::channel(1));
         let thread = std::thread::Builder::new().name(name.to_owned()).spawn(move || {
             runtime.block_on(async {
                 if stopped.await.is_ok() {
-                    let _ = tokio::time::timeout(LINGER, all_done.recv()).await;
+                    let _ = tokio::time::timeout(linger, all_done.recv()).await;
                 }
             });
         })?;
@@ -50,7 +54,7 @@ impl Background {
         self.busy.clone()
     }
 
-    /// Returns at once. The thread ends when no task is [`Busy`], or after [`LINGER`].
+    /// Returns at once. The thread ends when no task is [`Busy`], or when it has lingered for long enough.
     pub fn finish(mut self) {
         if let Some((stop, thread)) = self.running.take() {
             let _ = stop.send(());

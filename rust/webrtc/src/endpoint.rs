@@ -58,11 +58,6 @@ impl Endpoint {
         self.local_addresses = addresses;
     }
 
-    /// Where the TURN server of this name is. A path does without one whose name is neither this nor `ip:port`.
-    pub fn set_turn_address(&mut self, name: &str, address: SocketAddr) {
-        self.cx.turn.set_address(name, address);
-    }
-
     pub fn handle_command(&mut self, now: Time, command: PathCommand) {
         self.cx.clock.set(now);
         match command {

@@ -49,7 +49,6 @@ struct Request {
 
 pub struct Turn {
     provider: Arc<dyn RTCCryptoProvider>,
-    resolved: Option<(String, SocketAddr)>,
     /// The newest login. An allocation keeps the one that made it, because a server refuses a change of user.
     login: Option<(SocketAddr, AddonTurn)>,
     users: usize,
@@ -61,29 +60,12 @@ pub struct Turn {
 
 impl Turn {
     pub fn new(provider: Arc<dyn RTCCryptoProvider>) -> Self {
-        Self {
-            provider,
-            resolved: None,
-            login: None,
-            users: 0,
-            request: None,
-            retries: 0,
-            allocation: None,
-            deadline: None,
-        }
-    }
-
-    pub fn set_address(&mut self, name: &str, address: SocketAddr) {
-        self.resolved = Some((name.to_owned(), address));
+        Self { provider, login: None, users: 0, request: None, retries: 0, allocation: None, deadline: None }
     }
 
     /// Adds a user of the allocation, unless the server's address is unknown or another server is in use.
     pub fn acquire(&mut self, clock: &Clock, outbox: &mut Outbox, login: AddonTurn) -> bool {
-        let resolved = self.resolved.as_ref().filter(|(name, _)| *name == login.address);
-        let Some(server) = resolved.map(|(_, address)| *address).or_else(|| login.address.parse().ok())
-        else {
-            return false;
-        };
+        let Ok(server) = login.address.parse::<SocketAddr>() else { return false };
         if self.users > 0 && self.login.as_ref().is_some_and(|(current, _)| *current != server) {
             return false;
         }

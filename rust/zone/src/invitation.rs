@@ -69,6 +69,15 @@ impl Invitation {
         Some(bytes.and_then(|bytes| Self::decode(&bytes).ok_or(InvitationError::Damaged)))
     }
 
+    /// Adds a place to look, if a secret can tell which place has the zone.
+    pub fn also_at(mut self, address: Address) -> Self {
+        if self.secret.is_some() && !self.addresses.contains(&address) {
+            self.addresses.truncate(MAX_ADDRESSES - 1);
+            self.addresses.push(address);
+        }
+        self
+    }
+
     pub fn code(&self) -> &str {
         &self.code
     }

@@ -102,7 +102,13 @@ pub fn join(
     pilot_name: &GString,
     address: &GString,
 ) -> Result<bool, Refusal> {
-    if let Some(invitation) = invitation_in(code, address)? {
+    if let Some(mut invitation) = invitation_in(code, address)? {
+        // A host can't know the address of a port that is forwarded by hand, or of a tunnel.
+        if matches!(read_invitation(address), Ok(None))
+            && let Ok(typed) = Address::parse(&string_of(address), |_| false)
+        {
+            invitation = invitation.also_at(typed);
+        }
         let first = text(invitation.addresses()[0].as_str());
         return connect(this, ZoneRequest::Accept(invitation), pilot_name, Some(&first));
     }

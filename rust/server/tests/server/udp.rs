@@ -78,8 +78,7 @@ fn a_signal_brings_a_turn_login_and_nothing_shows_the_secret() -> Result<()> {
     let folder = scratch()?;
     let file = folder.path().join("secret");
     std::fs::write(&file, SECRET)?;
-    let mut command =
-        command(&["--turn", "turn.example.org:3478", "--log-level", "debug", "--turn-secret-file"]);
+    let mut command = command(&["--turn", "localhost:3478", "--log-level", "debug", "--turn-secret-file"]);
     command.arg(file);
     let mut server = Server::spawn(command)?;
     let (mut host, mut guest) =
@@ -87,7 +86,7 @@ fn a_signal_brings_a_turn_login_and_nothing_shows_the_secret() -> Result<()> {
     guest.join(&host.create()?)?;
     guest.send("addonSignal", json!({"peerId": host.id}))?;
     let login = host.skip_to("addonSignal")?["turn"].take();
-    assert_eq!(login["address"], "turn.example.org:3478");
+    assert_eq!(login["address"], "127.0.0.1:3478");
     let expires = login["username"].as_str().and_then(|name| name.split(':').next()?.parse::<u64>().ok());
     let hours_left =
         (expires.context("no time")? - SystemTime::UNIX_EPOCH.elapsed()?.as_secs()).div_ceil(3600);

@@ -12,6 +12,7 @@ mod upnp;
 
 use std::io;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use deltaplan_zone::reach::Reachability;
 use tokio::sync::watch;
@@ -20,6 +21,9 @@ use crate::background::Background;
 use crate::config::MappingConfig;
 use crate::lock;
 use keeper::Keeper;
+
+/// A request that is under way at a slow router is seen through, so that its mapping can still be removed.
+const LINGER: Duration = Duration::from_secs(30);
 
 type Report = Box<dyn Fn(Reachability) + Send>;
 type Turn = tokio::sync::Mutex<()>;
@@ -38,7 +42,7 @@ pub struct Mapper {
 impl Mapper {
     /// `report` hears `Asking` before this returns, then each change on the thread, and nothing after the drop.
     pub fn start(config: MappingConfig, report: impl Fn(Reachability) + Send + 'static) -> io::Result<Self> {
-        let thread = Background::start("deltaplan-mapping")?;
+        let thread = Background::start_lingering("deltaplan-mapping", LINGER)?;
         report(Reachability::asking());
         let report = Arc::new(Mutex::new(Some(Box::new(report) as Report)));
         let (running, stop) = watch::channel(());

@@ -84,7 +84,7 @@ impl Upnp {
         let mut outcome = self.add(protocol, port, lease_s).await;
         if let Err(AddPortError::OnlyPermanentLeasesSupported) = outcome {
             self.takes_only_permanent = true;
-            self.remove_leftovers().await;
+            self.remove_leftovers(port).await;
             outcome = self.add(protocol, port, lease_s).await;
         }
         // Some routers take a renewal for a conflict with the mapping that it renews.
@@ -117,10 +117,16 @@ impl Upnp {
         self.own_entries().await.iter().any(|it| (it.protocol, it.external_port, it.internal_port) == ours)
     }
 
-    /// A permanent mapping outlives a game that crashes. It goes when a later one finds nothing behind it.
-    async fn remove_leftovers(&self) {
+    /// A permanent mapping outlives a game that crashes. It goes when a later one finds nothing behind it, or maps
+    /// the same port of this machine to another `external_port`.
+    async fn remove_leftovers(&self, external_port: u16) {
         for entry in self.own_entries().await {
-            if entry.internal_port != self.internal.port() && listen(None, entry.internal_port).is_ok() {
+            let is_unused = if entry.internal_port == self.internal.port() {
+                entry.external_port != external_port
+            } else {
+                listen(None, entry.internal_port).is_ok()
+            };
+            if is_unused {
                 let _ = self.gateway.remove_port(entry.protocol, entry.external_port).await;
             }
         }

@@ -79,8 +79,7 @@ fn turn_is_left_out_without_an_address_or_with_a_wrong_login() {
     let mut net = Network::new(1);
     let host = net.add(Some(Symmetric));
     let named = AddonTurn { address: "turn.example:3478".into(), ..login() };
-    assert!(!has_relayed_candidate(&mut net, host, named.clone()));
+    assert!(!has_relayed_candidate(&mut net, host, named));
     assert!(!has_relayed_candidate(&mut net, host, AddonTurn { password: "wrong".into(), ..login() }));
-    net.hosts[host].endpoint.set_turn_address(&named.address, address(ADDRESS));
-    assert!(has_relayed_candidate(&mut net, host, named));
+    assert!(has_relayed_candidate(&mut net, host, login()));
 }

@@ -234,7 +234,8 @@ impl Membership {
     /// The server has answered our request with a seat.
     fn handle_joined(&mut self, now: Time, joined: &ZoneJoined, parameters: Object, is_own_server: bool) {
         let Some(welcome) = &self.welcome else { return };
-        let has_old_seat = (self.zone.is_some() && welcome.resumed) || !joined.addon_your_id.is_empty();
+        let has_old_seat = (self.zone.is_some() && welcome.resumed)
+            || (self.saved.is_some() && !joined.addon_your_id.is_empty());
         let parts = match self.admission.handle_joined(has_old_seat) {
             Ok(parts) => parts,
             Err(failure) => {

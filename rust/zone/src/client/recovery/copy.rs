@@ -3,7 +3,9 @@
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_link::Time;
-use deltaplan_protocol::v1::{HostClaim, HostRank, HostRole, Probe, Seat, ZoneSnapshot};
+use deltaplan_protocol::v1::{
+    AddonModerationAction, HostClaim, HostRank, HostRole, Probe, Seat, ZoneSnapshot,
+};
 
 use super::search::Search;
 use crate::access::is_restricted;
@@ -207,6 +209,11 @@ impl<'a> ZoneCopy<'a> {
                 self.socket_of(seat).map(|address| address.to_string()).unwrap_or_default();
         }
         self.expect_a_player(&mut snapshot.seats);
+        // A kicked host has made the secret that ended the earlier invitations. Without one, the new relay makes its own.
+        let last_action = snapshot.addon_moderation.last().map(|record| record.action());
+        if self.seat(&snapshot.host_id).is_none() && last_action == Some(AddonModerationAction::Kick) {
+            snapshot.addon_access.iter_mut().filter(|it| is_restricted(it)).for_each(|it| it.secret.clear());
+        }
         snapshot.addon_lead_held_until = self.lead_held_until(search, server_offset);
         let epoch = snapshot.rank.unwrap_or_default().epoch.saturating_add(1);
         let join_order = self.seat(self.my_id).map_or(0, join_order_of);

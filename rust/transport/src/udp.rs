@@ -64,10 +64,10 @@ impl Socket {
         Ok(Self { address: socket.local_addr()?, open: Arc::new(Mutex::new(Some(Open { socket, state }))) })
     }
 
-    /// On any port, and on every address that this machine has.
-    fn bind_any() -> io::Result<Self> {
-        Self::bind((Ipv6Addr::UNSPECIFIED, 0).into())
-            .or_else(|_| Self::bind((Ipv4Addr::UNSPECIFIED, 0).into()))
+    /// On every address that this machine has.
+    pub fn bind_everywhere(port: u16) -> io::Result<Self> {
+        Self::bind((Ipv6Addr::UNSPECIFIED, port).into())
+            .or_else(|_| Self::bind((Ipv4Addr::UNSPECIFIED, port).into()))
     }
 
     pub fn port(&self) -> u16 {
@@ -139,7 +139,7 @@ pub(crate) async fn run(socket: Socket, owner: &impl PathOwner, is_server: bool)
 pub(crate) async fn run_client(owner: &impl PathOwner) {
     loop {
         owner.wake().notified().await;
-        match Socket::bind_any() {
+        match Socket::bind_everywhere(0) {
             Ok(socket) => {
                 owner.wake().notify_one();
                 return run(socket, owner, false).await;

@@ -98,3 +98,14 @@ fn a_signal_brings_a_turn_login_and_nothing_shows_the_secret() -> Result<()> {
     assert!(!shown.contains(SECRET) && !shown.contains(login["password"].as_str().context("no password")?));
     Ok(())
 }
+
+#[test]
+fn udp_stays_on_loopback_with_tcp_unless_a_proxy_is_in_front() -> Result<()> {
+    isolated(|| {
+        let server = Server::start(&["--addr", "127.0.0.1:8080"])?;
+        UdpSocket::bind("127.0.0.2:8080")?;
+        drop(server);
+        let _server = Server::start(&["--addr", "127.0.0.1:8080", "--trusted-proxy", "127.0.0.1"])?;
+        eventually(|| ask_stun("127.0.0.2:8080"))
+    })
+}

@@ -57,7 +57,7 @@ impl Server {
         let background = Background::start("deltaplan-relay")?;
         let udp = {
             let _runtime = background.handle().enter();
-            bind_udp(config.udp, listener.local_addr()?)?
+            bind_udp(&config, listener.local_addr()?)?
         };
         config.relay.udp_port = udp.as_ref().map(udp::Socket::port);
         let unix_origin = clock::unix_origin();
@@ -117,9 +117,14 @@ impl Server {
 }
 
 /// `listening` is the TCP port's address.
-fn bind_udp(config: UdpConfig, listening: SocketAddr) -> io::Result<Option<udp::Socket>> {
-    let bind = |port| udp::Socket::bind((listening.ip(), port).into());
-    match config {
+fn bind_udp(config: &ServerConfig, listening: SocketAddr) -> io::Result<Option<udp::Socket>> {
+    // A proxy carries no UDP, so games must reach this port themselves.
+    let is_proxied = listening.ip().is_loopback() && !config.trusted_proxies.is_empty();
+    let bind = |port| match is_proxied {
+        true => udp::Socket::bind_everywhere(port),
+        false => udp::Socket::bind((listening.ip(), port).into()),
+    };
+    match config.udp {
         UdpConfig::Off => Ok(None),
         UdpConfig::Port(port) => bind(port)
             .map(Some)

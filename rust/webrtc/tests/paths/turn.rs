@@ -3,10 +3,10 @@
 use deltaplan_link::path::MAX_PACKET_BYTES;
 use deltaplan_protocol::v1::AddonTurn;
 
-use crate::network::{End, Network, address};
+use crate::network::{End, Network};
 use crate::peers::{KINDS, can_punch};
 use crate::router::Nat::{Blocked, Symmetric};
-use crate::turn_server::{ADDRESS, TurnServer, login};
+use crate::turn_server::{TurnServer, login};
 
 fn relayed(net: &mut Network, first: usize, second: usize) -> [End; 2] {
     let ends = net.peers(first, second, Some(login()));

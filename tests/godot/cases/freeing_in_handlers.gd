@@ -244,6 +244,9 @@ func story(game, friend, port, own_server_event, strike):
 		# No system sends a datagram to port 0.
 		game.zone.broadcast_address = "127.0.0.1"
 		game.zone.lan_port = 0
+		# On loopback no router is asked.
+		game.zone.bind_address = "127.0.0.1"
+		game.zone.port_mapping = true
 		game.zone.announce_failed.connect(func(_text): heard.append("announce_failed"))
 		(game.zone as NetZoneNode).create({}, "Ann")
 		if own_server_event and game.zone.get_server():

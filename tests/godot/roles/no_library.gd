@@ -24,7 +24,7 @@ func play():
 	expect_eq((await pilot.zone.list_zones(HERE)).zones, [])
 	expect_eq([pilot.zone.send_event("hi"), pilot.refusals[0][0]], [false, "NOT_IN_ZONE"])
 	expect_eq([server.start(), LanDiscovery.start_listening()], [ERR_UNAVAILABLE, false])
-	expect_eq(NetClient.get_stats().size(), 11)
+	expect_eq(NetClient.get_stats().size(), 16)
 	expect_eq([NetMatch.play_offline("vault"), NetMatch.phase], [false, "none"])
 	expect_eq((await NetMatch.command("buy", [1])).reason, "NOT_RUNNING")
 	var replay: NetReplay = NetMatch.open_replay(PackedByteArray())

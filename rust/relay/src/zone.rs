@@ -694,7 +694,7 @@ impl HostedZone {
     fn send_to_kept_seats(&mut self, snapshot: ZoneSnapshot) {
         for (addresses, readers) in self.addresses_by_reader() {
             let mut snapshot = snapshot.clone();
-            for (seat, (shown, public)) in snapshot.seats.iter_mut().zip(addresses) {
+            for (seat, [shown, public]) in snapshot.seats.iter_mut().zip(addresses) {
                 let text = |address: Option<SocketAddr>| address.map(|it| it.to_string()).unwrap_or_default();
                 (seat.standby_address, seat.public_address) = (text(shown), text(public));
             }
@@ -704,7 +704,7 @@ impl HostedZone {
 
     /// The connections with kept seats, grouped by what they are told of each seat: its address for them, and its
     /// public one. The host has seen everyone's address, and everyone the host's.
-    fn addresses_by_reader(&self) -> BTreeMap<Vec<(Option<SocketAddr>, Option<SocketAddr>)>, Vec<ConnId>> {
+    fn addresses_by_reader(&self) -> BTreeMap<Vec<[Option<SocketAddr>; 2]>, Vec<ConnId>> {
         let (mut groups, host) = (BTreeMap::<_, Vec<_>>::new(), self.host_standby());
         for reader in self.seats.iter() {
             let Some((connection, place)) = reader.connection().zip(reader.standby()) else { continue };
@@ -712,7 +712,7 @@ impl HostedZone {
                 let (id, reader_id) = (&seat.peer.id, &reader.peer.id);
                 let is_open = id == reader_id || [id, reader_id].contains(&&self.host_id);
                 let public = |it: &Standby| it.public(host).filter(|_| place.has_address());
-                seat.standby().map_or((None, None), |it| (it.shown_to(place, host, is_open), public(it)))
+                seat.standby().map_or([None; 2], |it| [it.shown_to(place, host, is_open), public(it)])
             };
             groups.entry(self.seats.iter().map(addresses).collect()).or_default().push(connection);
         }

@@ -91,8 +91,10 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Result<()> {
         return Ok(reader.read_to_string(&mut request).map(drop)?);
     }
     write!(stream, "HTTP/1.0 200 OK\r\n\r\n{answer}")?;
-    while quirk == Quirk::EndlessDescription {
-        stream.write_all(&[b' '; 4096])?;
+    if quirk == Quirk::EndlessDescription {
+        loop {
+            stream.write_all(&[b' '; 4096])?;
+        }
     }
     Ok(())
 }

@@ -3,7 +3,8 @@ extends Node
 
 signal heard(letter)
 
-var peer = WebSocketPeer.new()
+## Every case loads this script, also in an engine that was built without the class.
+var peer = ClassDB.instantiate("WebSocketPeer")
 var my_id = ""
 ## `{type, data, from, text}` of each message.
 var letters = []
@@ -34,15 +35,15 @@ func say(type, data = {}):
 
 
 func is_connecting():
-	return peer.get_ready_state() == WebSocketPeer.STATE_CONNECTING
+	return peer.get_ready_state() == peer.STATE_CONNECTING
 
 
 func is_open():
-	return peer.get_ready_state() == WebSocketPeer.STATE_OPEN
+	return peer.get_ready_state() == peer.STATE_OPEN
 
 
 func is_closed():
-	return peer.get_ready_state() == WebSocketPeer.STATE_CLOSED
+	return peer.get_ready_state() == peer.STATE_CLOSED
 
 
 func _read(text):

@@ -65,7 +65,7 @@ fn hello_goes_first_and_offers_our_features() {
     let mut session = dialing();
     session.send(0.0, &Message::LeaveZone(Default::default()).into());
     session.handle_open(0.0, 1, None, false, None);
-    let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids", "receipts", "channel", "workers", "streams", "paths", "invitations"]});
+    let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids", "receipts", "channel", "workers", "streams", "invitations"]});
     assert_eq!(sent(&mut session), [json!({"hello": hello})]);
 }
 

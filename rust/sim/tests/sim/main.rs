@@ -53,10 +53,13 @@ fn assert_overall(holds: bool, complaint: &str) {
     assert!(holds || history_count(u64::MAX) < 100, "{complaint}");
 }
 
-/// `run` for each seed, on every core.
+/// `run` for each seed, on every core. The variable `FIRST_HISTORY` replaces the first, to play a failed one again.
 fn for_seeds<T: Send>(seeds: u64, run: impl Fn(u64) -> T + Sync) -> Vec<T> {
     let threads = std::thread::available_parallelism().map_or(1, |count| count.get());
-    let share = |first: usize| (first as u64..seeds).step_by(threads).map(&run).collect::<Vec<_>>();
+    let start =
+        std::env::var("FIRST_HISTORY").map_or(0, |seed| seed.parse().expect("FIRST_HISTORY is a number"));
+    let share =
+        |first: usize| (start + first as u64..start + seeds).step_by(threads).map(&run).collect::<Vec<_>>();
     std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
         workers.into_iter().flat_map(|worker| worker.join().expect("a seed failed")).collect()

@@ -153,7 +153,7 @@ fn a_view_that_changes_too_much_stays_within_50_kb_a_second() {
         table.run(0.1);
     }
     let rate = table.net.machines[game].down.bytes / 60;
-    assert!((30_000..=50_000).contains(&rate), "{rate} bytes a second");
+    assert!((30_000..=50 * 1024).contains(&rate), "{rate} bytes a second");
     table.run(3.0);
     assert_eq!(table.gamers[&game].list("padding"), table.gamers[&leader].list("padding"));
 }

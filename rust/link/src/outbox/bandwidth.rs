@@ -15,6 +15,8 @@ const LARGE_BYTES: usize = 2000;
 /// A queue is believed after this many late marks in a row, over this long. Those that follow a stall or a lost
 /// packet arrive all at once.
 const PROOF: (u32, f64) = (3, 0.3);
+/// A queue that has stayed level for this long no longer counts.
+const LEVEL_S: f64 = 1.5;
 /// The share of the capacity that is used after a cut. A longer queue gets the deeper cut.
 const CUT: (f64, f64) = (0.5, 0.85);
 /// How much the rate's growth in a second speeds up with each second since a cut, and its limit.
@@ -59,6 +61,8 @@ pub(super) struct Bandwidth {
     trip: RecentLeast,
     last: Option<Arrival>,
     late_run: Option<LateRun>,
+    /// Since when late marks have waited about this long.
+    level: Option<(Time, f64)>,
     limit: Option<Limit>,
 }
 
@@ -78,9 +82,10 @@ impl Bandwidth {
             .filter(|_| arrival.frame_bytes >= LARGE_BYTES)
             .map_or(0.0, |rate| arrival.frame_bytes as f64 / rate);
         if queued_s - own_s > LATE_S {
+            self.review_level(now, queued_s);
             return self.handle_late(now, arrival, queued_s);
         }
-        self.late_run = None;
+        (self.late_run, self.level) = (None, None);
         if let Some(last) = last {
             self.grow(now, arrival.sent_at - last.sent_at, (arrival.bytes - last.bytes) as f64);
         }
@@ -100,6 +105,16 @@ impl Bandwidth {
         let rate = (capacity * (1.0 - queued_s).clamp(CUT.0, CUT.1)).max(MIN_RATE);
         let rate = self.rate().map_or(rate, |old| old.min(rate));
         self.limit = Some(Limit { rate, cut_at: now, needed_at: now });
+    }
+
+    /// A delay that stays level at the lowest rate is the route's own, and must not keep the rate from growing.
+    fn review_level(&mut self, now: Time, queued_s: f64) {
+        let level =
+            self.level.filter(|(_, level_s)| (queued_s - level_s).abs() < LATE_S).unwrap_or((now, queued_s));
+        self.level = Some(level).filter(|_| self.rate() == Some(MIN_RATE));
+        if self.level.take_if(|(since, _)| now - *since > LEVEL_S).is_some() {
+            self.trip = RecentLeast::default();
+        }
     }
 
     /// `bytes` were sent in `span_s`, and arrived in time.

@@ -101,7 +101,7 @@ impl Rules for Bank {
                 state.cells = vec![-1; 9];
                 state.secrets = (0..self.slots as i64).map(|slot| roll(-1 - slot)).collect();
             }
-            "_tick" => state.wind = (state.wind + roll(tick as i64)) % 1000,
+            "_tick" => state.wind = (state.wind + (roll(tick as i64) % 1000).max(1)) % 1000,
             "_presence" => state.presences += &format!("{} {}, ", number(0), arguments[1].as_text().unwrap()),
             // It spends before it looks, so only the layer keeps a rejection from costing anything.
             "do_buy" => {

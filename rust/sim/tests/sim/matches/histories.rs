@@ -123,8 +123,11 @@ impl History {
             .for_each(|it| (it.side, it.is_frozen, it.is_blocked) = (0, false, false));
         if fault == Restart {
             self.wait(4.0);
-            // A host that is about to yield would tell the restarted game that there is no such zone.
-            if self.table.net.machines.iter().filter(|it| it.view.is_hosting).count() > 1 {
+            // A host that is about to yield would tell the restarted game that there is no such zone. After a second
+            // fault, the takeover may also be still under way.
+            let hosts =
+                self.table.gamers.keys().filter(|game| self.table.net.machines[**game].view.is_hosting);
+            if hosts.count() != 1 && self.table.relay.is_none() {
                 self.wait(4.0);
             }
             self.table.restart(game, token);

@@ -33,6 +33,10 @@ var problem: String = ""
 var uses_fallback: bool = false
 ## Whether a dialog shows [member problem]. To show it yourself, clear this as your game starts.
 var show_alert: bool = true
+## Whether this game can run a server. In a browser it can't, and creates its zones on a relay.
+var can_host: bool = _has_feature("host")
+## Whether this game can announce and find zones on the LAN. In a browser it can't.
+var can_use_lan: bool = _has_feature("lan")
 
 # As a type, the name would mean a game's own global class, if it had one.
 var _overlay := Overlay.new()
@@ -51,6 +55,8 @@ func _init() -> void:
 	_replace_scripts(folder, fallbacks)
 	if _mount() and not fallbacks.is_empty():
 		uses_fallback = true
+		can_host = not OS.has_feature("web")
+		can_use_lan = can_host
 		print("The game's fallback scripts run in place of Deltaplan Net's library. ", cause)
 		return
 	problem = StandIn.problem
@@ -65,6 +71,12 @@ func _stand_in_for_matches(folder: String) -> void:
 		_declare_classes(folder, {})
 		@warning_ignore("return_value_discarded")
 		_mount()
+
+
+func _has_feature(feature: String) -> bool:
+	if not ClassDB.class_exists("NetClientNode"):
+		return false
+	return ClassDB.class_call_static("NetClientNode", "_has_feature", feature)
 
 
 func _mount() -> bool:

@@ -13,6 +13,7 @@ const Fallbacks := preload("fallbacks.gd")
 const LibraryFile := preload("library_file.gd")
 
 const CONTRACT_SETTING := "deltaplan_net/contract"
+const PAGE_SETTING := "deltaplan_net/web_page"
 const RULES_SETTING := "deltaplan_net/rules"
 ## In loading order: NetZone uses NetClient, and the last two use NetZone.
 const AUTOLOADS: Dictionary[String, String] = {
@@ -33,6 +34,7 @@ func _enter_tree() -> void:
 	if problem:
 		push_error("Multiplayer is unavailable. " + problem)
 	_declare(CONTRACT_SETTING, "", PROPERTY_HINT_FILE, "*.proto")
+	_declare(PAGE_SETTING, "", PROPERTY_HINT_PLACEHOLDER_TEXT, "https://game.example/")
 	var scripts := "%d/%d:*.gd" % [TYPE_STRING, PROPERTY_HINT_FILE]
 	_declare(RULES_SETTING, PackedStringArray(), PROPERTY_HINT_TYPE_STRING, scripts)
 	for key: String in Fallbacks.NODES:

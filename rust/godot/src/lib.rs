@@ -33,5 +33,6 @@ impl ffi::Lifecycle for ffi::Library {
         driver::factories::forget();
         instances::detach_all();
         driver::wind_down(QUIT_TIMEOUT);
+        driver::page::stop();
     }
 }

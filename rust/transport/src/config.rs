@@ -4,6 +4,11 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
 
+/// An old relay adds `fromId` to a message that may already have the largest size.
+pub(crate) const MAX_SERVER_MESSAGE_BYTES: usize = 128 * 1024;
+/// Windows takes 2 s to report a refused connection.
+pub(crate) const PROBE_TIMEOUT_S: f64 = 2.5;
+
 /// Certificates to trust besides the usual roots: authorities, or servers' own.
 #[derive(Clone, Debug)]
 pub struct ExtraRoots {

@@ -1,7 +1,7 @@
 //! Sockets and threads that drive the state machines.
 //!
 //! Each native driver keeps its state machine behind a mutex and its sockets on a thread of its own, so the network
-//! goes on while the owner's thread is blocked. For a feature that is off, `left_out/` has types that can't be started.
+//! goes on while the owner's thread is blocked. `web` has the browser's driver. For a feature that is off, `left_out/` has types that can't be started.
 
 #![cfg_attr(not(all(feature = "host", feature = "worker")), allow(dead_code, unused_imports))]
 
@@ -23,6 +23,9 @@ pub mod lan;
 pub mod mapping;
 #[cfg(feature = "host")]
 mod own_addresses;
+#[cfg(not(feature = "web"))]
+#[path = "left_out/page.rs"]
+pub mod page;
 mod panics;
 #[cfg(feature = "native")]
 pub mod pump;
@@ -37,9 +40,13 @@ mod system;
 pub mod threads;
 #[cfg(feature = "native")]
 mod udp;
+#[cfg(feature = "web")]
+pub mod web;
 #[cfg_attr(not(feature = "worker"), path = "left_out/worker.rs")]
 pub mod worker;
 
+#[cfg(feature = "web")]
+pub use deltaplan_browser::page;
 #[cfg(feature = "native")]
 pub use socket::Stream;
 use system::lock;

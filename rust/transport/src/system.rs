@@ -18,8 +18,14 @@ pub fn random_seed() -> [u8; 32] {
 
 /// The error of a call that needs a Cargo feature which is off.
 pub fn left_out(feature: &str) -> io::Error {
-    io::Error::new(
-        io::ErrorKind::Unsupported,
-        format!("the addon's library was built without the feature \"{feature}\""),
-    )
+    let cause = match feature {
+        "host" if cfg!(feature = "web") => {
+            "a browser can't listen, so give the address of a relay".to_owned()
+        }
+        "lan" if cfg!(feature = "web") => {
+            "a browser can't search the LAN, so give an address or an invitation".to_owned()
+        }
+        _ => format!("the addon's library was built without the feature \"{feature}\""),
+    };
+    io::Error::new(io::ErrorKind::Unsupported, cause)
 }

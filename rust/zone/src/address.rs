@@ -67,12 +67,18 @@ pub enum AddressError {
     Invitation,
     #[error("no transport is registered for {0:?}")]
     NoTransport(String),
+    #[error("a page that came over HTTPS can't connect to ws://{0}: it needs a wss:// address")]
+    Insecure(String),
 }
 
 impl AddressError {
     /// The code in the client's `error` signal.
     pub fn code(&self) -> &'static str {
-        if matches!(self, Self::NoTransport(_)) { "CONNECT_FAILED" } else { "BAD_ADDRESS" }
+        if matches!(self, Self::NoTransport(_) | Self::Insecure(_)) {
+            "CONNECT_FAILED"
+        } else {
+            "BAD_ADDRESS"
+        }
     }
 }
 
@@ -128,6 +134,25 @@ impl Address {
 
     pub fn is_plug_in(&self) -> bool {
         matches!(self, Self::PlugIn(_))
+    }
+
+    /// Whether it names this machine, without a lookup.
+    pub fn is_loopback(&self) -> bool {
+        let Self::WebSocket(url) = self else { return false };
+        self.socket().is_some_and(|socket| socket.ip().is_loopback())
+            || url.domain().is_some_and(|name| name.rsplit('.').next() == Some("localhost"))
+    }
+
+    /// Fails if a browser would forbid the page at this URL to connect. Outside a browser `page` is empty.
+    pub fn check_from_page(&self, page: &str) -> Result<(), AddressError> {
+        match self {
+            Self::WebSocket(url)
+                if page.starts_with("https:") && url.scheme() == "ws" && !self.is_loopback() =>
+            {
+                Err(AddressError::Insecure(url.authority().to_owned()))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn as_str(&self) -> &str {

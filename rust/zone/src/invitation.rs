@@ -91,17 +91,22 @@ impl Invitation {
         &self.addresses
     }
 
-    /// The same without the addresses that this game can't dial, unless that is all of them.
-    pub fn within_reach(mut self, has_transport: impl Fn(&str) -> bool) -> Result<Self, AddressError> {
-        let mut missing = String::new();
-        self.addresses.retain(|address| match address {
+    /// The same without the addresses that this game can't dial, unless that is all of them. `page` is as in
+    /// [`Address::check_from_page`].
+    pub fn within_reach(
+        mut self,
+        has_transport: impl Fn(&str) -> bool,
+        page: &str,
+    ) -> Result<Self, AddressError> {
+        let check = |address: &Address| match address {
             Address::PlugIn(address) if !has_transport(&address.scheme) => {
-                cut(&address.scheme, 40).clone_into(&mut missing);
-                false
+                Err(AddressError::NoTransport(cut(&address.scheme, 40).to_owned()))
             }
-            _ => true,
-        });
-        if self.addresses.is_empty() { Err(AddressError::NoTransport(missing)) } else { Ok(self) }
+            _ => address.check_from_page(page),
+        };
+        let first = check(&self.addresses[0]);
+        self.addresses.retain(|address| check(address).is_ok());
+        first.err().filter(|_| self.addresses.is_empty()).map_or(Ok(self), Err)
     }
 
     fn fields(&self) -> Fields {

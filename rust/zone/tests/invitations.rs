@@ -150,9 +150,17 @@ fn addresses_that_repeat_or_do_not_fit_are_left_out() {
 
 #[test]
 fn a_transport_that_the_game_lacks_is_skipped_or_else_named() {
-    assert_eq!(known().within_reach(|_| false).unwrap().addresses().len(), 3);
+    assert_eq!(known().within_reach(|_| false, "").unwrap().addresses().len(), 3);
+    let addresses = ["10.0.0.1", "ws://relay.example", "localhost", "[::1]", "wss://relay.example"];
+    let addresses = addresses.map(|typed| Address::parse(typed, |_| false).unwrap());
+    let on_page = |count, page| {
+        let invitation = Invitation::new("4721", known().secret(), addresses[..count].to_vec()).unwrap();
+        invitation.within_reach(|_| false, page).map(|it| it.addresses().len())
+    };
+    assert_eq!((on_page(5, "http://localhost/"), on_page(5, "https://game.example/")), (Ok(5), Ok(3)));
+    assert_eq!(on_page(2, "https://game.example/"), Err(AddressError::Insecure("10.0.0.1:8080".to_owned())));
     let only = Invitation::new("4721", None, [address("steam:7656")]).unwrap();
-    assert_eq!(only.within_reach(|_| false), Err(AddressError::NoTransport("steam".to_owned())));
+    assert_eq!(only.within_reach(|_| false, ""), Err(AddressError::NoTransport("steam".to_owned())));
 }
 
 #[test]

@@ -159,7 +159,9 @@ func signals_of(emitter):
 	var classes = {"client": "NetClientNode", "zone": "NetZoneNode", "pilots": "NetPilotsNode"}
 	classes.discovery = "LanDiscoveryNode"
 	var listed = ClassDB.class_get_signal_list(classes.get(emitter, "LocalServer"), true)
-	return listed.map(func(entry): return entry.name)
+	var names = listed.map(func(entry): return entry.name)
+	# Only a browser emits it, and from a deferred call, with none of the library's code running.
+	return names.filter(func(event): return event != "page_invitation_changed")
 
 
 ## A game whose handler of one signal frees one node. It does all that makes signals until then.

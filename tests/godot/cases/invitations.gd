@@ -41,6 +41,22 @@ func test_an_invitation_is_there_on_entering_and_works_as_a_chat_passes_it_on():
 	expect_outside(guest.zone)
 
 
+func test_a_link_leads_to_the_games_page_and_has_the_invitation_as_its_fragment():
+	var zone = (await creator(any_server())).zone
+	expect_eq([zone.invitation_link, zone.page_invitation], [zone.invitation, ""])
+	var links = {
+		"https://game.example/play?v=2": "https://game.example/play?v=2#",
+		" http://localhost:8060/#top ": "http://localhost:8060/#",
+		"game.example/gems/": "https://game.example/gems/#",
+	}
+	for page in links:
+		ProjectSettings.set_setting("deltaplan_net/web_page", page)
+		expect_eq(zone.invitation_link, links[page] + zone.invitation)
+	expect_eq(await error_of(zone.invitation_link), "")
+	ProjectSettings.set_setting("deltaplan_net/web_page", null)
+	expect_eq([NetLibrary.can_host, NetLibrary.can_use_lan], [true, true])
+
+
 func test_a_damaged_invitation_gets_its_error_and_none_repeats_it():
 	NetClient.trail_enabled = true
 	var host = await creator(any_server())

@@ -11,6 +11,7 @@ const OUTSIDE = {
 	"in_zone": false,
 	"code": "",
 	"invitation": "",
+	"invitation_link": "",
 	"is_invited_only": false,
 	"needs_password": false,
 	"zone": {},

@@ -16,6 +16,7 @@ signal leader_changed(leader_id: String, is_me: bool)
 signal lobby_changed
 signal multiplayer_server_changed(former_id: int, is_me: bool)
 signal multiplayer_server_changing(former_id: int)
+signal page_invitation_changed(invitation: String)
 signal peer_away(id: String)
 signal peer_joined(peer: Dictionary)
 signal peer_left(id: String)
@@ -52,6 +53,7 @@ var code: String = ""
 var has_clock: bool = false
 var in_zone: bool = false
 var invitation: String = ""
+var invitation_link: String = ""
 var is_invited_only: bool = false
 var is_isolated: bool = false
 var is_locked: bool = false
@@ -61,6 +63,7 @@ var is_reconnecting: bool = false
 var leader_id: String = ""
 var my_id: String = ""
 var needs_password: bool = false
+var page_invitation: String = ""
 var password: String = ""
 var peers: Dictionary = {}
 var player_limit: int = 16

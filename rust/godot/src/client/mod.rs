@@ -22,7 +22,7 @@ pub use listing::list_zones;
 pub use shared::Core;
 
 use crate::convert::{as_list, as_number, string_of, text};
-use crate::driver::{Driver, ExtraRoots, clock, factories};
+use crate::driver::{Driver, ExtraRoots, clock, factories, page};
 use crate::engine::{self, or_report};
 use crate::ffi::OrNull;
 use crate::ticker::Ticker;
@@ -266,6 +266,12 @@ impl NetClientNode {
         }
     }
 
+    /// What `NetLibrary` asks of the library's Cargo features.
+    #[func]
+    fn _has_feature(feature: GString) -> bool {
+        (cfg!(feature = "host") && feature == "host") || (cfg!(feature = "lan") && feature == "lan")
+    }
+
     /// What the script's static `register_transport` calls.
     #[func]
     fn _set_transport(scheme: GString, factory: Callable) {
@@ -309,7 +315,8 @@ impl NetClientNode {
         request: Option<(ZoneRequest, Option<SavedSecret>)>,
     ) -> bool {
         let typed = string_of(address);
-        let parsed = Address::parse(&typed, |scheme| factories::find(scheme).is_some());
+        let parsed = Address::parse(&typed, |scheme| factories::find(scheme).is_some())
+            .and_then(|address| address.check_from_page(&page::location()).map(|()| address));
         let identity = Identity::new(&string_of(pilot_name), &engine::game_version());
         let mut this = this.clone();
         let mut node = this.bind_mut();

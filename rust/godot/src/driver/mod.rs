@@ -6,17 +6,19 @@ mod peer;
 mod plug_in;
 mod probe;
 
-#[cfg(feature = "native")]
+#[cfg(all(feature = "native", not(feature = "web")))]
 pub use deltaplan_transport::client::ClientDriver;
 pub use deltaplan_transport::config::{Audience, EmbeddedConfig, ExtraRoots, HostConfig};
 pub use deltaplan_transport::driver::Driver;
 pub use deltaplan_transport::embedded::Embedded;
-#[cfg(not(feature = "native"))]
+#[cfg(not(any(feature = "native", feature = "web")))]
 pub use deltaplan_transport::frame_driver::FrameDriver as ClientDriver;
 pub use deltaplan_transport::lan::{Announcer, Listener};
 pub use deltaplan_transport::saved_seat::SavedSeat;
 pub use deltaplan_transport::threads::wind_down;
+#[cfg(feature = "web")]
+pub use deltaplan_transport::web::WebDriver as ClientDriver;
 pub use deltaplan_transport::worker::WorkerDriver;
-pub use deltaplan_transport::{clock, left_out, random_seed};
+pub use deltaplan_transport::{clock, left_out, page, random_seed};
 pub use peer::{Peer, PeerState};
 pub use plug_in::PlugIns;

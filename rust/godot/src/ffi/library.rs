@@ -32,7 +32,7 @@ unsafe impl ExtensionLibrary for Library {
 
 /// Keeps the library's code in memory. A name lookup can't be cancelled and may still return into that code. Freeing
 /// one of our Callables, which the game may hold, runs it too.
-#[cfg(unix)]
+#[cfg(all(unix, not(target_family = "wasm")))]
 fn stay_loaded() {
     // SAFETY: `dladdr` fills in the zeroed record, whose name is this library's and lasts as long as it does.
     unsafe {
@@ -42,6 +42,10 @@ fn stay_loaded() {
         }
     }
 }
+
+/// Emscripten never unloads a library.
+#[cfg(target_family = "wasm")]
+fn stay_loaded() {}
 
 #[cfg(windows)]
 fn stay_loaded() {

@@ -5,7 +5,7 @@ use deltaplan_protocol::close;
 use godot::classes::node::InternalMode;
 use godot::prelude::*;
 
-use super::{NetZoneNode, reachability};
+use super::{NetZoneNode, page_link, reachability};
 use crate::client::Core;
 use crate::convert::{string_of, text};
 use crate::driver::{Driver, Peer};
@@ -34,6 +34,9 @@ pub fn handle_change(mut this: Gd<NetZoneNode>, change: ZoneChange, view: ZoneVi
         && let Some(me) = view.member(&view.my_id)
     {
         node.seat_memory.save(&view.code, &me.peer.name, seed);
+    }
+    if view.is_inside() && view.access.invitation != old.access.invitation {
+        page_link::handle_zone(&view.access.invitation, node.remember_seat);
     }
     drop(node);
     if view.is_hosting && !old.is_hosting {
@@ -97,6 +100,9 @@ fn leave(mut this: Gd<NetZoneNode>, change: ZoneChange) {
     let was_inside = old.is_inside();
     let is_kicked = matches!(&change, ZoneChange::Failed { code, .. } if code == "KICKED");
     node.seat_memory.end(is_kicked || (was_inside && !old.is_reconnecting));
+    page_link::handle_zone_end(
+        matches!(&change, ZoneChange::Failed { code, .. } if code == "CONNECT_FAILED"),
+    );
     let resume = match &change {
         ZoneChange::Failed { code, text } => Some(node.entry.end(outcome::failure(code, text))),
         _ => {

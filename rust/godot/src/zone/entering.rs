@@ -16,7 +16,7 @@ use godot::prelude::*;
 use super::changes::{self, handle_change};
 use super::channel::handle_notice;
 use super::typed::{Refusal, invitation_in, is_blank, read_code, read_invitation, request_to_join};
-use super::{NetZoneNode, reachability};
+use super::{NetZoneNode, page_link, reachability};
 use crate::client::{self, Core, NetClientNode, ZoneListener};
 use crate::convert::{message_of, string_of, text};
 use crate::driver::{Driver, HostConfig, Listener, clock, factories};
@@ -38,6 +38,7 @@ pub fn report_refusal(this: &Gd<NetZoneNode>, outcome: Result<bool, Refusal>) ->
             let mut node = this.bind_mut();
             node.entry.refuse(result.clone());
             let resume = (node.core.is_none() && node.lan_search.is_none()).then(|| {
+                page_link::handle_zone_end(false);
                 node.multiplayer_peer.end();
                 node.entry.end(result)
             });

@@ -5,6 +5,7 @@ mod channel;
 mod entering;
 mod entry;
 mod mailbox;
+mod page_link;
 mod properties;
 mod reachability;
 mod seat_memory;
@@ -28,7 +29,7 @@ use godot::prelude::*;
 
 use crate::client::{self, Core, NetClientNode};
 use crate::convert::{as_list, as_string, length_of, string_of, text, texts};
-use crate::driver::Driver;
+use crate::driver::{Driver, page};
 use crate::engine::{self, or_report};
 use crate::ffi::OrNull;
 use crate::multiplayer::{PeerObject, PeerOptions, PeerSlot};
@@ -59,6 +60,14 @@ pub struct NetZoneNode {
     /// One word that `join` takes in any game: where the zone is, its code and its secret. Empty outside a zone.
     #[var(get, no_set)]
     invitation: PhantomVar<GString>,
+    /// The same as a link to the game's web page: the setting `deltaplan_net/web_page`, or else the page that it runs in.
+    /// Without either it is the bare invitation.
+    #[var(get, no_set)]
+    invitation_link: PhantomVar<GString>,
+    /// In a browser, what to `join`: the invitation of the link that has opened the page, or after a reload that of the
+    /// zone which this tab was in. It is empty otherwise, and once a zone has been entered or has refused this game.
+    #[var(get, no_set)]
+    page_invitation: PhantomVar<GString>,
     /// Whether only an invitation lets a newcomer into the zone.
     #[var(get, no_set)]
     is_invited_only: PhantomVar<bool>,
@@ -211,6 +220,8 @@ pub struct NetZoneNode {
     entry: Entry,
     reach: Reachability,
     seat_memory: SeatMemory,
+    #[init(val = page_link::watch(base.to_init_gd().instance_id()))]
+    _page: page::Watch,
     #[init(val = "event_received".into())]
     event_signal: StringName,
     /// When the log last heard that the game sends too fast.
@@ -284,6 +295,9 @@ impl NetZoneNode {
     /// `invitation` has changed, because the zone has moved, its host has another address, or a kick has ended the last one.
     #[signal]
     fn invitation_changed(invitation: GString);
+    /// A link with an invitation has been opened in the tab where this game already runs.
+    #[signal]
+    fn page_invitation_changed(invitation: GString);
     /// `is_isolated` has changed. Leaving the zone resets it without this signal.
     #[signal]
     fn isolation_changed(is_isolated: bool);
@@ -623,6 +637,16 @@ impl NetZoneNode {
     #[func]
     fn get_invitation(&self) -> GString {
         text(&self.view.access.invitation)
+    }
+
+    #[func]
+    fn get_invitation_link(&self) -> GString {
+        text(&page_link::link_to(&self.view.access.invitation))
+    }
+
+    #[func]
+    fn get_page_invitation(&self) -> GString {
+        text(&page_link::invitation())
     }
 
     #[func]

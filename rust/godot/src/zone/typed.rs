@@ -7,7 +7,7 @@ use deltaplan_zone::user_input;
 use godot::prelude::*;
 
 use crate::convert::string_of;
-use crate::driver::factories;
+use crate::driver::{factories, page};
 
 /// The code and text of a `zone_error`.
 pub type Refusal = (&'static str, String);
@@ -34,7 +34,8 @@ pub fn invitation_in(code: &GString, address: &GString) -> Result<Option<Invitat
         Some(invitation) => Some(invitation),
         None => read_invitation(address)?,
     };
-    let usable = invitation.map(|it| it.within_reach(|scheme| factories::find(scheme).is_some()));
+    let usable =
+        invitation.map(|it| it.within_reach(|scheme| factories::find(scheme).is_some(), &page::location()));
     usable.transpose().map_err(|error: AddressError| (error.code(), error.to_string()))
 }
 

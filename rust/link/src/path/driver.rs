@@ -1,12 +1,15 @@
 //! What a state machine and its driver say to each other about a path. The driver has ICE, DTLS and the socket, so a
 //! browser's own WebRTC or a simulated network can stand in.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use deltaplan_protocol::v1::{AddonDescription, AddonTurn};
 
 /// With the headers of IPv6, TURN, DTLS and SCTP, a packet stays within the 1280 bytes that every link carries.
 pub const MAX_PACKET_BYTES: usize = 1120;
+
+/// In a [`Remote`], it stands for the host in the server's URL. A browser looks that name up itself, and doesn't tell the result.
+pub const NAMED_HOST: IpAddr = IpAddr::V4(Ipv4Addr::UNSPECIFIED);
 
 /// Names a path of one client or one relay. It is never used twice.
 pub type PathId = u64;

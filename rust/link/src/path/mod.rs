@@ -13,7 +13,7 @@ use prost::Message;
 
 use crate::time::{Time, earliest};
 pub use backoff::Backoff;
-pub use driver::{MAX_PACKET_BYTES, PathCommand, PathEvent, PathId, Remote};
+pub use driver::{MAX_PACKET_BYTES, NAMED_HOST, PathCommand, PathEvent, PathId, Remote};
 pub(crate) use pieces::{Assembly, cut};
 pub use pieces::{LossyFrames, MAX_FRAME_BYTES, PIECE_BYTES};
 use read::Read;

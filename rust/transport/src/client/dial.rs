@@ -18,15 +18,13 @@ use tungstenite::http::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATI
 use url::{Host, Url};
 
 use super::tls;
-use crate::config::ExtraRoots;
+use crate::config::{ExtraRoots, MAX_SERVER_MESSAGE_BYTES};
 use crate::secret::Secret;
 use crate::socket::{Socket, Stream};
 use crate::{pump, threads};
 
 /// The head start that each address of a name gets before the next is tried beside it.
 const STAGGER: Duration = Duration::from_millis(250);
-/// An old relay adds `fromId` to a message that may already have the largest size.
-const MAX_MESSAGE_BYTES: usize = 128 * 1024;
 /// Some firewalls in front of web servers refuse a request that has none.
 const AGENT: &str = concat!("deltaplan_net/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 5;
@@ -108,7 +106,7 @@ pub async fn dial(url: &Url, extra_roots: Option<&ExtraRoots>) -> Result<Dialed,
         };
         let (stream, peer) = connect(&current, extra_roots).await.map_err(name_place)?;
         let request = request_for(&current)?;
-        let config = Some(pump::config(MAX_MESSAGE_BYTES));
+        let config = Some(pump::config(MAX_SERVER_MESSAGE_BYTES));
         current = match tokio_tungstenite::client_async_with_config(request, stream, config).await {
             Ok((socket, _)) => return Ok(Dialed { socket, peer }),
             Err(tungstenite::Error::Http(ref response)) if let Some(location) = location_of(response) => {

@@ -16,12 +16,9 @@ use tokio::net::TcpStream;
 use url::Url;
 
 use super::dial::{Dialed, dial, explain};
-use crate::config::ExtraRoots;
+use crate::config::{ExtraRoots, PROBE_TIMEOUT_S};
 use crate::panics;
 use crate::pump::{Batch, End, Endpoint, Incoming, Pump};
-
-/// Windows takes 2 s to report a refused connection.
-const PROBE_TIMEOUT: Duration = Duration::from_millis(2500);
 
 /// How a socket's task reaches the client behind its lock.
 pub(super) trait ClientAccess {
@@ -121,7 +118,7 @@ fn is_local(error: &tungstenite::Error) -> bool {
 /// Asks the machine at `url` about a zone. Silence is not reported.
 pub(super) async fn probe(shared: Arc<impl ClientAccess>, url: Url, question: Text) {
     let extra_roots = shared.extra_roots();
-    let answer = tokio::time::timeout(PROBE_TIMEOUT, async {
+    let answer = tokio::time::timeout(Duration::from_secs_f64(PROBE_TIMEOUT_S), async {
         let Dialed { mut socket, peer } = match dial(&url, extra_roots.as_ref()).await {
             Ok(dialed) => dialed,
             Err(error) => return error.is_refusal.then(|| (Probe::default(), None)),

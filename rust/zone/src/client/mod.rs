@@ -356,7 +356,7 @@ impl Client {
 
 /// What the driver calls.
 impl Client {
-    /// `peer` is the server's end of a WebSocket. `has_binary` says whether the link can carry binary frames.
+    /// `peer` is the server's end of a WebSocket, if that is known. `has_binary` says whether the link can carry binary frames.
     pub fn handle_open(&mut self, now: Time, link: LinkId, peer: Option<SocketAddr>, has_binary: bool) {
         self.session.make_way_for(now, link);
         self.route(now);
@@ -368,6 +368,16 @@ impl Client {
     /// Something has arrived on a link. Returns whether that is the current one.
     pub fn handle_alive(&mut self, now: Time, link: LinkId) -> bool {
         self.session.handle_alive(now, link)
+    }
+
+    /// Stands in for [`Transmit::Ping`], which a browser can't send.
+    pub fn ping(&mut self, now: Time) {
+        self.session.ping(now);
+    }
+
+    /// The secret that [`enter_zone`](Self::enter_zone) was given belongs to another game that runs.
+    pub fn forget_saved_seat(&mut self) {
+        self.zone.forget_saved_seat();
     }
 
     pub fn handle_frame(&mut self, now: Time, link: LinkId, frame: FrameRef) {

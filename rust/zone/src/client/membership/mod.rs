@@ -69,6 +69,10 @@ impl Membership {
         self.send_request(request, true);
     }
 
+    pub fn forget_saved_seat(&mut self) {
+        self.saved = None;
+    }
+
     /// The invitation by which the game wants to enter, and whether it may have a seat there from before a restart.
     pub fn wanted_invitation(&self) -> Option<(&Invitation, bool)> {
         Some((self.wanted.as_ref()?.invitation()?, self.saved.is_some()))

@@ -54,7 +54,9 @@ enum Handshake {
 #[derive(Default)]
 pub(super) struct Connection {
     pub link: LinkId,
-    /// The server's end. `None` before the link is open, and on a plug-in transport.
+    /// The link is an open WebSocket, and no plug-in transport.
+    is_socket: bool,
+    /// The server's end of that, if the driver knows it.
     peer: Option<SocketAddr>,
     handshake: Handshake,
     has_been_unreadable: bool,
@@ -90,8 +92,8 @@ impl Connection {
         matches!(self.handshake, Handshake::Welcomed { is_embedded: true, .. })
     }
 
-    pub fn handle_open(&mut self, peer: Option<SocketAddr>, offered: Features) {
-        self.peer = peer;
+    pub fn handle_open(&mut self, is_socket: bool, peer: Option<SocketAddr>, offered: Features) {
+        (self.is_socket, self.peer) = (is_socket, peer);
         self.handshake = Handshake::Greeting { offered };
     }
 
@@ -122,7 +124,7 @@ impl Connection {
         if !self.is_online() {
             return Some(self.welcome_deadline);
         }
-        let keepalive = self.peer.map(|_| self.heard_at.max(self.keepalive_at) + KEEPALIVE_S);
+        let keepalive = self.is_socket.then(|| self.heard_at.max(self.keepalive_at) + KEEPALIVE_S);
         earliest([Some(self.ping_deadline(needs, ping_interval_s)), self.silence_deadline(needs), keepalive])
     }
 
@@ -167,6 +169,6 @@ impl Connection {
             Handshake::Welcomed { lingers: true, .. } => SILENCE_S,
             _ => LONGEST_STALL_S,
         };
-        self.peer.map(|_| self.heard_at + silence_s)
+        self.is_socket.then_some(self.heard_at + silence_s)
     }
 }

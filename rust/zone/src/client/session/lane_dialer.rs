@@ -1,10 +1,13 @@
 //! When to offer the server a UDP lane, and where.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use deltaplan_link::Time;
-use deltaplan_link::path::Backoff;
+use deltaplan_link::path::{Backoff, NAMED_HOST};
 use deltaplan_protocol::v1::AddonUdp;
+
+use crate::address::Address;
+use crate::reach::is_public;
 
 const MAX_ADDRESSES: usize = 4;
 
@@ -20,8 +23,9 @@ pub(super) struct LaneDialer {
 }
 
 impl LaneDialer {
-    /// `peer` is the server's end of the WebSocket.
-    pub fn new(udp: Option<&AddonUdp>, peer: Option<SocketAddr>) -> Self {
+    /// `peer` is the server's end of the WebSocket to `address`, if that is known.
+    pub fn new(udp: Option<&AddonUdp>, address: &Address, peer: Option<SocketAddr>) -> Self {
+        let peer = peer.or_else(|| named(address));
         let servers = udp.zip(peer).map(|(udp, peer)| servers(udp, peer)).unwrap_or_default();
         Self { servers, ..Self::default() }
     }
@@ -58,6 +62,13 @@ impl LaneDialer {
     }
 }
 
+/// The server as far as its URL tells.
+fn named(address: &Address) -> Option<SocketAddr> {
+    let Address::WebSocket(url) = address else { return None };
+    let ip = if address.is_loopback() { Ipv4Addr::LOCALHOST.into() } else { NAMED_HOST };
+    Some(SocketAddr::new(ip, url.port_or_known_default()?))
+}
+
 fn servers(udp: &AddonUdp, peer: SocketAddr) -> Vec<SocketAddr> {
     let is_forwarded = udp.socket_port != u32::from(peer.port());
     if is_forwarded && scope(peer.ip()) == 0 {
@@ -66,6 +77,7 @@ fn servers(udp: &AddonUdp, peer: SocketAddr) -> Vec<SocketAddr> {
     } else if !udp.addresses.is_empty() {
         // A far server must not aim this game at its own network, nor a tunnel's lead it around the tunnel.
         let addresses = udp.addresses.iter().filter_map(|address| address.parse::<SocketAddr>().ok());
+        let addresses = addresses.filter(|it| !it.ip().to_canonical().is_unspecified());
         return addresses.filter(|it| scope(it.ip()) == scope(peer.ip())).take(MAX_ADDRESSES).collect();
     }
     // A router that has changed the number of the TCP port most likely does the same for UDP.
@@ -84,10 +96,9 @@ fn servers(udp: &AddonUdp, peer: SocketAddr) -> Vec<SocketAddr> {
 /// 0 for this machine, 1 for a private network, and 2 for the internet.
 fn scope(ip: IpAddr) -> u8 {
     match ip.to_canonical() {
-        ip if ip.is_loopback() || ip.is_unspecified() => 0,
-        IpAddr::V4(ip) if ip.is_private() || ip.is_link_local() => 1,
-        IpAddr::V6(ip) if ip.is_unique_local() || ip.is_unicast_link_local() => 1,
-        _ => 2,
+        ip if ip.is_loopback() => 0,
+        ip if ip == NAMED_HOST || is_public(ip) => 2,
+        _ => 1,
     }
 }
 
@@ -97,7 +108,7 @@ mod tests {
 
     #[test]
     fn the_lane_goes_where_the_websocket_went_and_never_around_a_tunnel() {
-        let named = ["203.0.113.9:7000", "192.168.1.1:53", "127.0.0.1:631", "nonsense"];
+        let named = ["203.0.113.9:7000", "192.168.1.1:53", "127.0.0.1:631", "0.0.0.0:631", "nonsense"];
         for (peer, addresses, expected) in [
             ("203.0.113.5:8080", &[][..], &["203.0.113.5:8080"][..]),
             ("[::ffff:203.0.113.5]:443", &[], &["203.0.113.5:8080", "203.0.113.5:443"]),
@@ -105,6 +116,8 @@ mod tests {
             ("127.0.0.1:9000", &[], &[]),
             ("203.0.113.5:443", &named, &["203.0.113.9:7000"]),
             ("127.0.0.1:8080", &named[..2], &[]),
+            ("0.0.0.0:443", &[], &["0.0.0.0:8080", "0.0.0.0:443"]),
+            ("0.0.0.0:443", &named, &["203.0.113.9:7000"]),
         ] {
             let addresses = addresses.iter().map(ToString::to_string).collect();
             let udp = AddonUdp { port: 8080, socket_port: 8080, addresses };

@@ -250,11 +250,12 @@ impl Session {
         let (Some(connection), Some(target)) = (connection, &self.target) else { return };
         connection.handle_alive(now);
         let offered = Features::ALL.keep_if(Feature::Binary, has_binary && !self.settings.prefer_json);
-        let offered = offered.keep_if(Feature::Paths, peer.is_some());
-        connection.handle_open(peer, offered);
+        let is_socket = !target.address().is_plug_in();
+        let offered = offered.keep_if(Feature::Paths, is_socket);
+        connection.handle_open(is_socket, peer, offered);
         let Identity { name, game_version } = target.identity.clone();
         let addon_features = offered.names();
-        let hello = Hello { game_version, name, keepalive: peer.is_some(), resume, addon_features };
+        let hello = Hello { game_version, name, keepalive: is_socket, resume, addon_features };
         self.send(now, &Message::Hello(hello).into());
         self.emit(Event::Greeting);
     }
@@ -486,7 +487,7 @@ impl Session {
         }
     }
 
-    fn ping(&mut self, now: Time) {
+    pub fn ping(&mut self, now: Time) {
         if let Some(connection) = &mut self.connection {
             connection.handle_ping_sent(now);
         }
@@ -569,7 +570,7 @@ impl Session {
         let features = connection.handle_welcome(&server_version, Features::shared_with(&addon_features));
         debug!(id, server_version, "connected");
         let udp = welcome.addon_udp.as_ref().filter(|_| features.has(Feature::Paths));
-        self.lane = LaneDialer::new(udp, connection.peer());
+        self.lane = LaneDialer::new(udp, target.address(), connection.peer());
         self.links.change(now, link, |outbox| outbox.agree(features));
         self.server_clock = ServerClock::default();
         self.path.reset();

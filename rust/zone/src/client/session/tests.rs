@@ -7,8 +7,12 @@ use serde_json::{Value, json};
 use super::*;
 
 fn dialing() -> Session {
+    dialing_at("10.0.0.1")
+}
+
+fn dialing_at(address: &str) -> Session {
     let mut session = Session::new(Contract::built_in().clone(), [1; 32]);
-    session.connect(0.0, Address::parse("10.0.0.1", |_| false), Identity::new("Ann", "1"));
+    session.connect(0.0, Address::parse(address, |scheme| scheme == "steam"), Identity::new("Ann", "1"));
     session
 }
 
@@ -62,11 +66,28 @@ fn run_until_output(session: &mut Session) -> (Time, Output) {
 
 #[test]
 fn hello_goes_first_and_offers_our_features() {
-    let mut session = dialing();
+    let mut session = dialing_at("steam:7");
     session.send(0.0, &Message::LeaveZone(Default::default()).into());
     session.handle_open(0.0, 1, None, false, None);
     let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids", "receipts", "channel", "workers", "streams", "invitations"]});
     assert_eq!(sent(&mut session), [json!({"hello": hello})]);
+}
+
+#[test]
+fn a_browser_which_knows_only_the_servers_name_has_a_lane_and_notices_silence() {
+    let mut session = dialing_at("wss://relay.example");
+    session.handle_open(0.0, 1, None, true, None);
+    let hello = &sent(&mut session)[0]["hello"];
+    assert_eq!(hello["keepalive"], true);
+    let udp = json!({"port": 8080, "socketPort": 443});
+    hear(
+        &mut session,
+        0.0,
+        json!({"welcome": {"yourId": "7", "addonFeatures": hello["addonFeatures"], "addonUdp": udp}}),
+    );
+    assert_eq!(session.udp_servers(), [SocketAddr::new(deltaplan_link::path::NAMED_HOST, 8080)]);
+    session.handle_timeout(10.0);
+    assert!(matches!(session.poll_output(), Some(Output::Lost { loss: Loss::Unclear, .. })));
 }
 
 #[test]

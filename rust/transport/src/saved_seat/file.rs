@@ -1,4 +1,4 @@
-//! The secret of a seat on disk, so that a game which is restarted gets that seat back.
+//! A seat in a file.
 //!
 //! A game locks its file for as long as it has the seat, and the system frees the lock when the game dies. So a
 //! file that can be locked belongs to no running game.
@@ -9,26 +9,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use deltaplan_zone::client::{SavedSecret, SavedSeed};
-use serde::{Deserialize, Serialize};
 
+use super::record::Record;
 use crate::random_seed;
 
-/// Rises when an older addon would misread a file. A file of a newer format is passed over.
-const FORMAT: u64 = 2;
 /// Only crashes leave files behind. Past this many, the oldest that no game holds are deleted.
 const MAX_FILES: usize = 32;
-
-#[derive(Deserialize, Serialize)]
-struct Contents {
-    format: u64,
-    code: String,
-    name: String,
-    /// Format 1 has a server's token, and format 2 the seed from which each server's is made.
-    #[serde(alias = "token")]
-    secret: String,
-    #[serde(default)]
-    token_sha256: String,
-}
 
 /// Dropping it frees the lock and keeps the file.
 pub struct SavedSeat {
@@ -53,10 +39,7 @@ impl SavedSeat {
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let mut lock = options.write(true).create_new(true).open(&path)?;
         lock.try_lock()?;
-        let SavedSeed { seed: secret, token_sha256 } = seed.clone();
-        let contents =
-            Contents { format: FORMAT, code: code.into(), name: name.into(), secret, token_sha256 };
-        lock.write_all(&serde_json::to_vec(&contents)?)?;
+        lock.write_all(&serde_json::to_vec(&Record::new(code, name, seed.clone()))?)?;
         Ok(Self { path, code: code.into(), secret: SavedSecret::Seed(seed), lock })
     }
 
@@ -64,16 +47,9 @@ impl SavedSeat {
     /// whose secret is worthless to another server.
     pub fn find(folder: &Path, code: &str, name: &str) -> Option<Self> {
         newest_first(folder).into_iter().find_map(|path| {
-            let saved: Contents = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
-            let secret = match saved.format {
-                1 if !code.is_empty() => SavedSecret::Token(saved.secret),
-                FORMAT => {
-                    SavedSecret::Seed(SavedSeed { seed: saved.secret, token_sha256: saved.token_sha256 })
-                }
-                _ => return None,
-            };
-            let is_meant = (code.is_empty() || saved.code == code) && saved.name == name;
-            is_meant.then(|| Self::take(path, saved.code, secret)).flatten()
+            let saved: Record = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
+            let secret = saved.secret_for(code).filter(|_| saved.name == name)?;
+            Self::take(path, saved.code, secret)
         })
     }
 

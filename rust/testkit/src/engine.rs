@@ -7,12 +7,10 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use crate::apt::{self, Apt, GODOT_SUITE};
 use crate::{run, stdout_of, target_dir};
 
 const OLDEST: (u32, u32) = (4, 4);
-/// The first Debian suite that has Godot 4.4 or newer.
-const SUITE: &str = "forky";
-const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const PACKAGES: [&str; 5] = ["godot", "godot-template-release", "libgl1", "libglx-mesa0", "libgl1-mesa-dri"];
 const ADVICE: &str = "Godot 4.4 or newer is needed: install it from https://godotengine.org/download, \
     then put it on PATH as `godot` or set GODOT to its executable";
@@ -33,13 +31,18 @@ fn find() -> Result<PathBuf> {
     if let Some(installed) = ["godot", "godot4"].into_iter().find_map(|name| usable(name.into()).ok()) {
         return Ok(installed);
     }
-    ensure!(Path::new("/etc/debian_version").exists(), ADVICE);
+    ensure!(apt::is_debian(), ADVICE);
     unpacked(&target_dir().join("godot")).context(ADVICE)
 }
 
+/// Such as `4.6.3.stable.official.7d41c59c4`.
+pub(crate) fn version_of(godot: &Path) -> Result<String> {
+    let output = stdout_of(Command::new(godot).args(["--headless", "--version"]))?;
+    Ok(output.lines().last().unwrap_or_default().to_owned())
+}
+
 fn usable(godot: PathBuf) -> Result<PathBuf> {
-    let output = stdout_of(Command::new(&godot).args(["--headless", "--version"]))?;
-    let version = output.lines().last().unwrap_or_default();
+    let version = version_of(&godot)?;
     let mut numbers = version.split('.').map(|part| part.parse().unwrap_or(0));
     let found: (u32, u32) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
     ensure!(found >= OLDEST, "{} is version {version}. {ADVICE}", godot.display());
@@ -56,65 +59,12 @@ fn unpacked(folder: &Path) -> Result<PathBuf> {
     if usable(wrapper.clone()).is_err() {
         eprintln!("No Godot found: unpacking Debian's into {} (600 MB)", folder.display());
         let downloads = tempfile::tempdir_in(folder)?;
-        for archive in download(downloads.path())? {
+        for archive in Apt::update(downloads.path(), "deb", &[GODOT_SUITE])?.download(&PACKAGES)? {
             run(Command::new("dpkg-deb").arg("-x").arg(archive).arg(folder.join("root")))?;
         }
         write_wrapper(&wrapper)?;
     }
     usable(wrapper)
-}
-
-/// Fetches Godot and all that it depends on, with an apt state of its own: the system stays untouched.
-fn download(state: &Path) -> Result<Vec<PathBuf>> {
-    let archives = state.join("cache/archives");
-    fs::create_dir_all(archives.join("partial"))?;
-    fs::create_dir_all(state.join("lists/partial"))?;
-    fs::write(state.join("status"), "")?;
-    fs::write(state.join("sources.list"), format!("deb [signed-by={KEYRING}] {} {SUITE} main\n", mirror()?))?;
-
-    let apt_get = || {
-        let mut command = Command::new("apt-get");
-        for (option, name) in [
-            ("Dir::Etc::SourceList", "sources.list"),
-            ("Dir::State::Lists", "lists"),
-            ("Dir::State::status", "status"),
-            ("Dir::Cache", "cache"),
-        ] {
-            command.arg("-o").arg(format!("{option}={}", state.join(name).display()));
-        }
-        // A snapshot mirror's index has expired; its signature is still checked.
-        for option in
-            ["Dir::Etc::SourceParts=/dev/null", "Debug::NoLocking=1", "Acquire::Check-Valid-Until=false"]
-        {
-            command.args(["-o", option]);
-        }
-        command
-    };
-    stdout_of(apt_get().args(["update", "-qq"]))?;
-    stdout_of(
-        apt_get().args(["install", "-qq", "--download-only", "--no-install-recommends"]).args(PACKAGES),
-    )?;
-
-    let mut files = fs::read_dir(archives)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "deb"));
-    Ok(files)
-}
-
-/// The machine's own Debian mirror, read from its sources so that no package lists are needed.
-fn mirror() -> Result<String> {
-    let mut command = Command::new("apt-get");
-    command.args(["indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]);
-    let sources = stdout_of(command.arg("Component: main"))?;
-    let os_release = fs::read_to_string("/etc/os-release")?;
-    let codename = os_release.lines().find_map(|line| line.strip_prefix("VERSION_CODENAME="));
-    let is_main_suite =
-        |suite: &str| Some(suite) == codename || ["stable", "testing", "unstable"].contains(&suite);
-    let mirrors = sources.lines().filter_map(|line| line.split_once(' '));
-    let (_, uri) = mirrors
-        .filter(|(suite, _)| is_main_suite(suite))
-        .min_by_key(|(_, uri)| !uri.trim_end_matches('/').ends_with("/debian"))
-        .context("apt's sources name no Debian mirror")?;
-    Ok(uri.to_owned())
 }
 
 /// The unpacked Godot needs a newer C library than the system's, so it starts through its own loader.

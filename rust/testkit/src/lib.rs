@@ -4,6 +4,7 @@
 //! namespaces vanish.
 
 pub mod addon;
+mod apt;
 mod engine;
 mod firewall;
 mod folders;
@@ -19,6 +20,7 @@ mod process;
 mod project;
 mod skip;
 pub mod sockets;
+pub mod web;
 pub mod wine;
 
 pub use engine::godot;

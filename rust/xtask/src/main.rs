@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod demo;
 mod e2e;
+mod file_server;
 #[cfg(test)]
 mod imports;
 mod lint;
@@ -33,6 +34,8 @@ enum Task {
     Demo(demo::Options),
     /// Play Sky and Gems on a slow link, kill whoever is in charge, and measure
     E2e(e2e::Options),
+    #[command(hide = true)]
+    FileServer(file_server::Options),
     /// Check the format, lints and types of all code
     Lint,
     /// Build the addon's zip and the servers into dist/
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
         Task::Build { release } => build::library(release),
         Task::Demo(options) => demo::run(&options),
         Task::E2e(options) => e2e::run(&options),
+        Task::FileServer(options) => file_server::run(&options),
         Task::Lint => lint::run(),
         Task::Package(options) => package::run(&options),
         Task::Test(options) => test::run(&options),

@@ -31,8 +31,11 @@ pub fn run(options: &Options) -> Result<()> {
             Ok(ticket) => ("200 OK", ticket),
             Err(error) => ("400 Bad Request", format!("{error:#}")),
         };
+        // A game in a browser comes from another origin.
+        let headers =
+            format!("Access-Control-Allow-Origin: *\r\nConnection: close\r\nContent-Length: {}", body.len());
         // A game that has hung up needs no answer.
-        _ = write!(socket, "HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+        _ = write!(socket, "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}");
     }
     Ok(())
 }

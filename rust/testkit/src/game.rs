@@ -1,14 +1,16 @@
-//! Godot processes, which fail on a script error, a panic or a leak.
+//! Godot processes and web exports in a tab, which fail on a script error, a panic or a leak.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use derive_more::{Deref, DerefMut};
+use serde_json::json;
 use tempfile::TempDir;
 
+use crate::browser::Tab;
 use crate::wine::{self, Wine};
 use crate::{Host, Process, command_on, godot, log, scratch};
 
@@ -20,6 +22,7 @@ pub struct Launch<'a> {
     label: String,
     host: Option<&'a Host>,
     wine: Option<&'a Wine>,
+    page: Option<(Tab, String)>,
     engine_args: Vec<OsString>,
     user_args: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
@@ -41,6 +44,12 @@ impl<'a> Launch<'a> {
     /// Runs it in the Windows Godot, on the machine that has Wine.
     pub fn under(mut self, wine: Option<&'a Wine>) -> Self {
         self.wine = wine;
+        self
+    }
+
+    /// Runs the web export at `url` in that tab, in place of the project. It has no variables and no files.
+    pub fn in_tab(mut self, tab: Tab, url: &str) -> Self {
+        self.page = Some((tab, url.to_owned()));
         self
     }
 
@@ -72,7 +81,24 @@ impl<'a> Launch<'a> {
         self
     }
 
-    pub fn start(self) -> Result<Game> {
+    pub fn start(mut self) -> Result<Game> {
+        match self.page.take() {
+            Some((tab, url)) => self.open(tab, &url),
+            None => self.spawn(),
+        }
+    }
+
+    fn open(self, tab: Tab, url: &str) -> Result<Game> {
+        let args = [self.engine_args, vec!["--".into()], self.user_args].concat();
+        let args: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
+        tab.prepare(&format!("({})({})", include_str!("page.js"), json!(args)))?;
+        let process = Process::printing(&self.label, tab.log());
+        tab.go_to(url)?;
+        let mut game = Game { process, home: scratch()?, orders: 0, tab: Some(tab), _host: None };
+        game.wait_for_engine().map(|()| game)
+    }
+
+    fn spawn(self) -> Result<Game> {
         let home = scratch()?;
         let mut command = match self.wine {
             Some(wine) => wine.command(),
@@ -89,6 +115,7 @@ impl<'a> Launch<'a> {
             process: Process::start(&self.label, command, self.echo)?,
             home,
             orders: 0,
+            tab: None,
             _host: self.host.cloned(),
         })
     }
@@ -105,6 +132,7 @@ pub struct Game {
     process: Process,
     home: TempDir,
     orders: u32,
+    tab: Option<Tab>,
     /// Keeps the game's network in place.
     _host: Option<Host>,
 }
@@ -115,8 +143,35 @@ impl Game {
         self.home.path()
     }
 
-    /// Tells the game something: the file `$DELTAPLAN_CUES/name` appears, whole, with `text` in it.
+    pub fn tab(&self) -> Result<&Tab> {
+        self.tab.as_ref().context("the game runs in no tab")
+    }
+
+    /// Reloads its page. The log goes on, and the orders begin again.
+    pub fn reload(&mut self) -> Result<()> {
+        self.tab()?.evaluate("hasStarted = false")?;
+        self.tab()?.reload()?;
+        self.orders = 0;
+        self.wait_for_engine()
+    }
+
+    fn wait_for_engine(&mut self) -> Result<()> {
+        let started = self.tab()?.wait_until("window.hasStarted");
+        started.map_err(|error| self.failure(&format!("does not start: {error:#}")))
+    }
+
+    /// Ends the process without warning, or closes the tab.
+    pub fn kill(&mut self) -> Result<()> {
+        self.tab = None;
+        self.process.kill()
+    }
+
+    /// Tells the game something: the file `$DELTAPLAN_CUES/name` appears, whole, with `text` in it. In a page it is
+    /// `cues[name]`.
     pub fn cue(&self, name: &str, text: &str) -> Result<()> {
+        if let Some(tab) = &self.tab {
+            return tab.evaluate(&format!("cues[{}] = {}", json!(name), json!(text))).map(drop);
+        }
         let draft = self.home().join("cue.draft");
         fs::write(&draft, text)?;
         Ok(fs::rename(draft, self.home().join(name))?)

@@ -5,6 +5,7 @@
 
 pub mod addon;
 mod apt;
+pub mod browser;
 mod engine;
 mod firewall;
 mod folders;

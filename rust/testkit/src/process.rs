@@ -43,7 +43,8 @@ pub fn stdout_of(command: &mut Command) -> Result<String> {
 /// A running child, with stdout and stderr merged in order. Dropping it kills the child.
 pub struct Process {
     label: String,
-    child: Child,
+    /// A program in a browser's tab has only its output.
+    child: Option<Child>,
     incoming: Receiver<String>,
     lines: Vec<String>,
     /// Where the next `wait_for` starts to look.
@@ -72,11 +73,16 @@ impl Process {
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
         let incoming = read_lines(reader, echo.then(|| label.to_owned()));
-        Ok(Self { label: label.to_owned(), child, incoming, lines: Vec::new(), cursor: 0 })
+        Ok(Self { label: label.to_owned(), child: Some(child), incoming, lines: Vec::new(), cursor: 0 })
+    }
+
+    /// A program that is no child of ours. It has ended once its lines do.
+    pub(crate) fn printing(label: &str, incoming: Receiver<String>) -> Self {
+        Self { label: label.to_owned(), child: None, incoming, lines: Vec::new(), cursor: 0 }
     }
 
     pub fn id(&self) -> u32 {
-        self.child.id()
+        self.child.as_ref().expect("a game in a browser has no process of its own").id()
     }
 
     /// Everything printed so far.
@@ -121,7 +127,9 @@ impl Process {
         loop {
             match self.read_line(deadline) {
                 Ok(()) if Instant::now() <= deadline => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(self.child.wait()?),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Ok(self.child.as_mut().map(Child::wait).transpose()?.unwrap_or_default());
+                }
                 _ => return Err(self.failure(&format!("did not end within {timeout:?}"))),
             }
         }
@@ -129,8 +137,10 @@ impl Process {
 
     /// Ends the process without warning, as a crash would.
     pub fn kill(&mut self) -> Result<()> {
-        self.child.kill()?;
-        self.child.wait()?;
+        if let Some(child) = &mut self.child {
+            child.kill()?;
+            child.wait()?;
+        }
         Ok(())
     }
 

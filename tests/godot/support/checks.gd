@@ -94,7 +94,7 @@ func letters_of(reader, type):
 
 ## Whether the Rust side has given this cue. On Windows a file exists a moment before it opens.
 func has_cue(cue):
-	return FileAccess.open(_cue_path(cue), FileAccess.READ) != null
+	return _read_cue(cue) != null
 
 
 ## Waits for a cue and returns its text.
@@ -103,11 +103,14 @@ func wait_for_cue(cue):
 	while not has_cue(cue) and clock() < deadline:
 		await get_tree().process_frame
 	expect(has_cue(cue), "waited in vain for the cue " + cue)
-	return FileAccess.get_file_as_string(_cue_path(cue))
+	return _read_cue(cue) if has_cue(cue) else ""
 
 
-func _cue_path(cue):
-	return OS.get_environment("DELTAPLAN_CUES").path_join(cue)
+func _read_cue(cue):
+	if OS.has_feature("web"):
+		return JavaScriptBridge.eval("cues[%s]" % JSON.stringify(cue), true)
+	var file = FileAccess.open(OS.get_environment("DELTAPLAN_CUES").path_join(cue), FileAccess.READ)
+	return file.get_as_text() if file else null
 
 
 func _show(value):

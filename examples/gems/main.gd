@@ -22,6 +22,8 @@ var _dismissed: String = NetMatch.match_id
 ## The match that `replay_file` and `ranking` are complete for.
 var _wrapped_up := ""
 var _zone_error := ""
+## Whether this game has asked for a new zone. One that comes back alone may find its match there.
+var _is_founder := false
 
 
 func _ready() -> void:
@@ -34,14 +36,29 @@ func _ready() -> void:
 	NetLibrary.show_alert = false
 	process_mode = PROCESS_MODE_ALWAYS
 	auto_translate_mode = AUTO_TRANSLATE_MODE_DISABLED
-	theme = Look.theme()
+	add_child(Display.new())
+	var themes := {false: Look.theme(false), true: Look.theme(true)}
+	Display.follow(self, func() -> void: theme = themes[Display.is_small])
 	NetZone.zone_entered.connect(_on_zone_entered.unbind(1))
 	NetZone.zone_error.connect(_on_zone_error)
 	NetZone.zone_left.connect(_refresh)
 	NetMatch.phase_changed.connect(_refresh.unbind(1))
 	NetMatch.view_changed.connect(_refresh)
 	NetMatch.finished.connect(_on_finished.unbind(1))
+	NetZone.page_invitation_changed.connect(_accept)
 	_refresh()
+	_accept(NetZone.page_invitation)
+
+
+## Joins the zone of a link, whatever the player was doing. After a reload that is their last zone.
+func _accept(invitation: String) -> void:
+	if invitation.is_empty() or invitation == NetZone.invitation:
+		return
+	if not NetZone.in_zone and NetMatch.phase == "running":
+		NetMatch.abort()
+	_replay = null
+	_leave()
+	(screen as MenuScreen).accept(invitation)
 
 
 func _refresh() -> void:
@@ -66,6 +83,7 @@ func _show(key: String) -> void:
 		"menu":
 			var menu := MenuScreen.new()
 			menu.replay_chosen.connect(_watch)
+			menu.entering.connect(func(is_new: bool) -> void: _is_founder = is_new)
 			screen = menu
 		"lobby":
 			var lobby := LobbyScreen.new()
@@ -119,7 +137,8 @@ func _leave() -> void:
 
 func _on_zone_entered() -> void:
 	_refresh()
-	if NetZone.peers.size() == 1:
+	if _is_founder:
+		_is_founder = false
 		LobbyScreen.open_default()
 	if Web.ticket_url():
 		_ask_for_ticket()

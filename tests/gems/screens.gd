@@ -1,24 +1,5 @@
-extends "res://support/match_case.gd"
+extends "screen_case.gd"
 ## The whole game, by clicks and keys. A friend is another set of nodes in this process.
-
-const LAN = "127.255.255.255"
-const CELLS = [
-	Vector2i(17, 17), Vector2i(19, 17), Vector2i(17, 19), Vector2i(19, 19), Vector2i(2, 2)
-]
-## Never write it anew: it stands for the replays that players have kept under this version.
-const STORED_REPLAY = "res://tests/version-1.replay"
-
-var game
-
-
-func _ready():
-	Engine.max_fps = 30
-	get_window().size = Vector2i(1280, 720)
-	NetZone.leave_zone()
-	NetZone.broadcast_address = LAN
-	# These are the settings of format 1.
-	var settings = '[file]\nformat=1\n[player]\nname="Ann"\nserver=""\n'
-	FileAccess.open(MenuScreen.SETTINGS, FileAccess.WRITE).store_string(settings)
 
 
 func test_alone_a_first_click_selects_a_second_builds_and_a_price_comes_first():
@@ -127,6 +108,56 @@ func test_a_copied_invitation_lets_a_friend_in_and_a_pasted_one_passes_a_passwor
 	await _see("Tell your friends this code and the password")
 
 
+func test_a_link_that_is_pasted_into_the_page_joins_at_once_from_anywhere():
+	DirAccess.remove_absolute(MenuScreen.SETTINGS)
+	await _start()
+	await _press("Play alone, offline")
+	await _press("Menu")
+	var hosts = [await creator("", {}), await creator("", {})]
+	var names = []
+	for host in hosts:
+		NetZone.page_invitation_changed.emit(host.zone.invitation)
+		await wait_until(func(): return NetZone.code == host.zone.code, "the link's zone")
+		await _see("Waiting for the leader's lobby")
+		names.append(NetZone.peers[NetZone.my_id].name)
+	expect(names[0].get_slice(" ", 0) in Catalog.DRAWN, "a made-up name: " + names[0])
+	expect_eq(names[1], names[0], "the name is remembered")
+	expect(not get_tree().paused, "the offline match's pause has ended")
+	await wait_until(func(): return hosts[0].zone.peers.size() == 1, "the first zone to be left")
+	NetZone.page_invitation_changed.emit(NetZone.invitation.left(30))
+	await _see("Create a game")
+	await _see("invitation is")
+
+
+func test_the_wheel_zooms_about_the_mouse_and_the_arrows_keep_their_cell_in_sight():
+	await _start()
+	await _press("Play alone, offline")
+	await _see("Wave 1 of 25")
+	await _frames(3)
+	var wheel = InputEventMouseButton.new()
+	wheel.button_index = MOUSE_BUTTON_WHEEL_UP
+	var point = _board().point_of(Vector2i(8, 18))
+	wheel.position = _board().global_position + point
+	for _step in 7:
+		await _tap(wheel)
+	expect(_board().cell_width() > 60.0, "a close view")
+	expect_eq(_board().cell_at(point), Vector2i(8, 18))
+	await _key(KEY_RIGHT)
+	expect(Rect2(Vector2.ZERO, _board().size).has_point(_board().point_of(Maze.CENTRE)), "in sight")
+	await _press("All")
+	expect(not _board().is_zoomed(), "the whole board")
+
+
+func test_the_default_font_has_every_letter_since_a_browser_has_no_other():
+	for folder in ["game", "rules", "ui", "view"]:
+		for file in DirAccess.get_files_at("res://" + folder):
+			var source = FileAccess.get_file_as_string("res://%s/%s" % [folder, file])
+			for at in source.length():
+				var letter = source.unicode_at(at)
+				if letter > 127 and not ThemeDB.fallback_font.has_char(letter):
+					fail("%s has %s" % [file, source[at]])
+
+
 func test_a_host_with_no_way_to_the_internet_is_told_so():
 	await _start()
 	await _press("Create a game")
@@ -138,19 +169,7 @@ func test_a_host_with_no_way_to_the_internet_is_told_so():
 
 func test_an_ally_asks_for_a_tower_and_its_owner_grants_it():
 	await _start()
-	var script = GDScript.new()
-	script.source_code = preload("table.gd").RIGGED % "CoopRules"
-	script.reload()
-	NetMatch.add_rules(script)
-	NetMatch.play_offline(CoopRules.NAME, {}, 2)
-	await wait_until(func(): return NetMatch.phase == "running", "the start")
-	var ruby = {"kind": "Ruby", "grade": 0}
-	for slot in [1, 0]:
-		NetMatch.slot = slot
-		await NetMatch.command("rig", [["seats", slot, "hand"], [ruby]])
-		await NetMatch.command("place", [CELLS[slot]])
-		if slot == 1:
-			await NetMatch.command("keep", [CELLS[slot]])
+	await _play_with_two_rubies()
 	await _key(KEY_1)
 	await _press("Merge into Flawed Ruby: ask Player 2 for their Ruby")
 	await _see("(asked)")
@@ -233,74 +252,3 @@ func test_a_kept_replay_still_plays_and_a_damaged_one_says_why_not():
 	await _see("Wave 2 of 2")
 	await _key(KEY_ESCAPE)
 	await _see("Create a game")
-
-
-func _start():
-	game = adopt(load("res://main.tscn").instantiate())
-	await _see("Create a game")
-
-
-func _seat():
-	return NetMatch.view.seats[NetMatch.slot]
-
-
-func _build():
-	for number in CELLS.size():
-		await _click_cell(CELLS[number])
-		await _click_cell(CELLS[number])
-		await wait_until(func(): return _seat().five.size() > number, "the gem")
-	await _key(KEY_1)
-	await _press("Keep ")
-	await wait_until(func(): return _seat().is_resolved, "the tower")
-
-
-func _shown(type, text):
-	var fits = func(control): return control.is_visible_in_tree() and text in control.text
-	return game.find_children("*", type, true, false).filter(fits)
-
-
-func _see(text):
-	await wait_until(func(): return _shown("Label", text) or _shown("Button", text), text)
-
-
-## Clicks the topmost button that has this text, once it has lain still for a frame.
-func _press(text):
-	var last = [Rect2()]
-	var is_still = func():
-		var buttons = _shown("Button", text)
-		var before = last[0]
-		last[0] = buttons[-1].get_global_rect() if buttons and not buttons[-1].disabled else Rect2()
-		return last[0].has_area() and last[0] == before
-	await get_tree().process_frame
-	if await wait_until(is_still, "the button " + text):
-		await _click(last[0].get_center())
-
-
-func _click_cell(cell):
-	await _click(
-		game.find_children("*", "BoardView", true, false)[0].global_position + Layer.spot(cell)
-	)
-
-
-func _click(point):
-	var motion = InputEventMouseMotion.new()
-	motion.position = point
-	get_viewport().push_input(motion, true)
-	var event = InputEventMouseButton.new()
-	event.button_index = MOUSE_BUTTON_LEFT
-	event.position = point
-	await _tap(event)
-
-
-func _key(key):
-	var event = InputEventKey.new()
-	event.keycode = key
-	await _tap(event)
-
-
-func _tap(event):
-	for is_pressed in [true, false]:
-		event.pressed = is_pressed
-		get_viewport().push_input(event.duplicate(), true)
-	await get_tree().process_frame
-	await get_tree().process_frame

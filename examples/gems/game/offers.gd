@@ -4,6 +4,7 @@ extends RefCounted
 
 ## These stand for a command, in the actions that only change the selection.
 const LIFT := "lift"
+const DROP := "drop"
 const SPARE := "spare"
 
 
@@ -56,7 +57,7 @@ func make() -> Offer:
 	else:
 		_describe_ground()
 	if _feed.is_coop() and _feed.is_alive() and view.seats.size() > 1:
-		_add("Highlight (H)", "highlight", [cell])
+		_add("Highlight", "highlight", [cell])
 	return _offer
 
 
@@ -157,12 +158,13 @@ func _describe_ground() -> void:
 
 func _offer_move() -> void:
 	if Board.has_stone(_board, _offer.cell):
-		_offer.lines.append("Select a free cell for the stone, or press Esc.")
+		_offer.lines.append("Select a free cell for the stone.")
 	elif _try_route(_selection.lifted):
 		var price := Board.move_price(_board)
 		var args := [_selection.lifted, _offer.cell, price]
 		_offer.ghost = "stone"
 		_offer.default = _add("Move the stone here", "move", args, price, [_selection.lifted])
+	_add("Leave the stone", DROP, [])
 
 
 ## Shows the route as it would be with the selected cell filled, and returns whether there is one.

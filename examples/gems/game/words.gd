@@ -106,8 +106,13 @@ static func of_wave(wave: Dictionary) -> String:
 	return " · ".join(facts)
 
 
-static func of_health(players: int) -> String:
-	return "Enemy health ×%d, for %s at the start" % [players, count(players, "player")]
+## How hard the match is.
+static func of_profile(feed: Feed) -> String:
+	if not feed.is_coop():
+		return of_enrage()
+	var players: int = feed.view().health_factor
+	var text := "Enemy health ×%d, for %s at the start" % [players, count(players, "player")]
+	return text + (" · shared control" if CoopRules.is_shared_in(feed.options()) else "")
 
 
 static func of_enrage() -> String:
@@ -133,16 +138,23 @@ static func of_seat(feed: Feed, slot: int) -> String:
 
 
 ## What to do next, in one line.
-static func advice(feed: Feed, shown_board: int) -> String:
+static func advice(feed: Feed, shown_board: int, is_touch: bool, is_brief: bool) -> String:
+	var press := "Tap" if is_touch else "Click"
 	var seat := feed.seat()
 	if seat.is_empty() or feed.view().boards[seat.board].lives == 0:
 		return "You are watching." if seat.is_empty() else "You are out, and may watch."
 	if not feed.is_building():
 		return "The match is over." if feed.result() else "The wave is running."
 	if shown_board != seat.board:
-		return "A rival's board, as it was. Click your small one to build."
+		var way_back := "%s your card to build." % press
+		return way_back if is_brief else "A rival's board, as it was. " + way_back
+	if seat.unplaced and is_brief:
+		return "%s a cell, and again to build." % press
 	if seat.unplaced:
-		return "Click a cell to select it, and again to place your %s." % Catalog.name_of(seat.next)
+		var gem := Catalog.name_of(seat.next)
+		return "%s a cell to select it, and again to place your %s." % [press, gem]
+	if not seat.is_resolved and is_brief:
+		return "Keep one. Stars can combine."
 	if not seat.is_resolved:
 		return "Pick one to keep; the rest turn to stone. A star can merge or craft."
 	return "Waiting for the others." if seat.is_ready else "Spend gold if you like, then get ready."

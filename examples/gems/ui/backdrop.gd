@@ -17,8 +17,9 @@ func _process(_delta: float) -> void:
 
 func _draw() -> void:
 	var seconds := Time.get_ticks_msec() / 1000.0
-	Art.stamp(self, "glow", size * Vector2(0.1, 0.1), 1500.0, Color(0.3, 0.2, 0.7, 0.5))
-	Art.stamp(self, "glow", size * Vector2(0.9, 0.95), 1500.0, Color(0.1, 0.45, 0.55, 0.45))
+	var haze := 1.2 * maxf(size.x, size.y)
+	Art.stamp(self, "glow", size * Vector2(0.1, 0.1), haze, Color(0.3, 0.2, 0.7, 0.5))
+	Art.stamp(self, "glow", size * Vector2(0.9, 0.95), haze, Color(0.1, 0.45, 0.55, 0.45))
 	for number in GEMS:
 		var nearness := float(number) / GEMS
 		var kind: String = Art.CUTS.keys()[number % Art.CUTS.size()]

@@ -4,7 +4,7 @@ extends PanelContainer
 
 signal gem_chosen(cell: Vector2i)
 
-const SLOT := 48.0
+const SLOT := Look.TARGET
 
 var _feed: Feed
 var _selection: Selection
@@ -18,7 +18,6 @@ func _init(feed: Feed, selection: Selection) -> void:
 	_feed = feed
 	_selection = selection
 	var row := Look.row(self)
-	row.custom_minimum_size.y = SLOT
 	_tray.custom_minimum_size = Vector2(SLOT * GemsRules.GEMS_A_ROUND, SLOT)
 	_tray.size_flags_vertical = SIZE_SHRINK_CENTER
 	_tray.texture_filter = TEXTURE_FILTER_LINEAR_WITH_MIPMAPS
@@ -30,8 +29,10 @@ func _init(feed: Feed, selection: Selection) -> void:
 
 
 func refresh() -> void:
-	_advice.text = Words.advice(_feed, _selection.board)
 	_tray.visible = _feed.is_building() and not _feed.seat().is_resolved
+	_advice.text = Words.advice(_feed, _selection.board, Display.is_touch, Display.is_small)
+	# Without the tray a line is enough, and the inspector can use the rest.
+	_advice.get_parent().custom_minimum_size.y = 0.0 if Display.is_small else SLOT
 	var shown := [
 		_feed.seat(), _feed.view().boards[_feed.seat().get("board", 0)].towers, _selection.cell
 	]

@@ -7,12 +7,12 @@ var _verdict: Label
 
 
 func _init() -> void:
-	var switch := CheckBox.new()
+	var switch := CheckButton.new()
 	switch.text = "Open to the internet" if NetZone.is_hosting() else "Host if the host leaves"
-	switch.tooltip_text = "Opens a port in your router. The other players learn its address."
 	switch.button_pressed = NetZone.port_mapping
 	switch.toggled.connect(func(is_on: bool) -> void: NetZone.port_mapping = is_on)
-	add_child(switch)
+	Look.target(self, switch)
+	Look.paragraph(self, "That opens a port in your router, and the others learn its address.", 13)
 	_verdict = Look.paragraph(self, "", 13)
 	NetZone.reachability_changed.connect(_show_verdict)
 	_show_verdict(NetZone.reachability, NetZone.reachability_text)

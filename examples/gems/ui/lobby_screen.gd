@@ -1,5 +1,5 @@
 class_name LobbyScreen
-extends Control
+extends Dialog
 ## The code, the mode and its options, and who is ready. Only the leader can change them.
 
 ## The player wants a place in a ranked lobby, and has none.
@@ -24,30 +24,25 @@ var _only_watches := false
 
 
 func _init() -> void:
-	var card := Look.dialog(self, 860.0)
+	super(860.0)
+	var halves := Look.halves(body)
+	var left := Look.column(halves)
 	if NetZone.is_invited_only:
-		Look.heading(card, "Only invited friends can join", 32, Look.ACCENT)
+		Look.heading(left, "Only invited friends can join", 26, Look.ACCENT)
 	else:
 		var also := " and the password" if NetZone.needs_password else ""
-		Look.heading(card, "Tell your friends this code" + also, 16, Look.MUTED)
-		Look.heading(card, NetZone.code, 60, Look.ACCENT)
-	var invite := Look.add(card, InviteButton.new())
-	invite.size_flags_horizontal = SIZE_SHRINK_CENTER
-	invite.custom_minimum_size.x = 260.0
-	var halves := Look.row(card)
-	halves.add_theme_constant_override("separation", 32)
-	halves.custom_minimum_size.y = 300.0
+		Look.heading(left, "Tell your friends this code" + also, 16, Look.MUTED)
+		Look.heading(left, NetZone.code, 60, Look.ACCENT)
+	Look.target(left, InviteButton.new())
+	_people = Look.column(left, 5)
+	if NetLibrary.can_host and NetClient.server_version == "embedded":
+		Look.add(left, InternetSwitch.new())
 	_choices = Look.column(halves)
 	_choices.size_flags_stretch_ratio = 1.5
-	var right := Look.column(halves)
-	Look.label(right, "Players", 14, Look.MUTED)
-	_people = Look.list(right, 0.0)
-	if NetClient.server_version == "embedded":
-		Look.add(right, InternetSwitch.new())
-	_status = Look.heading(card, "", 15, Look.MUTED)
-	_problem = Look.heading(card, "", 15, Look.BAD)
-	var buttons := Look.row(card)
-	Look.button(buttons, "Leave", NetZone.leave_zone).custom_minimum_size.y = 44.0
+	_status = Look.heading(footer, "", 15, Look.MUTED)
+	_problem = Look.heading(footer, "", 15, Look.BAD)
+	var buttons := Look.row(footer)
+	Look.button(buttons, "Leave", NetZone.leave_zone)
 	_watch_button = Look.button(buttons, "", _toggle_watching)
 	_ready_button = Look.button(buttons, "", _toggle_ready, true)
 	NetMatch.players_changed.connect(_refresh)
@@ -61,18 +56,19 @@ func _init() -> void:
 
 
 func _ready() -> void:
-	_ready_button.grab_focus()
+	Display.focus(_ready_button)
 
 
 func _process(_delta: float) -> void:
-	_status.text = "The match starts when all are ready."
+	var text := "The match starts when all are ready."
 	if _lacks_ticket():
-		_status.text = "This match is ranked, and your game has no ticket. Take part asks for one."
+		text = "This match is ranked, and your game has no ticket. Take part asks for one."
 	elif NetMatch.lobby_time_left() < INF:
 		var left := Words.clock(ceilf(NetMatch.lobby_time_left()))
-		_status.text += " In %s it starts anyway, and the rest watch." % left
+		text += " In %s it starts anyway, and the rest watch." % left
 	elif NetMatch.rules_name == SurvivorRules.NAME and NetMatch.players.size() < 2:
-		_status.text = "This mode needs a second player."
+		text = "This mode needs a second player."
+	_status.text = text
 
 
 ## Opens a lobby. A worker's is ranked if the game has a backend for tickets.
@@ -99,7 +95,7 @@ func _refresh() -> void:
 	Look.clear(_people)
 	for peer: Dictionary in NetZone.peers.values():
 		var row := Look.row(Look.add(_people, PanelContainer.new()))
-		row.get_parent().add_theme_stylebox_override("panel", Look.box(Look.NIGHT, 12.0, 8.0))
+		row.get_parent().add_theme_stylebox_override("panel", Look.box(Look.NIGHT, 12.0, 6.0))
 		Look.label(row, peer.name + (" (you)" if peer.id == NetZone.my_id else ""))
 		if peer.id == NetZone.leader_id:
 			Look.caption(row, "leader", 14, Look.MUTED)
@@ -146,16 +142,15 @@ func _list_choices(is_open: bool) -> void:
 
 
 func _add_choice(title: String, values: Dictionary, current: Variant, key: String) -> void:
-	var row := Look.row(_choices)
-	Look.caption(row, title, 15, Look.MUTED).custom_minimum_size.x = 84.0
+	var titled := Look.split(_choices)
+	Look.caption(titled, title, 15, Look.MUTED).custom_minimum_size.x = 84.0
+	var row := Look.row(titled)
 	for text: String in values:
 		var button := Look.button(row, text, _choose.bind(key, values[text]))
 		if values[text] == current:
 			button.button_mask = 0
 			button.focus_mode = FOCUS_NONE
-			for state: String in ["normal", "hover", "disabled"]:
-				button.add_theme_stylebox_override(state, Look.outlined(Look.CONTROL, Look.ACCENT))
-			button.add_theme_color_override("font_disabled_color", Look.TEXT)
+			button.theme_type_variation = "Chosen"
 		button.disabled = not NetZone.is_leader()
 
 

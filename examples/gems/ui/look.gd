@@ -10,36 +10,66 @@ const BAD := Color("ff7a85")
 const NIGHT := Color("090a13")
 const CARD := Color("161a2c")
 const CONTROL := Color("29304f")
+## The least width and height of whatever a finger must hit.
+const TARGET := 44.0
+## Each size of text that the screens use, and what it becomes on a small display.
+const FONT_SIZES := {13: 13, 14: 14, 15: 14, 16: 15, 17: 16, 19: 16, 26: 19, 32: 22, 44: 28, 60: 36}
 
 
-static func theme() -> Theme:
+static func theme(is_small: bool) -> Theme:
 	var made := Theme.new()
-	made.default_font_size = 16
+	var across := 8.0 if is_small else 12.0
+	made.default_font_size = FONT_SIZES[16] if is_small else 16
+	for size: int in FONT_SIZES:
+		made.set_type_variation("Size%d" % size, "Label")
+		made.set_font_size("font_size", "Size%d" % size, FONT_SIZES[size] if is_small else size)
 	made.set_type_variation("Primary", "Button")
 	var lights := {"normal": 0.0, "hover": 0.12, "pressed": 0.2, "hover_pressed": 0.26}
 	for state: String in lights:
-		made.set_stylebox(state, "Button", box(CONTROL.lightened(lights[state]), 12.0, 6.0))
-		made.set_stylebox(state, "Primary", box(ACCENT.lightened(lights[state]), 12.0, 6.0))
+		made.set_stylebox(state, "Button", box(CONTROL.lightened(lights[state]), across, 6.0))
+		made.set_stylebox(state, "Primary", box(ACCENT.lightened(lights[state]), across, 6.0))
 	for state: String in ["", "hover_", "pressed_", "hover_pressed_", "focus_"]:
 		made.set_color("font_%scolor" % state, "Primary", NIGHT)
 		made.set_color("font_%scolor" % state, "Button", TEXT)
-	var chosen := outlined(CONTROL, ACCENT)
+	var chosen := outlined(CONTROL, ACCENT, across)
 	for state: String in ["pressed", "hover_pressed"]:
 		made.set_stylebox(state, "Button", chosen)
 		made.set_color("font_%s_color" % state, "Button", ACCENT)
-	made.set_stylebox("disabled", "Button", box(Color(CONTROL, 0.45), 12.0, 6.0))
+	made.set_stylebox("disabled", "Button", box(Color(CONTROL, 0.45), across, 6.0))
 	made.set_color("font_disabled_color", "Button", MUTED)
 	made.set_stylebox("normal", "LineEdit", box(NIGHT, 12.0, 8.0))
 	made.set_color("font_placeholder_color", "LineEdit", Color(MUTED, 0.7))
 	for type: String in ["Button", "LineEdit"]:
 		made.set_stylebox("focus", type, outlined(Color.TRANSPARENT, TEXT))
-	made.set_stylebox("panel", "PanelContainer", box(CARD, 14.0, 10.0))
+	made.set_type_variation("Chosen", "Button")
+	for state: String in ["normal", "hover", "disabled"]:
+		made.set_stylebox(state, "Chosen", chosen)
+	made.set_color("font_disabled_color", "Chosen", TEXT)
 	made.set_stylebox("slider", "HSlider", box(CONTROL, 0.0, 4.0))
 	for part: String in ["grabber_area", "grabber_area_highlight"]:
 		made.set_stylebox(part, "HSlider", box(ACCENT, 0.0, 4.0))
-	for type: String in ["VBoxContainer", "HBoxContainer"]:
-		made.set_constant("separation", type, 8)
+	made.set_stylebox("scroll", "VScrollBar", box(NIGHT, 3.0, 0.0))
+	for part: String in ["grabber", "grabber_highlight", "grabber_pressed"]:
+		made.set_stylebox(part, "VScrollBar", box(MUTED, 3.0, 8.0))
+	_set_spacing(made, is_small)
 	return made
+
+
+static func _set_spacing(made: Theme, is_small: bool) -> void:
+	var gap := 5 if is_small else 8
+	var panel := Vector2(8.0, 4.0) if is_small else Vector2(14.0, 10.0)
+	var card := Vector2(12.0, 10.0) if is_small else Vector2(28.0, 22.0)
+	made.set_stylebox("panel", "PanelContainer", box(CARD, panel.x, panel.y))
+	made.set_type_variation("Card", "PanelContainer")
+	made.set_stylebox("panel", "Card", outlined(CARD, CONTROL, card.x, card.y))
+	for type: String in ["BoxContainer", "VBoxContainer", "HBoxContainer"]:
+		made.set_constant("separation", type, gap)
+	for constant: String in ["h_separation", "v_separation"]:
+		made.set_constant(constant, "HFlowContainer", gap)
+	made.set_type_variation("Halves", "BoxContainer")
+	made.set_constant("separation", "Halves", 14 if is_small else 32)
+	made.set_constant("scrollbar_h_separation", "ScrollContainer", 4)
+	made.set_constant("line_spacing", "Label", -1 if is_small else 3)
 
 
 static func box(color: Color, across: float, down: float) -> StyleBoxFlat:
@@ -58,37 +88,50 @@ static func outlined(color: Color, rim: Color, across := 12.0, down := 6.0) -> S
 	return style
 
 
-## Adds a control that takes its share of a row.
+## Adds a control that takes its share of a row. A finger that drags it scrolls what is around it.
 static func add(parent: Node, control: Control) -> Control:
 	control.size_flags_horizontal = Control.SIZE_EXPAND_FILL
+	if control is BaseButton or control is PanelContainer:
+		control.mouse_filter = Control.MOUSE_FILTER_PASS
 	parent.add_child(control)
 	return control
+
+
+## The same for a control that a finger must hit.
+static func target(parent: Node, control: Control) -> Control:
+	control.custom_minimum_size = Vector2.ONE * TARGET
+	return add(parent, control)
 
 
 static func row(parent: Node) -> Control:
 	return add(parent, HBoxContainer.new())
 
 
-static func column(parent: Node, gap := 8) -> Control:
-	var control := add(parent, VBoxContainer.new())
-	control.add_theme_constant_override("separation", gap)
+## A row that wraps.
+static func flow(parent: Node) -> Control:
+	return add(parent, HFlowContainer.new())
+
+
+## A row that becomes a column on a narrow display.
+static func split(parent: Node) -> Control:
+	var control: BoxContainer = add(parent, BoxContainer.new())
+	Display.follow(control, func() -> void: control.vertical = Display.is_narrow())
 	return control
 
 
-## A card of that width in the middle of `parent`, over a veil. It returns the card's column.
-static func dialog(parent: Control, width: float, veil := 0.0) -> Control:
-	var shade := ColorRect.new()
-	var middle := CenterContainer.new()
-	var card := PanelContainer.new()
-	shade.color = Color(NIGHT, veil)
-	for control: Control in [parent, shade, middle]:
-		control.set_anchors_preset(Control.PRESET_FULL_RECT)
-	parent.add_child(shade)
-	shade.add_child(middle)
-	middle.add_child(card)
-	card.add_theme_stylebox_override("panel", outlined(CARD, CONTROL, 28.0, 22.0))
-	card.custom_minimum_size.x = width
-	return column(card, 10)
+## The same with a wide gap, for the two halves of a dialog.
+static func halves(parent: Node) -> Control:
+	var control := split(parent)
+	control.theme_type_variation = "Halves"
+	return control
+
+
+## Without a `gap` it has the theme's.
+static func column(parent: Node, gap := -1) -> Control:
+	var control := add(parent, VBoxContainer.new())
+	if gap >= 0:
+		control.add_theme_constant_override("separation", gap)
+	return control
 
 
 ## It is cut off where the room ends, so that no player's name can bend a layout.
@@ -96,7 +139,7 @@ static func label(parent: Node, text: String, size := 16, color := TEXT) -> Labe
 	var control: Label = add(parent, Label.new())
 	control.text = text
 	control.text_overrun_behavior = TextServer.OVERRUN_TRIM_ELLIPSIS
-	control.add_theme_font_size_override("font_size", size)
+	control.theme_type_variation = "Size%d" % size
 	control.add_theme_color_override("font_color", color)
 	return control
 
@@ -123,10 +166,11 @@ static func heading(parent: Node, text: String, size: int, color := TEXT) -> Lab
 
 
 static func button(parent: Node, text: String, pressed: Callable, is_primary := false) -> Button:
-	var control: Button = add(parent, Button.new())
+	var control: Button = target(parent, Button.new())
 	control.text = text
 	control.theme_type_variation = "Primary" if is_primary else ""
-	control.pressed.connect(pressed)
+	# It may remove the button, to which the end of the touch has yet to be delivered.
+	control.pressed.connect(pressed, CONNECT_DEFERRED)
 	return control
 
 

@@ -5,7 +5,11 @@ extends Control
 ## The player has closed the replay.
 signal closed
 
-const MARGIN := 8.5
+## The panels follow the view and the selection at once, and all else within this time.
+const REFRESH_S := 0.1
+## The least and the most room that the panels get beside the board, and the least below it.
+const PANEL_WIDTHS := Vector2(340.0, 555.0)
+const PANEL_HEIGHT := 350.0
 const ARROWS := {
 	"ui_left": Vector2i.LEFT,
 	"ui_right": Vector2i.RIGHT,
@@ -16,7 +20,8 @@ const ARROWS := {
 var _feed: Feed
 var _selection := Selection.new()
 var _offers: Offers
-var _board: BoardView
+var _halves := BoxContainer.new()
+var _board: PlayField
 var _marks := MarkLayer.new()
 var _notices: Notices
 var _inspector := Inspector.new()
@@ -26,16 +31,24 @@ var _commands: CommandBar
 var _panels: Array[Control] = []
 var _dialog: Control
 var _last_round := 0
+var _last_stage := ""
+## What the panels were last refreshed for, and how long ago.
+var _shown_view := {}
+var _shown_selection := []
+var _age_s := 0.0
 
 
 func _init(feed: Feed) -> void:
 	_feed = feed
 	_offers = Offers.new(feed, _selection)
 	set_anchors_preset(PRESET_FULL_RECT)
-	var halves := Look.row(self)
-	halves.set_anchors_and_offsets_preset(PRESET_FULL_RECT, PRESET_MODE_MINSIZE, int(MARGIN))
-	_add_board(halves)
-	_add_panels(Look.column(halves))
+	add_child(_halves)
+	_halves.set_anchors_preset(PRESET_FULL_RECT)
+	_add_board(_halves)
+	var side := Look.column(_halves)
+	side.size_flags_vertical = SIZE_EXPAND_FILL
+	_add_panels(side)
+	Display.follow(self, _adapt)
 	_show_board(feed.seat().get("board", 0))
 	if feed.replay == null:
 		NetMatch.notified.connect(_on_notified)
@@ -43,10 +56,22 @@ func _init(feed: Feed) -> void:
 		NetMatch.finished.connect(_close_dialog.unbind(1))
 
 
-func _process(_delta: float) -> void:
-	if _feed.view().round != _last_round and _feed.is_building():
-		_last_round = _feed.view().round
+func _process(delta: float) -> void:
+	var view := _feed.view()
+	var selection := [_selection.board, _selection.cell, _selection.lifted, _selection.spared]
+	_age_s += delta
+	if is_same(view, _shown_view) and selection == _shown_selection and _age_s < REFRESH_S:
+		return
+	_shown_view = view
+	_shown_selection = selection
+	_age_s = 0.0
+	if view.round != _last_round and _feed.is_building():
+		_last_round = view.round
 		_show_board(_feed.seat().board)
+	# A finger builds close up, where most of a wave would pass unseen.
+	if view.stage != _last_stage and view.stage == "wave" and Display.is_touch:
+		_board.show_all()
+	_last_stage = view.stage
 	for panel in _panels:
 		panel.call("refresh")
 	_marks.offer = _offers.make()
@@ -66,6 +91,7 @@ func _unhandled_key_input(event: InputEvent) -> void:
 			_selection.cell = (
 				next.clampi(0, Maze.SIZE - 1) if Maze.has(_selection.cell) else Maze.CENTRE
 			)
+			_reveal_selection()
 	if event.is_echo() or _feed.replay:
 		return
 	if event.is_action("ui_accept"):
@@ -78,19 +104,31 @@ func _unhandled_key_input(event: InputEvent) -> void:
 		_hand.choose(key - KEY_1)
 
 
+## The board's size depends on the display alone, so that it never moves under a finger.
+func _adapt() -> void:
+	var margin := 4.0 if Display.is_small else 8.0
+	var room := Display.size - Vector2.ONE * 2.0 * margin
+	for side: Side in [SIDE_LEFT, SIDE_TOP, SIDE_RIGHT, SIDE_BOTTOM]:
+		_halves.set_offset(side, margin if side < SIDE_RIGHT else -margin)
+	_halves.vertical = Display.is_upright()
+	if _halves.vertical:
+		_board.custom_minimum_size = Vector2(0.0, minf(room.y - PANEL_HEIGHT, 0.6 * room.y))
+	else:
+		var panels := clampf(room.x - room.y, PANEL_WIDTHS.x, PANEL_WIDTHS.y)
+		_board.custom_minimum_size = Vector2(room.x - panels, 0.0)
+	_age_s = REFRESH_S
+
+
 func _add_board(parent: Control) -> void:
-	_board = BoardView.new(_feed, Layer.WIDTH)
-	_board.size_flags_vertical = SIZE_SHRINK_CENTER
+	_board = PlayField.new(_feed)
 	_board.cell_pressed.connect(_on_cell_pressed)
 	_board.cell_hovered.connect(func(cell: Vector2i) -> void: _marks.hover = cell)
+	_board.resized.connect(_reveal_selection)
 	parent.add_child(_board)
-	_board.can_zoom = true
 	_board.canvas.add_child(_marks)
 	_notices = Notices.new(_feed)
 	_notices.commanded.connect(_send)
 	_board.add_child(_notices)
-	_notices.position = Vector2.ONE * MARGIN
-	_notices.custom_minimum_size = Vector2.ONE * (Layer.WIDTH - 2.0 * MARGIN)
 
 
 func _add_panels(side: Control) -> void:
@@ -101,6 +139,7 @@ func _add_panels(side: Control) -> void:
 	]
 	_inspector.action_chosen.connect(_take)
 	_inspector.parts_hovered.connect(func(cells: Array) -> void: _marks.doomed = cells)
+	_inspector.parts_wanted.connect(_on_parts_wanted)
 	if _feed.replay:
 		var bar := ReplayBar.new(_feed.replay)
 		bar.closed.connect(closed.emit)
@@ -113,6 +152,7 @@ func _add_panels(side: Control) -> void:
 	_commands.commanded.connect(_send)
 	_commands.recipes_pressed.connect(func() -> void: _open(RecipeBook.new()))
 	_commands.menu_pressed.connect(func() -> void: _open(PauseMenu.new(_feed)))
+	_commands.phrases_pressed.connect(_open_phrases)
 	for panel: Control in [_hand, _inspector, _commands]:
 		Look.add(side, panel)
 	_panels.append_array([_hand, _commands])
@@ -121,6 +161,8 @@ func _add_panels(side: Control) -> void:
 func _show_board(index: int) -> void:
 	_selection.clear()
 	_selection.board = index
+	if index != _board.index:
+		_board.show_all()
 	_board.index = index
 	if _feed.replay and not _feed.is_coop():
 		_feed.replay.slot = index
@@ -137,9 +179,22 @@ func _on_cell_pressed(cell: Vector2i) -> void:
 func _on_gem_chosen(cell: Vector2i) -> void:
 	_show_board(_feed.seat().board)
 	_selection.cell = cell
+	_reveal_selection()
+
+
+func _reveal_selection() -> void:
+	if Maze.has(_selection.cell):
+		_board.reveal([_selection.cell])
+
+
+func _on_parts_wanted(cells: Array) -> void:
+	_board.reveal(cells + [_selection.cell])
 
 
 func _take(action: Dictionary) -> void:
+	if action.command == Offers.DROP:
+		_selection.clear()
+		return
 	if action.command == Offers.LIFT:
 		_selection.lifted = _selection.cell
 		return
@@ -166,6 +221,12 @@ func _back_out() -> void:
 		closed.emit()
 	elif _feed.result().is_empty():
 		_open(PauseMenu.new(_feed))
+
+
+func _open_phrases() -> void:
+	var book := PhraseBook.new()
+	book.said.connect(func(phrase: int) -> void: _send("say", [phrase]))
+	_open(book)
 
 
 func _open(dialog: Control) -> void:

@@ -1,8 +1,10 @@
 class_name MenuScreen
-extends Control
+extends Dialog
 ## Create a zone, join one by code, invitation or LAN list, play alone, or pick a replay.
 
 signal replay_chosen(file: PackedByteArray)
+## The game is about to create a zone, or else to join one.
+signal entering(is_new: bool)
 
 const SETTINGS := "user://settings.cfg"
 const SETTINGS_FORMAT := 1
@@ -19,29 +21,25 @@ var _status: Label
 
 
 func _init() -> void:
+	super(800.0)
 	var settings := ConfigFile.new()
 	settings.load(SETTINGS)
-	var card := Look.dialog(self, 800.0)
-	var title := Look.row(card)
-	title.alignment = BoxContainer.ALIGNMENT_CENTER
-	for kind in Catalog.DRAWN:
-		Look.icon(title, kind, 44.0)
-	title.move_child(Look.caption(title, "  G E M S  ", 56, Look.ACCENT), 3)
-	Look.heading(card, "Place five. Keep one. Build a maze of the rest.", 17, Look.MUTED)
-	var halves := Look.row(card)
-	halves.add_theme_constant_override("separation", 32)
-	_add_ways_in(Look.column(halves, 10), settings)
+	_add_title()
+	var halves := Look.halves(body)
+	_add_ways_in(Look.column(halves), settings)
 	_add_lists(Look.column(halves))
-	_status = Look.heading(card, "", 16)
-	LanDiscovery.zones_changed.connect(_list_nearby)
+	_status = Look.heading(footer, "", 16)
+	_status.hide()
 	NetZone.zone_error.connect(_on_zone_error)
 
 
 func _ready() -> void:
-	player_name.grab_focus()
-	if not LanDiscovery.start_listening():
-		show_problem("Games nearby can't be listed. Type the host's address and the code.")
-	_list_nearby()
+	Display.focus(player_name)
+	if NetLibrary.can_use_lan:
+		LanDiscovery.zones_changed.connect(_list_nearby)
+		if not LanDiscovery.start_listening():
+			show_problem("Games nearby can't be listed. Type the host's address and the code.")
+		_list_nearby()
 
 
 func _exit_tree() -> void:
@@ -49,60 +47,90 @@ func _exit_tree() -> void:
 
 
 func show_problem(text: String) -> void:
-	_status.text = NetLibrary.problem if NetLibrary.problem else text
-	_status.modulate = Look.BAD
+	_show_status(NetLibrary.problem if NetLibrary.problem else text, Look.BAD)
 
 
 func create() -> void:
-	_prepare()
-	NetZone.create({}, _name(), server.text.strip_edges())
+	_prepare(true)
+	NetZone.create({}, _name(), _server())
 
 
 func join() -> void:
-	_prepare()
-	NetZone.join(code.text, _name(), server.text.strip_edges())
+	_prepare(false)
+	NetZone.join(code.text, _name(), _server())
+
+
+## Joins with no question asked. If that fails, the button can try again.
+func accept(invitation: String) -> void:
+	code.text = invitation
+	player_name.text = _name()
+	_prepare(false)
+	NetZone.join(invitation, _name())
+
+
+func _add_title() -> void:
+	var title := Look.row(body)
+	title.alignment = BoxContainer.ALIGNMENT_CENTER
+	var icons: Array[Control] = []
+	for kind in Catalog.DRAWN:
+		icons.append(Look.icon(title, kind, 0.0))
+	title.move_child(Look.caption(title, " G E M S ", 60, Look.ACCENT), 3)
+	var motto := Look.heading(
+		body, "Place five. Keep one. Build a maze of the rest.", 17, Look.MUTED
+	)
+	var adapt := func() -> void:
+		motto.visible = not Display.is_small or Display.is_upright()
+		for icon in icons:
+			icon.custom_minimum_size = Vector2.ONE * (20.0 if Display.is_small else 44.0)
+	Display.follow(title, adapt)
 
 
 func _add_ways_in(column: Control, settings: ConfigFile) -> void:
-	var remembered := func(key: String) -> String:
-		return Launch.value(key, str(settings.get_value("player", key, "")))
-	Look.label(column, "Your name", 14, Look.MUTED)
-	player_name = _field(column, "Player", remembered.call("name"))
+	var remembered := func(key: String) -> String: return str(settings.get_value("player", key, ""))
+	var made_up := "%s %d" % [Catalog.DRAWN.pick_random(), randi_range(10, 99)]
+	var name_text := Launch.value("name", remembered.call("name"))
+	player_name = add_field(_titled_row(column, "Name"), made_up, name_text)
 	player_name.max_length = NetClient.NAME_MAX_LEN
-	Look.label(column, "Server", 14, Look.MUTED)
-	server = _field(column, "Empty: play on this network", remembered.call("server"))
+	var hint := "Empty: this network" if NetLibrary.can_host else _home_server()
+	var address: String = _home_server() if _home_server() else remembered.call("server")
+	server = add_field(_titled_row(column, "Server"), hint, address)
+	server.virtual_keyboard_type = LineEdit.KEYBOARD_TYPE_URL
 	var access := Look.row(column)
-	password = _field(access, "Password, if any", "")
+	password = add_field(access, "Password, if any")
 	password.secret = true
+	password.virtual_keyboard_type = LineEdit.KEYBOARD_TYPE_PASSWORD
 	invited_only.text = "Invited only"
-	access.add_child(invited_only)
-	Look.button(column, "Create a game", create, true).custom_minimum_size.y = 44.0
+	Look.target(access, invited_only).size_flags_horizontal = SIZE_FILL
+	Look.button(column, "Create a game", create, true)
 	var by_code := Look.row(column)
-	code = _field(by_code, "Code or invitation", "")
+	code = add_field(by_code, "Code or invitation")
 	code.size_flags_stretch_ratio = 2.5
 	code.select_all_on_focus = true
 	code.text_submitted.connect(join.unbind(1))
 	Look.button(by_code, "Join", join)
-	Look.button(column, "Play alone, offline", _play_alone)
-	Look.button(column, "Quit", func() -> void: get_tree().quit())
 
 
 func _add_lists(column: Control) -> void:
-	Look.label(column, "Nearby", 14, Look.MUTED)
-	_nearby = Look.list(column, 100.0)
+	var row := Look.row(column)
+	Look.button(row, "Play alone, offline", _play_alone).size_flags_stretch_ratio = 2.5
+	# A page has no use for it, and would only freeze.
+	if NetLibrary.can_host:
+		Look.button(row, "Quit", func() -> void: get_tree().quit())
+	if NetLibrary.can_use_lan:
+		Look.label(column, "Nearby", 14, Look.MUTED)
+		_nearby = Look.list(column, 1.6 * Look.TARGET)
 	Look.label(column, "Replays", 14, Look.MUTED)
-	var replays := Look.list(column, 100.0)
+	var replays := Look.list(column, 2.8 * Look.TARGET)
 	for title in Shelf.titles():
 		_entry(replays, title, func() -> void: replay_chosen.emit(Shelf.read(title)))
 	if replays.get_child_count() == 0:
 		Look.paragraph(replays, "Your last matches will be here.")
 
 
-func _field(parent: Control, placeholder: String, text: String) -> LineEdit:
-	var field: LineEdit = Look.add(parent, LineEdit.new())
-	field.placeholder_text = placeholder
-	field.text = text
-	return field
+func _titled_row(column: Control, title: String) -> Control:
+	var row := Look.row(column)
+	Look.caption(row, title, 14, Look.MUTED).custom_minimum_size.x = 50.0
+	return row
 
 
 func _entry(list: Control, text: String, pressed: Callable) -> Button:
@@ -124,7 +152,7 @@ func _list_nearby() -> void:
 
 
 func _join_nearby(zone: Dictionary) -> void:
-	_prepare()
+	_prepare(false)
 	NetZone.join(zone.code, _name(), "%s:%d" % [zone.address, zone.port])
 
 
@@ -134,7 +162,7 @@ func _play_alone() -> void:
 		show_problem("The match could not start.")
 
 
-func _prepare() -> void:
+func _prepare(is_new: bool) -> void:
 	var settings := ConfigFile.new()
 	settings.set_value("file", "format", SETTINGS_FORMAT)
 	settings.set_value("player", "name", player_name.text)
@@ -142,8 +170,24 @@ func _prepare() -> void:
 	settings.save(SETTINGS)
 	NetZone.password = password.text
 	NetZone.invited_only = invited_only.button_pressed
-	_status.text = "Connecting…"
-	_status.modulate = Look.MUTED
+	_show_status("Connecting…", Look.MUTED)
+	entering.emit(is_new)
+
+
+func _show_status(text: String, color: Color) -> void:
+	_status.text = text
+	_status.modulate = color
+	_status.show()
+
+
+func _home_server() -> String:
+	return Launch.value("server", Launch.page_server())
+
+
+## An empty one means this game's own, where it can have one.
+func _server() -> String:
+	var typed := server.text.strip_edges()
+	return typed if typed or NetLibrary.can_host else _home_server()
 
 
 func _name() -> String:
@@ -153,5 +197,5 @@ func _name() -> String:
 func _on_zone_error(error: String, text: String) -> void:
 	show_problem(Words.of_zone_error(error, text))
 	if error in [NetZone.ERROR_PASSWORD_NEEDED, NetZone.ERROR_WRONG_PASSWORD]:
-		password.grab_focus()
+		Display.focus(password)
 		password.select_all()

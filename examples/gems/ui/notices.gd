@@ -6,6 +6,8 @@ signal commanded(command: String, args: Array)
 
 const SHOWN_S := 4.0
 const MAX_LINES := 5
+const MAX_LINES_IF_SMALL := 2
+const MARGIN := 6.0
 
 var _feed: Feed
 var _trouble: Label
@@ -18,16 +20,21 @@ var _lines: Control
 func _init(feed: Feed) -> void:
 	_feed = feed
 	mouse_filter = MOUSE_FILTER_IGNORE
-	_trouble = Look.caption(_card(self, Look.BAD), "")
+	set_anchors_and_offsets_preset(PRESET_FULL_RECT, PRESET_MODE_MINSIZE, int(MARGIN))
+	_trouble = Look.heading(_card(self, Look.BAD), "", 16)
 	var row := _card(self, Look.ACCENT)
 	_question = Look.paragraph(row, "", 16, Look.TEXT)
-	_question.custom_minimum_size.x = 400.0
-	Look.tool(row, "Grant", _answer.bind(true), true)
-	Look.tool(row, "Refuse", _answer.bind(false))
+	for grants: bool in [true, false]:
+		var button := Look.tool(row, "Grant" if grants else "Refuse", _answer.bind(grants), grants)
+		button.size_flags_horizontal = SIZE_FILL
+		button.size_flags_vertical = SIZE_SHRINK_CENTER
+		button.mouse_filter = MOUSE_FILTER_STOP
 	_lines = Look.column(self, 4)
 	_lines.alignment = ALIGNMENT_END
 	_lines.size_flags_vertical = SIZE_EXPAND_FILL
 	_lines.mouse_filter = MOUSE_FILTER_IGNORE
+	# Each has the width that suited the board as it was.
+	Display.follow(self, Look.clear.bind(_lines))
 
 
 func refresh() -> void:
@@ -50,12 +57,16 @@ func requested_cells() -> Array:
 
 
 func post(text: String, color := Look.TEXT) -> void:
-	if _lines.get_child_count() >= MAX_LINES:
+	if _lines.get_child_count() >= (MAX_LINES_IF_SMALL if Display.is_small else MAX_LINES):
 		_lines.get_child(0).free()
 	var row := _card(_lines, Look.CONTROL)
 	var card: Control = row.get_parent()
 	card.size_flags_horizontal = SIZE_SHRINK_BEGIN
-	Look.caption(row, text, 16, color)
+	var line := Look.caption(row, text, 16, color)
+	# The board's own button keeps the corner.
+	var room := get_parent_area_size().x - Look.TARGET - 7.0 * MARGIN
+	line.custom_minimum_size.x = minf(line.get_minimum_size().x + 1.0, room)
+	line.autowrap_mode = TextServer.AUTOWRAP_WORD_SMART
 	var fade := card.create_tween()
 	fade.tween_property(card, "modulate:a", 0.0, 0.5).set_delay(SHOWN_S)
 	fade.tween_callback(card.queue_free)
@@ -72,7 +83,6 @@ func _current_trouble() -> String:
 func _card(parent: Control, rim: Color) -> Control:
 	var card := PanelContainer.new()
 	card.add_theme_stylebox_override("panel", Look.outlined(Color(Look.NIGHT, 0.88), rim))
-	card.size_flags_horizontal = SIZE_SHRINK_CENTER
 	card.mouse_filter = MOUSE_FILTER_IGNORE
 	parent.add_child(card)
 	var row := Look.row(card)

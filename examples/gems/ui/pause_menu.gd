@@ -1,6 +1,6 @@
 class_name PauseMenu
-extends Control
-## The keys, and the ways out of a match. Only an offline match stands still behind it.
+extends Dialog
+## The controls, and the ways out of a match. Only an offline match stands still behind it.
 
 signal closed
 
@@ -12,35 +12,42 @@ const KEYS := {
 	"R": "Get ready",
 	"H": "Highlight the cell for your allies",
 }
+const GESTURES := {
+	"Tap": "Select a cell, and zoom in on it",
+	"Tap again": "Place the next gem there",
+	"Drag, pinch": "Move and zoom the board",
+}
 
 var _feed: Feed
 var _resume: Button
 
 
 func _init(feed: Feed) -> void:
+	super(520.0, 0.7)
 	_feed = feed
-	var card := Look.dialog(self, 520.0, 0.7)
-	Look.heading(card, "Game %s" % NetZone.code if NetZone.in_zone else "Paused", 32, Look.ACCENT)
-	for key: String in KEYS:
-		var row := Look.row(card)
-		Look.caption(row, key, 15).custom_minimum_size.x = 180.0
-		Look.label(row, KEYS[key], 15, Look.MUTED)
-	card.add_child(HSeparator.new())
-	_resume = Look.button(card, "Back to the match", closed.emit, true)
+	Look.heading(body, "Game %s" % NetZone.code if NetZone.in_zone else "Paused", 32, Look.ACCENT)
+	Look.heading(body, Words.of_profile(feed), 14, Look.MUTED)
+	var controls := GESTURES if Display.is_touch else KEYS
+	for input: String in controls:
+		var row := Look.row(body)
+		Look.paragraph(row, input, 15, Look.TEXT)
+		Look.paragraph(row, controls[input]).size_flags_stretch_ratio = 1.7
+	_resume = Look.button(footer, "Back to the match", closed.emit, true)
+	var buttons := Look.flow(footer)
 	if NetZone.in_zone:
-		Look.add(card, InviteButton.new())
+		Look.target(buttons, InviteButton.new())
 	if not NetZone.in_zone:
-		Look.button(card, "End the match", NetMatch.abort)
+		Look.button(buttons, "End the match", NetMatch.abort)
 	elif feed.is_alive() and not feed.is_coop():
-		Look.button(card, "Surrender, for good", _surrender)
+		Look.button(buttons, "Surrender, for good", _surrender)
 	else:
-		Look.button(card, "Leave, for good" if feed.is_alive() else "Leave", NetZone.leave_zone)
+		Look.button(buttons, "Leave, for good" if feed.is_alive() else "Leave", NetZone.leave_zone)
 	if feed.is_alive() and not feed.is_coop() and NetMatch.phase != "running":
-		Look.button(card, "Leave, for good", NetZone.leave_zone)
+		Look.button(buttons, "Leave, for good", NetZone.leave_zone)
 
 
 func _ready() -> void:
-	_resume.grab_focus()
+	Display.focus(_resume)
 	get_tree().paused = not NetZone.in_zone
 
 

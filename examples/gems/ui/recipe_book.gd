@@ -1,32 +1,35 @@
 class_name RecipeBook
-extends Control
+extends Dialog
 ## Every kind of gem and every recipe.
 
 signal closed
 
 
 func _init() -> void:
-	var card := Look.dialog(self, 1080.0, 0.7)
-	var halves := Look.row(card)
-	halves.add_theme_constant_override("separation", 28)
+	super(1080.0, 0.7)
+	var halves := Look.halves(body)
 	var gems := Look.column(halves)
-	Look.label(gems, "Gems", 24, Look.ACCENT)
+	Look.label(gems, "Gems", 26, Look.ACCENT)
 	for kind in Catalog.DRAWN:
 		_add_entry(gems, kind, kind)
 	var merging := "Grades: %s. Two equal gems merge into the next grade, and four skip one."
 	Look.paragraph(gems, merging % ", ".join(Catalog.GRADES), 14)
 	var recipes := Look.column(halves)
 	recipes.size_flags_stretch_ratio = 1.35
-	Look.label(recipes, "Recipes", 24, Look.ACCENT)
+	Look.label(recipes, "Recipes", 26, Look.ACCENT)
 	for kind: String in Catalog.RECIPES:
 		var recipe: Dictionary = Catalog.RECIPES[kind]
-		var row := Look.row(_add_entry(recipes, kind, "%s · %d gold" % [kind, recipe.price]))
+		var parts := Look.flow(_add_entry(recipes, kind, "%s · %d gold" % [kind, recipe.price]))
+		parts.add_theme_constant_override("v_separation", 0)
 		for part: String in recipe.parts:
+			var row := Look.row(parts)
+			row.size_flags_horizontal = SIZE_FILL
 			Look.icon(row, part, 18.0)
 			Look.caption(row, Catalog.name_of({"kind": part, "grade": recipe.parts[part]}), 14)
 	var crafting := "One part is among your five; the others may be towers. Better grades count."
 	Look.paragraph(recipes, crafting, 14)
-	Look.tool(card, "Close", closed.emit)
+	halves.move_child(recipes, 0)
+	Look.tool(footer, "Close", closed.emit)
 
 
 func _add_entry(parent: Control, kind: String, title: String) -> Control:

@@ -19,11 +19,11 @@ var _is_paused := false
 
 func _init(replay: NetReplay) -> void:
 	_replay = replay
-	var column := Look.column(self)
+	var column := Look.column(self, 0)
 	var top := Look.row(column)
 	_note = Look.label(top, "", 15, Look.ACCENT)
 	_clock = Look.caption(top, "", 15, Look.MUTED)
-	_slider = Look.add(column, HSlider.new())
+	_slider = Look.target(column, HSlider.new())
 	_slider.focus_mode = FOCUS_NONE
 	_slider.max_value = replay.duration
 	_slider.step = 0.0
@@ -32,7 +32,7 @@ func _init(replay: NetReplay) -> void:
 	Look.tool(row, "Close", closed.emit)
 	Look.tool(row, "−10 s", _skip.bind(-SKIP_S))
 	_pause = Look.tool(row, "", _toggle_pause, true)
-	_pause.custom_minimum_size.x = 110.0
+	_pause.custom_minimum_size.x = 64.0
 	Look.tool(row, "+10 s", _skip.bind(SKIP_S))
 	_pace = Look.tool(row, "", _change_speed)
 
@@ -44,7 +44,7 @@ func _process(delta: float) -> void:
 	_clock.text = "%s / %s" % [Words.clock(_replay.time), Words.clock(_replay.duration)]
 	_note.text = "Replay · a new lobby is open" if NetMatch.phase == "lobby" else "Replay"
 	_pause.text = "Again" if _has_ended() else "Play" if _is_paused else "Pause"
-	_pace.text = "Speed ×%d" % _speed
+	_pace.text = ("×%d" if Display.is_small else "Speed ×%d") % _speed
 
 
 func _unhandled_key_input(event: InputEvent) -> void:

@@ -1,5 +1,5 @@
 class_name ResultScreen
-extends Control
+extends Dialog
 ## How the match has ended, and after one on a worker, the leaderboard.
 
 signal replay_pressed
@@ -16,12 +16,11 @@ var _problem := ""
 
 
 func _init() -> void:
+	super(900.0 if NetMatch.is_on_worker else 560.0, 0.6)
 	var result := _feed.result()
-	var card := Look.dialog(self, 900.0 if NetMatch.is_on_worker else 560.0, 0.6)
-	Look.heading(card, _title(), 44, Look.ACCENT)
-	Look.heading(card, _subtitle(), 17, Look.MUTED)
-	var halves := Look.row(card)
-	halves.add_theme_constant_override("separation", 32)
+	Look.heading(body, _title(), 44, Look.ACCENT)
+	Look.heading(body, _subtitle(), 17, Look.MUTED)
+	var halves := Look.halves(body)
 	var table := Look.column(halves, 5)
 	var slots := range(result.places.size())
 	slots.sort_custom(func(a: int, b: int) -> bool: return result.places[a] < result.places[b])
@@ -33,9 +32,8 @@ func _init() -> void:
 	_ranking = Look.column(halves, 5)
 	_ranking.visible = NetMatch.is_on_worker
 	Look.paragraph(_ranking, "Asking for the leaderboard…")
-	_note = Look.heading(card, "", 15, Look.MUTED)
-	var buttons := Look.row(card)
-	buttons.custom_minimum_size.y = 44.0
+	_note = Look.heading(footer, "", 15, Look.MUTED)
+	var buttons := Look.flow(footer)
 	Look.button(buttons, "Leave", left.emit)
 	_replay = Look.button(buttons, "Watch the replay", replay_pressed.emit)
 	_replay.disabled = true
@@ -46,6 +44,7 @@ func _init() -> void:
 func _process(_delta: float) -> void:
 	_again.visible = NetZone.is_leader() or not NetZone.in_zone
 	_note.text = _problem if _again.visible else "The leader can open the next match."
+	_note.visible = _note.text != ""
 
 
 func offer_replay() -> void:

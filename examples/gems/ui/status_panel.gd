@@ -15,32 +15,30 @@ var _profile: Label
 func _init(feed: Feed, selection: Selection) -> void:
 	_feed = feed
 	_selection = selection
-	var column := Look.column(self, 2)
+	var column := Look.column(self, 0)
 	var top := Look.row(column)
 	_title = Look.label(top, "", 26)
-	Look.icon(top, "heart", 26.0)
+	Look.icon(top, "heart", 22.0)
 	_lives = Look.caption(top, "", 26)
-	_lives.custom_minimum_size.x = 46.0
-	Look.icon(top, "coin", 26.0)
+	_lives.custom_minimum_size.x = 34.0
+	Look.icon(top, "coin", 22.0)
 	_gold = Look.caption(top, "", 26, Look.ACCENT)
-	_gold.custom_minimum_size.x = 46.0
+	_gold.custom_minimum_size.x = 34.0
 	var wave := Look.row(column)
-	_enemy = Look.icon(wave, "Crawlers", 24.0)
-	_wave = Look.label(wave, "")
-	_profile = Look.label(column, "", 14, Look.MUTED)
+	_enemy = Look.icon(wave, "Crawlers", 20.0)
+	_wave = Look.paragraph(wave, "", 15, Look.TEXT)
+	_profile = Look.label(column, Words.of_profile(feed), 14, Look.MUTED)
 
 
 func refresh() -> void:
 	var view := _feed.view()
-	_title.text = "Wave %d" % view.round
 	_lives.text = str(view.boards[_selection.board].lives)
 	_gold.text = str(view.boards[_selection.board].gold)
 	_enemy.texture = Art.texture(view.wave.kind)
 	_wave.text = Words.of_wave(view.wave)
+	_profile.visible = not Display.is_small
 	if _feed.is_coop():
-		_title.text += " of %d" % CoopRules.waves_in(_feed.options())
-		_profile.text = Words.of_health(view.health_factor)
-		_profile.text += " · shared control" if CoopRules.is_shared_in(_feed.options()) else ""
+		_title.text = "Wave %d of %d" % [view.round, CoopRules.waves_in(_feed.options())]
 	else:
-		_title.text += " · enraged" if view.wave.enrage else " · " + _feed.name_of(_selection.board)
-		_profile.text = Words.of_enrage()
+		var about := "enraged" if view.wave.enrage else _feed.name_of(_selection.board)
+		_title.text = "Wave %d · %s" % [view.round, about]

@@ -74,21 +74,18 @@ const FIGURES := {
 	stop-color="#fff" stop-opacity="0"/></radialGradient><circle r="50" fill="url(#g)"/>""",
 }
 const PIXELS := 128
+## A picture's square on the sheet. The rim around it keeps its neighbours out of its mipmaps.
+const TILE := 160
+const TILES_A_ROW := 5
 
-## It holds at most one picture for each of CUTS and FIGURES.
-static var _textures: Dictionary[String, Texture2D] = {}
+## One picture for each of CUTS and FIGURES.
+static var _textures: Dictionary[String, AtlasTexture] = {}
 
 
 ## `title` is a kind of gem, or one of FIGURES.
 static func texture(title: String) -> Texture2D:
-	if title not in _textures:
-		var body: String = _gem(title) if title in CUTS else FIGURES[title].replace("INK", INK)
-		var image := Image.new()
-		var frame := '<svg width="%d" height="%d" viewBox="-50 -50 100 100">%s</svg>'
-		image.load_svg_from_string(frame % [PIXELS, PIXELS, body.replace("\n", " ")])
-		image.fix_alpha_edges()
-		image.generate_mipmaps()
-		_textures[title] = ImageTexture.create_from_image(image)
+	if _textures.is_empty():
+		_rasterise()
 	return _textures[title]
 
 
@@ -115,6 +112,29 @@ static func stamp_gem(canvas: CanvasItem, gem: Dictionary, at: Vector2, width: f
 
 static func color_of(kind: String) -> Color:
 	return CUTS[kind][0]
+
+
+## All pictures share one sheet, so that a whole board takes few draw calls.
+static func _rasterise() -> void:
+	var titles := CUTS.keys() + FIGURES.keys()
+	var rows := ceili(float(titles.size()) / TILES_A_ROW)
+	var sheet := Image.create_empty(TILES_A_ROW * TILE, rows * TILE, false, Image.FORMAT_RGBA8)
+	var frame := '<svg width="%d" height="%d" viewBox="-50 -50 100 100">%s</svg>'
+	for number in titles.size():
+		var title: String = titles[number]
+		var body: String = _gem(title) if title in CUTS else FIGURES[title].replace("INK", INK)
+		var image := Image.new()
+		image.load_svg_from_string(frame % [PIXELS, PIXELS, body.replace("\n", " ")])
+		image.fix_alpha_edges()
+		var tile := Vector2i(number % TILES_A_ROW, number / TILES_A_ROW) * TILE
+		var region := Rect2i(tile, Vector2i.ONE * TILE).grow((PIXELS - TILE) / 2)
+		sheet.blit_rect(image, Rect2i(Vector2i.ZERO, region.size), region.position)
+		_textures[title] = AtlasTexture.new()
+		_textures[title].region = region
+	sheet.generate_mipmaps()
+	var atlas := ImageTexture.create_from_image(sheet)
+	for title in _textures:
+		_textures[title].atlas = atlas
 
 
 ## A ring of facets around a flat table, lit from the upper left. A recipe's gem has a gold setting.

@@ -5,6 +5,8 @@ extends Layer
 const SHOT_TICKS := 9.0
 const BURST_TICKS := 16.0
 const DOT_SPACING := 2 * Maze.UNIT
+## Below this zoom the dots of the route would be too small to see.
+const LEAST_DOT_ZOOM := 0.25
 
 var _air_route := Maze.straight_route()
 var _view := {}
@@ -51,7 +53,7 @@ func _draw() -> void:
 	draw_set_transform(spot(Maze.CHECKPOINTS[0]), -1.5 * seconds)
 	Art.stamp(self, "portal", Vector2.ZERO, CELL * 2.1)
 	draw_set_transform(Vector2.ZERO)
-	if _view.stage == "build" and _board.lives > 0:
+	if _view.stage == "build" and _board.lives > 0 and zoom >= LEAST_DOT_ZOOM:
 		var tint := Color("9ef3ff") if _view.wave.flies else Color("ffe9b0")
 		for distance in range(
 			int(seconds * 2500.0) % DOT_SPACING, Maze.length_of(route), DOT_SPACING
@@ -99,12 +101,12 @@ func _draw_shots(tower: Dictionary, from: Vector2, route: PackedInt32Array) -> v
 	for hit: int in tower.hits:
 		var to := spot_on(route, minf(hit + age * _view.wave.speed * 0.7, Maze.length_of(route)))
 		var tail := from.lerp(to, pow(1.0 - fade, 2.0))
-		draw_line(tail, to, Color(color, 0.55 * fade), 3.5, true)
-		draw_line(tail, to, color.lightened(0.6), 1.0, true)
+		draw_line(tail, to, Color(color, 0.55 * fade), 3.5, is_smooth())
+		draw_line(tail, to, color.lightened(0.6), 1.0, is_smooth())
 		Art.stamp(self, "spark", to, CELL * fade, color.lightened(0.5))
 		if "splash" in kind:
 			var radius: float = CELL * kind.splash / Maze.UNIT * sqrt(1.0 - fade)
-			draw_circle(to, radius, Color(color, 0.7 * fade), false, 1.5, true)
+			draw_circle(to, radius, Color(color, 0.7 * fade), false, 1.5, is_smooth())
 
 
 func _draw_burst(route: PackedInt32Array, distance: float, age: float) -> void:

@@ -1,14 +1,14 @@
 class_name BoardView
 extends Control
-## One board of a `Feed`, at any size. With `can_zoom` the wheel zooms, and the right button drags.
+## One board of a `Feed`, at any size: all of it, or a part.
 
-signal cell_pressed(cell: Vector2i)
-signal cell_hovered(cell: Vector2i)
+## The width of a cell on the screen at the closest zoom, unless the whole board has larger ones.
+const MAX_CELL := 64.0
+## A board that is zoomed in can be moved this far past its edge, from under what lies over it.
+const OVERSHOOT := 52.0
+## How fast the picture follows a jump of the zoom, per second.
+const EASING := 16.0
 
-const MAX_ZOOM := 2.5
-const ZOOM_STEPS := {MOUSE_BUTTON_WHEEL_UP: 1.2, MOUSE_BUTTON_WHEEL_DOWN: 1.0 / 1.2}
-
-var can_zoom := false
 ## The parent of the layers.
 var canvas := Node2D.new()
 ## Which of the view's boards it shows.
@@ -21,20 +21,32 @@ var _feed: Feed
 var _ground := GroundLayer.new()
 var _gems := GemLayer.new()
 var _battle := BattleLayer.new()
+## The scale of the layers, or 0 for the whole board at any size.
+var _zoom := 0.0
+## The point of the layers that is in the middle.
+var _middle := Vector2.ONE * Layer.WIDTH / 2.0
 
 
-func _init(feed: Feed, width: float) -> void:
+func _init(feed: Feed) -> void:
 	_feed = feed
-	custom_minimum_size = Vector2.ONE * width
 	clip_contents = true
-	canvas.scale = Vector2.ONE * width / Layer.WIDTH
 	add_child(canvas)
 	for layer: Layer in [_ground, _gems, _battle]:
 		canvas.add_child(layer)
-	mouse_exited.connect(cell_hovered.emit.bind(Selection.NONE))
+	resized.connect(_on_resized)
 
 
-func _process(_delta: float) -> void:
+func _process(delta: float) -> void:
+	if not is_visible_in_tree():
+		return
+	var goal := _goal()
+	if canvas.transform != goal:
+		var eased := canvas.transform.interpolate_with(goal, minf(EASING * delta, 1.0))
+		var far := Vector2.ONE * Layer.WIDTH
+		var gap := eased.origin.distance_to(goal.origin) + (eased * far).distance_to(goal * far)
+		canvas.transform = goal if gap < 1.0 else eased
+	for layer: Layer in canvas.get_children():
+		layer.zoom = goal.x.x
 	var view := _feed.view()
 	# What a player builds shows at once, and only the battle is drawn a little in the past.
 	_ground.show_board(view.boards[index])
@@ -45,23 +57,69 @@ func _process(_delta: float) -> void:
 	_gems.modulate = shade
 
 
-func _gui_input(event: InputEvent) -> void:
-	if event is not InputEventMouse:
-		return
-	var point: Vector2 = canvas.transform.affine_inverse() * event.position
-	var cell := Vector2i((point / Layer.CELL).floor())
-	var button: int = event.button_index if event.is_pressed() else MOUSE_BUTTON_NONE
-	cell_hovered.emit(cell)
-	if button == MOUSE_BUTTON_LEFT:
-		cell_pressed.emit(cell)
-	elif can_zoom and button in ZOOM_STEPS:
-		canvas.scale = (canvas.scale * ZOOM_STEPS[button]).clampf(1.0, MAX_ZOOM)
-		_pan_to(event.position - point * canvas.scale)
-	elif (
-		can_zoom and event is InputEventMouseMotion and event.button_mask & MOUSE_BUTTON_MASK_RIGHT
-	):
-		_pan_to(canvas.position + event.relative)
+func is_zoomed() -> bool:
+	return _scale() > _whole_scale()
 
 
-func _pan_to(corner: Vector2) -> void:
-	canvas.position = corner.clamp(size - canvas.scale * Layer.WIDTH, Vector2.ZERO)
+func cell_width() -> float:
+	return Layer.CELL * _scale()
+
+
+func cell_at(point: Vector2) -> Vector2i:
+	return Vector2i((_goal().affine_inverse() * point / Layer.CELL).floor())
+
+
+func point_of(cell: Vector2i) -> Vector2:
+	return _goal() * Layer.spot(cell)
+
+
+func show_all() -> void:
+	_look(0.0, _middle)
+
+
+## Zooms by `factor`, and moves what was at the point `from` to `to`.
+func move(from: Vector2, to: Vector2, factor := 1.0) -> void:
+	var held := _goal().affine_inverse() * from
+	var zoom := maxf(minf(_scale() * factor, MAX_CELL / Layer.CELL), _whole_scale())
+	_look(zoom, held + (size / 2.0 - to) / zoom)
+
+
+## Shows a move at once, as a drag needs it.
+func settle() -> void:
+	canvas.transform = _goal()
+
+
+## Moves, and zooms out, no more than it takes to bring these cells into sight.
+func reveal(cells: Array) -> void:
+	var area := Rect2(Layer.spot(cells[0]), Vector2.ZERO)
+	for cell: Vector2i in cells:
+		area = area.expand(Layer.spot(cell))
+	area = area.grow(1.5 * Layer.CELL)
+	var zoom := minf(_scale(), minf(size.x / area.size.x, size.y / area.size.y))
+	var half := size / zoom / 2.0
+	_look(zoom, _middle.max(area.end - half).min(area.position + half))
+
+
+func _whole_scale() -> float:
+	return maxf(minf(size.x, size.y), 1.0) / Layer.WIDTH
+
+
+func _scale() -> float:
+	return maxf(_zoom, _whole_scale())
+
+
+func _goal() -> Transform2D:
+	return Transform2D(0.0, Vector2.ONE * _scale(), 0.0, size / 2.0 - _middle * _scale())
+
+
+func _look(zoom: float, middle: Vector2) -> void:
+	_zoom = zoom if zoom > _whole_scale() * 1.001 else 0.0
+	var overshoot := minf(OVERSHOOT, (_scale() - _whole_scale()) * Layer.WIDTH)
+	var centre := Vector2.ONE * Layer.WIDTH / 2.0
+	var play := (centre - (size / 2.0 - Vector2.ONE * overshoot) / _scale()).maxf(0.0)
+	_middle = middle.clamp(centre - play, centre + play)
+
+
+func _on_resized() -> void:
+	_look(_zoom, _middle)
+	settle()

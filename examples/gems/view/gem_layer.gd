@@ -27,6 +27,8 @@ func _draw() -> void:
 		Art.stamp_gem(self, _towers[cell], spot(cell), CELL)
 	for slot: int in _fives:
 		for cell: Vector2i in _fives[slot]:
-			draw_circle(spot(cell), CELL * 0.56, Color(0.0, 0.0, 0.0, 0.55), true, -1.0, true)
-			draw_circle(spot(cell), CELL * 0.56, Art.PLAYER_COLORS[slot], false, 1.2, true)
+			draw_circle(
+				spot(cell), CELL * 0.56, Color(0.0, 0.0, 0.0, 0.55), true, -1.0, is_smooth()
+			)
+			draw_circle(spot(cell), CELL * 0.56, Art.PLAYER_COLORS[slot], false, 1.2, is_smooth())
 			Art.stamp_gem(self, _fives[slot][cell], spot(cell), CELL)

@@ -35,8 +35,8 @@ func _draw() -> void:
 	for number in range(1, Maze.CHECKPOINTS.size() - 1):
 		var at := spot(Maze.CHECKPOINTS[number])
 		Art.stamp(self, "glow", at, CELL * 4.0, Color(GOLD, 0.35))
-		draw_circle(at, CELL * 0.52, Color("2a2210"), true, -1.0, true)
-		draw_circle(at, CELL * 0.52, GOLD, false, 1.2, true)
+		draw_circle(at, CELL * 0.52, Color("2a2210"), true, -1.0, is_smooth())
+		draw_circle(at, CELL * 0.52, GOLD, false, 1.2, is_smooth())
 		write(str(number), at, 13, GOLD)
 	Art.stamp(self, "glow", spot(Maze.CHECKPOINTS[0]), CELL * 9.0, Color(0.65, 0.3, 1.0, 0.6))
 	Art.stamp(self, "glow", spot(Maze.CHECKPOINTS[-1]), CELL * 9.0, Color(GOLD, 0.4))

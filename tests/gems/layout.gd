@@ -1,0 +1,113 @@
+extends "phone_case.gd"
+## Each screen at its fullest, on each of `DISPLAYS`: all can be reached, read and hit.
+
+const LONG_NAME = "Wolfgang Wümmelmann"
+const LEAST_FONT_SIZE = 13
+
+
+func test_the_menu_and_the_replay_viewer():
+	Shelf.add(FileAccess.get_file_as_bytes(STORED_REPLAY), "Last Survivor")
+	await _start()
+	await _check("menu")
+	game.screen.show_problem(Words.ZONE_ERRORS.NOT_INVITED)
+	await _check("menu-problem")
+	await _press(" Last Survivor")
+	await _press("Pause")
+	await _press("+10 s")
+	await _check("replay")
+
+
+func test_a_full_lobby_and_a_match_of_last_survivor():
+	await _start()
+	await _press("Create a game")
+	await _see("Tell your friends")
+	var rivals = []
+	for number in 3:
+		var address = address_of(NetZone.get_server())
+		rivals.append(new_match(await joiner(NetZone.code, address, LONG_NAME + str(number))))
+	await wait_for_phase(rivals, "lobby")
+	await _check("lobby")
+	await _press("Last Survivor")
+	await _press("Casual: no limit")
+	for rival in rivals:
+		await wait_until(func(): return rival.options.get("casual", false), "the new lobby")
+		rival.set_ready(true)
+	await _see("it starts anyway")
+	await _check("lobby-survivor")
+	await _press("Ready")
+	await wait_for_phase(rivals, "running")
+	await _see("5 to place")
+	await _click_cell(Vector2i(10, 18))
+	await _check("survivor")
+	await _press_control(_one("PlayersPanel").get_child(2))
+	await _see("Tap your card to build.")
+	await _press("Menu")
+	await _check("pause")
+	await _press("Surrender, for good")
+	for rival in rivals.slice(1):
+		await rival.command("surrender")
+	await _see(LONG_NAME + "0 wins")
+	await _check("result")
+
+
+func test_co_op_with_its_notices_and_dialogs():
+	await _start()
+	await _play_with_two_rubies()
+	await _turn(UPRIGHT)
+	await _click_cell(CELLS[0])
+	await _press("Merge into")
+	await _check("coop")
+	await _press("Tap again: Merge")
+	await _see("(asked)")
+	NetMatch.slot = 1
+	await _see("asks to use up")
+	await NetMatch.command("ready", [true])
+	await _check("notices", func(): _one("Notices").post(Words.REFUSALS.BLOCKS_ROUTE))
+	for title in ["Recipes", "Say"]:
+		await _press(title)
+		await _check(title.to_lower())
+		await _press("Close")
+	NetMatch.abort()
+	await _press("Leave")
+
+
+func _check(title, prepare = Callable()):
+	for room in DISPLAYS:
+		await _turn(room)
+		if prepare:
+			prepare.call()
+			await _turn(room)
+		await _inspect("%s-%dx%d" % [title, room.x, room.y])
+
+
+func _inspect(place):
+	var leaves = []
+	for control in _controls():
+		var rect = control.get_global_rect()
+		var what = "%s: %s at %s" % [place, _name_of(control), rect]
+		if control is BaseButton or control is LineEdit or control is Slider:
+			expect(rect.size.x >= 44.0 and rect.size.y >= 44.0, what + " is too small to hit")
+		elif control is Label:
+			var size = control.get_theme_font_size("font_size")
+			expect(size >= LEAST_FONT_SIZE, what + " is too small to read")
+		elif control is ScrollContainer:
+			expect(rect.size.y >= 64.0 or not control.get_v_scroll_bar().visible, what + " is low")
+		elif control is PlayField:
+			expect(rect.size.x >= 280.0 and rect.size.y >= 280.0, what + " is too small to play")
+		expect(_reach_of(control).grow(1.0).encloses(rect), what + " is cut off")
+		if control.get("text") or control is Slider:
+			var seen = rect.intersection(_sight_of(control)).grow(-1.0)
+			for other in leaves if seen.has_area() else []:
+				expect(not seen.intersects(other), what + " lies on %s" % other)
+			if seen.has_area():
+				leaves.append(seen)
+
+
+## The part of the plane that the player can bring into sight.
+func _reach_of(control):
+	var parent = control.get_parent()
+	if parent is ScrollContainer:
+		return parent.get_global_rect().grow_individual(0.0, 1e4, 0.0, 1e4)
+	if parent is PlayField:
+		return parent.get_global_rect()
+	return _reach_of(parent) if parent is Control else game.get_global_rect()

@@ -23,7 +23,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use deltaplan_relay::{Limits, RelayConfig, RelayEvent};
 use deltaplan_transport::secret::Secret;
-use deltaplan_transport::server::{self, Server, ServerConfig, UdpConfig};
+use deltaplan_transport::server::{self, AllowedOrigins, Server, ServerConfig, UdpConfig};
 use deltaplan_transport::threads;
 use tracing::{error, info, warn};
 
@@ -132,6 +132,9 @@ fn run(
         None if udp.port == UdpConfig::Off => {}
         None => warn!("no UDP port can be opened, so games use only their WebSockets"),
     }
+    if let Some(origins) = options.allowed_origins() {
+        info!(%origins, "only these web pages are let in");
+    }
     if let Some(turn) = udp.turn {
         server.spawn(turn.keep_renewing(server.hub().clone()));
     }
@@ -183,6 +186,7 @@ fn config(
         relay,
         udp: udp.port,
         trusted_proxies: options.trusted_proxy.clone(),
+        allowed_origins: options.allowed_origins().unwrap_or_else(AllowedOrigins::any),
         public_status: options.public_status,
         admin_secret,
         monitoring: Some(monitoring::MONITORING),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use deltaplan_relay::{DELAY_BOUNDS_S, Limit, PilotLink, Stats, Totals};
-use deltaplan_transport::server::Monitoring;
+use deltaplan_transport::server::{Monitoring, ORIGIN_REFUSAL};
 use serde_json::{Value, json};
 
 pub const MONITORING: Monitoring = Monitoring { metrics, runtime };
@@ -80,6 +80,7 @@ fn metrics(stats: &Stats, totals: Totals, pilots: &[PilotLink]) -> String {
     }
     // A series that starts at 0 lets an alert see the first refusal as an increase.
     let mut refusals: BTreeMap<_, _> = Limit::ALL.iter().map(|(_, name)| (*name, 0)).collect();
+    refusals.insert(ORIGIN_REFUSAL, 0);
     refusals.extend(&stats.refusals);
     let help = "Requests and connections turned down.";
     family("deltaplan_refusals_total", "counter", help, &labelled("reason", refusals));

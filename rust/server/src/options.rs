@@ -13,7 +13,7 @@ use deltaplan_dispatch::DEFAULT_WORKER_SHARE_PERCENT;
 use deltaplan_link::check_name;
 use deltaplan_relay::Limits;
 use deltaplan_transport::secret::Secret;
-use deltaplan_transport::server::UdpConfig;
+use deltaplan_transport::server::{AllowedOrigins, UdpConfig};
 use deltaplan_zone::address;
 use ipnet::IpNet;
 use tracing::Level;
@@ -57,6 +57,10 @@ pub struct Options {
     /// Believe X-Forwarded-For from these addresses or networks, separated by commas
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', value_parser = network)]
     pub trusted_proxy: Vec<IpNet>,
+    /// Let in only the web pages of these sites, such as game.example or https://*.itch.zone, separated by
+    /// commas. Games outside a browser are always let in [default: any]
+    #[arg(long, value_name = "SITE")]
+    allowed_origin: Vec<AllowedOrigins>,
     /// Show zone codes and names in /v1/status to everyone, not only to the operator
     #[arg(long)]
     pub public_status: bool,
@@ -190,6 +194,11 @@ impl Options {
         let command = Self::command().mut_args(with_optional_truth).mut_args(with_variable);
         let matches = command.get_matches_from(std::env::args_os().map(with_two_dashes));
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
+    /// `None` if the flag wasn't given.
+    pub fn allowed_origins(&self) -> Option<AllowedOrigins> {
+        (!self.allowed_origin.is_empty()).then(|| self.allowed_origin.iter().cloned().collect())
     }
 
     pub fn admin_secret(&self) -> Result<Option<Secret>> {

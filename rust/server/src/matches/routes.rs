@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use deltaplan_protocol::{MAX_WORKER_MESSAGE_BYTES, WORKER_PATH};
 use deltaplan_transport::server::routes::{Caller, Reply, Response, Routes, page, shows_secret, text_page};
-use futures_util::FutureExt;
 use hyper::body::Incoming;
-use hyper::header::{ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue};
 use hyper::{Method, Request, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -59,10 +57,9 @@ impl Routes for MatchRoutes {
     fn respond(&self, request: &Request<Incoming>, caller: Caller) -> Option<Reply> {
         let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
         let reader = || self.readers.at(caller.counted_as);
-        let is_public = path == "/v1/leaderboard" || path.starts_with("/v1/matches/");
         let reply = match (path, path.strip_prefix("/v1/matches/")) {
             // A browser asks this first if a page sets a header of its own.
-            _ if is_public && request.method() == Method::OPTIONS => {
+            _ if self.is_public(path) && request.method() == Method::OPTIONS => {
                 Ok(Reply::Page(Box::pin(async { text_page(StatusCode::NO_CONTENT, "") })))
             }
             (WORKER_PATH | "/v1/results" | "/v1/leaderboard", _) | (_, Some(_))
@@ -77,14 +74,14 @@ impl Routes for MatchRoutes {
             (_, Some(rest)) => self.ended_match(reader(), rest),
             _ => return None,
         };
-        Some(match reply {
-            Ok(Reply::Page(response)) if is_public => Reply::Page(Box::pin(response.map(open_to_web_pages))),
-            Ok(reply) => reply,
-            Err((status, text)) => {
-                let reason = if status == StatusCode::UNAUTHORIZED { "wrong-secret" } else { "bad-http" };
-                Reply::Refusal { status, reason, text }
-            }
-        })
+        Some(reply.unwrap_or_else(|(status, text)| {
+            let reason = if status == StatusCode::UNAUTHORIZED { "wrong-secret" } else { "bad-http" };
+            Reply::Refusal { status, reason, text }
+        }))
+    }
+
+    fn is_public(&self, path: &str) -> bool {
+        path == "/v1/leaderboard" || path.starts_with("/v1/matches/")
     }
 
     fn metrics(&self) -> String {
@@ -169,14 +166,6 @@ impl MatchRoutes {
                 .unwrap_or_else(|_| text_page(StatusCode::SERVICE_UNAVAILABLE, text))
         }))
     }
-}
-
-/// These routes take no credentials, so a page learns nothing that its server couldn't ask for.
-fn open_to_web_pages(mut response: Response) -> Response {
-    for header in [ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_ALLOW_HEADERS] {
-        response.headers_mut().insert(header, HeaderValue::from_static("*"));
-    }
-    response
 }
 
 fn parse<T: DeserializeOwned>(query: &str) -> Result<T, Failure> {

@@ -1,12 +1,16 @@
-//! A browser on the server's own machine connects from loopback, and must gain nothing by that.
+//! Which web pages get in. A browser on the server's own machine connects from loopback, and must gain nothing by that.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
 
 use anyhow::Result;
+use deltaplan_testkit::scratch;
+use deltaplan_transport::config::EmbeddedConfig;
+use deltaplan_transport::embedded::Embedded;
 use serde_json::{Value, json};
 use tungstenite::client::IntoClientRequest;
 
-use crate::harness::{Client, HOME, Server, response};
+use crate::harness::{Client, HOME, Server, TIMEOUT, command, response};
 
 /// `Host` and `Origin`, and whether they are a program's.
 const VISITORS: [(&str, Option<&str>, bool); 8] = [
@@ -49,6 +53,115 @@ fn only_a_program_may_try_any_number_of_codes() -> Result<()> {
         let codes = [guess()?["code"].take(), guess()?["code"].take()];
         assert_eq!(codes[0] == codes[1], is_program, "{host} {origin:?}");
         server.pair()?;
+    }
+    Ok(())
+}
+
+const UPGRADE: &str = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
+    Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n";
+const REFUSALS: &str = "deltaplan_refusals_total{reason=\"allowed-origin\"}";
+
+/// The status and the head of the answer to `request`, which is a method and a path. An empty `origin` is left out.
+fn ask(server: SocketAddr, request: &str, origin: &str) -> Result<(u16, String)> {
+    let mut socket = TcpStream::connect(server)?;
+    socket.set_read_timeout(Some(TIMEOUT))?;
+    let origin = if origin.is_empty() { String::new() } else { format!("Origin: {origin}\r\n") };
+    let upgrade = if request.ends_with("/v1/ws") { UPGRADE } else { "" };
+    socket.write_all(format!("{request} HTTP/1.1\r\nHost: {server}\r\n{origin}{upgrade}\r\n").as_bytes())?;
+    let (mut head, mut byte) = (String::new(), [0]);
+    while !head.ends_with("\r\n\r\n") {
+        socket.read_exact(&mut byte)?;
+        head.push(byte[0].into());
+    }
+    Ok((head[9..12].parse()?, head))
+}
+
+#[test]
+fn only_the_listed_sites_and_programs_connect() -> Result<()> {
+    let mut command = command(&["-allowed-origin", "https://Game.Example/play#it, localhost:8060"]);
+    command.arg("--allowed-origin=https://*.itch.zone").env("DELTAPLAN_ALLOWED_ORIGIN", "site.test");
+    let mut server = Server::spawn(command)?;
+    server.process.wait_for("origins=https://game.example,localhost:8060,https://*.itch.zone", TIMEOUT)?;
+    assert_eq!(server.metric(REFUSALS)?, 0.0);
+    for (origin, status) in [
+        ("", 101),
+        (&format!("http://{}", server.address), 101),
+        ("https://game.example", 101),
+        ("http://localhost:8060", 101),
+        ("https://html-classic.itch.zone", 101),
+        ("https://site.test", 403),
+        ("http://game.example", 403),
+        ("null", 403),
+    ] {
+        assert_eq!(ask(server.address, "GET /v1/ws", origin)?.0, status, "{origin}");
+    }
+    assert_eq!(server.metric(REFUSALS)?, 3.0);
+    let line = server.process.wait_for("refused reason=allowed-origin from=127.0.0.1", TIMEOUT)?;
+    assert!(line.ends_with("no page of https://site.test\""), "{line}");
+    server.pair().map(drop)
+}
+
+#[test]
+fn refused_origins_can_neither_flood_nor_garble_the_log() -> Result<()> {
+    let server = Server::start(&["--allowed-origin=none"])?;
+    let origin = format!("https://\u{202e}\"\t{}", "a".repeat(5000));
+    for _ in 0..200 {
+        assert_eq!(ask(server.address, "GET /v1/ws", &origin)?.0, 403);
+    }
+    assert_eq!(server.metric(REFUSALS)?, 200.0);
+    let mut log = server.stop()?;
+    log.retain(|line| line.contains("reason=allowed-origin"));
+    assert!((1..100).contains(&log.len()), "{} lines", log.len());
+    assert!(log[0].len() < 400 && log[0].bytes().all(|byte| (b' '..=b'~').contains(&byte)), "{}", log[0]);
+    Ok(())
+}
+
+#[test]
+fn the_public_routes_open_to_the_same_sites() -> Result<()> {
+    let (folder, mut command) = (scratch()?, command(&[]));
+    command.current_dir(folder.path()).env("DELTAPLAN_WORKER_SECRET", "the secret of the workers");
+    command.env("DELTAPLAN_ALLOWED_ORIGIN", "'a.test, game.example'  # ours");
+    let (server, board) = (Server::spawn(command)?, "GET /v1/leaderboard?rules=a&version=1&team_size=2");
+    for (request, origin, status, is_open) in [
+        (board, "https://game.example", 200, true),
+        ("OPTIONS /v1/leaderboard", "https://game.example", 204, true),
+        ("GET /v1/leaderboard?rules", "https://game.example", 400, true),
+        (board, "https://site.test", 403, false),
+        ("OPTIONS /v1/leaderboard", "https://site.test", 403, false),
+        (board, "", 200, false),
+        ("GET /v1/results", "https://game.example", 401, false),
+        ("GET /v1/worker", "https://game.example", 401, false),
+        ("GET /metrics", "https://game.example", 200, false),
+    ] {
+        let (seen, head) = ask(server.address, request, origin)?;
+        let reader = head.lines().find_map(|line| line.strip_prefix("access-control-allow-origin: "));
+        assert_eq!((seen, reader), (status, is_open.then_some(origin)), "{request} from {origin}");
+        assert_eq!(head.contains("vary: origin"), request.contains("leaderboard"), "{head}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_site_that_can_never_match_stops_the_start() -> Result<()> {
+    let output = command(&["--allowed-origin=wss://relay.test"]).output()?;
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8(output.stderr)?.contains("name the game's page, not the server"));
+    Ok(())
+}
+
+#[test]
+fn a_games_own_server_is_closed_to_the_sites_that_its_player_visits() -> Result<()> {
+    let server =
+        Embedded::start(EmbeddedConfig { ip: Some(HOME.parse()?), ..EmbeddedConfig::default() }, drop)?;
+    let address = server.address();
+    for (origin, status) in [
+        ("", 101),
+        ("http://localhost:8060", 101),
+        ("http://192.168.1.5:8060", 101),
+        ("https://site.test", 403),
+        ("null", 403),
+    ] {
+        assert_eq!(ask(address, "GET /v1/ws", origin)?.0, status, "{origin}");
     }
     Ok(())
 }

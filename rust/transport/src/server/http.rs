@@ -5,9 +5,13 @@ use std::net::{IpAddr, SocketAddr};
 use deltaplan_protocol::{WORKER_PATH, WS_PATH, cut};
 use deltaplan_relay::{Origin, Ticket};
 use deltaplan_zone::EMBEDDED_SERVER;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use hyper::body::Incoming;
-use hyper::header::{FORWARDED, HOST, ORIGIN, UPGRADE, VIA};
+use hyper::header::{
+    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_ORIGIN, FORWARDED, HOST, HeaderValue, ORIGIN, UPGRADE,
+    VARY, VIA,
+};
 use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Request, StatusCode};
 use tungstenite::handshake::server::create_response_with_body;
@@ -16,6 +20,8 @@ use super::routes::{Caller, Reply, Response, SocketHandler, page, shows_secret, 
 use super::shared::Shared;
 use super::status;
 
+/// The reason under which requests from other web pages are counted.
+pub const ORIGIN_REFUSAL: &str = "allowed-origin";
 const FORWARDED_FOR: &str = "x-forwarded-for";
 
 /// What a socket becomes after its response.
@@ -32,6 +38,38 @@ pub(super) fn respond(
     peer: IpAddr,
     ticket: &mut Ticket,
 ) -> (BoxFuture<'static, Response>, Option<Upgrade>) {
+    let (response, upgrade) = route(shared, request, peer, ticket);
+    if !shared.config.routes.as_ref().is_some_and(|routes| routes.is_public(request.uri().path())) {
+        return (response, upgrade);
+    }
+    let reader = match shared.config.allowed_origins.allows_any() {
+        true => Some(HeaderValue::from_static("*")),
+        false if foreign_origin(shared, request.headers()).is_some() => None,
+        false => request.headers().get(ORIGIN).cloned(),
+    };
+    (Box::pin(response.map(|response| open_to(reader, response))), upgrade)
+}
+
+/// Lets the pages of the origin `reader` read an answer.
+fn open_to(reader: Option<HeaderValue>, mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    // A cache must not give one site the answer that was made for another.
+    if reader.as_ref().is_none_or(|reader| reader != "*") {
+        headers.insert(VARY, ORIGIN.into());
+    }
+    if let Some(reader) = reader {
+        headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, reader);
+        headers.insert(ACCESS_CONTROL_ALLOW_HEADERS, HeaderValue::from_static("*"));
+    }
+    response
+}
+
+fn route(
+    shared: &Shared,
+    request: &Request<Incoming>,
+    peer: IpAddr,
+    ticket: &mut Ticket,
+) -> (BoxFuture<'static, Response>, Option<Upgrade>) {
     let at_once = |response, upgrade| (Box::pin(std::future::ready(response)) as _, upgrade);
     let address = client_address(shared, peer, request.headers());
     let is_proxied = is_proxied(request.headers());
@@ -43,6 +81,11 @@ pub(super) fn respond(
     };
     if let Err(refusal) = shared.hub.with(|relay, _| relay.admit_request(ticket, origin)) {
         return at_once(text_page(StatusCode::TOO_MANY_REQUESTS, refusal), None);
+    }
+    if let Some(site) = foreign_origin(shared, request.headers()) {
+        let text = format!("{ORIGIN_REFUSAL}: the server lets in no page of {}", cut(&site, 100));
+        shared.hub.with(|relay, _| relay.record_refusal(ORIGIN_REFUSAL, text.clone(), Some(address)));
+        return at_once(text_page(StatusCode::FORBIDDEN, text), None);
     }
     let path = request.uri().path();
     let is_admin = shared.config.admin_secret.as_ref().is_some_and(|secret| shows_secret(request, secret));
@@ -129,6 +172,12 @@ fn client_address(shared: &Shared, peer: IpAddr, headers: &HeaderMap) -> IpAddr 
 /// Some proxies add the client's port.
 fn parse_hop(hop: &str) -> Option<IpAddr> {
     hop.parse().or_else(|_| hop.parse().map(|address: SocketAddr| address.ip())).ok()
+}
+
+/// The origin of a page that isn't allowed, in printable ASCII.
+fn foreign_origin(shared: &Shared, headers: &HeaderMap) -> Option<String> {
+    let origin = headers.get(ORIGIN)?.as_bytes().escape_ascii().to_string();
+    (!shared.config.allowed_origins.allows(&origin) && may_be_web_page(headers, false)).then_some(origin)
 }
 
 /// A browser on this machine connects from loopback for any site. It names that site in `Origin`, or

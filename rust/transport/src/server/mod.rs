@@ -4,6 +4,7 @@ mod connection;
 mod http;
 mod hub;
 mod listen;
+mod origins;
 mod port;
 pub mod routes;
 mod shared;
@@ -19,8 +20,10 @@ use deltaplan_protocol::LAN_PORT;
 use deltaplan_relay::Relay;
 use tokio::sync::Semaphore;
 
+pub use http::ORIGIN_REFUSAL;
 pub use hub::{Hub, Observer};
 pub use listen::listen;
+pub use origins::AllowedOrigins;
 pub use shared::{Monitoring, ServerConfig, UdpConfig};
 
 use crate::background::Background;

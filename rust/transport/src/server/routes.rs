@@ -46,6 +46,8 @@ pub struct Caller {
 pub trait Routes: Send + Sync {
     /// `None` leaves the request to the relay.
     fn respond(&self, request: &Request<Incoming>, caller: Caller) -> Option<Reply>;
+    /// Whether the allowed web pages may read the answers at `path`, which must take no credentials.
+    fn is_public(&self, path: &str) -> bool;
     /// What follows the relay's figures in `/metrics`.
     fn metrics(&self) -> String;
 }

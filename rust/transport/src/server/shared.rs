@@ -8,6 +8,7 @@ use ipnet::IpNet;
 use tokio::sync::Semaphore;
 
 use super::hub::Hub;
+use super::origins::AllowedOrigins;
 use super::routes::Routes;
 use crate::background::Busy;
 use crate::secret::Secret;
@@ -18,6 +19,8 @@ pub struct ServerConfig {
     pub udp: UdpConfig,
     /// Peers whose `X-Forwarded-For` is believed. Default none.
     pub trusted_proxies: Vec<IpNet>,
+    /// The web pages that may use it. Default: those of the local network.
+    pub allowed_origins: AllowedOrigins,
     /// Whether `/v1/status` shows codes and names to everyone. Default: only to the operator.
     pub public_status: bool,
     /// Whoever shows it is the operator. Default none.

@@ -6,6 +6,7 @@ extends EditorExportPlugin
 
 const Fallbacks := preload("fallbacks.gd")
 const LibraryFile := preload("library_file.gd")
+const WebPreset := preload("web_preset.gd")
 
 const LOCAL_NETWORK_KEY := "NSLocalNetworkUsageDescription"
 const CONTRACT_SETTING := "deltaplan_net/contract"
@@ -19,11 +20,20 @@ func _get_name() -> String:
 	return TITLE
 
 
-func _export_begin(
-	features: PackedStringArray, _is_debug: bool, _path: String, _flags: int
-) -> void:
+## Godot asks this only before it shows the warnings beside a preset's settings.
+func _supports_platform(platform: EditorExportPlatform) -> bool:
+	return platform.get_os_name() == "Web"
+
+
+func _get_export_option_warning(_platform: EditorExportPlatform, option: String) -> String:
+	var fault := WebPreset.new(_folder(), get_option).fault_of(option)
+	return "%s: %s" % [TITLE, fault] if fault else ""
+
+
+func _export_begin(features: PackedStringArray, is_debug: bool, path: String, _flags: int) -> void:
 	_export_contract()
-	_check_library(features)
+	if "web" not in features or _fits_the_web(is_debug, path):
+		_check_library(features)
 	if "macos" in features:
 		_check_plist()
 
@@ -45,6 +55,26 @@ func _export_contract() -> void:
 		_warn("The setting %s names %s, which does not exist." % [CONTRACT_SETTING, path])
 
 
+## A page hangs on a library that it can't load. Without one the game starts, and can say why.
+func _fits_the_web(is_debug: bool, path: String) -> bool:
+	var preset := WebPreset.new(_folder(), get_option)
+	for risk in preset.risks():
+		_warn(risk)
+	if preset.advice():
+		_inform(preset.advice())
+	var obstacles := preset.obstacles(is_debug, path)
+	if obstacles.is_empty():
+		return true
+	_omits_extension = true
+	var causes := " ".join(obstacles)
+	add_file(_folder().path_join(LibraryFile.CAUSE_FILE), causes.to_utf8_buffer(), false)
+	if Fallbacks.find(_warn).is_empty():
+		_warn("The game will have no networking. " + causes)
+	else:
+		_inform("The game will run its fallback scripts. " + causes)
+	return false
+
+
 func _check_library(features: PackedStringArray) -> void:
 	var has_tag := func(tag: String) -> bool: return tag in features
 	var library := LibraryFile.path_for(_folder(), has_tag)
@@ -53,8 +83,7 @@ func _check_library(features: PackedStringArray) -> void:
 	_omits_extension = has_fallback and not is_there
 	var lack := "No library for this %s export" % get_export_platform().get_os_name()
 	if _omits_extension:
-		var note := "%s: the game will run its fallback scripts." % lack
-		get_export_platform().add_message(EditorExportPlatform.EXPORT_MESSAGE_INFO, TITLE, note)
+		_inform("%s: the game will run its fallback scripts." % lack)
 	elif library.is_empty():
 		_warn("%s: the addon does not support it. The game will have no networking." % lack)
 	elif not is_there:
@@ -71,6 +100,10 @@ func _check_plist() -> void:
 
 func _warn(text: String) -> void:
 	get_export_platform().add_message(EditorExportPlatform.EXPORT_MESSAGE_WARNING, TITLE, text)
+
+
+func _inform(text: String) -> void:
+	get_export_platform().add_message(EditorExportPlatform.EXPORT_MESSAGE_INFO, TITLE, text)
 
 
 func _folder() -> String:

@@ -5,6 +5,8 @@ extends RefCounted
 @warning_ignore_start("inferred_declaration")
 
 const EXTENSION_FILE := "deltaplan_net.gdextension"
+## An export that had to leave the library out says why in this file.
+const CAUSE_FILE := "no_library.txt"
 
 
 ## The path that the .gdextension gives for a platform, or "". [param has_tag] tests a feature tag.
@@ -33,18 +35,29 @@ static func diagnose(folder: String) -> String:
 
 static func _explain(folder: String, library: String) -> String:
 	if not FileAccess.file_exists(folder.path_join(EXTENSION_FILE)):
-		return "This build of the game has no networking library."
+		return "This build of the game has no networking library." + _cause_from_export(folder)
 	if library.is_empty():
 		var platform := "%s on %s" % [OS.get_name(), Engine.get_architecture_name()]
 		if OS.has_feature("double"):
 			platform = "a double-precision Godot"
 		var lack := "%s names no library for %s. Use a standard build for Windows, macOS or Linux."
 		return lack % [folder.path_join(EXTENSION_FILE), platform]
+	# A page has no files to look for. It starts only after it has fetched those that it names.
+	if OS.has_feature("web"):
+		var remedy := "Reload the page. If that doesn't help, the game must be exported again."
+		return 'The file "%s" could not be loaded. %s' % [library.get_file(), remedy]
 	var file := _on_disk(library)
 	if not exists(file):
 		var cure := "If an antivirus has removed it, restore it there. Otherwise install it again."
 		return 'The file "%s" is missing. %s' % [file, cure]
 	return 'The file "%s" could not be loaded. %s' % [file, _cure(file)]
+
+
+static func _cause_from_export(folder: String) -> String:
+	var file := folder.path_join(CAUSE_FILE)
+	if not FileAccess.file_exists(file):
+		return ""
+	return " Its author must export it again: " + FileAccess.get_file_as_string(file)
 
 
 static func _cure(file: String) -> String:

@@ -94,7 +94,7 @@ fn warns_of_what_is_missing(project: &Project, host: &Host, pack: &Path) -> Resu
         }
         Ok(())
     };
-    warns("Web", &["No library for this Web export: the addon does not support it"])?;
+    warns("Web", &["The game will have no networking. Extensions Support is off"])?;
     warns("macOS", &["<key>NSLocalNetworkUsageDescription</key>"])?;
 
     let windows = project.path().join(addon::FOLDER).join("bin/windows-x86_64");

@@ -12,7 +12,8 @@ pub const DOMAIN: &str = "relay.example.org";
 /// Where they look for a web export.
 pub const GAME_FOLDER: &str = "/var/www/deltaplan";
 
-/// Runs it in `folder`, which must hold `fullchain.pem` and `privkey.pem` for [`DOMAIN`].
+/// Runs it in `folder`, which must hold `fullchain.pem` and `privkey.pem` for [`DOMAIN`]. A web export may
+/// lie in its `game`.
 pub fn start(host: &Host, folder: &Path) -> Result<Process> {
     start_with_game(host, folder, &folder.join("game"))
 }

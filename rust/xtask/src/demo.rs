@@ -1,18 +1,25 @@
 //! `cargo xtask demo`
 
 use std::fs;
+use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use deltaplan_testkit::{self as testkit, Host, Project, namespaces_available, scratch, target_dir};
+use anyhow::{Context, Result, ensure};
+use deltaplan_testkit::web::{self, Isolation, Threads};
+use deltaplan_testkit::{
+    self as testkit, Host, Process, Project, copy_tree, namespaces_available, scratch, target_dir,
+};
 
-use crate::build;
+use crate::package::platform::Toolchain;
 use crate::site::Site;
 use crate::tools::cargo;
+use crate::{build, file_server};
 
 const AUTOPLAY_TIMEOUT: Duration = Duration::from_secs(240);
 const LONGEST_PLAY: Duration = Duration::from_secs(7 * 24 * 3600);
 const LOOPBACK: &str = "127.0.0.1";
+/// A browser keeps a game's files by the page's port, so the demo tries the same one each time.
+const PAGE_PORT: u16 = 8061;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Example {
@@ -32,15 +39,25 @@ pub struct Options {
     /// For gems: add a server on SQLite and a worker, and play ranked matches
     #[arg(long)]
     worker: bool,
+    /// For gems: export it for a browser, serve it beside a relay, and print the link
+    #[arg(long, conflicts_with = "headless")]
+    web: bool,
+    #[command(flatten)]
+    toolchain: Toolchain,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     ensure!(!options.worker || options.example == Example::Gems, "--worker is for `cargo xtask demo gems`");
+    ensure!(!options.web || options.example == Example::Gems, "--web is for `cargo xtask demo gems`");
+    if options.web {
+        build::for_web(&options.toolchain, &[Threads::Off])?;
+    }
     build::library(false)?;
-    if options.worker {
+    if options.worker || options.web {
         testkit::run(cargo().args(["build", "--package", "deltaplan-server"]))?;
     }
     match (options.example, options.headless || !has_display()) {
+        _ if options.web => serve_gems(options.worker),
         (Example::Sky, true) => autoplay_flight(),
         (Example::Gems, true) => autoplay_gems(options.worker),
         (Example::Sky, false) => open_windows("sky", false),
@@ -76,6 +93,39 @@ fn open_windows(example: &str, with_worker: bool) -> Result<()> {
         game.wait(LONGEST_PLAY)?;
     }
     Ok(())
+}
+
+fn serve_gems(with_worker: bool) -> Result<()> {
+    // A template may take long to build, and nothing should listen meanwhile.
+    web::template(Threads::Off)?;
+    let project = Project::in_place("examples/gems")?;
+    project.import()?;
+    let kept = target_dir().join("demo");
+    fs::create_dir_all(&kept)?;
+    let mut site = with_worker.then(|| Site::start(None, LOOPBACK, &kept)).transpose()?;
+    let _worker = site.as_mut().map(|site| site.start_worker(&project)).transpose()?;
+    let (_relay, arguments) = match &site {
+        Some(site) => (None, site.game_arguments()),
+        None => start_relay().map(|(relay, address)| (Some(relay), vec![format!("--server={address}")]))?,
+    };
+
+    // Ctrl+C would leave a scratch folder behind.
+    let (folder, arguments) = (kept.join("web"), Vec::from_iter(arguments.iter().map(String::as_str)));
+    copy_tree(web::export(&project, Threads::Off, &arguments)?.path(), &folder, &[])?;
+    let serve = |port| file_server::start(None, &format!("{LOOPBACK}:{port}"), &folder, Isolation::On);
+    let (mut files, link) = serve(PAGE_PORT).or_else(|_| serve(0))?;
+    println!(
+        "Gems is at {link}\nCreate a game there, then open its invitation in another window. Ctrl+C ends it."
+    );
+    files.wait(LONGEST_PLAY).map(drop)
+}
+
+/// Returns it with its address.
+fn start_relay() -> Result<(Process, String)> {
+    let mut command = Command::new(target_dir().join("debug/deltaplan-server"));
+    command.arg(format!("--addr={LOOPBACK}:0"));
+    let (relay, listening) = Process::spawn_until("the relay", command, "listening")?;
+    Ok((relay, listening.split_once("addr=").context("the relay names no address")?.1.to_owned()))
 }
 
 /// An autoplay keeps to loopback anyway. A namespace also keeps it clear of other games on this machine.

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use deltaplan_testkit::web::Threads;
 use deltaplan_testkit::{self as testkit, Project, addon, root};
 
 use crate::build;
+use crate::package::web;
 use crate::tools::{cargo, tool};
 
 const TYPE_CHECK_TIMEOUT: Duration = Duration::from_secs(120);
@@ -43,6 +45,7 @@ pub fn run() -> Result<()> {
         "warnings",
     ]))?;
     testkit::run(cargo().args(["check", "--package", "deltaplan-godot", "--no-default-features"]))?;
+    testkit::run(cargo().arg("clippy").args(web::selection(Threads::On)).args(["--", "--deny", "warnings"]))?;
 
     build::everything()?;
     for example in fs::read_dir(root().join("examples"))? {

@@ -25,11 +25,7 @@ enum Task {
     /// Measure the addon and the relay beside their baselines
     Bench(bench::Options),
     /// Build the addon's library into its bin/ folder
-    Build {
-        /// Optimise, as for shipping
-        #[arg(long)]
-        release: bool,
-    },
+    Build(build::Options),
     /// Build the addon and start two games of an example
     Demo(demo::Options),
     /// Play Sky and Gems on a slow link, kill whoever is in charge, and measure
@@ -51,7 +47,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(options) => bench::run(&options),
-        Task::Build { release } => build::library(release),
+        Task::Build(options) => build::run(&options),
         Task::Demo(options) => demo::run(&options),
         Task::E2e(options) => e2e::run(&options),
         Task::FileServer(options) => file_server::run(&options),

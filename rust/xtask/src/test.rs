@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use deltaplan_testkit as testkit;
 use serde_json::Value;
 
+use crate::package::platform::Toolchain;
 use crate::tools::cargo;
 use crate::{build, e2e, lint};
 
@@ -36,6 +37,8 @@ pub struct Options {
     /// Run a sample of every layer's tests in under 3 minutes, and no lints
     #[arg(long, conflicts_with_all = ["filters", "portable"])]
     quick: bool,
+    #[command(flatten)]
+    toolchain: Toolchain,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -50,6 +53,7 @@ pub fn run(options: &Options) -> Result<()> {
     };
     if options.filters.is_empty() && !options.portable && !options.quick {
         lint::run()?;
+        check_web(&options.toolchain)?;
     } else {
         build::everything()?;
     }
@@ -67,6 +71,15 @@ pub fn run(options: &Options) -> Result<()> {
         e2e::short_run()?;
     }
     Ok(())
+}
+
+/// `cargo xtask verify web` runs that code.
+fn check_web(toolchain: &Toolchain) -> Result<()> {
+    println!("Checking that the library compiles for the web");
+    match toolchain.web().lacks_source() {
+        Some(need) => testkit::skip(&format!("compiling for the web needs {need}")),
+        None => toolchain.web().check(),
+    }
 }
 
 /// Cargo gives every test program the same arguments, so this has `cargo_test` list them and runs each itself.

@@ -1,9 +1,14 @@
 //! Checks that a binary asks nothing of a player's machine that it may not have.
 
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use deltaplan_testkit::stdout_of;
+use deltaplan_testkit::web::Threads;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use wasmparser::{Parser, Payload, TypeRef};
 
 use crate::tools::tool;
 
@@ -30,6 +35,12 @@ const WINDOWS_LIBRARIES: [&str; 13] = [
     "userenv.dll",
     "ws2_32.dll",
 ];
+/// Every player downloads it.
+const MAX_WEB_GZIP_BYTES: usize = 1_500_000;
+/// What emscripten's loader calls in a side module.
+const LOADER_EXPORTS: [&str; 3] = ["__wasm_apply_data_relocs", "__wasm_call_ctors", "_emscripten_tls_init"];
+/// gdext marks these statics as used, which exports them. Its code reaches its own, whatever another extension exports.
+const GDEXT_EXPORTS: [&str; 2] = ["___GODOT_DOCS_REGISTRY", "___GODOT_SHARD_REGISTRY"];
 
 pub fn linux_library(path: &Path) -> Result<()> {
     inspect("objdump", &["-p", "-T"], path, |dump| needs_only_old_glibc(dump).and(has_entry(dump)))
@@ -45,6 +56,63 @@ pub fn windows_library(path: &Path) -> Result<()> {
 
 pub fn windows_program(path: &Path) -> Result<()> {
     inspect(MINGW_OBJDUMP, &["-p"], path, needs_only_windows)
+}
+
+/// Returns its size after gzip.
+pub fn web_library(path: &Path, threads: Threads) -> Result<usize> {
+    let module = std::fs::read(path)?;
+    let verdict = fits_the_template(&module, threads).and_then(|()| small_download(&module));
+    verdict.with_context(|| format!("{} is not fit to ship", path.display()))
+}
+
+fn fits_the_template(module: &[u8], threads: Threads) -> Result<()> {
+    let mut exports = String::new();
+    for payload in Parser::new(0).parse_all(module) {
+        match payload? {
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    let import = import?;
+                    check_import(import.name, import.ty, threads)?;
+                }
+            }
+            Payload::ExportSection(section) => {
+                for export in section {
+                    let name = export?.name;
+                    let is_needed = name == ENTRY_SYMBOL || LOADER_EXPORTS.contains(&name);
+                    ensure!(
+                        is_needed || GDEXT_EXPORTS.iter().any(|it| name.ends_with(it)),
+                        "it exports {name}"
+                    );
+                    exports += &format!("{name} ");
+                }
+            }
+            _ => {}
+        }
+    }
+    has_entry(&exports)
+}
+
+fn check_import(name: &str, kind: TypeRef, threads: Threads) -> Result<()> {
+    if let TypeRef::Memory(memory) = kind {
+        ensure!(memory.shared == (threads == Threads::On), "its memory is that of the other kind of export");
+    }
+    let unwinds =
+        matches!(kind, TypeRef::Tag(_)) || name.starts_with("invoke_") || name.starts_with("_Unwind_");
+    ensure!(!unwinds, "it needs {name}, and Godot's templates can't unwind");
+    // The loader would take the symbol from whichever extension came first.
+    ensure!(!name.starts_with("_R") && !name.starts_with("_ZN"), "it imports Rust's symbol {name}");
+    Ok(())
+}
+
+fn small_download(module: &[u8]) -> Result<usize> {
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
+    gzip.write_all(module)?;
+    let size = gzip.finish()?.len();
+    ensure!(
+        size <= MAX_WEB_GZIP_BYTES,
+        "it has {size} bytes after gzip, and the limit is {MAX_WEB_GZIP_BYTES}"
+    );
+    Ok(size)
 }
 
 fn inspect(objdump: &str, flags: &[&str], path: &Path, judge: impl Fn(&str) -> Result<()>) -> Result<()> {
@@ -113,6 +181,43 @@ mod tests {
             complaint(needs_only_windows("\tDLL Name: libgcc_s_seh-1.dll")),
             "it needs libgcc_s_seh-1.dll"
         );
+    }
+
+    /// A module that imports a memory with these `limits` and one function, and exports that function.
+    fn module(limits: u8, import: &str, exports: &[&str]) -> Vec<u8> {
+        let sized = |bytes: &[u8]| [&[bytes.len() as u8], bytes].concat();
+        let env = |name: &str| [sized(b"env"), sized(name.as_bytes())].concat();
+        let imports = [vec![2], env("memory"), vec![2, limits, 1, 1], env(import), vec![0, 0]].concat();
+        let mut names = vec![exports.len() as u8];
+        names.extend(exports.iter().flat_map(|name| [sized(name.as_bytes()), vec![0, 0]].concat()));
+        [b"\0asm\x01\0\0\0\x02".to_vec(), sized(&imports), vec![7], sized(&names)].concat()
+    }
+
+    #[test]
+    fn a_web_library_must_fit_its_template_and_keep_its_symbols_to_itself() {
+        let (plain, shared, fine) = (1, 3, [ENTRY_SYMBOL, "__wasm_call_ctors"]);
+        fits_the_template(&module(plain, "malloc", &fine), Threads::Off).unwrap();
+        fits_the_template(&module(shared, "malloc", &fine), Threads::On).unwrap();
+        for (module, expected) in [
+            (module(shared, "malloc", &fine), "the other kind of export"),
+            (module(plain, "invoke_vi", &fine), "can't unwind"),
+            (module(plain, "_ZN4core3fmt", &fine), "it imports Rust's symbol"),
+            (module(plain, "malloc", &[ENTRY_SYMBOL, "rust_panic"]), "it exports rust_panic"),
+            (module(plain, "malloc", &fine[1..]), "it does not export"),
+        ] {
+            assert!(complaint(fits_the_template(&module, Threads::Off)).contains(expected), "{expected}");
+        }
+    }
+
+    #[test]
+    fn the_limit_of_a_web_library_is_on_its_compressed_size() {
+        assert!(small_download(&vec![0; 2 * MAX_WEB_GZIP_BYTES]).is_ok());
+        let mut state = 1u64;
+        let noise = std::iter::repeat_with(|| {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
+            (state >> 56) as u8
+        });
+        assert!(small_download(&noise.take(MAX_WEB_GZIP_BYTES).collect::<Vec<_>>()).is_err());
     }
 
     #[test]

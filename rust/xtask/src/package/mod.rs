@@ -4,6 +4,7 @@ pub mod archive;
 mod inspect;
 mod notices;
 pub mod platform;
+pub mod web;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -82,7 +83,7 @@ fn choose(options: &Options, addon: &Addon) -> Result<(Vec<Platform>, Vec<String
     let (mut platforms, mut left_out) = (Vec::new(), Vec::new());
     for &platform in Platform::value_variants() {
         let is_named = options.platforms.contains(&platform);
-        if !is_named && addon.bin().join(platform.library()).exists() {
+        if !is_named && platform.libraries().iter().all(|library| addon.bin().join(library).exists()) {
             continue;
         }
         match options.toolchain.lacks(platform) {
@@ -139,8 +140,8 @@ mod tests {
     #[test]
     fn godot_looks_for_each_library_where_it_is_packed() -> Result<()> {
         let extension = fs::read_to_string(addon::source().join("deltaplan_net.gdextension"))?;
-        for platform in Platform::value_variants() {
-            assert!(extension.contains(&format!("= \"bin/{}\"", platform.library())), "{platform}");
+        for library in Platform::value_variants().iter().flat_map(|platform| platform.libraries()) {
+            assert!(extension.contains(&format!("= \"bin/{library}\"")), "{library}");
         }
         Ok(())
     }

@@ -7,16 +7,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use deltaplan_testkit::stdout_of;
+use deltaplan_testkit::web::Threads;
 use serde_json::Value;
 
 use super::archive::files_in;
 use super::platform::{LINUX, MACOS, WINDOWS};
+use super::web;
 use crate::tools::cmd;
 
 const RUNTIMES: &str = "\
 The binaries also hold Rust's standard library (MIT OR Apache-2.0, <https://github.com/rust-lang/rust>). Those
 for Windows hold parts of the MinGW-w64 runtime (<https://www.mingw-w64.org>) and of libgcc (GPL-3.0 with the GCC
-Runtime Library Exception).";
+Runtime Library Exception). Those for the web hold parts of Emscripten (MIT, <https://emscripten.org>).";
 
 pub fn for_addon() -> Result<String> {
     let preface = format!(
@@ -24,7 +26,11 @@ pub fn for_addon() -> Result<String> {
          The source of the crates under the Mozilla Public License 2.0 (<https://mozilla.org/MPL/2.0/>) is at the\n\
          address in their row. That licence covers those crates' files alone, not your game.\n\n{RUNTIMES}"
     );
-    notices("deltaplan-godot", &[LINUX, WINDOWS, MACOS[0], MACOS[1]], &preface)
+    let mut linked = tree(&["--package", "deltaplan-godot"], &[LINUX, WINDOWS, MACOS[0], MACOS[1]])?;
+    for threads in Threads::BOTH {
+        linked.extend(tree(&web::selection(threads), &[web::TARGET])?);
+    }
+    notices(&linked, &preface)
 }
 
 pub fn for_server() -> Result<String> {
@@ -33,14 +39,14 @@ pub fn for_server() -> Result<String> {
          The Linux server is linked statically with the GNU C Library (LGPL-2.1-or-later,\n\
          <https://www.gnu.org/software/libc/>). To link it with another copy, build it from its source."
     );
-    notices("deltaplan-server", &[LINUX, WINDOWS], &preface)
+    notices(&tree(&["--package", "deltaplan-server"], &[LINUX, WINDOWS])?, &preface)
 }
 
-fn notices(package: &str, targets: &[&str], preface: &str) -> Result<String> {
+fn notices(linked: &BTreeSet<String>, preface: &str) -> Result<String> {
     let mut page = format!("# Third-party notices\n\n{preface}\n\n");
     page += "| Crate | Licence | Authors | Source |\n|---|---|---|---|\n";
     let mut users_of_text: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    for (name, details) in crates_in(package, targets)? {
+    for (name, details) in describe(linked)? {
         let text = |key: &str| details[key].as_str().with_context(|| format!("{name} states no {key}"));
         let authors = details["authors"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let authors: Vec<_> = authors.filter_map(|author| author.split(" <").next()).collect();
@@ -62,12 +68,15 @@ fn notices(package: &str, targets: &[&str], preface: &str) -> Result<String> {
     Ok(page)
 }
 
-/// Cargo's description of each foreign crate that `package` links on one of `targets`, by name and version.
-fn crates_in(package: &str, targets: &[&str]) -> Result<BTreeMap<String, Value>> {
-    let mut tree = cmd!("cargo tree --locked --edges=normal,no-proc-macro --prefix=none --package {package}");
+/// The name and version of each crate that cargo's arguments in `selection` link on one of `targets`.
+fn tree(selection: &[&str], targets: &[&str]) -> Result<BTreeSet<String>> {
+    let mut tree = cmd!("cargo tree --locked --edges=normal,no-proc-macro --prefix=none {selection...}");
     let tree = stdout_of(tree.args(targets.iter().map(|target| format!("--target={target}"))))?;
-    let linked: BTreeSet<_> = tree.lines().map(|line| line.trim_end_matches(" (*)")).collect();
+    Ok(tree.lines().map(|line| line.trim_end_matches(" (*)").to_owned()).collect())
+}
 
+/// Cargo's description of each foreign crate among them.
+fn describe(linked: &BTreeSet<String>) -> Result<BTreeMap<String, Value>> {
     let metadata = stdout_of(&mut cmd!("cargo metadata --locked --format-version=1"))?;
     let packages: Vec<Value> = serde_json::from_value(metadata.parse::<Value>()?["packages"].take())?;
     let name_of =

@@ -5,10 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use deltaplan_testkit::web::Threads;
 use deltaplan_testkit::{is_installed, run, stdout_of, target_dir};
 
 use super::inspect::{self, OLDEST_GLIBC};
+use super::web;
 use crate::tools::{cmd, tool};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -27,23 +29,26 @@ pub enum Platform {
     Windows,
     #[display("macOS")]
     Macos,
+    #[display("the web")]
+    Web,
 }
 
 impl Platform {
-    /// Where the library lies in the addon's `bin/`.
-    pub fn library(self) -> &'static str {
+    /// Where its libraries lie in the addon's `bin/`.
+    pub fn libraries(self) -> Vec<&'static str> {
         match self {
-            Self::Linux => "linux-x86_64/libdeltaplan_net.so",
-            Self::Windows => "windows-x86_64/deltaplan_net.dll",
-            Self::Macos => "macos/libdeltaplan_net.framework",
+            Self::Linux => vec!["linux-x86_64/libdeltaplan_net.so"],
+            Self::Windows => vec!["windows-x86_64/deltaplan_net.dll"],
+            Self::Macos => vec!["macos/libdeltaplan_net.framework"],
+            Self::Web => Threads::BOTH.map(Threads::library).into(),
         }
     }
 }
 
 #[derive(clap::Args)]
 pub struct Toolchain {
-    /// Where rustup can't add the Windows target: compile its standard library from this copy of
-    /// rust-src's `library` folder
+    /// Where rustup can't add the Windows target or rust-src: compile the standard library for Windows and the
+    /// web from this copy of rust-src's `library` folder
     #[arg(long, value_name = "DIR", env = "DELTAPLAN_STD_SOURCE")]
     std_source: Option<PathBuf>,
 }
@@ -61,18 +66,36 @@ impl Toolchain {
                 Some("a Mac; --merge takes a zip that was built on one".into())
             }
             Platform::Macos => MACOS.into_iter().find_map(lacks_target),
+            Platform::Web => self.web().lacks(),
         }
     }
 
-    /// Builds and inspects the platform's library, puts it in `bin`, and returns its server if it has one.
+    /// Builds and inspects the platform's libraries, puts them in `bin`, and returns its server if it has one.
     pub fn build(&self, platform: Platform, bin: &Path) -> Result<Option<PathBuf>> {
-        let library = bin.join(platform.library());
+        let library = bin.join(platform.libraries()[0]);
         fs::create_dir_all(library.parent().unwrap_or(bin))?;
         match platform {
             Platform::Linux => linux(&library).map(Some),
             Platform::Windows => self.windows(&library).map(Some),
             Platform::Macos => macos(&library).map(|()| None),
+            Platform::Web => self.build_for_web(&Threads::BOTH, bin).map(|()| None),
         }
+    }
+
+    pub fn web(&self) -> web::Compiler<'_> {
+        web::Compiler { std_source: self.std_source.as_deref() }
+    }
+
+    /// Builds these kinds of library into `bin`.
+    pub fn build_for_web(&self, kinds: &[Threads], bin: &Path) -> Result<()> {
+        if let Some(need) = self.lacks(Platform::Web) {
+            bail!("cannot build for the web: it needs {need}");
+        }
+        for &threads in kinds {
+            let size = self.web().build(threads, bin)?;
+            println!("Built bin/{}, {:.2} MB with gzip", threads.library(), size as f64 / 1e6);
+        }
+        Ok(())
     }
 
     /// `cargo SUBCOMMAND` for Windows.

@@ -15,6 +15,8 @@ defaults:
 
 env:
   RUST_VERSION: "1.95"
+  # That of Godot's official web templates.
+  EMSCRIPTEN_VERSION: 4.0.20
 
 jobs:
   test:
@@ -40,8 +42,26 @@ jobs:
           name: macos-library
           path: dist/*.zip
 
+  web-libraries:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup default "$RUST_VERSION" && rustup component add rust-src
+      - name: Install emsdk
+        run: |
+          git clone --depth 1 --branch "$EMSCRIPTEN_VERSION" https://github.com/emscripten-core/emsdk "$RUNNER_TEMP/emsdk"
+          "$RUNNER_TEMP/emsdk/emsdk" install "$EMSCRIPTEN_VERSION"
+          "$RUNNER_TEMP/emsdk/emsdk" activate "$EMSCRIPTEN_VERSION"
+          echo "EMSDK=$RUNNER_TEMP/emsdk" >> "$GITHUB_ENV"
+      - run: cargo xtask package web
+      - uses: actions/upload-artifact@v4
+        with:
+          name: web-libraries
+          path: dist/*.zip
+
   package:
-    needs: macos-library
+    needs: [macos-library, web-libraries]
     runs-on: ubuntu-latest
     timeout-minutes: 90
     container: *debian
@@ -54,6 +74,10 @@ jobs:
         with:
           name: macos-library
           path: target/macos-library
+      - uses: actions/download-artifact@v4
+        with:
+          name: web-libraries
+          path: target/web-libraries
       - name: Install the tools
         run: |
           apt-get update
@@ -62,8 +86,8 @@ jobs:
           pip install --break-system-packages cargo-zigbuild==0.24.1 ziglang==0.17.1
           rustup target add x86_64-pc-windows-gnu
           git config --global --add safe.directory '*'
-      - run: cargo xtask package linux windows --merge target/macos-library/*.zip
-      - run: cargo xtask verify
+      - run: cargo xtask package linux windows --merge target/macos-library/*.zip --merge target/web-libraries/*.zip
+      - run: cargo xtask verify compat export server sandbox wine
       - uses: actions/upload-artifact@v4
         with:
           name: dist
@@ -133,9 +157,45 @@ jobs:
       - name: Play two games on it
         run: cargo xtask demo --headless
 
+  web:
+    name: Chromium, Godot ${{ matrix.version }}
+    needs: package
+    strategy:
+      fail-fast: false
+      matrix:
+        version: [4.6.3-stable, 4.7-stable]
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    container: *debian
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+          path: dist
+      - name: Install the tools
+        run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends chromium iproute2 nftables nginx openssl unzip
+      - name: Install the official Godot and its web templates
+        env:
+          VERSION: ${{ matrix.version }}
+        run: |
+          mkdir -p target/official && cd target/official
+          for file in linux.x86_64.zip export_templates.tpz; do
+            curl --fail --silent --show-error --location --output "$file" \
+              "https://github.com/godotengine/godot/releases/download/$VERSION/Godot_v${VERSION}_$file"
+          done
+          unzip -q linux.x86_64.zip
+          templates=$HOME/.local/share/godot/export_templates/${VERSION/-/.}
+          mkdir -p "$templates"
+          unzip -q -j export_templates.tpz 'templates/web_dlink*' -d "$templates"
+          echo "GODOT=$PWD/Godot_v${VERSION}_linux.x86_64" >> "$GITHUB_ENV"
+      - run: cargo xtask verify web
+
   release:
     if: github.ref_type == 'tag'
-    needs: [test, native]
+    needs: [test, native, web]
     runs-on: ubuntu-latest
     permissions:
       contents: write

@@ -80,7 +80,7 @@ impl Room {
     }
 
     pub fn roster(&self) -> Roster {
-        let seat = |Member { peer, away }: &Member| Seat {
+        let seat = |Member { peer, away, .. }: &Member| Seat {
             id: peer.id.clone(),
             name: peer.name.clone(),
             presence: if *away { Presence::Away } else { Presence::Unspecified }.into(),

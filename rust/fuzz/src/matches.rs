@@ -62,9 +62,8 @@ impl Zone {
     }
 
     fn set_leader(&mut self, leader: usize) {
-        let member = |index: usize| Member {
-            peer: Peer { id: IDS[index].to_owned(), ..Peer::default() },
-            away: index < leader,
+        let member = |index: usize| {
+            Member::new(Peer { id: IDS[index].to_owned(), ..Peer::default() }, index < leader, false)
         };
         for (game, my_id) in self.games.iter_mut().zip(IDS).skip(leader) {
             let (code, my_id, leader_id) = ("4721".to_owned(), my_id.to_owned(), IDS[leader].to_owned());

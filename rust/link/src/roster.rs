@@ -19,8 +19,22 @@ pub fn pilot_id<'a>(state: &'a PilotState, sender_id: &'a str) -> &'a str {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
     pub peer: Peer,
-    /// The pilot has no connection, and their seat is kept.
+    /// The pilot is disconnected or hidden, so nothing waits for them.
     pub away: bool,
+    /// The pilot has no connection, and their seat is kept.
+    pub is_disconnected: bool,
+    /// The pilot's game doesn't run, as in a browser's hidden tab.
+    pub is_hidden: bool,
+}
+
+impl Member {
+    pub fn new(peer: Peer, is_disconnected: bool, is_hidden: bool) -> Self {
+        Self { peer, away: is_disconnected || is_hidden, is_disconnected, is_hidden }
+    }
+
+    pub fn present(peer: Peer) -> Self {
+        Self::new(peer, false, false)
+    }
 }
 
 /// All that a game reads about its zone. The default is "in no zone".
@@ -36,6 +50,9 @@ pub struct ZoneView {
     pub queue: Vec<String>,
     pub has_clock: bool,
     pub is_reconnecting: bool,
+    /// This game is hidden, or the server has yet to confirm its return. So the view may be long out of date by the time
+    /// that it is read. This pilot's own entry among the members doesn't show it.
+    pub is_hidden: bool,
     pub is_hosting: bool,
     /// This game hosts, has lost touch with every other pilot, and looks for them.
     pub is_isolated: bool,
@@ -93,11 +110,15 @@ pub enum ZoneChange {
     PeerLeft(String),
     PeerAway(String),
     PeerReturned(String),
+    /// A pilot who stays away has become hidden, visible, connected or disconnected.
+    Absence,
     Leader,
     /// The queue or `has_clock` has changed.
     State,
     /// `is_reconnecting` has changed, and with it perhaps `my_id`.
     Connection,
+    /// `is_hidden` has changed.
+    Visibility,
     /// The zone has moved to this pilot's game.
     Host(String),
     /// `is_isolated` has changed.

@@ -17,7 +17,7 @@ pub enum Feature {
     /// The server runs matches on workers.
     Workers,
     /// The channel has independent streams, and a seat is proved by its key. A zone's code may have more than four
-    /// digits, and a zone stays open for a while for a pilot who has fallen silent.
+    /// digits, a zone stays open for a while for a pilot who has fallen silent, and a game may be hidden.
     Streams,
     /// The server passes on the signals that open UDP paths, and may offer a UDP lane of its own.
     Paths,

@@ -105,6 +105,7 @@ messages! {
     "zoneState" => ZoneState,
     "keepSeat" => KeepSeat,
     "addonPlay" => AddonPlay,
+    "addonVisibility" => AddonVisibility,
     "addonReach" => AddonReach,
     "zoneSnapshot" => ZoneSnapshot,
     "probe" => Probe,

@@ -1,5 +1,7 @@
 //! Every rate at which a game, an authority or a relay sends or accepts traffic.
 
+use crate::v1::Welcome;
+
 const KIB: f64 = 1024.0;
 
 /// The size and the refill of a token bucket.
@@ -26,6 +28,8 @@ pub const LAN: ConnectionRates = ConnectionRates { bytes_per_s: 128.0 * KIB * KI
 pub const EVENTS: Rate = Rate { per_s: 128.0 * KIB, burst: 256.0 * KIB };
 /// Joins and lists of zones on one connection.
 pub const JOINS: Rate = Rate { per_s: 5.0, burst: 200.0 };
+/// How often a hidden pilot counts as present again. Each time costs everyone two snapshots, and an authority a whole view.
+pub const RETURNS: Rate = Rate { per_s: 0.5, burst: 10.0 };
 /// Signals for UDP paths on one connection. The burst opens a path to everyone in a full zone.
 pub const SIGNALS: Rate = Rate { per_s: 4.0, burst: 100.0 };
 /// Offers of a UDP lane on one connection. Each costs the server a DTLS handshake.
@@ -73,6 +77,15 @@ impl ConnectionRates {
     /// The messages of a layer that sends in every frame, however fast its game runs.
     pub const fn frame_messages(self) -> Rate {
         Rate { per_s: self.messages_per_s / 2.0, burst: self.messages_per_s / 20.0 }
+    }
+}
+
+impl From<&Welcome> for ConnectionRates {
+    fn from(welcome: &Welcome) -> Self {
+        Self {
+            bytes_per_s: welcome.addon_bytes_per_s.into(),
+            messages_per_s: welcome.addon_messages_per_s.into(),
+        }
     }
 }
 

@@ -50,13 +50,15 @@ pub(super) struct Arrival<'a> {
     pub stream_secret: Option<&'a str>,
     /// The seat is the one that the game had before it was restarted, and the pilot's id is now that seat's.
     pub is_restarted: bool,
+    pub is_hidden: bool,
 }
 
 impl<'a> Arrival<'a> {
     pub fn new(connection: ConnId, pilot: &'a Pilot, request_id: u32, entry: Option<&'a AddonEntry>) -> Self {
         let entry = entry.filter(|_| pilot.features.has(Feature::Channel));
         let stream_secret = entry.map(|entry| entry.stream_secret.as_str());
-        Self { connection, pilot, request_id, stream_secret, is_restarted: false }
+        let is_hidden = entry.is_some_and(|entry| entry.is_hidden);
+        Self { connection, pilot, request_id, stream_secret, is_restarted: false, is_hidden }
     }
 
     /// Sends `joined`, with only what this pilot can use.

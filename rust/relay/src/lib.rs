@@ -9,6 +9,7 @@ mod channel;
 mod claim;
 mod connection;
 mod connections;
+mod departure;
 mod forwarding;
 mod gate;
 mod last_state;
@@ -28,7 +29,9 @@ mod schedule;
 mod seat;
 mod seats;
 mod silent_pilots;
+mod snapshots;
 mod standby;
+mod visibility;
 mod zone;
 mod zones;
 
@@ -50,6 +53,7 @@ use tracing::trace;
 use connection::KEPT_SEAT_SILENCE_S;
 use connections::{Connections, Timeout};
 pub use deltaplan_zone::stored::{Stored, StoredZone};
+use departure::Departure;
 use gate::Gate;
 pub use gate::Ticket;
 pub use limits::{Limit, Limits, RelayConfig};
@@ -215,13 +219,15 @@ impl Relay {
 
     /// The peer has sent a close frame with this code. [`handle_disconnect`](Self::handle_disconnect) must follow.
     pub fn handle_close(&mut self, now: Time, id: ConnId, code: u16) {
-        self.end(now, id, close::NORMAL, code == close::SILENT);
+        let departure = if code == close::SILENT { self.silence_of(id) } else { Departure::Closed };
+        self.end(now, id, close::NORMAL, departure);
         self.route(now);
     }
 
     /// The connection is gone, whoever ended it.
     pub fn handle_disconnect(&mut self, now: Time, id: ConnId) {
-        self.end(now, id, close::NORMAL, self.connections.has_stalled(now, id));
+        let has_stalled = self.connections.has_stalled(now, id);
+        self.end(now, id, close::NORMAL, if has_stalled { self.silence_of(id) } else { Departure::Broken });
         self.route(now);
         self.connections.remove(id);
     }
@@ -260,7 +266,7 @@ impl Relay {
         for id in self.connections.ids() {
             match self.connections.handle_timeout(now, &self.config.limits, id) {
                 Some(Timeout::Hello) => self.exceed(now, id, Limit::HelloTimeout),
-                Some(Timeout::Silence) => self.end(now, id, close::POLICY, true),
+                Some(Timeout::Silence) => self.end(now, id, close::POLICY, self.silence_of(id)),
                 None => {}
             }
             self.route(now);
@@ -602,15 +608,17 @@ impl Relay {
     }
 
     fn close(&mut self, now: Time, id: ConnId, code: u16) {
-        self.end(now, id, code, false);
+        self.end(now, id, code, Departure::Broken);
     }
 
-    /// `is_silent` says that the link has failed, and not the game.
-    fn end(&mut self, now: Time, id: ConnId, code: u16, is_silent: bool) {
+    fn silence_of(&self, id: ConnId) -> Departure {
+        self.connections.heard_at(id).map_or(Departure::Broken, Departure::Silent)
+    }
+
+    fn end(&mut self, now: Time, id: ConnId, code: u16, departure: Departure) {
         if self.connections.close(now, id, code) {
             self.lobby.handle_disconnect(id);
-            let silent_since = self.connections.heard_at(id).filter(|_| is_silent);
-            self.zones.handle_disconnect(now, id, silent_since, self.config.limits.connections_per_address);
+            self.zones.handle_disconnect(now, id, departure, self.config.limits.connections_per_address);
         }
     }
 }

@@ -164,6 +164,13 @@ impl Lobby {
                     request.zones.change(code, |zone| zone.set_play(now, &pilot.id, timeout_s));
                 }
             }
+            Message::AddonVisibility(message) => {
+                if let Some(code) = request.zones.of(id).map(|zone| zone.code) {
+                    request
+                        .zones
+                        .change(code, |zone| zone.change_visibility(request.now, &pilot.id, Some(message)));
+                }
+            }
             Message::LeaveZone(_) => {
                 self.outputs.push_back(Output::SetResponsiveness(id, responsiveness(pilot)));
                 request.zones.leave(id);
@@ -258,7 +265,9 @@ impl Lobby {
             Output::SetResponsiveness(id, responsiveness),
         ]);
         if let Some((code, resume)) = code.zip(resume) {
-            zones.resume(request.now, code, &Arrival::new(id, &pilot, request_id, None), standby_ip);
+            let arrival =
+                Arrival { is_hidden: resume.is_hidden, ..Arrival::new(id, &pilot, request_id, None) };
+            zones.resume(request.now, code, &arrival, standby_ip);
             zones.change(code, |zone| zone.handle_return(&pilot.id, &resume.moderation));
         }
         self.pilots.insert(id, pilot);

@@ -3,13 +3,15 @@
 use std::net::IpAddr;
 
 use deltaplan_link::Time;
+use deltaplan_link::roster::Member;
 use deltaplan_protocol::v1::{self, Peer};
 use deltaplan_zone::play::granted_timeout;
-use deltaplan_zone::seat_token::MAX_GRACE_S;
+use deltaplan_zone::seat_token::{self, MAX_GRACE_S};
 
 use super::origin::ConnId;
 use super::report::MemberInfo;
 use super::standby::{IsNeighbour, Standby};
+use super::visibility::Visibility;
 
 /// How long a pilot has to follow a zone to its new server before others hear "away".
 const EXPECTED_S: f64 = 3.0;
@@ -25,6 +27,7 @@ pub(super) struct Seat {
     pub kept: Option<Kept>,
     /// Set while the pilot's game plays through Godot's multiplayer.
     pub play_timeout_s: Option<f64>,
+    pub visibility: Visibility,
 }
 
 /// What a connection shows to get a seat back.
@@ -79,7 +82,7 @@ impl Seat {
     /// A seat from another relay's snapshot. `None` if it ended with its connection.
     pub fn restore(now: Time, unix_origin: f64, seat: v1::Seat, is_neighbour: IsNeighbour) -> Option<Self> {
         let grace_s = seat.grace_s.clamp(0.0, MAX_GRACE_S);
-        let expires = now + grace_s;
+        let expires = now + seat_token::grace_s(grace_s, seat.is_hidden);
         let presence = match seat.away {
             // A file from version 0.1.0 doesn't say when a seat ends.
             true if seat.expires_at == 0.0 => Presence::Away { expires },
@@ -96,7 +99,8 @@ impl Seat {
         };
         let peer = seat.peer.filter(|_| !kept.mark().is_empty())?;
         let (joined_at, play_timeout_s) = (unix_origin + now, granted_timeout(seat.play_timeout_s));
-        Some(Self { peer, joined_at, presence, address: None, kept: Some(kept), play_timeout_s })
+        let visibility = Visibility::new(seat.is_hidden);
+        Some(Self { peer, joined_at, presence, address: None, kept: Some(kept), play_timeout_s, visibility })
     }
 
     pub fn connection(&self) -> Option<ConnId> {
@@ -108,6 +112,19 @@ impl Seat {
 
     pub fn is_away(&self) -> bool {
         matches!(self.presence, Presence::Away { .. })
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.visibility.is_hidden()
+    }
+
+    /// Whether the pilot is away or hidden, and so can't lead.
+    pub fn is_absent(&self) -> bool {
+        self.is_away() || self.is_hidden()
+    }
+
+    pub fn member(&self) -> Member {
+        Member::new(self.peer.clone(), self.is_away(), self.is_hidden())
     }
 
     pub fn deadline(&self) -> Option<Time> {
@@ -130,7 +147,7 @@ impl Seat {
     }
 
     pub fn info(&self) -> MemberInfo {
-        MemberInfo { peer: self.peer.clone(), joined_at: self.joined_at, away: self.is_away() }
+        MemberInfo { peer: self.peer.clone(), joined_at: self.joined_at, away: self.is_absent() }
     }
 
     pub fn standby(&self) -> Option<&Standby> {
@@ -140,6 +157,7 @@ impl Seat {
     /// `unix_origin` is the Unix time at which the relay's clock read 0, and `host` the game that runs the relay.
     pub fn describe(&self, unix_origin: f64, host: Option<&Standby>) -> v1::Seat {
         let mut seat = v1::Seat { peer: Some(self.peer.clone()), away: self.is_away(), ..Default::default() };
+        seat.is_hidden = self.is_hidden();
         seat.play_timeout_s = self.play_timeout_s.unwrap_or(0.0);
         if let Some(kept) = &self.kept {
             seat.token_sha256 = kept.token_sha256.clone();

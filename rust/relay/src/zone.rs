@@ -1,14 +1,14 @@
 //! One zone on a relay, and the life of its seats: taken, kept, empty for a while, resumed, and given up.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
-use deltaplan_link::roster::{MatchNews, Member};
+use deltaplan_link::roster::MatchNews;
 use deltaplan_link::streams::StreamId;
 use deltaplan_link::{Recipient, Time, earliest};
 use deltaplan_protocol::v1::{
-    self, AddonAccess, AddonChannel, AddonKick, AddonModeration, AddonModerationAction, HostRank, HostRole,
-    Peer, Probe, ZoneSnapshot, ZoneState,
+    self, AddonAccess, AddonChannel, AddonKick, AddonModeration, AddonModerationAction, AddonVisibility,
+    HostRank, HostRole, Peer, Probe, ZoneSnapshot, ZoneState,
 };
 use deltaplan_protocol::{Feature, Message, Object, RawJson, close};
 use deltaplan_zone::probe::{host_probe, reason_to_yield};
@@ -20,6 +20,7 @@ use super::access::Access;
 use super::arrival::{Arrival, Pilot};
 use super::channel::{Channel, Pace, Sender};
 use super::claim::Claim;
+use super::departure::Departure;
 use super::last_state::LastState;
 use super::mail_budget::MAILBOX_BYTES;
 use super::moderation::{Moderation, has_kicked_any, is_kick, kick_record, mark_of};
@@ -31,13 +32,10 @@ use super::report::{RelayEvent, SeatChange, ZoneInfo};
 use super::seat::{Kept, Presence, Seat};
 use super::seats::Seats;
 use super::silent_pilots::SilentPilots;
+use super::snapshots::{Snapshots, addresses_by_reader, for_kept_seats};
 use super::standby::{IsNeighbour, Standby};
 
 pub(super) type Code = u32;
-
-/// Any pilot can change whether they play and where they are reached, and each change costs everyone a snapshot. Those
-/// are this far apart.
-const PACED_SNAPSHOT_INTERVAL_S: f64 = 0.1;
 
 /// What a zone needs to know about the relay that hosts it.
 #[derive(Clone, Copy, SmartDefault)]
@@ -87,10 +85,7 @@ pub(super) struct HostedZone {
     protection: Protection,
     silent: SilentPilots,
     is_host_kicked: bool,
-    /// When the next snapshot may go that only reports such a change, and whether one is owed.
-    #[default(f64::NEG_INFINITY)]
-    next_paced_snapshot: Time,
-    owes_paced_snapshot: bool,
+    snapshots: Snapshots,
     /// The connections whose seats a kick has ended, until the relay has taken note.
     unseated: Vec<ConnId>,
     outputs: VecDeque<Output>,
@@ -213,7 +208,7 @@ impl HostedZone {
 
     pub fn seat_newcomer(&mut self, now: Time, arrival: &Arrival) {
         let Arrival { connection, pilot, .. } = *arrival;
-        let peer = self.seats.add(pilot, connection, self.host.unix_origin + now);
+        let peer = self.seats.add(arrival, self.host.unix_origin + now);
         trace!(zone = self.code, id = peer.id, name = peer.name, "seating a newcomer");
         self.silent.handle_join(&pilot.name);
         self.broadcast(Message::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }), Some(connection));
@@ -226,7 +221,7 @@ impl HostedZone {
     pub fn resume(&mut self, now: Time, arrival: &Arrival, standby_ip: Option<IpAddr>) -> Option<ConnId> {
         let seat = self.seats.get(&arrival.pilot.id)?;
         let (peer, replaced) = (seat.peer.clone(), seat.connection());
-        if self.seats.leader_id() == peer.id {
+        if self.seats.leader_id() == peer.id && (arrival.is_restarted || !arrival.is_hidden) {
             self.seats.end_hold();
         }
         if arrival.is_restarted {
@@ -236,6 +231,9 @@ impl HostedZone {
         trace!(zone = self.code, id = peer.id, has_restarted = arrival.is_restarted, "resuming a seat");
         seat.presence = Presence::Connected(arrival.connection);
         seat.address = arrival.pilot.address;
+        seat.visibility.handle_message(now, AddonVisibility { is_hidden: arrival.is_hidden, number: 0 });
+        seat.visibility.poll_return(now);
+        self.outputs.extend(seat.visibility.next_deadline().map(Output::WakeAt));
         if arrival.is_restarted {
             seat.kept = seat.kept.take().and_then(Kept::after_restart);
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
@@ -277,11 +275,28 @@ impl HostedZone {
         self.pace_snapshot(now);
     }
 
+    /// Takes the pilot's word, or with `None` carries out a return that has had to wait. A return is confirmed last, so
+    /// that the pilot knows by then who leads and who is there.
+    pub fn change_visibility(&mut self, now: Time, id: &str, message: Option<AddonVisibility>) {
+        let Some(seat) = self.seats.get_mut(id) else { return };
+        let (was_hidden, connection) = (seat.is_hidden(), seat.connection());
+        message.into_iter().for_each(|message| seat.visibility.handle_message(now, message));
+        let confirmation = seat.visibility.poll_return(now).map(Message::AddonVisibility);
+        self.outputs.extend(seat.visibility.next_deadline().map(Output::WakeAt));
+        if seat.is_hidden() != was_hidden {
+            debug!(zone = self.code, id, is_hidden = !was_hidden, "a game's visibility has changed");
+            self.outputs.extend(self.news(self.members()));
+            self.hold_hidden_lead(now);
+            self.handle_departure();
+        }
+        self.outputs.extend(confirmation.map(|message| Output::send(connection, message)));
+    }
+
     pub fn change_standby(&mut self, now: Time, id: &str, change: impl FnOnce(&mut Standby)) {
-        let before = self.addresses_by_reader();
+        let before = addresses_by_reader(&self.seats, &self.host_id);
         let Some(kept) = self.seats.get_mut(id).and_then(|seat| seat.kept.as_mut()) else { return };
         change(&mut kept.standby);
-        if self.addresses_by_reader() != before {
+        if addresses_by_reader(&self.seats, &self.host_id) != before {
             self.pace_snapshot(now);
         }
     }
@@ -290,28 +305,19 @@ impl HostedZone {
     pub fn leave(&mut self, id: ConnId) {
         let id = self.seats.of(id).peer.id.clone();
         if let Some(snapshot) = self.snapshot().filter(|_| self.host.migrates) {
-            self.send_to_kept_seats(ZoneSnapshot { addon_leaver_id: id.clone(), ..snapshot });
+            let snapshot = ZoneSnapshot { addon_leaver_id: id.clone(), ..snapshot };
+            self.outputs.extend(for_kept_seats(&snapshot, &self.seats));
         }
         self.remove_seat(&id, "the pilot has left");
     }
 
-    /// `silent_since` is set if the link has failed, so the pilot is likely to be back. `may_keep_seat` is false if the
-    /// pilot's address has its share of kept seats already.
-    pub fn handle_disconnect(
-        &mut self,
-        now: Time,
-        id: ConnId,
-        silent_since: Option<Time>,
-        may_keep_seat: bool,
-    ) {
-        let seat = self.seats.of(id);
-        let (id, grace_s) = (seat.peer.id.clone(), seat.kept.as_ref().map_or(0.0, |kept| kept.grace_s));
+    /// `may_keep_seat` is false if the pilot's address has its share of kept seats already.
+    pub fn handle_disconnect(&mut self, now: Time, id: ConnId, departure: Departure, may_keep_seat: bool) {
+        let expires = self.seats.handle_disconnect(now, id, departure);
+        let id = self.seats.of(id).peer.id.clone();
         self.channel.handle_disconnect(&id);
-        let is_silent = silent_since.is_some();
+        let is_silent = matches!(departure, Departure::Silent(_));
         let reason = if is_silent { "the link is silent" } else { "the connection has ended" };
-        let leader_silent_since = silent_since.filter(|_| self.seats.leader_id() == id);
-        let held_until = leader_silent_since.and_then(|since| self.seats.hold_lead(now, since));
-        let expires = held_until.unwrap_or(now).max(now + grace_s);
         if expires > now && may_keep_seat {
             return self.mark_away(&id, expires, reason);
         }
@@ -381,8 +387,7 @@ impl HostedZone {
     }
 
     pub fn members(&self) -> MatchNews {
-        let member = |seat: &Seat| Member { peer: seat.peer.clone(), away: seat.is_away() };
-        MatchNews::Members { members: self.seats.iter().map(member).collect(), address: self.address }
+        MatchNews::Members { members: self.seats.iter().map(Seat::member).collect(), address: self.address }
     }
 
     /// `None` on a relay that has no workers.
@@ -402,22 +407,28 @@ impl HostedZone {
                 _ => self.remove_seat(&id, "the grace period is over"),
             }
         }
+        let is_returning = |seat: &&Seat| seat.visibility.next_deadline().is_some_and(|at| at <= now);
+        while let Some(id) = self.seats.iter().find(is_returning).map(|seat| seat.peer.id.clone()) {
+            self.change_visibility(now, &id, None);
+        }
         if self.seats.held_until().is_some_and(|until| until <= now) {
             self.seats.end_hold();
             self.handle_departure();
         }
-        self.send_paced_snapshot(now);
+        if self.snapshots.poll_paced(now) {
+            self.send_snapshot();
+        }
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        let paced_snapshot = self.owes_paced_snapshot.then_some(self.next_paced_snapshot);
         let others = [
             self.silent.next_deadline(),
             self.channel.next_deadline(),
             self.seats.held_until(),
-            paced_snapshot,
+            self.snapshots.next_deadline(),
         ];
-        earliest(self.seats.iter().map(Seat::deadline).chain(others))
+        let seats = self.seats.iter().flat_map(|seat| [seat.deadline(), seat.visibility.next_deadline()]);
+        earliest(seats.chain(others))
     }
 
     /// Sends each pilot the events and properties that may go now. `is_closing` lets more go than usual.
@@ -511,6 +522,7 @@ impl HostedZone {
 
     /// Tells a pilot who has just got a seat about the zone, and the zone about them.
     fn introduce(&mut self, now: Time, arrival: &Arrival, peer: &Peer) {
+        self.hold_hidden_lead(now);
         let (id, has_new_leader) = (arrival.connection, self.elect_leader());
         if peer.id != self.host_id {
             self.claim.handle_guest();
@@ -614,6 +626,11 @@ impl HostedZone {
         has_moved
     }
 
+    fn hold_hidden_lead(&mut self, now: Time) {
+        self.seats.hold_hidden_lead(now);
+        self.outputs.extend(self.seats.held_until().map(Output::WakeAt));
+    }
+
     /// A restarted game has lost the world that it served. So the lead moves, as if its crash had been noticed.
     fn end_crashed_play(&mut self, now: Time, id: &str) {
         let is_leader = self.seats.leader_id() == id;
@@ -672,51 +689,19 @@ impl HostedZone {
 
     fn send_snapshot(&mut self) {
         self.outputs.extend(self.access.changes(&self.seats, &self.host_id));
+        self.outputs.extend(self.snapshots.for_other_seats(&self.seats, &self.channel));
         if let Some(snapshot) = self.snapshot() {
-            self.send_to_kept_seats(snapshot);
+            self.outputs.extend(for_kept_seats(&snapshot, &self.seats));
             self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
         }
     }
 
     fn pace_snapshot(&mut self, now: Time) {
-        self.owes_paced_snapshot = true;
-        self.send_paced_snapshot(now);
-        self.outputs.extend(self.owes_paced_snapshot.then_some(Output::WakeAt(self.next_paced_snapshot)));
-    }
-
-    fn send_paced_snapshot(&mut self, now: Time) {
-        if self.next_paced_snapshot <= now && std::mem::take(&mut self.owes_paced_snapshot) {
-            self.next_paced_snapshot = now + PACED_SNAPSHOT_INTERVAL_S;
+        self.snapshots.owe_paced();
+        if self.snapshots.poll_paced(now) {
             self.send_snapshot();
         }
-    }
-
-    fn send_to_kept_seats(&mut self, snapshot: ZoneSnapshot) {
-        for (addresses, readers) in self.addresses_by_reader() {
-            let mut snapshot = snapshot.clone();
-            for (seat, [shown, public]) in snapshot.seats.iter_mut().zip(addresses) {
-                let text = |address: Option<SocketAddr>| address.map(|it| it.to_string()).unwrap_or_default();
-                (seat.standby_address, seat.public_address) = (text(shown), text(public));
-            }
-            self.outputs.push_back(Output::send(readers, Message::ZoneSnapshot(snapshot)));
-        }
-    }
-
-    /// The connections with kept seats, grouped by what they are told of each seat: its address for them, and its
-    /// public one. The host has seen everyone's address, and everyone the host's.
-    fn addresses_by_reader(&self) -> BTreeMap<Vec<[Option<SocketAddr>; 2]>, Vec<ConnId>> {
-        let (mut groups, host) = (BTreeMap::<_, Vec<_>>::new(), self.host_standby());
-        for reader in self.seats.iter() {
-            let Some((connection, place)) = reader.connection().zip(reader.standby()) else { continue };
-            let addresses = |seat: &Seat| {
-                let (id, reader_id) = (&seat.peer.id, &reader.peer.id);
-                let is_open = id == reader_id || [id, reader_id].contains(&&self.host_id);
-                let public = |it: &Standby| it.public(host).filter(|_| place.has_address());
-                seat.standby().map_or([None; 2], |it| [it.shown_to(place, host, is_open), public(it)])
-            };
-            groups.entry(self.seats.iter().map(addresses).collect()).or_default().push(connection);
-        }
-        groups
+        self.outputs.extend(self.snapshots.next_deadline().map(Output::WakeAt));
     }
 
     fn host_standby(&self) -> Option<&Standby> {

@@ -18,6 +18,7 @@ use rand::{RngExt, SeedableRng};
 use tracing::debug;
 
 use super::arrival::{Arrival, Pilot};
+use super::departure::Departure;
 use super::mail_budget::MailBudget;
 use super::origin::ConnId;
 use super::output::Output;
@@ -172,13 +173,13 @@ impl Zones {
     }
 
     /// An address may have `max_away` seats without a connection.
-    pub fn handle_disconnect(&mut self, now: Time, id: ConnId, silent_since: Option<Time>, max_away: usize) {
+    pub fn handle_disconnect(&mut self, now: Time, id: ConnId, departure: Departure, max_away: usize) {
         let Some(code) = self.by_connection.remove(&id) else { return };
         let seat = self.by_code[&code].seats().of(id);
         let all = || self.iter().flat_map(|zone| zone.seats().iter());
         let away = || all().filter(|other| other.address == seat.address && other.is_away()).count();
         let may_keep_seat = seat.address.is_none() || seat.kept.is_none() || away() < max_away;
-        self.change(code, |zone| zone.handle_disconnect(now, id, silent_since, may_keep_seat));
+        self.change(code, |zone| zone.handle_disconnect(now, id, departure, may_keep_seat));
     }
 
     pub fn handle_last_message(&mut self, stream_secret: &str, message: AddonChannel) {

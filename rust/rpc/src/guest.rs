@@ -122,9 +122,13 @@ impl Guest {
         self.closed.contains(&guest)
     }
 
+    pub fn renew_timeout(&mut self, now: Time) {
+        self.gives_up_at = self.gives_up_at.map(|_| now + TIMEOUT_S);
+    }
+
     pub fn has_given_up(&mut self, now: Time, is_reconnecting: bool) -> bool {
         if is_reconnecting {
-            self.gives_up_at = self.gives_up_at.map(|_| now + TIMEOUT_S);
+            self.renew_timeout(now);
         }
         self.gives_up_at.is_some_and(|at| at <= now)
     }

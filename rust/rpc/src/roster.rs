@@ -27,9 +27,10 @@ pub(crate) struct Roster {
     pub me: PeerId,
     pub leader: PeerId,
     pub others: Vec<PeerId>,
-    /// Those of the others who have no connection.
+    /// Those of the others who have no connection. A hidden game that has one is like a blocked one.
     pub away: Vec<PeerId>,
     pub is_reconnecting: bool,
+    pub is_hidden: bool,
 }
 
 impl Roster {
@@ -37,13 +38,14 @@ impl Roster {
     pub fn of(zone: &ZoneView) -> Option<Self> {
         let me = guest_id(&zone.my_id).filter(|_| zone.is_inside())?;
         let ids = zone.members.iter().filter_map(|member| guest_id(&member.peer.id));
-        let away = zone.members.iter().filter(|member| member.away);
+        let away = zone.members.iter().filter(|member| member.is_disconnected);
         Some(Self {
             away: away.filter_map(|member| guest_id(&member.peer.id)).take(MAX_MEMBERS).collect(),
             me,
             leader: guest_id(&zone.leader_id).unwrap_or_default(),
             others: ids.filter(|id| *id != me).take(MAX_MEMBERS).collect(),
             is_reconnecting: zone.is_reconnecting,
+            is_hidden: zone.is_hidden,
         })
     }
 

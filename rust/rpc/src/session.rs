@@ -208,6 +208,13 @@ impl Session {
 
     pub fn handle_roster(&mut self, now: Time, sender: &mut Sender, roster: Option<Roster>) {
         let Some(roster) = roster else { return self.end() };
+        // The time for which this game was hidden counts against nobody.
+        if roster.is_hidden != self.roster.is_hidden {
+            (self.absences, self.first_frame_at) = Default::default();
+            if let Role::Guest(guest) = &mut self.role {
+                guest.renew_timeout(now);
+            }
+        }
         self.absences.handle_roster(now, &roster);
         let (old, nonce) = (std::mem::replace(&mut self.roster, roster), self.nonce());
         if old.me != self.roster.me {
@@ -360,6 +367,9 @@ impl Session {
 
     /// Returns whether a step follows.
     pub fn handle_timeout(&mut self, now: Time, sender: &mut Sender) -> bool {
+        if self.roster.is_hidden && !self.roster.is_reconnecting {
+            return false;
+        }
         let waited_s = now - *self.first_frame_at.get_or_insert(now);
         let is_late = self.settings.connect_timeout_s.is_some_and(|timeout_s| waited_s >= timeout_s);
         let gives_up = match &mut self.role {

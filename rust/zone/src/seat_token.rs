@@ -16,6 +16,11 @@ use crate::address::Address;
 /// The longest that a seat is kept without a connection.
 pub const MAX_GRACE_S: f64 = 600.0;
 
+/// How long a seat outlasts a broken link. A hidden game's is kept for as long as any, because a locked phone can't redial.
+pub fn grace_s(asked_s: f64, is_hidden: bool) -> f64 {
+    if is_hidden && asked_s > 0.0 { MAX_GRACE_S } else { asked_s }
+}
+
 /// What a game keeps on disk to get its seat back after a restart.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SavedSecret {

@@ -71,6 +71,15 @@ impl Lane {
         lane.path.take().map(|(id, _)| id)
     }
 
+    /// Leaves what may not have arrived, and all that follows for a while, to the WebSocket. The system repeats a lost
+    /// packet of that even while this process is frozen.
+    pub fn rest(&mut self, now: Time) {
+        if let Some(lane) = &mut self.0 {
+            lane.path.iter_mut().for_each(|(_, path)| path.rest_until(now, now + THIN_REST_S));
+            lane.stop_using();
+        }
+    }
+
     pub fn path_id(&self) -> Option<PathId> {
         self.0.as_ref()?.path.as_ref().map(|(id, _)| *id)
     }

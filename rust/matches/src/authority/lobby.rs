@@ -66,7 +66,7 @@ pub(crate) fn local_seats(info: &Info, count: usize) -> Result<Vec<Seat>, Refusa
 /// A zone for those players, in which this game has the first seat.
 pub(crate) fn local_zone(seats: &[Seat]) -> ZoneView {
     let peer = |Seat { id, name, .. }: &Seat| Peer { id: id.clone(), name: name.clone(), ..Peer::default() };
-    let members = seats.iter().map(|seat| Member { peer: peer(seat), away: false }).collect();
+    let members = seats.iter().map(|seat| Member::present(peer(seat))).collect();
     let (my_id, leader_id) = (seats[0].id.clone(), seats[0].id.clone());
     ZoneView { code: "offline".to_owned(), my_id, leader_id, members, ..ZoneView::default() }
 }

@@ -49,11 +49,12 @@ pub(crate) struct ResumePoint {
 }
 
 /// The game that ran the match when this one last heard of it.
-#[derive(Clone)]
 pub(crate) struct Predecessor {
     pub id: String,
     /// If it hosted the zone, the other games would have seen it crash.
     pub was_host: bool,
+    /// It has been hidden since, so it didn't lose the lead by a crash.
+    pub has_hidden: bool,
 }
 
 #[derive(Default)]
@@ -64,7 +65,6 @@ pub(crate) struct Failover {
     pub reports: BTreeMap<String, (u32, Hello)>,
     /// Whose copy is being fetched, and when the last piece came.
     source: Option<(String, Time)>,
-    predecessor: Option<Predecessor>,
     /// Whether the match is known to run nowhere else.
     pub has_quorum: bool,
 }
@@ -87,8 +87,8 @@ pub(crate) fn is_given_up(status: &Status) -> bool {
 }
 
 impl Failover {
-    pub fn new(now: Time, predecessor: Option<Predecessor>) -> Self {
-        Self { began_at: now, next_beacon_at: now, predecessor, ..Self::default() }
+    pub fn new(now: Time) -> Self {
+        Self { began_at: now, next_beacon_at: now, ..Self::default() }
     }
 
     /// A beacon that lists nobody makes everyone report.
@@ -110,6 +110,7 @@ impl Failover {
         now: Time,
         zone: &ZoneView,
         own: &Hello,
+        predecessor: Option<&Predecessor>,
         replica: &Replica,
         timeout_s: impl Fn(&Status) -> f64,
     ) -> Decision {
@@ -202,13 +203,21 @@ impl Failover {
             .or(best.filter(|(_, rank, _)| reach(rank) >= reach(&needed)).map(|(from_id, ..)| from_id));
         match source {
             _ if copy.is_some_and(is_enough) => {
-                let has_survived = |Predecessor { id, was_host }: &Predecessor| {
+                let has_survived = |Predecessor { id, was_host, has_hidden }: &Predecessor| {
                     let remembers = everyone().any(|(other, hello)| other == id && hello.status.is_some());
-                    remembers || zone.member(id).is_none() || (*was_host && !zone.departed_ids.contains(id))
+                    remembers
+                        || *has_hidden
+                        || zone.member(id).is_none()
+                        || (*was_host && !zone.departed_ids.contains(id))
                 };
-                let is_after_crash = !self.predecessor.as_ref().is_some_and(has_survived);
-                let handover =
-                    Handover { is_after_crash, participants: zone.is_player_hosted.then_some(participants) };
+                let is_after_crash = !predecessor.is_some_and(has_survived);
+                // A hidden game that is connected says nothing, but it plays in no other copy either.
+                let is_hidden = |id| zone.member(id).is_some_and(|it| it.is_hidden && !it.is_disconnected);
+                let hidden =
+                    next.players.iter().filter(|seat| is_hidden(&seat.id)).map(|seat| seat.key_hash.clone());
+                let participants =
+                    zone.is_player_hosted.then(|| participants.into_iter().chain(hidden).collect());
+                let handover = Handover { is_after_crash, participants };
                 Decision::Resume(ResumePoint { status: next, rank: needed, poll, handover })
             }
             Some(from_id) if !is_late => {

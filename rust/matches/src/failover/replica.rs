@@ -16,6 +16,8 @@ pub(crate) struct JournalCopy {
     pub term: u32,
     /// The copy has an ending that no other game is known to hold, so somebody could still resume from an older copy.
     pub is_secret: bool,
+    /// What this game, as the leader, had written after the journal's end. Its backup may have got some of that.
+    pub unconfirmed: Vec<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,6 +71,17 @@ impl Replica {
             .then_some(journal)
     }
 
+    /// Takes back the unconfirmed records that have turned out to be saved.
+    pub fn confirm(&mut self, saved: CommitPoint) {
+        if let Some(copy) = self.copy.as_mut().filter(|copy| copy.term == saved.term)
+            && let Some(count) = saved.offset.checked_sub(copy.journal.end() as u64)
+            && (1..=copy.unconfirmed.len() as u64).contains(&count)
+        {
+            copy.journal.extend(copy.unconfirmed.drain(..count as usize).as_slice());
+            copy.rank = saved;
+        }
+    }
+
     /// Also ends any download.
     pub fn replace(&mut self, copy: Option<JournalCopy>) -> Option<JournalCopy> {
         self.download = None;
@@ -116,13 +129,15 @@ impl Replica {
             if std::mem::take(&mut download.is_restart) {
                 let journal = Journal::new(draft_at, draft);
                 let (seed, _) = origin_of(journal.records(draft_at).next()?.entry)?;
-                self.copy = Some(JournalCopy { seed, journal, rank, term: rank.term, is_secret: false });
+                let (term, unconfirmed) = (rank.term, Vec::new());
+                self.copy = Some(JournalCopy { seed, journal, rank, term, is_secret: false, unconfirmed });
             } else {
                 let copy = self.copy.as_mut().filter(|copy| copy.journal.end() == draft_at)?;
                 copy.journal.extend(&draft);
                 copy.rank = rank;
                 copy.term = rank.term;
                 copy.is_secret = false;
+                copy.unconfirmed = Vec::new();
             }
             download.draft_at = end;
             self.has_beginning = download.purpose == Purpose::Replay;

@@ -3,6 +3,7 @@
 
 mod backup;
 mod backup_selector;
+mod ending_notice;
 
 use std::collections::VecDeque;
 
@@ -20,6 +21,7 @@ use crate::journal::Journal;
 use crate::journal::journaled_game::JournaledGame;
 use crate::journal::resumption::Resumption;
 use crate::leader::backup_selector::BackupSelector;
+use crate::leader::ending_notice::EndingNotice;
 use crate::packet::{BEACON_INTERVAL_S, Body, ending_of, has_ended, packet};
 use crate::reason::Reason;
 use crate::rules::{Rulebook, Seed};
@@ -44,6 +46,9 @@ pub(crate) struct Leader {
     /// The first round after the end. An end that isn't saved is announced only once that round is confirmed.
     ending_round: Option<u32>,
     is_aborted: bool,
+    /// The end can't be saved because all other players are hidden, so beacons tell them of it in place of that.
+    has_told_hidden: bool,
+    ending_notice: EndingNotice,
     /// Nobody is left who could go on from an older copy, so the replay gives nothing away.
     is_final: bool,
     pub is_backfilling: bool,
@@ -111,15 +116,17 @@ impl Leader {
     /// authority may reject them. Nothing is dropped if the leader played without a backup, or if others may know of
     /// the end.
     pub fn resign(self) -> Option<JournalCopy> {
-        let (is_known, is_secret) = (self.is_aborted || self.authority.has_ended(), !self.is_public());
+        let is_known = self.is_aborted || self.has_told_hidden || self.authority.has_ended();
+        let is_secret = !self.is_public();
         let game = self.authority.into_game()?;
         let (seed, drops_rest) = (game.seed, !is_known && !self.backup_selector.has_been_alone(&game));
-        let mut journal = game.journal;
+        let (mut journal, mut unconfirmed) = (game.journal, Vec::new());
         if drops_rest {
             let confirmed = journal.between(journal.start(), self.rank.offset as usize);
+            unconfirmed = journal.bytes()[confirmed.len()..].to_vec();
             journal = Journal::new(journal.start(), confirmed.to_vec());
         }
-        Some(JournalCopy { seed, journal, rank: self.rank, term: self.term, is_secret })
+        Some(JournalCopy { seed, journal, rank: self.rank, term: self.term, is_secret, unconfirmed })
     }
 
     /// Whether this hello shows that the match went on elsewhere while this game was out of touch. `is_earlier_member`
@@ -255,11 +262,24 @@ impl Leader {
         self.review_quorum(context, zone);
         self.review_backup(context, zone);
         self.review_ending(context, zone);
-        if context.now >= self.next_beacon_at {
+        self.review_beacon(context);
+    }
+
+    fn review_beacon(&mut self, context: Context) {
+        let told = self.authority.game().filter(|_| self.has_told_hidden).and_then(JournaledGame::ending);
+        let ending = told.or(self.authority.status().endings.last());
+        let is_new = ending.is_some_and(|ending| self.ending_notice.review(context.now, ending));
+        let is_wanted =
+            self.ending_notice.is_current(context.now) && context.members.iter().any(|it| it.is_hidden);
+        if context.now >= self.next_beacon_at || (is_new && is_wanted) {
+            let ending = ending.filter(|_| is_wanted).cloned();
             self.last_beacon_at = context.now;
             self.next_beacon_at = context.now + BEACON_INTERVAL_S;
-            let beacon =
-                self.backup_selector.complete(Beacon { poll: self.poll(), ..self.authority.beacon() });
+            let beacon = self.backup_selector.complete(Beacon {
+                poll: self.poll(),
+                ending,
+                ..self.authority.beacon()
+            });
             self.outputs
                 .push_back(Output::Send(Recipient::Everyone, packet(self.term, Body::Beacon(beacon))));
         }
@@ -388,12 +408,21 @@ impl Leader {
         if self.quorum.as_ref().is_some_and(|quorum| Some(quorum.confirmed()) < self.ending_round) {
             return;
         }
-        let is_awaited = |Member { peer, .. }: &Member| {
+        let is_awaited = |Member { peer, .. }: &&Member| {
             let is_in = |presence| matches!(presence, Presence::Unspecified | Presence::Away);
             peer.id != zone.my_id
                 && game.players().iter().any(|seat| seat.id == peer.id && is_in(seat.presence()))
         };
-        self.is_final |= (!self.backup_selector.has_backup() && !context.members.iter().any(is_awaited))
+        let awaited = || context.members.iter().filter(is_awaited);
+        let is_alone = !self.backup_selector.has_backup() && awaited().all(|member| member.is_hidden);
+        let is_known = self.has_told_hidden || self.is_aborted || self.authority.has_ended();
+        if is_alone && !is_known && awaited().next().is_some() {
+            // The next round follows that beacon, and so shows that the server has it.
+            self.has_told_hidden = true;
+            self.ending_round = self.quorum.as_ref().map(|quorum| quorum.poll().round + 1);
+            return;
+        }
+        self.is_final |= (is_alone && (self.has_told_hidden || awaited().next().is_none()))
             || self.authority.is_ending_overdue(context.now)
             || (self.is_aborted && (zone.is_player_hosted || self.authority.is_local()));
         if self.is_final || self.is_aborted {

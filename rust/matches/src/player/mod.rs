@@ -17,6 +17,7 @@ use rand::rngs::StdRng;
 use crate::authority::clock::MatchClock;
 use crate::failover::is_given_up;
 use crate::failover::quorum::recency;
+use crate::journal::reach;
 use crate::packet::{Body, KEPT_ENDINGS, add_ending, check_size, ending_of, has_ended, packet};
 use crate::player::attachment::{Attachment, Seen};
 use crate::player::commands::PendingCommands;
@@ -29,6 +30,8 @@ use crate::value::{Value, decode};
 const SILENCE_S: f64 = 3.0;
 /// With a connection but no authority, a game gives the match up this much later than a new leader would.
 const EXTRA_TIMEOUT_S: f64 = 20.0;
+/// After a frame this long, all that the authority has sent meanwhile may still be unread.
+const FROZEN_S: f64 = 60.0;
 const MAX_ENDINGS: usize = 16;
 
 /// What this game tells the open lobby, or the next one if none is open.
@@ -52,6 +55,7 @@ pub(crate) struct Player {
     info: Option<Rc<Info>>,
     last_tick: u64,
     heard_at: Time,
+    updated_at: Time,
     /// Whether the last beacon said that the match is paused.
     is_paused: bool,
     intent: Intent,
@@ -79,6 +83,7 @@ impl Player {
             info: None,
             last_tick: 0,
             heard_at: 0.0,
+            updated_at: 0.0,
             is_paused: false,
             intent: Intent::Undecided,
             starts_at: None,
@@ -113,6 +118,18 @@ impl Player {
 
     pub fn nonce(&self) -> u32 {
         self.attachment.nonce
+    }
+
+    /// Whether the current authority has sent its status.
+    pub fn is_welcomed(&self) -> bool {
+        self.attachment.is_welcomed
+    }
+
+    /// Whether the last status is of a match that has started and not ended.
+    pub fn is_in_match(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_some_and(|status| status.phase() != Phase::Lobby && !has_ended(status.phase()))
     }
 
     /// The last status, with the last commit point.
@@ -192,9 +209,19 @@ impl Player {
         self.attachment.is_welcomed
     }
 
+    /// An authority to which this game wasn't attached has saved the match up to there.
+    pub fn handle_missed_save(&mut self, saved: CommitPoint) {
+        self.saved = [saved].into_iter().chain(self.saved).max_by_key(reach);
+    }
+
+    /// The authority isn't to blame for the silence so far, so the time to give it up begins anew.
+    pub fn excuse_silence(&mut self, now: Time) {
+        self.heard_at = self.heard_at.max(now - SILENCE_S);
+    }
+
     /// The server has no worker for the match. Only the server decides when to give up, and then sends `ended`.
     pub fn handle_vacancy(&mut self, now: Time, ended: Option<Status>, library: &Library) {
-        self.heard_at = self.heard_at.max(now - SILENCE_S);
+        self.excuse_silence(now);
         if let Some(status) = ended {
             self.reports.extend(self.commands.abandon("the match has ended, and no worker has it"));
             self.handle_status(now, status, library);
@@ -258,8 +285,8 @@ impl Player {
 
     /// Call it in every frame, after the packets.
     pub fn update(&mut self, now: Time, is_connected: bool) {
-        if !is_connected {
-            self.heard_at = self.heard_at.max(now - SILENCE_S);
+        if now - std::mem::replace(&mut self.updated_at, now) > FROZEN_S || !is_connected {
+            self.excuse_silence(now);
         }
         let timeout_s = self.info.as_ref().map_or(MIN_TIMEOUT_S, |info| info.timeout_s());
         let is_overdue = now >= self.heard_at + timeout_s + EXTRA_TIMEOUT_S;

@@ -1,6 +1,6 @@
 //! Tracks whether this game runs the zone's match, and takes the match over when the game becomes leader.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use deltaplan_link::roster::ZoneView;
 use deltaplan_link::{Endpoint, Recipient, Time};
@@ -13,7 +13,7 @@ use crate::failover::replica::{Purpose, Replica};
 use crate::failover::{Decision, Failover, Predecessor, ResumePoint};
 use crate::leader::Leader;
 use crate::outbox::Outbox;
-use crate::packet::{Body, packet};
+use crate::packet::{Body, has_ended, packet};
 use crate::player::Player;
 use crate::reason::Reason;
 use crate::rules::{Library, MIN_TIMEOUT_S, Rulebook, Seed};
@@ -27,8 +27,9 @@ enum Role {
 
 pub(crate) struct Leadership {
     role: Role,
-    /// The members present when this game became leader. Until the deadline, their hello may reveal a newer match.
-    earlier_members: (BTreeSet<String>, Time),
+    /// The members present when this game became leader, and whether each has been hidden since. Until the deadline, their
+    /// hello may reveal a newer match. A hidden one's may reveal an unfinished match at any time.
+    earlier_members: (BTreeMap<String, bool>, Time),
     predecessor: Option<Predecessor>,
     pub is_checked: bool,
     rng: StdRng,
@@ -46,7 +47,8 @@ impl Leadership {
     }
 
     pub fn note_authority(&mut self, id: &str, zone: &ZoneView) {
-        self.predecessor = Some(Predecessor { id: id.to_owned(), was_host: zone.host_id == id });
+        self.predecessor =
+            Some(Predecessor { id: id.to_owned(), was_host: zone.host_id == id, has_hidden: false });
     }
 
     /// Whether the match may be going on where this game can't reach it.
@@ -91,7 +93,7 @@ impl Leadership {
         else {
             return BTreeMap::new();
         };
-        self.earlier_members.0.retain(|id| !failover.reports.contains_key(id));
+        self.earlier_members.0.retain(|id, _| !failover.reports.contains_key(id));
         failover.reports
     }
 
@@ -107,9 +109,18 @@ impl Leadership {
     /// This game has begun to lead the zone. If it knows of no match, it waits for somebody to tell it of one.
     pub fn handle_lead(&mut self, now: Time, zone: &ZoneView, knows_match: bool) {
         let others = zone.members.iter().map(|member| member.peer.id.clone()).filter(|id| *id != zone.my_id);
-        self.earlier_members = (others.collect(), now + MIN_TIMEOUT_S);
+        self.earlier_members = (others.map(|id| (id, false)).collect(), now + MIN_TIMEOUT_S);
         if knows_match {
-            self.role = Role::FailingOver(Failover::new(now, self.predecessor.clone()));
+            self.role = Role::FailingOver(Failover::new(now));
+        }
+    }
+
+    pub fn note_hidden_members(&mut self, zone: &ZoneView) {
+        for member in zone.members.iter().filter(|member| member.is_hidden) {
+            self.earlier_members.0.entry(member.peer.id.clone()).and_modify(|was_hidden| *was_hidden = true);
+            if let Some(predecessor) = self.predecessor.as_mut().filter(|it| it.id == member.peer.id) {
+                predecessor.has_hidden = true;
+            }
         }
     }
 
@@ -122,7 +133,11 @@ impl Leadership {
         hello: &Hello,
         replica: &mut Replica,
     ) -> bool {
-        let is_earlier_member = self.earlier_members.0.remove(from_id) && now < self.earlier_members.1;
+        let (members, deadline) = &mut self.earlier_members;
+        let is_unfinished = hello.status.as_ref().is_some_and(|status| !has_ended(status.phase()));
+        let is_earlier_member = members
+            .remove(from_id)
+            .is_some_and(|was_hidden| now < *deadline || (was_hidden && is_unfinished));
         let has_news = match &self.role {
             Role::Idle => is_earlier_member && hello.status.is_some(),
             Role::Leading(leader) => leader.is_outdated_by(hello, is_earlier_member, zone),
@@ -130,7 +145,7 @@ impl Leadership {
         };
         if has_news {
             self.resign(replica);
-            self.role = Role::FailingOver(Failover::new(now, self.predecessor.clone()));
+            self.role = Role::FailingOver(Failover::new(now));
         }
         has_news
     }
@@ -150,13 +165,20 @@ impl Leadership {
             let status = (paused_s >= game.info().timeout_s()).then(|| leader.authority.status().clone())?;
             return Some(self.appoint(Authority::closed(status, Reason::AUTHORITY_LOST)));
         }
-        let failover = self.failover_mut()?;
+        let Role::FailingOver(failover) = &mut self.role else { return None };
         if failover.poll_beacon(now) {
             outbox.push(Recipient::Everyone, &packet(1, Body::Beacon(Beacon::default())));
         }
         let book = |status: &Status| library.find_version(&status.rules, &status.rules_version).ok();
         let timeout_s = |status: &Status| book(status).map_or(MIN_TIMEOUT_S, |book| book.info.timeout_s());
-        let authority = match failover.decide(now, zone, &player.hello(), replica, timeout_s) {
+        let authority = match failover.decide(
+            now,
+            zone,
+            &player.hello(),
+            self.predecessor.as_ref(),
+            replica,
+            timeout_s,
+        ) {
             Decision::Wait => return None,
             Decision::Idle => {
                 self.role = Role::Idle;

@@ -1,5 +1,6 @@
 //! What a game may ask of its match layer, and why it may be refused.
 
+mod catch_up;
 mod leadership;
 mod router;
 mod worker_requests;

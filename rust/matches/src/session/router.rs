@@ -23,6 +23,7 @@ use crate::player::Player;
 use crate::player::report::Report;
 use crate::reason::Reason;
 use crate::rules::{Library, Rulebook};
+use crate::session::catch_up::CatchUp;
 use crate::session::leadership::Leadership;
 use crate::session::worker_requests::{AttachmentKey, WorkerRequests};
 use crate::value::MAX_STATE_BYTES;
@@ -40,6 +41,7 @@ pub(crate) struct Router {
     pub player: Player,
     replica: Replica,
     backfill: Backfill,
+    catch_up: CatchUp,
     pub outbox: Outbox,
     pub last_chunk_at: Time,
     has_met_other_version: bool,
@@ -58,6 +60,7 @@ impl Router {
             worker_requests: WorkerRequests::default(),
             replica: Replica::default(),
             backfill: Backfill::default(),
+            catch_up: CatchUp::default(),
             outbox: Outbox::default(),
             last_chunk_at: f64::NEG_INFINITY,
             has_met_other_version: false,
@@ -174,6 +177,9 @@ impl Router {
             }
             _ => {}
         }
+        if let Some(ending) = self.catch_up.poll_ending(&self.zone, &self.player) {
+            self.player.handle_ending(now, ending);
+        }
         self.route(now);
     }
 
@@ -181,8 +187,12 @@ impl Router {
         if self.zone.is_reconnecting {
             self.leadership.resign(&mut self.replica);
         }
-        let Self { leadership, zone, player, library, replica, outbox, .. } = self;
-        if let Some(leader) = leadership.review_failover(now, zone, player, library, replica, outbox) {
+        let Self { leadership, zone, player, library, replica, outbox, catch_up, .. } = self;
+        let may_be_outdated =
+            catch_up.is_reading(now) && player.is_in_match() && leadership.leader().is_none();
+        if !may_be_outdated
+            && let Some(leader) = leadership.review_failover(now, zone, player, library, replica, outbox)
+        {
             self.install(now, leader);
         }
         self.route(now);
@@ -197,6 +207,13 @@ impl Router {
     }
 
     fn handle_message(&mut self, now: Time, from: &Endpoint, data: &[u8]) {
+        if let Some(from_id) = from.pilot_id().filter(|_| data.len() <= MAX_GUEST_PACKET_BYTES)
+            && (self.zone.is_hidden || self.catch_up.is_reading(now))
+            && let Ok(Packet { version: VERSION, body: Some(Body::Beacon(beacon)), .. }) =
+                Packet::decode(data)
+        {
+            self.catch_up.handle_beacon(now, from_id, beacon, &mut self.player, &mut self.replica);
+        }
         let is_known = from.pilot_id().map_or(self.zone.has_workers, |id| self.zone.member(id).is_some());
         let may_be_authority = from.pilot_id().is_none_or(|id| id == self.zone.leader_id);
         let max_bytes = if may_be_authority { MAX_AUTHORITY_PACKET_BYTES } else { MAX_GUEST_PACKET_BYTES };
@@ -210,9 +227,17 @@ impl Router {
         }
     }
 
-    fn handle_zone(&mut self, now: Time, view: ZoneView) {
+    fn handle_zone(&mut self, now: Time, mut view: ZoneView) {
+        // A hidden game is away for the others, and reads old news when it runs again. So it acts as if it had no link.
+        view.is_reconnecting |= view.is_hidden;
         if view.code != self.zone.code && self.zone.is_inside() {
             self.leave(now, "this game has left the zone");
+        }
+        if self.zone.is_hidden || view.is_hidden {
+            self.player.excuse_silence(now);
+        }
+        if self.zone.is_hidden && !view.is_hidden {
+            self.catch_up.handle_return(now);
         }
         let before = self.worker_requests.attachment_key(&self.zone);
         if view.is_reconnecting || view.my_id != self.zone.my_id {
@@ -225,6 +250,7 @@ impl Router {
             self.worker_requests = WorkerRequests::default();
         }
         self.review_attachment(now, before);
+        self.leadership.note_hidden_members(&self.zone);
     }
 
     fn handle_worker_status(&mut self, now: Time, worker_status: WorkerStatus) {
@@ -269,6 +295,7 @@ impl Router {
     fn leave(&mut self, now: Time, cause: &str) {
         self.leadership.resign(&mut self.replica);
         (self.zone, self.worker_requests, self.replica, self.backfill, self.outbox) = Default::default();
+        self.catch_up = CatchUp::default();
         self.player.leave(now, cause);
     }
 

@@ -86,9 +86,9 @@ impl Running {
     }
 
     fn handle_roster(&mut self, now: Time, Roster { seats }: Roster) {
-        let member = |seat: &Seat| Member {
-            peer: Peer { id: seat.id.clone(), name: seat.name.clone(), ..Peer::default() },
-            away: seat.presence() == Presence::Away,
+        let member = |seat: &Seat| {
+            let peer = Peer { id: seat.id.clone(), name: seat.name.clone(), ..Peer::default() };
+            Member::new(peer, seat.presence() == Presence::Away, false)
         };
         self.members = seats.iter().map(member).collect();
         self.outbox.retain(|id| self.members.iter().any(|member| member.peer.id == id && !member.away));

@@ -112,6 +112,8 @@ pub struct Machine {
     pub prefers_plug_in: bool,
     /// Its programs don't run, and its clock goes on. A laptop that sleeps is also on a side of its own.
     pub is_frozen: bool,
+    /// It answers WebSocket pings even then, as a browser does for a frozen page.
+    pub answers_pings: bool,
     pub client: Option<Client>,
     pub relay: Option<(Relay, u16)>,
     /// A blocked game reads no events.
@@ -164,6 +166,7 @@ impl Machine {
             is_far: false,
             prefers_plug_in: false,
             is_frozen: false,
+            answers_pings: false,
             client: None,
             relay: None,
             is_blocked: false,

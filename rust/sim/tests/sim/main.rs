@@ -5,6 +5,7 @@ mod clock;
 mod events;
 mod extras;
 mod fairness;
+mod hiding;
 mod histories;
 mod internet;
 mod intruder;

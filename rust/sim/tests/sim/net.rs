@@ -179,6 +179,22 @@ impl Net {
         }
     }
 
+    /// Ends a game's connections behind its back: with a close frame, as a browser does for a page that is gone, or else
+    /// with a reset. The game hears of it when it runs again.
+    pub fn end_connections(&mut self, game: usize, code: Option<u16>) {
+        for wire in 0..self.wires.len() {
+            if self.wires[wire].from == game && self.wires[wire].connection.is_some() {
+                self.push(
+                    wire,
+                    true,
+                    code.map_or(Segment::Reset, |code| Segment::Data(Transmit::Close(code))),
+                );
+                self.wires[wire].down.segments.clear();
+                self.push(wire, false, Segment::Reset);
+            }
+        }
+    }
+
     fn close_port(&mut self, index: usize) {
         self.machines[index].relay = None;
         self.udp.end_process(index, true);
@@ -310,6 +326,15 @@ impl Net {
             return;
         }
         let receiver = if is_up { callee } else { caller };
+        if receiver.is_frozen && receiver.answers_pings && !is_up {
+            *due = self.now + THAW_CHECK_S;
+            let count = lane.segments.len();
+            lane.segments.retain(|(_, segment)| !matches!(segment, Segment::Data(Transmit::Ping)));
+            if lane.segments.len() < count {
+                self.push(index, true, Segment::Pong);
+            }
+            return;
+        }
         if receiver.is_frozen && !(is_check && is_up) {
             *due = self.now + THAW_CHECK_S;
             return;

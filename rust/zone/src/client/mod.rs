@@ -22,7 +22,7 @@ use deltaplan_link::roster::ZoneChange;
 use deltaplan_link::streams::{Input, Sender, StreamId};
 use deltaplan_link::{Refusal, Time, Transmit, earliest};
 use deltaplan_protocol::rates::ConnectionRates;
-use deltaplan_protocol::v1::{AddonListZones, Probe, Welcome};
+use deltaplan_protocol::v1::{AddonListZones, Probe};
 use deltaplan_protocol::{
     Contract, Decoded, Encoded, Envelope, Feature, FrameRef, Message, Object, PilotState, Pose, Text,
     decode_each,
@@ -129,6 +129,16 @@ impl Client {
         self.session.simulate_link(now, quality);
         self.direct.simulate_link(now, quality);
         self.packets.set_quality(quality);
+    }
+
+    /// Says that the game's main thread has stopped, as in a browser's hidden tab, or that it runs again. Transmit what
+    /// this causes at once, because the whole page may freeze next.
+    pub fn set_hidden(&mut self, now: Time, is_hidden: bool) {
+        self.recovery.set_hidden(is_hidden);
+        self.session.handle_visibility(now, is_hidden);
+        self.route(now);
+        self.zone.set_hidden(is_hidden);
+        self.route(now);
     }
 
     /// Starts a connection. The client must be idle. If it has been given an invitation with several addresses, `address`
@@ -763,13 +773,8 @@ impl Client {
         } else if let Message::AddonZoneList(list) = envelope.message {
             self.inbox.push_event(now, Event::ZoneList(list.zones));
         } else if !self.zone.handle_marker(&envelope.message) {
-            if let Message::Welcome(Welcome { addon_bytes_per_s, addon_messages_per_s, .. }) =
-                envelope.message
-            {
-                self.rates = ConnectionRates {
-                    bytes_per_s: addon_bytes_per_s.into(),
-                    messages_per_s: addon_messages_per_s.into(),
-                };
+            if let Message::Welcome(welcome) = &envelope.message {
+                self.rates = welcome.into();
             }
             let is_own_server = self.recovery.is_own_server(self.session.peer());
             if matches!(envelope.message, Message::ZoneJoined(_)) && !is_own_server {

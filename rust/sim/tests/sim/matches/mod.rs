@@ -4,6 +4,7 @@ mod backend;
 mod bank;
 mod cheats;
 mod database;
+mod hiding;
 mod histories;
 mod long;
 mod play;

@@ -106,10 +106,11 @@ impl Direct {
         self.outputs.clear();
     }
 
-    /// Keeps a peer for each other pilot who is present. So a kick or a leave ends that pilot's path.
+    /// Keeps a peer for each other pilot who is connected. So a kick or a leave ends that pilot's path.
     pub fn set_zone(&mut self, now: Time, situation: Situation) {
         let Situation { view, stun, rates, is_enabled } = situation;
-        let present = || view.members.iter().filter(|member| !member.away).map(|member| &member.peer);
+        let present =
+            || view.members.iter().filter(|member| !member.is_disconnected).map(|member| &member.peer);
         let names: Vec<_> = present().map(|peer| &*peer.id).chain([&*view.leader_id]).collect();
         self.roster = xxh3_64(names.join(" ").as_bytes()) as u32;
         (self.my_id, self.leader_id) = (view.my_id.clone(), view.leader_id.clone());

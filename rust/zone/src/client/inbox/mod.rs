@@ -188,6 +188,7 @@ fn is_zone_change(unread: &Unread) -> bool {
 fn class_of(change: &ZoneChange) -> Class {
     match change {
         ZoneChange::State => Class::latest("view"),
+        ZoneChange::Absence => Class::latest("absence"),
         ZoneChange::PeerJoined(id) => Class::roster_change(id, Step::Joined),
         ZoneChange::PeerLeft(id) => Class::roster_change(id, Step::Left),
         ZoneChange::PeerAway(id) => Class::roster_change(id, Step::Away),

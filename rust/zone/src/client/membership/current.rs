@@ -92,9 +92,9 @@ impl CurrentZone {
             self.queue.add_newcomer(&me.id);
         }
         let was_leader = view.is_leader();
-        let is_away = |peer: &Peer| view.members.iter().any(|known| known.peer == *peer && known.away);
+        let known = |peer: &Peer| view.members.iter().find(|known| known.peer == *peer).cloned();
         let members: Vec<_> =
-            joined.peers.iter().map(|peer| Member { away: is_away(peer), ..present(peer) }).collect();
+            joined.peers.iter().map(|peer| known(peer).unwrap_or_else(|| present(peer))).collect();
         describe_link(view, welcome, is_hosting);
         if was_leader != view.is_leader() {
             // Our id has changed, so the leader's id may name another pilot now. Clearing it makes
@@ -131,15 +131,21 @@ impl CurrentZone {
         self.heard_at
     }
 
-    /// From when this game may send pilots' states. `None` without a connection.
+    /// From when this game may send pilots' states. `None` without a connection, and while it is hidden.
     pub fn open_to_states_at(&self) -> Option<Time> {
         let wait_s = if self.clock.is_set() { 0.0 } else { CLOCK_TIMEOUT_S };
-        (!self.view.is_reconnecting).then_some(self.entered_at + wait_s)
+        (!self.view.is_reconnecting && !self.view.is_hidden).then_some(self.entered_at + wait_s)
     }
 
     pub fn configure(&mut self, now: Time, settings: &ZoneSettings) {
         self.settings.clone_from(settings);
         self.review_queue(now);
+    }
+
+    pub fn set_hidden(&mut self, is_hidden: bool) {
+        if std::mem::replace(&mut self.view.is_hidden, is_hidden) != is_hidden {
+            self.report(ZoneChange::Visibility);
+        }
     }
 
     pub fn set_access(&mut self, access: ZoneAccess) {
@@ -230,7 +236,7 @@ impl CurrentZone {
     pub fn review_isolation(&mut self, misses_anyone: bool) {
         let view = &mut self.view;
         let is_isolated = view.is_hosting
-            && view.members.iter().all(|member| member.away || member.peer.id == view.my_id)
+            && view.members.iter().all(|member| member.is_disconnected || member.peer.id == view.my_id)
             && (view.members.len() > 1 || misses_anyone);
         if !view.is_reconnecting && std::mem::replace(&mut view.is_isolated, is_isolated) != is_isolated {
             self.report(ZoneChange::Isolation);
@@ -286,15 +292,22 @@ impl CurrentZone {
     fn handle_snapshot(&mut self, now: Time, mut snapshot: ZoneSnapshot) {
         snapshot.seats.truncate(MAX_MEMBERS);
         self.view.host_id = cut(&snapshot.host_id, MAX_ID_LEN).to_owned();
-        let members = snapshot
-            .seats
-            .iter()
-            .filter_map(|seat| Some(Member { peer: seat.peer.clone()?, away: seat.away }));
+        let members = snapshot.seats.iter().filter_map(|seat| {
+            let peer = seat.peer.clone()?;
+            let is_hidden = seat.is_hidden && peer.id != self.view.my_id;
+            Some(Member::new(peer, seat.away, is_hidden))
+        });
         let members: Vec<_> = members.collect();
-        self.view.departed_ids.retain(|id| !members.iter().any(|it| it.peer.id == *id && !it.away));
+        self.view
+            .departed_ids
+            .retain(|id| !members.iter().any(|it| it.peer.id == *id && !it.is_disconnected));
         self.note_departure(&snapshot.addon_leaver_id);
         self.update_roster(now, members);
         self.update_leader(now, &snapshot.leader_id);
+        // The server keeps no seat for us, and has only said who is there.
+        if snapshot.zone_key.is_empty() {
+            return;
+        }
         let rank = snapshot.rank.unwrap_or_default();
         if self.rank.replace(rank).is_some_and(|old| old != rank) {
             self.report(ZoneChange::Host(snapshot.host_id.clone()));
@@ -424,5 +437,5 @@ fn describe_link(view: &mut ZoneView, welcome: &Welcome, is_hosting: bool) {
 }
 
 fn present(peer: &Peer) -> Member {
-    Member { peer: peer.clone(), away: false }
+    Member::present(peer.clone())
 }

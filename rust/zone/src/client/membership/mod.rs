@@ -9,6 +9,7 @@ mod request;
 mod roster;
 #[cfg(test)]
 mod tests;
+mod visibility;
 
 use std::collections::VecDeque;
 use std::sync::LazyLock;
@@ -30,6 +31,7 @@ pub(crate) use output::Output;
 pub use queue::MAX_QUEUE_LEN;
 use request::PendingRequest;
 pub use request::ZoneRequest;
+use visibility::Visibility;
 
 static OUTSIDE: LazyLock<ZoneView> = LazyLock::new(ZoneView::default);
 
@@ -47,6 +49,7 @@ pub(crate) struct Membership {
     saved: Option<SavedSecret>,
     admission: Admission,
     pending: PendingRequest,
+    visibility: Visibility,
     zone: Option<CurrentZone>,
     /// The last zone's clock runs on, because its pilots are shown until the game has heard that they are gone.
     last_clock: Option<ZoneClock>,
@@ -78,6 +81,12 @@ impl Membership {
         Some((self.wanted.as_ref()?.invitation()?, self.saved.is_some()))
     }
 
+    pub fn set_hidden(&mut self, is_hidden: bool) {
+        if self.visibility.set(is_hidden) {
+            self.report_visibility();
+        }
+    }
+
     /// Gives up the seat, or the request for one.
     pub fn leave(&mut self, failure: Option<Failure>) {
         // A hello that is under way may claim the seat, so this is sent without waiting for `welcome`.
@@ -88,6 +97,7 @@ impl Membership {
     }
 
     pub fn handle_welcome(&mut self, welcome: Welcome) {
+        self.visibility.set_supported(welcome.features.has(Feature::Streams));
         let resumed = self.welcome.insert(welcome).resumed;
         self.pending.cancel();
         match (&self.zone, self.wanted.clone()) {
@@ -154,6 +164,10 @@ impl Membership {
             {
                 self.admission.handle_salt(&answer.salt);
                 self.wanted.clone().into_iter().for_each(|request| self.send_request(request, false));
+            }
+            (Message::AddonVisibility(confirmed), Some(zone)) => {
+                self.visibility.handle_confirmation(confirmed);
+                zone.set_hidden(self.visibility.is_absent());
             }
             (Message::AddonInvitation(parts), _) if parts.is_introduction => {
                 self.admission.handle_introduction(parts);
@@ -253,6 +267,7 @@ impl Membership {
             None => {
                 self.wanted = None;
                 self.saved = None;
+                self.visibility.handle_entry();
                 let settings = &self.settings;
                 self.zone = Some(CurrentZone::enter(
                     now,
@@ -270,6 +285,18 @@ impl Membership {
             }
             Some(_) => self.fail("ZONE_NOT_FOUND", "the zone has closed, and another has its code"),
         }
+        self.report_visibility();
+    }
+
+    /// Tells the game's layers and the server. It doesn't wait for a seat that is being asked for or resumed, because the
+    /// page may be frozen by the time that the answer comes.
+    fn report_visibility(&mut self) {
+        let is_absent = self.visibility.is_absent();
+        self.change(|zone| zone.set_hidden(is_absent));
+        let has_seat = self.zone.is_some() || (self.wanted.is_some() && self.welcome.is_some());
+        if let Some(message) = self.visibility.message().filter(|_| has_seat) {
+            self.send(Message::AddonVisibility(message).into());
+        }
     }
 
     fn fail(&mut self, code: &str, text: &str) {
@@ -283,7 +310,9 @@ impl Membership {
             shown.map(|(saved, server)| saved.credentials(&server.address, server.peer)).unwrap_or_default();
         let needs_no_code = self.needs_no_code && matches!(request, ZoneRequest::Create(_));
         let stream_secret = self.stream_secret.clone();
-        let entry = AddonEntry { stream_secret, token, proof, needs_no_code, ..AddonEntry::default() };
+        let is_hidden = self.visibility.is_hidden();
+        let entry =
+            AddonEntry { stream_secret, token, proof, needs_no_code, is_hidden, ..AddonEntry::default() };
         let entry = match self.admission.complete(&request, entry, welcome.features) {
             Ok(entry) => entry,
             Err(failure) => return self.end(Some(failure)),

@@ -9,9 +9,10 @@ const MAX_ROSTER: usize = 4 * MAX_MEMBERS;
 
 /// What is kept of the pilots that a server lists.
 pub(super) fn bounded(members: impl IntoIterator<Item = Member>) -> Vec<Member> {
-    let bound = |Member { peer, away }| {
+    let bound = |member: Member| {
+        let peer = member.peer;
         let (id, name) = (cut(&peer.id, MAX_ID_LEN).to_owned(), cut(&peer.name, NAME_MAX_LEN).to_owned());
-        Member { peer: Peer { id, name, ..peer }, away }
+        Member { peer: Peer { id, name, ..peer }, ..member }
     };
     members.into_iter().take(MAX_ROSTER).map(bound).collect()
 }
@@ -28,12 +29,15 @@ pub(super) fn step_towards(members: &mut Vec<Member>, wanted: &[Member], my_id: 
     members.sort_by_key(|member| member.peer.join_order);
     if let Some(new) = wanted.iter().find(|new| members.iter().all(|known| known.peer.id != new.peer.id)) {
         let index = members.partition_point(|known| known.peer.join_order <= new.peer.join_order);
-        members.insert(index, Member { away: false, ..new.clone() });
+        members.insert(index, Member::present(new.peer.clone()));
         return Some(ZoneChange::PeerJoined(new.peer.id.clone()));
     }
-    let known =
-        members.iter_mut().find(|known| wanted_as(known).is_some_and(|new| new.away != known.away))?;
-    known.away = !known.away;
-    let id = known.peer.id.clone();
-    Some(if known.away { ZoneChange::PeerAway(id) } else { ZoneChange::PeerReturned(id) })
+    let (new, known) =
+        members.iter_mut().find_map(|known| Some((wanted_as(known).filter(|new| *new != known)?, known)))?;
+    let was_away = std::mem::replace(known, new.clone()).away;
+    Some(match (was_away, new.away) {
+        (false, _) => ZoneChange::PeerAway(new.peer.id.clone()),
+        (true, false) => ZoneChange::PeerReturned(new.peer.id.clone()),
+        (true, true) => ZoneChange::Absence,
+    })
 }

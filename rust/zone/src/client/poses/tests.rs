@@ -10,7 +10,7 @@ use super::*;
 
 /// Pilots 1, who leads, and 2, as `my_id` sees them.
 fn zone(my_id: &str) -> ZoneView {
-    let member = |id: &str| Member { peer: Peer { id: id.to_owned(), ..Peer::default() }, away: false };
+    let member = |id: &str| Member::present(Peer { id: id.to_owned(), ..Peer::default() });
     let (code, my_id, leader_id) = ("4721".to_owned(), my_id.to_owned(), "1".to_owned());
     ZoneView { code, my_id, leader_id, members: vec![member("1"), member("2")], ..ZoneView::default() }
 }

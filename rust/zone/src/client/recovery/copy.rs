@@ -14,7 +14,7 @@ use crate::link::Server;
 use crate::play::granted_timeout;
 use crate::probe::{host_named_in, host_probe, host_socket, localize, routes};
 use crate::reach::is_public;
-use crate::seat_token::place_of;
+use crate::seat_token::{grace_s, place_of};
 
 #[derive(Clone, Copy)]
 pub(super) struct ZoneCopy<'a> {
@@ -196,7 +196,8 @@ impl<'a> ZoneCopy<'a> {
             // A pilot who was away already keeps their expiry. For the others, the grace period starts when
             // the host was lost.
             let offset = server_offset.filter(|_| seat.away);
-            seat.expires_at = offset.map_or(search.began + seat.grace_s, |offset| seat.expires_at - offset);
+            let expires_at = search.began + grace_s(seat.grace_s, seat.is_hidden);
+            seat.expires_at = offset.map_or(expires_at, |offset| seat.expires_at - offset);
             // Pilots who don't answer are marked away at once, so that the lead doesn't wait for them.
             let addresses = self.routes_to(seat);
             let is_missing = if addresses.is_empty() {
@@ -237,7 +238,8 @@ impl<'a> ZoneCopy<'a> {
     /// Until when, on our clock, a leader who plays and hasn't answered keeps the lead. The lost host has had its time.
     fn lead_held_until(self, search: &Search, server_offset: Option<f64>) -> Option<Time> {
         let ZoneSnapshot { leader_id, host_id, addon_lead_held_until, .. } = self.snapshot;
-        if self.seat(leader_id).filter(|_| leader_id != host_id)?.away {
+        let leader = self.seat(leader_id).filter(|_| leader_id != host_id)?;
+        if leader.away || leader.is_hidden {
             Some((*addon_lead_held_until)? - server_offset?)
         } else {
             Some(search.heard_at + self.leader_timeout_s()?)

@@ -28,7 +28,7 @@ use crate::link::{Loss, Retry, Server, ServerTime};
 use crate::play::{STALL_S, granted_timeout};
 use crate::probe::{host_named_in, own_socket};
 use crate::reach::{Reachability, is_public};
-use crate::seat_token::{Credentials, MAX_GRACE_S, SavedSecret, SavedSeed, SeatSecret, secret};
+use crate::seat_token::{Credentials, MAX_GRACE_S, SavedSecret, SavedSeed, SeatSecret, grace_s, secret};
 use crate::settings::ZoneSettings;
 use crate::stored::StoredZone;
 use copy::ZoneCopy;
@@ -82,6 +82,7 @@ pub(crate) struct Situation<'a> {
 
 pub(crate) struct Recovery {
     settings: ZoneSettings,
+    is_hidden: bool,
     rng: StdRng,
     own_relay: OwnRelay,
     /// `None` outside a zone.
@@ -121,6 +122,7 @@ impl Recovery {
     pub fn new(seed: [u8; 32]) -> Self {
         Self {
             settings: ZoneSettings::default(),
+            is_hidden: false,
             rng: StdRng::from_seed(seed),
             own_relay: OwnRelay::default(),
             seat: None,
@@ -142,6 +144,10 @@ impl Recovery {
         }
     }
 
+    pub fn set_hidden(&mut self, is_hidden: bool) {
+        self.is_hidden = is_hidden;
+    }
+
     /// The credentials with which `hello` resumes our seat. `peer` is the socket address that `address` resolved to.
     pub fn resume(&self, address: &Address, peer: Option<SocketAddr>) -> Option<Resume> {
         let seat = self.seat.as_ref()?;
@@ -152,6 +158,7 @@ impl Recovery {
             token,
             proof,
             moderation: snapshot.addon_moderation.clone(),
+            is_hidden: self.is_hidden,
         })
     }
 
@@ -448,7 +455,7 @@ impl Recovery {
         let is_host_gone = server.is_embedded && (loss == Loss::Stopped || server.address.is_plug_in());
         let held_s = held_until.map_or(0.0, |until| (until - now).max(0.0));
         let least_s = situation.usual_retries_s.max(held_s + MIN_OUTAGE_S);
-        let longest_s = self.settings.resume_grace_s.max(least_s);
+        let longest_s = grace_s(self.settings.resume_grace_s, self.is_hidden).max(least_s);
         let timeout_s = if is_host_gone && !has_successor { least_s + LAST_ATTEMPT_S } else { longest_s };
         debug!(?loss, can_move = search.is_some(), timeout_s, "waiting for the zone");
         *outage = Some(Outage::new(now, search, redials, timeout_s, longest_s));

@@ -152,6 +152,11 @@ impl Links {
         self.change(now, id, |_| {});
     }
 
+    pub(super) fn rest_lane(&mut self, now: Time, id: LinkId) {
+        self.by_id.entry(id).and_modify(|link| link.lane.rest(now));
+        self.change(now, id, |_| {});
+    }
+
     pub(super) fn push_path_command(&mut self, command: PathCommand) {
         self.path_commands.push_back(command);
     }

@@ -344,6 +344,16 @@ impl Session {
         self.report_loss(Loss::Unclear, cause.to_owned());
     }
 
+    /// The word that a game hides takes the WebSocket, and so arrives even if the page then freezes. The word that it is
+    /// back must not take a link that has timed out meanwhile, or the others would see the pilot return twice.
+    pub fn handle_visibility(&mut self, now: Time, is_hidden: bool) {
+        match self.link() {
+            Some(link) if is_hidden => self.links.rest_lane(now, link),
+            Some(_) => self.handle_timeout(now),
+            None => {}
+        }
+    }
+
     pub fn next_deadline(&self) -> Option<Time> {
         let timers = self
             .connection

@@ -182,8 +182,3 @@ impl Shared {
         });
     }
 }
-
-trait Pending {
-    fn set_hidden(&mut self, _: Time, _: bool) {}
-}
-impl Pending for Client {}

@@ -212,7 +212,7 @@ mod tests {
                 "http://localhost http://127.0.0.1:8060",
             ),
             ("http://[::1]:*", "http://[::1]:*", "http://[::1]:8060 http://[::1]", "https://[::1]"),
-            ("Игра.example", "xn--80afg6d.example", "https://xn--80afg6d.example", "https://example"),
+            ("Игра.example", "xn--80afo7a.example", "https://xn--80afo7a.example", "https://example"),
             ("capacitor://localhost", "capacitor://localhost", "capacitor://localhost", "http://localhost"),
             (
                 " a.test, b.test:81 c.test,",

@@ -182,7 +182,13 @@ fn connect(
     };
     attach(this, &client, core, &request, true)?;
     let token = recall_seat(this, &request, pilot_name);
-    Ok(NetClientNode::open(&client, &address, pilot_name, Some((request, token))))
+    let seat_name = token.as_ref().and_then(|_| this.bind().seat_memory.recalled_name().map(text));
+    Ok(NetClientNode::open(
+        &client,
+        &address,
+        seat_name.as_ref().unwrap_or(pilot_name),
+        Some((request, token)),
+    ))
 }
 
 /// Asks for a zone on the current connection.

@@ -57,6 +57,11 @@ impl SavedSeat {
         &self.code
     }
 
+    /// A file is found only under its own name.
+    pub fn other_name(&self) -> Option<&str> {
+        None
+    }
+
     pub fn secret(&self) -> &SavedSecret {
         &self.secret
     }

@@ -13,7 +13,11 @@ func test_a_round_is_played_by_touch_while_the_phone_turns():
 	await _see("The route would be 114 cells (+2).")
 	expect(_board().cell_width() >= 39.9, "a tap zooms in until a finger can hit a cell")
 	expect_eq(_board().cell_at(point), Vector2i(10, 18), "the cell stays under the finger")
-	await _turn(ON_ITS_SIDE)
+	for room in DISPLAYS.keys() + [ON_ITS_SIDE]:
+		await _turn(room)
+		expect(_board().cell_width() >= 39.9, "the zoom outlasts a turn to %s" % room)
+		var sight = Rect2(Vector2.ZERO, _board().size)
+		expect(sight.has_point(_board().point_of(Vector2i(10, 18))), "the cell stays in sight")
 	await _see("The route would be 114 cells (+2).")
 	expect_eq(_seat().five, {}, "after one tap")
 	await _build()

@@ -7,9 +7,9 @@ signal closed
 
 ## The panels follow the view and the selection at once, and all else within this time.
 const REFRESH_S := 0.1
-## The least and the most room that the panels get beside the board, and the least below it.
+## The least and the most room that the panels get beside the board, and below it.
 const PANEL_WIDTHS := Vector2(340.0, 555.0)
-const PANEL_HEIGHT := 350.0
+const PANEL_HEIGHTS := Vector2(350.0, 440.0)
 const ARROWS := {
 	"ui_left": Vector2i.LEFT,
 	"ui_right": Vector2i.RIGHT,
@@ -110,12 +110,14 @@ func _adapt() -> void:
 	var room := Display.size - Vector2.ONE * 2.0 * margin
 	for side: Side in [SIDE_LEFT, SIDE_TOP, SIDE_RIGHT, SIDE_BOTTOM]:
 		_halves.set_offset(side, margin if side < SIDE_RIGHT else -margin)
-	_halves.vertical = Display.is_upright()
-	if _halves.vertical:
-		_board.custom_minimum_size = Vector2(0.0, minf(room.y - PANEL_HEIGHT, 0.6 * room.y))
+	if Display.is_upright():
+		var panels := clampf(room.y - room.x, PANEL_HEIGHTS.x, PANEL_HEIGHTS.y)
+		_board.custom_minimum_size = Vector2(0.0, room.y - panels)
 	else:
 		var panels := clampf(room.x - room.y, PANEL_WIDTHS.x, PANEL_WIDTHS.y)
 		_board.custom_minimum_size = Vector2(room.x - panels, 0.0)
+	# It comes last because it lays out at once, which with the old size would squash the board.
+	_halves.vertical = Display.is_upright()
 	_age_s = REFRESH_S
 
 
@@ -123,7 +125,7 @@ func _add_board(parent: Control) -> void:
 	_board = PlayField.new(_feed)
 	_board.cell_pressed.connect(_on_cell_pressed)
 	_board.cell_hovered.connect(func(cell: Vector2i) -> void: _marks.hover = cell)
-	_board.resized.connect(_reveal_selection)
+	_board.resized.connect(_reveal_selection, CONNECT_DEFERRED)
 	parent.add_child(_board)
 	_board.canvas.add_child(_marks)
 	_notices = Notices.new(_feed)

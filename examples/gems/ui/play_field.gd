@@ -40,7 +40,8 @@ func _gui_input(event: InputEvent) -> void:
 		_on_touch(event)
 	elif event is InputEventScreenDrag:
 		_on_drag(event)
-	elif event is InputEventMouse and event.device != InputEvent.DEVICE_ID_EMULATION:
+	# The mouse events that Godot makes up, for a finger or after a new layout, have no real device.
+	elif event is InputEventMouse and event.device >= 0:
 		_on_mouse(event)
 
 

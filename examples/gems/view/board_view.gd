@@ -21,7 +21,8 @@ var _feed: Feed
 var _ground := GroundLayer.new()
 var _gems := GemLayer.new()
 var _battle := BattleLayer.new()
-## The scale of the layers, or 0 for the whole board at any size.
+## The scale of the layers, or 0 for the whole board. It and `_middle` are what the player has
+## asked for, and are limited only in use, since a turning phone passes through odd sizes.
 var _zoom := 0.0
 ## The point of the layers that is in the middle.
 var _middle := Vector2.ONE * Layer.WIDTH / 2.0
@@ -33,7 +34,7 @@ func _init(feed: Feed) -> void:
 	add_child(canvas)
 	for layer: Layer in [_ground, _gems, _battle]:
 		canvas.add_child(layer)
-	resized.connect(_on_resized)
+	resized.connect(settle)
 
 
 func _process(delta: float) -> void:
@@ -74,14 +75,15 @@ func point_of(cell: Vector2i) -> Vector2:
 
 
 func show_all() -> void:
-	_look(0.0, _middle)
+	_zoom = 0.0
 
 
 ## Zooms by `factor`, and moves what was at the point `from` to `to`.
 func move(from: Vector2, to: Vector2, factor := 1.0) -> void:
 	var held := _goal().affine_inverse() * from
 	var zoom := maxf(minf(_scale() * factor, MAX_CELL / Layer.CELL), _whole_scale())
-	_look(zoom, held + (size / 2.0 - to) / zoom)
+	_zoom = zoom if zoom > _whole_scale() * 1.001 else 0.0
+	_middle = held + (size / 2.0 - to) / zoom
 
 
 ## Shows a move at once, as a drag needs it.
@@ -95,9 +97,9 @@ func reveal(cells: Array) -> void:
 	for cell: Vector2i in cells:
 		area = area.expand(Layer.spot(cell))
 	area = area.grow(1.5 * Layer.CELL)
-	var zoom := minf(_scale(), minf(size.x / area.size.x, size.y / area.size.y))
-	var half := size / zoom / 2.0
-	_look(zoom, _middle.max(area.end - half).min(area.position + half))
+	_zoom = minf(_zoom, minf(size.x / area.size.x, size.y / area.size.y))
+	var half := size / _scale() / 2.0
+	_middle = _shown_middle().max(area.end - half).min(area.position + half)
 
 
 func _whole_scale() -> float:
@@ -109,17 +111,11 @@ func _scale() -> float:
 
 
 func _goal() -> Transform2D:
-	return Transform2D(0.0, Vector2.ONE * _scale(), 0.0, size / 2.0 - _middle * _scale())
+	return Transform2D(0.0, Vector2.ONE * _scale(), 0.0, size / 2.0 - _shown_middle() * _scale())
 
 
-func _look(zoom: float, middle: Vector2) -> void:
-	_zoom = zoom if zoom > _whole_scale() * 1.001 else 0.0
+func _shown_middle() -> Vector2:
 	var overshoot := minf(OVERSHOOT, (_scale() - _whole_scale()) * Layer.WIDTH)
 	var centre := Vector2.ONE * Layer.WIDTH / 2.0
 	var play := (centre - (size / 2.0 - Vector2.ONE * overshoot) / _scale()).maxf(0.0)
-	_middle = middle.clamp(centre - play, centre + play)
-
-
-func _on_resized() -> void:
-	_look(_zoom, _middle)
-	settle()
+	return _middle.clamp(centre - play, centre + play)

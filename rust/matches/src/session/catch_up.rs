@@ -19,6 +19,8 @@ const LONGEST_S: f64 = 10.0;
 pub(crate) struct CatchUp {
     /// After a return: until when beacons are read, and the latest that this may become.
     reading: Option<(Time, Time)>,
+    /// Since then, the leader has shown that it runs the match.
+    has_authority: bool,
     /// The end of this game's match, and who has announced it.
     ending: Option<(Ending, String)>,
 }
@@ -26,17 +28,23 @@ pub(crate) struct CatchUp {
 impl CatchUp {
     pub fn handle_return(&mut self, now: Time) {
         self.reading = Some((now + QUIET_S, now + LONGEST_S));
+        self.has_authority = false;
     }
 
     pub fn is_reading(&self, now: Time) -> bool {
         self.reading.is_some_and(|(until, _)| now < until)
     }
 
+    /// Whether this game must neither take the match over nor offer its copy for that yet.
+    pub fn may_be_outdated(&self, now: Time, player: &Player) -> bool {
+        self.is_reading(now) && !self.has_authority && player.is_in_match()
+    }
+
     /// The sender needn't lead, or even be in the zone, so only what the match's seed proves is believed.
     pub fn handle_beacon(
         &mut self,
         now: Time,
-        from_id: &str,
+        (from_id, is_leader): (&str, bool),
         beacon: Beacon,
         player: &mut Player,
         replica: &mut Replica,
@@ -45,7 +53,12 @@ impl CatchUp {
         else {
             return;
         };
-        self.reading = self.reading.map(|(_, latest)| (latest.min(now + QUIET_S), latest));
+        if is_leader {
+            // A leader that is still taking over lists nobody.
+            self.has_authority |= !beacon.nonces.is_empty();
+        } else {
+            self.reading = self.reading.map(|(_, latest)| (latest.min(now + QUIET_S), latest));
+        }
         let seed = replica.copy_of(&match_id).map(|copy| copy.seed);
         if let Some(saved) = beacon.saved.filter(|it| seed.is_some_and(|seed| seed.has_sealed(it))) {
             player.handle_missed_save(saved);

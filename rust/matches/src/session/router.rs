@@ -188,8 +188,7 @@ impl Router {
             self.leadership.resign(&mut self.replica);
         }
         let Self { leadership, zone, player, library, replica, outbox, catch_up, .. } = self;
-        let may_be_outdated =
-            catch_up.is_reading(now) && player.is_in_match() && leadership.leader().is_none();
+        let may_be_outdated = leadership.leader().is_none() && catch_up.may_be_outdated(now, player);
         if !may_be_outdated
             && let Some(leader) = leadership.review_failover(now, zone, player, library, replica, outbox)
         {
@@ -202,6 +201,11 @@ impl Router {
         self.player.update(now, !self.zone.is_reconnecting);
     }
 
+    fn may_attach(&self, now: Time) -> bool {
+        !self.zone.is_reconnecting
+            && (self.is_on_worker() || !self.catch_up.may_be_outdated(now, &self.player))
+    }
+
     fn authority(&self) -> Endpoint {
         self.worker_requests.authority(&self.zone)
     }
@@ -212,7 +216,8 @@ impl Router {
             && let Ok(Packet { version: VERSION, body: Some(Body::Beacon(beacon)), .. }) =
                 Packet::decode(data)
         {
-            self.catch_up.handle_beacon(now, from_id, beacon, &mut self.player, &mut self.replica);
+            let sender = (from_id, from_id == self.zone.leader_id);
+            self.catch_up.handle_beacon(now, sender, beacon, &mut self.player, &mut self.replica);
         }
         let is_known = from.pilot_id().map_or(self.zone.has_workers, |id| self.zone.member(id).is_some());
         let may_be_authority = from.pilot_id().is_none_or(|id| id == self.zone.leader_id);
@@ -362,7 +367,7 @@ impl Router {
             {
                 self.outbox.push(Recipient::Server, &request);
             } else if self.zone.is_inside()
-                && (!self.zone.is_reconnecting || self.leadership.leader().is_some())
+                && (self.may_attach(now) || self.leadership.leader().is_some())
                 && let Some(mut packet) = self.player.poll_packet(now, !self.is_offline())
             {
                 if let Some(Body::Hello(hello)) = &mut packet.body {

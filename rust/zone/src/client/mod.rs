@@ -137,6 +137,7 @@ impl Client {
         self.recovery.set_hidden(is_hidden);
         self.session.handle_visibility(now, is_hidden);
         self.route(now);
+        self.send_channel_messages(now);
         self.zone.set_hidden(is_hidden);
         self.route(now);
     }

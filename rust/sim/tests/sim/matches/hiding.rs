@@ -207,6 +207,23 @@ fn those_who_return_with_an_outdated_copy_wait_for_what_was_saved_meanwhile() {
 }
 
 #[test]
+fn a_newcomer_who_leads_is_offered_no_outdated_copy() {
+    let (mut table, [ann, bob, carl]) = Table::playing(10, true, &PATIENT);
+    table.slow_down();
+    table.hide(ann, Hiding::Reset, 1.0);
+    table.save(carl, "tag", &[1]);
+    table.hide(carl, Hiding::Tab, 0.0);
+    table.hide(bob, Hiding::Tab, 1.0);
+    let dora = table.join();
+    table.run(1.0);
+    table.show(ann, 20.0);
+    assert!(table.net.machines[dora].view.is_leader() && table.gamers[&ann].shown.phase == Phase::Recovering);
+    table.show(carl, 5.0);
+    table.show(bob, 5.0);
+    table.assert_tags(&[1]);
+}
+
+#[test]
 fn a_match_on_a_worker_counts_a_hidden_player_as_away() {
     for way in WAYS {
         let (mut table, games @ [ann, bob]) = Table::with_workers(9, 1, &PATIENT);
@@ -251,7 +268,9 @@ fn random_histories_of_hiding() {
             }
             for _ in 0..[1, 2, 5, 40][table.net.rng.random_range(0..4)] {
                 let (game, tag) = (games[table.net.rng.random_range(0..games.len())], tags.len() as i64);
-                if !table.net.machines[game].is_blocked {
+                // Commands pile up while all who hold the saved records are hidden.
+                let sent = tags.values().filter(|(sender, _)| *sender == game).count();
+                if !table.net.machines[game].is_blocked && sent < table.gamers[&game].answers.len() + 64 {
                     tags.insert(tag, (game, table.send(game, "tag", &[tag])));
                 }
                 table.run(0.06);

@@ -14,6 +14,7 @@ use crate::driver::clock;
 use crate::ticker::Ticker;
 
 const CONTRACT_SETTING: &str = "deltaplan_net/contract";
+const PAGE_SETTING: &str = "deltaplan_net/web_page";
 
 /// Process priorities. What arrives is handled before a game's own nodes run, pilots and matches after their zone.
 pub const CLIENT_PRIORITY: i32 = -1002;
@@ -58,6 +59,10 @@ pub fn setting_value(name: &str) -> Variant {
 
 fn setting(name: &str) -> String {
     string_of(&setting_value(name).stringify())
+}
+
+pub fn web_page() -> String {
+    setting(PAGE_SETTING)
 }
 
 pub fn game_version() -> String {

@@ -107,7 +107,14 @@ impl LocalServer {
         let game_version = string_of(&this.bind().game_version);
         let config = engine::parse_port(port).and_then(|port| {
             let ip = engine::parse_bind(&bind)?;
-            Ok(EmbeddedConfig { ip, port, game_version, migrates: true, stands_by: false })
+            Ok(EmbeddedConfig {
+                ip,
+                port,
+                game_version,
+                migrates: true,
+                stands_by: false,
+                web_page: engine::web_page(),
+            })
         });
         let (error, cause) = match config.map(|config| Embedded::start(config, drop)) {
             Ok(Ok(server)) => {

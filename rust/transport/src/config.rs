@@ -30,12 +30,21 @@ pub struct HostConfig {
     pub migrates: bool,
     /// Whether to ask the router to forward the relay's port. Default false.
     pub maps_port: bool,
+    /// As in [`EmbeddedConfig`].
+    pub web_page: String,
 }
 
 impl Default for HostConfig {
     fn default() -> Self {
         let audience = Audience { address: Ipv4Addr::BROADCAST.into(), port: LAN_PORT };
-        Self { ip: None, port: DEFAULT_PORT, audience, migrates: true, maps_port: false }
+        Self {
+            ip: None,
+            port: DEFAULT_PORT,
+            audience,
+            migrates: true,
+            maps_port: false,
+            web_page: String::new(),
+        }
     }
 }
 
@@ -51,6 +60,8 @@ pub struct EmbeddedConfig {
     pub migrates: bool,
     /// Whether to let nobody in before a takeover.
     pub stands_by: bool,
+    /// The game's page. Besides its site, only pages of the local network may connect.
+    pub web_page: String,
 }
 
 #[derive(Clone, Debug)]

@@ -14,7 +14,7 @@ use ipnet::IpNet;
 use crate::config::EmbeddedConfig;
 use crate::lock;
 use crate::own_addresses::own_addresses;
-use crate::server::{Hub, Server, ServerConfig, listen};
+use crate::server::{AllowedOrigins, Hub, Server, ServerConfig, listen};
 
 /// Far more than a zone's worth, and well under a game's share of file descriptors.
 const MAX_CONNECTIONS: usize = 256;
@@ -38,7 +38,7 @@ pub struct Embedded {
 impl Embedded {
     /// `inform` hears of probes and of a failure. It runs under the relay's lock.
     pub fn start(config: EmbeddedConfig, inform: impl Fn(RelayEvent) + Send + 'static) -> io::Result<Self> {
-        let EmbeddedConfig { ip, port, game_version, migrates, stands_by } = config;
+        let EmbeddedConfig { ip, port, game_version, migrates, stands_by, web_page } = config;
         let relay = RelayConfig {
             server_version: EMBEDDED_SERVER.to_owned(),
             game_version,
@@ -63,7 +63,11 @@ impl Embedded {
             }
             _ => {}
         });
-        let config = ServerConfig { relay, ..ServerConfig::default() };
+        let config = ServerConfig {
+            relay,
+            allowed_origins: AllowedOrigins::local_and(&web_page),
+            ..ServerConfig::default()
+        };
         let server = Server::start_prepared(listen(ip, port)?, config, observer, |relay, _| {
             relay.set_neighbours(is_neighbour);
             if stands_by {

@@ -348,5 +348,6 @@ fn host_config(this: &Gd<NetZoneNode>) -> Result<HostConfig, Refusal> {
             .map_err(refuse("announcing"))?,
         migrates: node.host_migration,
         maps_port: node.port_mapping,
+        web_page: engine::web_page(),
     })
 }

@@ -7,11 +7,9 @@ use std::cell::RefCell;
 use deltaplan_zone::invitation::Invitation;
 use godot::prelude::*;
 
-use crate::convert::{string_of, text};
+use crate::convert::text;
 use crate::driver::page::{self, PageEvent, Watch};
 use crate::engine;
-
-const PAGE_SETTING: &str = "deltaplan_net/web_page";
 
 thread_local! {
     /// All zone nodes share it. `None` until it is first needed.
@@ -57,7 +55,7 @@ pub fn handle_zone_end(may_return: bool) {
 
 /// The bare invitation if the game has no page. The query of the page that it runs in may hold the player's login.
 pub fn link_to(invitation: &str) -> String {
-    let (chosen, own) = (string_of(&engine::setting_value(PAGE_SETTING).stringify()), page::location());
+    let (chosen, own) = (engine::web_page(), page::location());
     let page = if chosen.trim().is_empty() { own.split('?').next() } else { Some(chosen.trim()) };
     match page.and_then(|page| page.split('#').next()).unwrap_or_default() {
         page if page.is_empty() || invitation.is_empty() => invitation.to_owned(),

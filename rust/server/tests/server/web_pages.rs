@@ -151,13 +151,14 @@ fn a_site_that_can_never_match_stops_the_start() -> Result<()> {
 
 #[test]
 fn a_games_own_server_is_closed_to_the_sites_that_its_player_visits() -> Result<()> {
-    let server =
-        Embedded::start(EmbeddedConfig { ip: Some(HOME.parse()?), ..EmbeddedConfig::default() }, drop)?;
+    let (ip, web_page) = (Some(HOME.parse()?), " https://Game.Example/play?a=1,2".to_owned());
+    let server = Embedded::start(EmbeddedConfig { ip, web_page, ..EmbeddedConfig::default() }, drop)?;
     let address = server.address();
     for (origin, status) in [
         ("", 101),
         ("http://localhost:8060", 101),
         ("http://192.168.1.5:8060", 101),
+        ("https://game.example", 101),
         ("https://site.test", 403),
         ("null", 403),
     ] {

@@ -40,8 +40,9 @@ impl Hosting {
         inform: impl Fn(RelayEvent) + Clone + Send + 'static,
     ) -> io::Result<SocketAddr> {
         self.stop();
-        let HostConfig { ip, port, migrates, .. } = self.config;
-        let config = EmbeddedConfig { ip, port: 0, migrates, stands_by, ..EmbeddedConfig::default() };
+        let HostConfig { ip, port, migrates, web_page, .. } = self.config.clone();
+        let config =
+            EmbeddedConfig { ip, port: 0, migrates, stands_by, web_page, ..EmbeddedConfig::default() };
         let preferred = EmbeddedConfig { port: if stands_by { 0 } else { port }, ..config.clone() };
         let server = match Embedded::start(preferred, inform.clone()) {
             Err(error) if matches!(error.kind(), ErrorKind::AddrInUse | ErrorKind::PermissionDenied) => {

@@ -34,6 +34,12 @@ impl AllowedOrigins {
         Self(vec![Pattern::Any])
     }
 
+    /// The default, and the site of a game's own `page` if that is an address.
+    pub fn local_and(page: &str) -> Self {
+        let site = Pattern::parse(page.trim()).ok().filter(|it| matches!(it, Pattern::Site { .. }));
+        Self([Pattern::Local].into_iter().chain(site).collect())
+    }
+
     pub(super) fn allows_any(&self) -> bool {
         self.0.contains(&Pattern::Any)
     }

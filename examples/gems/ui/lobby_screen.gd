@@ -114,8 +114,10 @@ func _refresh() -> void:
 func _list_choices(is_open: bool) -> void:
 	Look.clear(_choices)
 	if not is_open:
-		Look.paragraph(_choices, "Waiting for the leader's lobby…")
-		if NetZone.is_leader():
+		if not NetZone.is_leader():
+			Look.paragraph(_choices, "Waiting for the leader's lobby…")
+		else:
+			Look.paragraph(_choices, "No lobby is open. A friend who is away may bring one back.")
 			var open_here := open.bind(CoopRules.NAME, {"waves": LENGTHS[1]}, false)
 			Look.button(_choices, "Open a lobby", open_here)
 		return

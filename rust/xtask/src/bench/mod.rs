@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: ours and each baseline side by side in one run, on release builds.
 
+mod browser;
 mod capacity;
 mod chart;
 mod client;
@@ -23,6 +24,8 @@ use std::fs;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use crate::package::platform::Toolchain;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// What to measure [default: all but the soak]
@@ -32,6 +35,8 @@ pub struct Options {
     debug: bool,
     #[command(flatten)]
     internet: internet::Options,
+    #[command(flatten)]
+    toolchain: Toolchain,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -56,6 +61,8 @@ enum Part {
     Database,
     /// The UDP lane and direct paths on long and lossy links, beside ENet and the WebSocket (8 minutes)
     Internet,
+    /// A web export's main thread, and its gaps on lossy links, beside a GDScript client in Chromium (12 minutes)
+    Browser,
     /// Bytes and the age of states on thin and long links: with the lane, without it, and in JSON (12 minutes)
     Links,
     /// The relay's CPU, delay and idle cost, beside Node's `ws` and the floor (7 minutes)
@@ -86,6 +93,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Workers => workers::run(),
         Part::Database => database::run(),
         Part::Internet => internet::run(&options.internet),
+        Part::Browser => browser::run(&options.toolchain, options.internet.seconds),
         Part::Links => links::run(),
         Part::Relay => relay::run(),
         Part::Capacity => capacity::run(),

@@ -11,6 +11,9 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::ValueEnum;
 
+pub use delays::Lossy;
+pub use samples::Samples;
+
 use super::measure::Scene;
 use super::servers;
 
@@ -20,12 +23,12 @@ pub struct Options {
     /// Of `internet`, measure only these
     #[arg(long, value_delimiter = ',')]
     rows: Vec<Row>,
-    /// How long `internet` plays on lossy links. Its other rows shrink in proportion
+    /// How long `internet` and `browser` play on lossy links. Their other rows shrink in proportion
     #[arg(long, default_value_t = USUAL_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
-    seconds: u32,
+    pub seconds: u32,
 }
 
-const USUAL_SECONDS: u32 = 240;
+pub const USUAL_SECONDS: u32 = 240;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Row {
@@ -57,8 +60,7 @@ pub fn run(options: &Options) -> Result<()> {
 
     let lossy = [(Row::Near2, 60, 2), (Row::Near5, 60, 5), (Row::Far2, 120, 2), (Row::Far5, 120, 5)];
     let lossy = lossy.into_iter().filter(|(row, ..)| is_wanted(*row));
-    let lossy =
-        Vec::from_iter(lossy.map(|(_, round_trip_ms, percent)| delays::Lossy { round_trip_ms, percent }));
+    let lossy = Vec::from_iter(lossy.map(|(_, round_trip_ms, percent)| Lossy { round_trip_ms, percent }));
     if !lossy.is_empty() {
         delays::on_lossy_links(&scene, &lossy, length)?;
     }

@@ -2,6 +2,8 @@
 
 /// A script prints this and a text before it provokes an error or a warning that holds the text.
 const EXPECT: &str = "expect error:";
+/// The same for one that may not come at all.
+const ALLOW: &str = "allow error:";
 /// The same for a script error, which a test of faulty rules provokes on purpose.
 const EXPECT_SCRIPT_ERROR: &str = "expect failing script:";
 /// Only ENet logs this, whenever the engine sends to a peer in the moment between its disconnect and the signal.
@@ -19,6 +21,8 @@ pub fn faults(lines: &[String]) -> Vec<String> {
         let lowercase = line.to_lowercase();
         if let Some(text) = line.strip_prefix(EXPECT) {
             expected.push((text.trim(), false));
+        } else if let Some(text) = line.strip_prefix(ALLOW) {
+            expected.push((text.trim(), true));
         } else if let Some(text) = line.strip_prefix(EXPECT_SCRIPT_ERROR) {
             scripted.push(text.trim());
         } else if line
@@ -60,6 +64,12 @@ mod tests {
     fn an_expected_error_must_come() {
         assert_eq!(faults("expect error: pos"), ["no error or warning said \"pos\""]);
         assert!(faults("expect error: cable\nWARNING: no cable").is_empty());
+    }
+
+    #[test]
+    fn an_allowed_error_need_not_come() {
+        assert!(faults("allow error: pos").is_empty());
+        assert_eq!(faults("allow error: pos\nERROR: bad pos\nERROR: bad rot"), ["ERROR: bad rot"]);
     }
 
     #[test]

@@ -11,6 +11,8 @@ use crate::{Host, Process, root};
 pub const DOMAIN: &str = "relay.example.org";
 /// Where they look for a web export.
 pub const GAME_FOLDER: &str = "/var/www/deltaplan";
+/// In the folder that it runs in.
+pub const ACCESS_LOG: &str = "access.log";
 
 /// Runs it in `folder`, which must hold `fullchain.pem` and `privkey.pem` for [`DOMAIN`]. A web export may
 /// lie in its `game`.
@@ -27,7 +29,7 @@ pub fn start_with_game(host: &Host, folder: &Path, game: &Path) -> Result<Proces
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};"));
     let main = format!(
         "daemon off; master_process off; user root; pid nginx.pid; error_log stderr; events {{}}\n\
-         http {{ access_log off; {} {site} }}",
+         http {{ access_log {ACCESS_LOG}; {} {site} }}",
         buffers.concat()
     );
     fs::write(folder.join("nginx.conf"), main)?;

@@ -39,6 +39,8 @@ pub fn run() -> Result<()> {
         "--test",
         "compat",
         "--test",
+        "web",
+        "--test",
         "windows",
         "--",
         "--deny",

@@ -40,7 +40,7 @@ enum Task {
     Test(test::Options),
     #[command(hide = true)]
     TicketServer(ticket_server::Options),
-    /// Try out a release: play against earlier ones, export a game, install the server, run the Windows build under Wine
+    /// Try out a release: play against earlier ones, export a game, install the server, play in a browser and under Wine
     Verify(verify::Options),
 }
 

@@ -152,7 +152,8 @@ func quit():
 func _make_peer():
 	if options.peer == "zone":
 		return NetZone.get_multiplayer_peer()
-	var enet = ENetMultiplayerPeer.new()
+	# A web template may lack the class.
+	var enet = ClassDB.instantiate("ENetMultiplayerPeer")
 	if options.has("code"):
 		enet.create_client(options.get("address", "127.0.0.1"), ENET_PORT)
 		# A refused client hears nothing, and by default waits for 30 s.

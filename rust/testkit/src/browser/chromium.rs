@@ -26,7 +26,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(300);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Chromium takes the protocol on the descriptors 3 and 4.
 const REDIRECT: &str = r#"exec "$@" 3<&0 4>&1 </dev/null >"$HOME/log" 2>&1"#;
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 12] = [
     "--headless",
     "--remote-debugging-pipe",
     // A test's namespaces make it root, and it has no sandbox for root.
@@ -37,6 +37,8 @@ const FLAGS: [&str; 11] = [
     "--disable-component-update",
     "--no-proxy-server",
     "--mute-audio",
+    // In a namespace it could lower a page's process priority, but never raise it again. Timers are still throttled.
+    "--disable-renderer-backgrounding",
     // WebGL without a graphics card.
     "--enable-unsafe-swiftshader",
     // A hidden tab's timers slow to one a minute after 10 s, and not only after five minutes.

@@ -3,6 +3,8 @@
 use serde_json::Value;
 
 const ERROR: &str = "ERROR: ";
+/// Newer versions of Chromium end the WebSockets of a page that they freeze, and say this of each.
+const FROZEN: &str = "failed: Page entered Back-Forward Cache";
 
 /// What an event of the DevTools protocol adds to the log.
 pub fn lines(method: &str, event: &Value) -> Vec<String> {
@@ -15,7 +17,7 @@ pub fn lines(method: &str, event: &Value) -> Vec<String> {
         // Failed loads, and the consoles of the page's workers.
         "Log.entryAdded" => {
             let [text, url] = ["text", "url"].map(|key| event["entry"][key].as_str().unwrap_or_default());
-            (format!("{text} {url}"), event["entry"]["level"] == "error")
+            (format!("{text} {url}"), event["entry"]["level"] == "error" && !text.contains(FROZEN))
         }
         "Page.javascriptDialogOpening" => (format!("a dialog blocks the page: {}", event["message"]), true),
         "Inspector.targetCrashed" => ("the tab has crashed".to_owned(), true),

@@ -10,10 +10,13 @@ use tempfile::TempDir;
 
 use super::template::template;
 use super::threads::Threads;
-use crate::{Host, Project, addon, namespaces_available, scratch};
+use crate::{Host, Project, addon, namespaces_available, scratch, target_dir};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const PRESETS: &str = "export_presets.cfg";
+const SETTINGS: &str = "project.godot";
+/// A template that is built here has no physics, and Godot would warn of that in the console.
+const NO_PHYSICS: &str = "\n[physics]\n2d/physics_engine=\"Dummy\"\n3d/physics_engine=\"Dummy\"\n";
 const PAGE: &str = "index.html";
 const NEW_PRESET: &str = r#"name="Web"
 platform="Web"
@@ -42,15 +45,21 @@ pub fn export_with(
     options: &str,
 ) -> Result<(TempDir, Vec<String>)> {
     add_library(project, threads)?;
+    let template = template(threads)?;
     let options = format!(
         "custom_template/debug={}\nvariant/extensions_support=true\nvariant/thread_support={}\n{options}",
-        json!(template(threads)?),
+        json!(template),
         threads == Threads::On
     );
     let (folder, file) = (scratch()?, project.path().join(PRESETS));
     let original = fs::read_to_string(&file).ok();
     fs::write(&file, with_options(original.as_deref().unwrap_or_default(), &options))?;
+    let settings = fs::read_to_string(project.path().join(SETTINGS))?;
+    if template.starts_with(target_dir()) {
+        project.write(SETTINGS, format!("{settings}{NO_PHYSICS}"))?;
+    }
     let complaints = run_editor(project, &folder.path().join(PAGE));
+    project.write(SETTINGS, settings)?;
     original.map_or_else(|| fs::remove_file(&file), |text| fs::write(&file, text))?;
     let complaints = complaints?;
     set_arguments(&folder.path().join(PAGE), args)?;

@@ -4,6 +4,7 @@ mod compat;
 mod export;
 mod install;
 mod sandbox;
+mod web;
 mod wine;
 
 use std::path::PathBuf;
@@ -21,11 +22,14 @@ pub struct Options {
     /// For `compat`: the released commits, with commas between them [default: those in tests/api/releases.txt]
     #[arg(long, value_name = "COMMIT", value_delimiter = ',', alias = "release")]
     releases: Vec<String>,
-    /// For `wine`: a Windows Godot with a console, in which to run the packed DLL, alone and beside Linux games
+    /// For `web` and `wine`: a Windows Godot with a console, in which to run the packed DLL, alone and beside Linux games
     #[arg(long, value_name = "EXE", env = deltaplan_testkit::wine::GODOT_VARIABLE)]
     windows_godot: Option<PathBuf>,
     #[command(flatten)]
     toolchain: Toolchain,
+    /// For `web`: run only the tests whose names hold one of these
+    #[arg(last = true, value_name = "WORD")]
+    words: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -38,6 +42,8 @@ enum Check {
     Server,
     /// Run the static server in dist/ as its unit and its Docker image do, on PostgreSQL and on SQLite
     Sandbox,
+    /// Play web exports in Chromium beside desktop games, on the libraries of the zip in dist/ or else on new ones
+    Web,
     /// Run the socket tests, the server's tests, and the server and the DLL in dist/ under Wine
     Wine,
 }
@@ -45,7 +51,7 @@ enum Check {
 pub fn run(options: &Options) -> Result<()> {
     let zip = dist().join(zip_name());
     let checks = if options.checks.is_empty() { Check::value_variants() } else { &options.checks };
-    let needs_dist = checks.iter().any(|check| ![Check::Compat, Check::Sandbox].contains(check));
+    let needs_dist = checks.iter().any(|check| ![Check::Compat, Check::Sandbox, Check::Web].contains(check));
     ensure!(!needs_dist || zip.exists(), "{} is missing: run `cargo xtask package`", zip.display());
     for check in checks {
         match check {
@@ -53,6 +59,9 @@ pub fn run(options: &Options) -> Result<()> {
             Check::Export => export::check(&zip)?,
             Check::Server => install::check()?,
             Check::Sandbox => sandbox::check(&dist().join("deltaplan-server"))?,
+            Check::Web => {
+                web::check(&options.toolchain, &zip, options.windows_godot.as_deref(), &options.words)?
+            }
             Check::Wine => wine::check(&options.toolchain, &zip, options.windows_godot.as_deref())?,
         }
     }

@@ -33,19 +33,9 @@ pub fn check(toolchain: &Toolchain, zip: &Path, windows_godot: Option<&Path>) ->
         bail!("cannot build for Windows: it needs {need}");
     }
     let version = stdout_of(tool("wine").arg("--version")).context("this check needs Wine")?;
-    let prefix = target_dir().join("package/wine/prefix");
-    // Godot looks for what an extension imports in the system's folder, and not on the PATH.
-    let folder = prefix.join("drive_c/windows/system32");
-    fs::create_dir_all(&folder)?;
-    let mut shim = cmd!("{MINGW} -shared rust/xtask/src/verify/bcryptprimitives.c -ladvapi32 -o");
-    run(shim.arg(folder.join("bcryptprimitives.dll")))?;
-
     let [(host, _)] = Network::new()?.lan()?;
-    let variables = [
-        ("WINEPREFIX", prefix.into_os_string()),
-        ("WINEDEBUG", "-all".into()),
-        ("RUST_TEST_THREADS", "1".into()),
-    ];
+    let [prefix, debug] = make_prefix()?;
+    let variables = [prefix, debug, ("RUST_TEST_THREADS", "1".into())];
     let machine = Machine { toolchain, host, variables };
     run(machine.windows_tests()?.args(RUST_TESTS))?;
     let mut server = machine.host.command("wine");
@@ -57,6 +47,17 @@ pub fn check(toolchain: &Toolchain, zip: &Path, windows_godot: Option<&Path>) ->
     }
     println!("The Windows build works under {}", version.trim());
     Ok(())
+}
+
+/// Returns the variables that have Wine use it.
+pub fn make_prefix() -> Result<[(&'static str, OsString); 2]> {
+    let prefix = target_dir().join("package/wine/prefix");
+    // Godot looks for what an extension imports in the system's folder, and not on the PATH.
+    let folder = prefix.join("drive_c/windows/system32");
+    fs::create_dir_all(&folder)?;
+    let mut shim = cmd!("{MINGW} -shared rust/xtask/src/verify/bcryptprimitives.c -ladvapi32 -o");
+    run(shim.arg(folder.join("bcryptprimitives.dll")))?;
+    Ok([("WINEPREFIX", prefix.into_os_string()), ("WINEDEBUG", "-all".into())])
 }
 
 impl Machine<'_> {

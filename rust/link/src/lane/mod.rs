@@ -15,7 +15,7 @@ use deltaplan_protocol::{Encoded, FrameRef, binary};
 
 use crate::backlog::Entry;
 use crate::outbox::{Outbox, Outgoing};
-use crate::path::{Figures, PIECE_BYTES, Path, PathCommand, PathEvent, PathId};
+use crate::path::{BATCH_BYTES, Figures, Path, PathCommand, PathEvent, PathId};
 use crate::time::{Time, earliest};
 use crate::transmit::Transmit;
 use receiver::Receiver;
@@ -31,8 +31,6 @@ const THIN_REST_S: f64 = 3.0;
 const MAX_SOCKET_BYTES: usize = 128 * 1024;
 /// An unused WebSocket gets a ping this often, or proxies and routers would forget it.
 const SOCKET_KEEPALIVE_S: f64 = 15.0;
-/// A frame of states ends here, so that it fits one packet and a loss takes no others with it.
-const BATCH_BYTES: usize = PIECE_BYTES - 160;
 
 /// Until it is first opened it passes everything through, and takes no memory.
 #[derive(Default)]

@@ -15,7 +15,7 @@ use crate::time::{Time, earliest};
 pub use backoff::Backoff;
 pub use driver::{MAX_PACKET_BYTES, NAMED_HOST, PathCommand, PathEvent, PathId, Remote};
 pub(crate) use pieces::{Assembly, cut};
-pub use pieces::{LossyFrames, MAX_FRAME_BYTES, PIECE_BYTES};
+pub use pieces::{BATCH_BYTES, LossyFrames, MAX_FRAME_BYTES, PIECE_BYTES};
 use read::Read;
 pub(crate) use sent::Outcome;
 use sent::Sent;

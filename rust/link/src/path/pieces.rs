@@ -9,6 +9,8 @@ use super::driver::MAX_PACKET_BYTES;
 
 /// The rest of a packet holds the largest numbers that a packet and a piece can have.
 pub const PIECE_BYTES: usize = MAX_PACKET_BYTES - 80;
+/// A frame of states ends here, so that it fits one packet and a loss takes no others with it.
+pub const BATCH_BYTES: usize = PIECE_BYTES - 160;
 const MAX_PIECES: usize = 32;
 pub const MAX_FRAME_BYTES: usize = MAX_PIECES * PIECE_BYTES;
 /// The lossy frames that may be unfinished at once. Past it the oldest is given up.

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use deltaplan_link::path::{Figures, PIECE_BYTES, PathCommand, PathEvent, PathId, packet_weight};
+use deltaplan_link::path::{BATCH_BYTES, Figures, PathCommand, PathEvent, PathId, packet_weight};
 use deltaplan_link::roster::ZoneView;
 use deltaplan_link::streams::{StreamId, multicast};
 use deltaplan_link::{Time, earliest};
@@ -30,8 +30,6 @@ use peer::{Orders, Peer};
 use server_links::ServerLinks;
 use traffic::{MAX_COPY_BYTES, Traffic};
 
-/// A frame of states ends here, so that it fits one packet.
-const BATCH_BYTES: usize = PIECE_BYTES - 160;
 /// A state waits this long for the bots that a script sends one by one.
 const HOLD_S: f64 = 0.001;
 

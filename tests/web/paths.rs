@@ -10,12 +10,6 @@ use crate::site::{AT_RELAY, Site};
 const ROLE: &str = "paths.play";
 const DIRECT: [&str; 2] = [AT_RELAY, "direct="];
 
-/// A cut loses the unreliable calls that are under way, and any game warns of that.
-fn allow_lost_calls(tabs: [&Player; 2]) -> Result<()> {
-    let allow = "console.log('allow error: packets are being dropped')";
-    tabs.into_iter().try_for_each(|tab| tab.game.tab()?.evaluate(allow).map(drop))
-}
-
 /// A page can't learn the address behind a name, which is where a desktop game sends its UDP.
 #[test]
 fn the_lane_opens_to_a_name_and_to_an_address_and_the_websocket_stands_in_while_it_is_cut() -> Result<()> {
@@ -25,7 +19,6 @@ fn the_lane_opens_to_a_name_and_to_an_address_and_the_websocket_stands_in_while_
     let options = [format!("address=wss://{}", site.public_address), format!("code={}", named.code)];
     let mut numbered = Player::launch(site.web(&far, ROLE)?.args(&options))?;
     let mut desktop = Player::launch(site.desktop(&far, ROLE).args(&options))?;
-    allow_lost_calls([&named, &numbered])?;
     let mut play = |lane| {
         named.wait_for_lane(lane).and_then(|()| numbered.wait_for_lane("udp"))?;
         exchange(&mut [&mut named, &mut numbered, &mut desktop])
@@ -48,7 +41,6 @@ fn direct_paths_join_browsers_and_a_desktop_game_and_the_relay_stands_in_while_t
     let mut desktop = Player::launch(site.desktop(&middle, ROLE).args(DIRECT).args(&code))?;
     let mut cat = Player::launch(site.web(&last, ROLE)?.args(DIRECT).args(&code))?;
     play_on("direct", &mut desktop, &mut cat)?;
-    allow_lost_calls([&ann, &cat])?;
     let mut play =
         |path| play_on(path, &mut ann, &mut desktop).and_then(|()| play_on(path, &mut ann, &mut cat));
     play("direct")?;

@@ -131,9 +131,10 @@ impl Link {
                 outgoing: total.outgoing + dropped.outgoing,
             });
         }
-        if !self.has_warned.replace(true) {
+        // Every UDP path loses some on their way, and only their sender can do anything about more.
+        if dropped.outgoing > 0 && !self.has_warned.replace(true) {
             godot_warn!(
-                "NetZone: packets are being dropped, because a link is down or the games send more than it or \
+                "NetZone: packets are being dropped, because the link is down or this game sends more than it or \
                  the server takes. NetClient.get_stats() counts them. A replication_interval makes synchronizers send less."
             );
         }

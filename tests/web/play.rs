@@ -1,6 +1,7 @@
 //! The scripts of desktop games, unchanged in a browser.
 
 use anyhow::Result;
+use deltaplan_testkit::nat::Home;
 use deltaplan_testkit::nginx::DOMAIN;
 use serde_json::json;
 
@@ -10,12 +11,25 @@ use crate::member::{self, Member, exchange, finish_match, quit_unbroken, start_m
 use crate::peer;
 use crate::site::{AT_RELAY, Site, UNSEEN};
 
-fn plays_with_a_desktop_game(export: Export, has_threads: bool) -> Result<()> {
+/// A debug template with threads logs this as it loads any extension, before that runs.
+const BLOCKING: &str = "Blocking on the main thread";
+
+/// A template with threads also logs errors when it quits, even with no extension. So such a game is killed.
+fn create_in(site: &Site, home: &Home, export: Export, options: &[&str]) -> Result<Member> {
+    let (tab, has_threads) = (site.browser(home)?.tab()?, matches!(export, Export::TestsWithThreads));
+    if has_threads {
+        tab.prepare(&format!("console.log('allow error: {BLOCKING}')"))?;
+    }
+    let launch = site.web_in(tab, &site.page(export)?, member::ROLE);
+    let mut member = Member::entered(launch.args([AT_RELAY]).args(options))?;
+    assert_eq!(member.game.has_printed(&["multi-threaded"]), has_threads);
+    Ok(member)
+}
+
+fn plays_with_a_desktop_game(export: Export) -> Result<()> {
     let site = Site::new()?;
-    let (page, home, away) = (site.page(export)?, site.home()?, site.home()?);
-    let launch = site.web_in(site.browser(&home)?.tab()?, &page, member::ROLE);
-    let mut tab = Member::entered(launch.args([AT_RELAY, "calls="]))?;
-    assert_eq!(tab.game.has_printed(&["multi-threaded"]), has_threads);
+    let (home, away) = (site.home()?, site.home()?);
+    let mut tab = create_in(&site, &home, export, &["calls="])?;
     let mut bob = Member::on_desktop(&site, &away, Some(&tab), &["calls="])?;
     tab.wait_until("the lane", |view| view.encoding == "binary" && view.path == "udp")?;
     exchange(&mut [&mut tab, &mut bob])?;
@@ -32,25 +46,24 @@ fn plays_with_a_desktop_game(export: Export, has_threads: bool) -> Result<()> {
     finish_match(&mut [&mut tab, &mut bob])?;
     tab.view()?.check_unbroken()?;
     assert_eq!(tab.reload()?.id, tab.id);
-    bob.kill().and(tab.quit())
+    bob.kill().and(tab.kill())
 }
 
 #[test]
 fn an_export_without_threads_plays_with_a_desktop_game() -> Result<()> {
-    plays_with_a_desktop_game(Export::Tests, false)
+    plays_with_a_desktop_game(Export::Tests)
 }
 
 #[test]
 fn an_export_with_threads_plays_with_a_desktop_game() -> Result<()> {
-    plays_with_a_desktop_game(Export::TestsWithThreads, true)
+    plays_with_a_desktop_game(Export::TestsWithThreads)
 }
 
 #[test]
 fn a_hidden_export_with_threads_gives_up_the_lead_and_catches_up() -> Result<()> {
     let site = Site::new()?;
-    let (page, home) = (site.page(Export::TestsWithThreads)?, site.home()?);
-    let launch = site.web_in(site.browser(&home)?.tab()?, &page, member::ROLE);
-    let mut tab = Member::entered(launch.args([AT_RELAY]))?;
+    let home = site.home()?;
+    let mut tab = create_in(&site, &home, Export::TestsWithThreads, &[])?;
     let mut bob = Member::on_desktop(&site, &home, Some(&tab), &[])?;
     exchange(&mut [&mut tab, &mut bob])?;
     tab.game.tab()?.hide()?;
@@ -59,7 +72,8 @@ fn a_hidden_export_with_threads_gives_up_the_lead_and_catches_up() -> Result<()>
     tab.game.tab()?.show()?;
     tab.wait_for_seat()?;
     exchange(&mut [&mut tab, &mut bob])?;
-    quit_unbroken([tab, bob])
+    tab.view()?.check_unbroken()?;
+    quit_unbroken([bob]).and(tab.kill())
 }
 
 #[test]

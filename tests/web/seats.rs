@@ -1,6 +1,9 @@
 //! Reloads, and several tabs of one browser.
 
+use std::fs;
+
 use anyhow::Result;
+use serde_json::json;
 
 use crate::exports::Export;
 use crate::member::{Member, ROLE, exchange, start_match};
@@ -53,4 +56,20 @@ fn neither_a_second_tab_nor_a_duplicate_takes_the_seat() -> Result<()> {
     assert_eq!(view.peers.len(), 4, "{view:#?}");
     assert!(!view.has_traced("zone_left") && !view.has_traced("peer_left"), "{view:#?}");
     [duplicate, second, first, bob].into_iter().try_for_each(Member::quit)
+}
+
+/// The samples are what a tab and its relay have stored of one zone. Every later release must open them.
+#[test]
+fn a_tab_with_storage_of_format_1_gets_its_zone_and_its_seat_back() -> Result<()> {
+    let mut site = Site::new()?;
+    site.relay.kill()?;
+    fs::write(site.state_file(), include_str!("tab-format-1-relay.json"))?;
+    site.start_relay_again()?;
+    let (page, home) = (site.page(Export::Tests)?, site.home()?);
+    let tab = site.browser(&home)?.tab()?;
+    tab.prepare(&format!("sessionStorage.deltaplan_net = {}", json!(include_str!("tab-format-1.json"))))?;
+    let mut guest = Member::entered(site.web_in(tab, &page, ROLE))?;
+    let view = guest.view()?;
+    assert_eq!((&*guest.code, &*view.id, view.peers.len()), ("4804", "2", 2), "{view:#?}");
+    guest.quit()
 }

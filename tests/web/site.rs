@@ -1,6 +1,7 @@
 //! A small internet with one public machine, which runs the relay and serves the exports behind the shipped nginx.conf.
 
 use std::fs;
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,7 @@ pub const AT_RELAY: &str = "address=wss://relay.example.org";
 pub const OTHER_DOMAIN: &str = "copycat.example.org";
 /// For a game whose picture nobody looks at.
 pub const UNSEEN: [&str; 3] = ["--disable-render-loop", "--audio-driver", "Dummy"];
+const STATE_FILE: &str = "state.json";
 const WORKER_SECRET: (&str, &str) = ("DELTAPLAN_WORKER_SECRET", "the secret of the workers");
 
 pub struct Site {
@@ -78,6 +80,10 @@ impl Site {
     pub fn start_relay_again(&mut self) -> Result<()> {
         self.relay = start_relay(&self.host, &self.folder)?;
         Ok(())
+    }
+
+    pub fn state_file(&self) -> PathBuf {
+        self.folder.path().join(STATE_FILE)
     }
 
     pub fn start_worker(&mut self) -> Result<Game> {
@@ -144,7 +150,7 @@ fn start_relay(host: &Host, folder: &TempDir) -> Result<Process> {
     let mut command = host.command(program("deltaplan-server"));
     command.envs(settings).envs([WORKER_SECRET]).arg("--log-level=debug");
     command.arg(format!("--allowed-origin=https://{DOMAIN}"));
-    command.arg("--state-file").arg(folder.path().join("state.json"));
+    command.arg("--state-file").arg(folder.path().join(STATE_FILE));
     command.arg("--database").arg(folder.path().join("matches"));
     Process::serve(command)
 }

@@ -17,9 +17,8 @@ func test_a_lobby_a_match_and_its_replay():
 	await wait_for_phase(nodes, "loading")
 	nodes[2].finish_loading()
 	await wait_for_phase(nodes, "running")
-	var player = {
-		"id": "2", "name": "Pilot 2", "player_id": "", "presence": "present", "is_ready": true
-	}
+	var player = {"name": "Pilot 2", "player_id": "", "presence": "present", "is_ready": true}
+	player.id = pilots[1].zone.my_id
 	expect_eq([nodes[2].players[1], nodes[2].slot], [player, 2])
 
 	var answer = await nodes[2].command("buy", [4])
@@ -81,7 +80,7 @@ func test_the_match_goes_on_when_its_leader_leaves_and_while_the_tree_is_paused(
 
 
 func test_a_game_cannot_reach_the_layer_with_an_event_or_play_offline_in_a_zone():
-	var pilot = await creator()
+	var pilot = await creator(any_server())
 	var node = new_match(pilot)
 	expect_error("this game is in a zone")
 	expect_eq(node.play_offline("vault"), false)

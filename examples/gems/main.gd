@@ -58,6 +58,9 @@ func _accept(invitation: String) -> void:
 		NetMatch.abort()
 	_replay = null
 	_leave()
+	# A zone's match ends only in the frame after the zone is left.
+	while screen is not MenuScreen:
+		await get_tree().process_frame
 	(screen as MenuScreen).accept(invitation)
 
 

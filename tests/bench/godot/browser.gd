@@ -8,6 +8,8 @@ const StatePair := preload("res://state_pair.gd")
 
 
 func _ready() -> void:
+	# The browser paces the frames. With a limit of its own, Godot would spin until each is due.
+	Engine.max_fps = 0
 	var arguments := Array(OS.get_cmdline_user_args())
 	callv(arguments[0], arguments.slice(1))
 

@@ -27,6 +27,7 @@ class AddonEnd:
 
 	func enter(address: String, code: String) -> String:
 		_zone.setup(_client)
+		_zone.remember_seat = false
 		add_child(_client)
 		add_child(_zone)
 		_client.message.connect(_hear)

@@ -50,6 +50,25 @@ class AddonEnd:
 			heard.emit(data.t)
 
 
+## The relay gathers pilots' states for 30 ms, so what changes in every frame goes as calls.
+class CallEnd:
+	extends AddonEnd
+
+	func enter(address: String, code: String) -> String:
+		var entered: String = await super(address, code)
+		get_tree().set_multiplayer(SceneMultiplayer.new(), get_path())
+		multiplayer.multiplayer_peer = _zone.get_multiplayer_peer()
+		return entered
+
+	func send(state: Dictionary) -> void:
+		if multiplayer.get_peers():
+			_take.rpc(state.t, state.pos, state.rot, state.vel)
+
+	@rpc("unreliable")
+	func _take(time: float, _pos: Vector3, _rot: Quaternion, _vel: Vector3) -> void:
+		heard.emit(time)
+
+
 class ScriptEnd:
 	extends Node
 	signal heard(time: float)
@@ -92,7 +111,10 @@ func _init(way: String, rate: int) -> void:
 	# It runs after both ends have read what has come.
 	process_priority = 1
 	for _end in 2:
-		_ends.append(AddonEnd.new() if way == "lane" else ScriptEnd.new())
+		if way == "script":
+			_ends.append(ScriptEnd.new())
+		else:
+			_ends.append(CallEnd.new() if rate == FRAMES_PER_S else AddonEnd.new())
 		add_child(_ends[-1])
 	_ends[1].heard.connect(func(time: float) -> void: _newest = maxf(_newest, time))
 

@@ -23,7 +23,7 @@ const ROUNDS: u32 = 5;
 const WARM_UP: Duration = Duration::from_secs(8);
 const ROUND: Duration = Duration::from_secs(10);
 const FRAMES_PER_S: f64 = 60.0;
-/// States a second: as many as NetPilots sends, and one in each frame as in the part `internet`.
+/// States a second: as many as NetPilots sends, and an unreliable call in each frame.
 const RATES: [&str; 2] = ["10", "60"];
 
 struct Export {

@@ -125,7 +125,8 @@ func test_a_pilot_who_was_away_past_the_buffer_is_told():
 	tap.is_down = false
 	await wait_for_events(dropper, 60)
 	await wait_until(func(): return dropper.missed.size() == 4, "events_missed")
-	await settle(senders[0], [dropper])
+	for sender in senders:
+		await settle(sender, [dropper])
 	expect(dropper.events.size() in range(60, 70), "%d of 80 came" % dropper.events.size())
 	expect(ids_of(senders).all(dropper.missed.has), "the senders are named")
 

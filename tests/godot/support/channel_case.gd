@@ -59,9 +59,11 @@ func wait_for_events(pilot, count):
 ## Everything that `sender` has sent before this has reached `receivers`, who keep no trace of it.
 func settle(sender, receivers, to_id = ""):
 	expect(sender.zone.send_event("settled", null, to_id), "send_event")
+	var mark = ["settled", null, sender.zone.my_id]
 	for pilot in receivers:
-		await wait_until(func(): return pilot.events and pilot.events[-1][0] == "settled", "quiet")
-		pilot.events.pop_back()
+		# Senders take turns, so another's older events may come after it.
+		await wait_until(func(): return mark in pilot.events, "quiet")
+		pilot.events.erase(mark)
 
 
 ## That call of the pilot's zone must be refused with this code and these words.

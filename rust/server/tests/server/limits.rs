@@ -153,7 +153,7 @@ fn the_server_inside_a_game_is_limited_too() -> Result<()> {
     };
     // A web page is held to a relay's rates, unlike a game on the same machine.
     let request = ClientRequestBuilder::new("ws://localhost/v1/ws".parse()?)
-        .with_header("Origin", "https://example.org");
+        .with_header("Origin", "http://localhost:8060");
     let (socket, _) = tungstenite::client(request, connect()?)?;
     let mut flooder = Client { socket, id: String::new() };
     let _held = (1..256).map(|_| connect()).collect::<Result<Vec<_>>>()?;

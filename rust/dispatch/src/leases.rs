@@ -267,9 +267,11 @@ impl Leases {
             if ids != protected {
                 self.output(Output::Protect { code: code.clone(), ids });
             }
-            for matches::Delivery { to_id, packet } in deliveries {
-                let to = Recipient::from_wire(&to_id);
-                self.output(Output::Packet { code: code.clone(), to, data: packet });
+            for matches::Delivery { to_id, packet: data, is_datagram } in deliveries {
+                self.output(match is_datagram {
+                    true => Output::Datagram { code: code.clone(), to_id, data },
+                    false => Output::Packet { code: code.clone(), to: Recipient::from_wire(&to_id), data },
+                });
             }
         }
         self.emit(Event::Turn(turn));

@@ -219,7 +219,11 @@ impl Dispatcher {
                     let ended = self.lease_of(code).filter(|lease| lease.is_told_by_server(now));
                     self.send_worker_status(code, Recipient::pilot(&from_id), ended.map(Lease::last_status));
                 }
-                order::Body::ForwardedPacket(ForwardedPacket { from_id, packet: Some(packet(nonce, body)) })
+                order::Body::ForwardedPacket(ForwardedPacket {
+                    from_id,
+                    packet: Some(packet(nonce, body)),
+                    is_leader,
+                })
             }
         };
         if let Some(key) = key {

@@ -14,6 +14,12 @@ pub enum Output {
         to: Recipient,
         data: Vec<u8>,
     },
+    /// The same through `Relay::send_datagram`.
+    Datagram {
+        code: String,
+        to_id: String,
+        data: Vec<u8>,
+    },
     /// For `Relay::protect`.
     Protect {
         code: String,

@@ -49,6 +49,7 @@ impl MatchRecord {
         let unranked_reason = match () {
             () if ending.phase() != Phase::Finished => "aborted",
             () if !status.needs_ticket => "no_tickets",
+            () if summary.players.iter().any(|seat| seat.is_computer) => "computers",
             () if result.get("is_ranked") == Some(&Value::Bool(false)) => "rules",
             () if mode.is_none() => "bad_mode",
             () if team_size < Some(1) => "bad_team_size",

@@ -3,6 +3,7 @@
 use deltaplan_link::{Refusal, Time};
 use deltaplan_matches::Reason;
 use deltaplan_matches::authority::lobby::MAX_OPTIONS_BYTES;
+use deltaplan_matches::packet::last_match;
 use deltaplan_matches::value::decode;
 use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::Status;
@@ -84,11 +85,20 @@ impl RequestHandler {
         } else if needs_ticket && self.read_ticket.is_none() {
             return Err(no_tickets());
         }
-        // Earlier endings come from the server's own records, because a leader could make some up.
+        // Earlier endings and the last match come from the server's own records, because a leader could make some up.
         let last = room.key.and_then(|key| leases.get(key)).map(Lease::last_status).unwrap_or_default();
+        let last_match = last_match(&last, &rules, &rules_version);
         let (number, endings) = (number.max(last.number.saturating_add(1)), last.endings);
-        let status =
-            Status { number, rules, rules_version, options, needs_ticket, endings, ..Status::default() };
+        let status = Status {
+            number,
+            rules,
+            rules_version,
+            options,
+            needs_ticket,
+            endings,
+            last_match,
+            ..Status::default()
+        };
         leases.pool.check_room(&status, room.key).map_err(|text| Refusal::new(Reason::NO_WORKER, text))?;
         let share = (leases.pool.capacity_for(&status) * self.worker_share_percent as usize / 100).max(1);
         if room.address.is_some_and(|address| leases.held_by(address, room.key) >= share) {

@@ -1,9 +1,9 @@
 //! What a server reads in a journal without having its rules.
 
-use deltaplan_matches::journal::{encode, origin_of, records};
+use deltaplan_matches::journal::{apply_reseating, encode, origin_of, records};
 use deltaplan_matches::rules::Outcome;
 use deltaplan_protocol::matches::record::Entry;
-use deltaplan_protocol::matches::{Ending, Reseating, Seat};
+use deltaplan_protocol::matches::{Ending, Seat};
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
@@ -38,11 +38,7 @@ impl Summary {
                     self.seed = first.seed;
                     self.players = first.players;
                 }
-                Entry::Reseating(Reseating { slot, seat: Some(seat) })
-                    if (slot as usize) < self.players.len() =>
-                {
-                    self.players[slot as usize] = seat;
-                }
+                Entry::Reseating(change) => _ = apply_reseating(&mut self.players, &change),
                 Entry::Ending(ending) => self.ending = Some(ending),
                 _ => {}
             }

@@ -86,7 +86,7 @@ impl Zone {
             2,
             self.leader,
             CHEAT_NONCE,
-            Some(Body::Readiness(Readiness { is_ready: true, is_loaded: true, is_watching: false })),
+            Some(Body::Readiness(Readiness { is_ready: true, is_loaded: true, ..Readiness::default() })),
         );
     }
 

@@ -5,12 +5,16 @@
 //! is in `deltaplan-dispatch`.
 
 pub mod authority;
+mod datagrams;
 mod failover;
+mod fault_search;
+mod input;
 pub mod journal;
 mod leader;
 mod outbox;
 pub mod packet;
 mod player;
+mod prediction;
 pub mod reason;
 pub mod rules;
 mod session;
@@ -19,12 +23,13 @@ pub mod value;
 pub mod worker;
 
 pub use authority::attendance::presence_name;
+pub use fault_search::{FoundFault, find_fault};
 pub use journal::check::Difference;
 pub use journal::playback::Playback;
 pub use journal::replay::{ReplayError, ReplayFrame, Verified, replay_of, verify_replay};
 pub use packet::STREAM;
 pub use player::report::{AuthorityLocation, Report, Shown};
 pub use reason::Reason;
-pub use rules::{Effect, Info, Library, Parameter, Return, Rulebook, Rules, Seed, Signature};
+pub use rules::{Effect, Info, Library, Moment, Parameter, Return, Rulebook, Rules, Seed, Setup, Signature};
 pub use session::Matches;
 pub use simulation::{Simulation, Step};

@@ -9,7 +9,8 @@ use deltaplan_protocol::matches::Packet;
 use deltaplan_protocol::rates::MATCH_PACKETS;
 use prost::Message;
 
-use crate::packet::{HEADER_BYTES, STREAM};
+use crate::datagrams::Datagrams;
+use crate::packet::{HEADER_BYTES, STREAM, is_datagram};
 use crate::value::MAX_STATE_BYTES;
 
 /// Only a player who asks without reading can fill a queue. What doesn't fit is dropped.
@@ -31,12 +32,15 @@ pub(crate) struct Outbox {
     queues: BTreeMap<Recipient, Queue>,
     /// The pilots whose queues in the stream the next flush empties.
     cleared: Vec<PilotId>,
+    pub datagrams: Datagrams,
 }
 
 impl Outbox {
     /// Whether a flush has nothing to do.
     pub fn is_idle(&self) -> bool {
-        self.cleared.is_empty() && self.queues.values().all(|queue| queue.bytes + queue.stream_bytes == 0)
+        self.cleared.is_empty()
+            && self.datagrams.is_empty()
+            && self.queues.values().all(|queue| queue.bytes + queue.stream_bytes == 0)
     }
 
     pub fn packets(&self) -> impl Iterator<Item = (&Recipient, &Vec<u8>)> {
@@ -47,7 +51,9 @@ impl Outbox {
     /// first lists would then drop those packets as stale.
     pub fn push(&mut self, to: impl Into<Recipient>, packet: &Packet) {
         let to = to.into();
-        if to == Recipient::Everyone {
+        if is_datagram(packet) {
+            return self.datagrams.push(to, packet.encode_to_vec());
+        } else if to == Recipient::Everyone {
             self.queues.remove(&to);
         }
         let (bytes, queue) = (packet.encode_to_vec(), self.queues.entry(to).or_default());
@@ -108,6 +114,7 @@ impl Outbox {
                 _ => _ = sender.send(STREAM, &to, String::new(), bytes),
             }
         }
+        self.datagrams.flush(now, sender);
         for (to, queue) in &mut self.queues {
             queue.stream_bytes = sender.queued_bytes(STREAM, to.to_wire());
         }

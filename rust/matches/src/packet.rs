@@ -2,12 +2,12 @@
 
 use deltaplan_link::streams::StreamId;
 pub use deltaplan_protocol::matches::packet::Body;
-use deltaplan_protocol::matches::{Command, Ending, Packet, Phase, Status};
+use deltaplan_protocol::matches::{Command, Ending, LastMatch, Packet, Phase, Status, View};
 use prost::Message;
 
 /// The stream that carries the packets.
 pub const STREAM: StreamId = StreamId::new(1).unwrap();
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 pub const BEACON_INTERVAL_S: f64 = 1.0;
 /// The bit that marks a worker's step as a command.
 pub const COMMAND_STEP: u64 = 1 << 63;
@@ -20,6 +20,11 @@ pub const KEPT_ENDINGS: usize = 4;
 
 pub fn packet(nonce: u32, body: Body) -> Packet {
     Packet { version: VERSION, nonce, body: Some(body) }
+}
+
+/// Whether the packet goes at once or not at all, because the next one makes up for it.
+pub fn is_datagram(packet: &Packet) -> bool {
+    matches!(&packet.body, Some(Body::Input(_) | Body::View(View { base: 1.., .. })))
 }
 
 /// How many bytes a message counts for against a rate.
@@ -46,4 +51,14 @@ pub fn add_ending(status: &mut Status, ending: Ending) {
     status.endings.retain(|other| other.match_id != ending.match_id);
     status.endings.push(ending);
     status.endings.drain(..status.endings.len().saturating_sub(KEPT_ENDINGS));
+}
+
+/// What a match of these rules knows of the one before, given the zone's last status. A lobby or a match that was
+/// aborted passes on what it knew itself.
+pub fn last_match(last: &Status, rules: &str, version: &str) -> Option<LastMatch> {
+    let ending = ending_of(last, &last.match_id).filter(|ending| ending.phase() == Phase::Finished);
+    let finished = ending.map(|it| LastMatch { result: it.result.clone(), players: last.players.clone() });
+    finished
+        .or_else(|| last.last_match.clone())
+        .filter(|_| last.rules == rules && last.rules_version == version)
 }

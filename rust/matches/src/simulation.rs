@@ -1,8 +1,9 @@
 //! Plays a list of steps at once, with no network and no clock, for the tests of a game's rules.
 
 use deltaplan_link::Refusal;
-use deltaplan_protocol::matches::{Answer, Command, Notice, Presence, Seat};
+use deltaplan_protocol::matches::{Answer, Command, Notice, Presence, Seat, Start};
 
+use crate::authority::attendance::is_at_play;
 use crate::authority::lobby::{check_options, local_seats};
 use crate::journal::journaled_game::JournaledGame;
 use crate::journal::replay::replay_of;
@@ -11,8 +12,10 @@ use crate::rules::game::{Output, SPECTATORS};
 use crate::rules::{Outcome, Rulebook, Seed, dictionary_in};
 use crate::value::Value;
 
+#[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Command { slot: usize, name: String, arguments: Value },
+    Input { slot: usize, value: Value },
     Presence { slot: usize, presence: Presence },
     Ticks(u64),
 }
@@ -44,46 +47,85 @@ impl Simulation {
         slots: usize,
         steps: Vec<Step>,
     ) -> Result<Self, Refusal> {
-        let (options, players) = (check_options(options)?, local_seats(&book.info, slots)?);
-        let (mut game, mut answers) = (JournaledGame::start(book, seed, options, players, true), Vec::new());
-        for (step, sequence) in steps.into_iter().zip(1..) {
-            let bad_step =
-                |what: String| Refusal::new(Refusal::BAD_VALUE, format!("steps[{}] is {what}", sequence - 1));
-            match step {
-                Step::Command { slot, .. } | Step::Presence { slot, .. } if slot >= slots => {
-                    return Err(bad_step(format!("for slot {slot}, and there are {slots} slots")));
-                }
-                Step::Command { slot, .. } if game.players()[slot].presence() != Presence::Unspecified => {
-                    return Err(bad_step(format!("a command of slot {slot}, whose player isn't there")));
-                }
-                Step::Command { slot, name, arguments } => {
-                    let arguments = arguments.to_bytes();
-                    let command = Command { id: sequence, sequence, name, arguments, ..Command::default() };
-                    answers.push(game.command(slot, command, None));
-                }
-                Step::Presence { slot, presence } => {
-                    game.reseat(slot, Seat { presence: presence.into(), ..game.players()[slot].clone() })
-                }
-                Step::Ticks(count) => {
-                    let end = game.tick().saturating_add(count);
-                    while game.tick() < end && game.ending().is_none() {
-                        game.step();
-                    }
+        let mut simulator = Simulator::new(book, seed, options, slots)?;
+        for (index, step) in steps.iter().enumerate() {
+            let bad_step = |what| Refusal::new(Refusal::BAD_VALUE, format!("steps[{index}] is {what}"));
+            simulator.play(step).map_err(bad_step)?;
+        }
+        Ok(simulator.finish())
+    }
+}
+
+/// A simulation that is under way.
+pub(crate) struct Simulator {
+    pub game: JournaledGame,
+    pub so_far: Simulation,
+}
+
+impl Simulator {
+    pub fn new(book: &Rulebook, seed: Seed, options: &Value, slots: usize) -> Result<Self, Refusal> {
+        let (options, players) = (check_options(options)?, local_seats(&book.info, slots, 0)?);
+        let game = JournaledGame::start(book, seed, Start { options, players, ..Start::default() }, true);
+        let mut simulator = Self { game, so_far: Simulation::default() };
+        simulator.take_outputs();
+        Ok(simulator)
+    }
+
+    /// The error says what is wrong with the step, which then changes nothing.
+    pub fn play(&mut self, step: &Step) -> Result<(), String> {
+        let game = &mut self.game;
+        let (sequence, slots) = (self.so_far.answers.len() as u64 + 1, game.players().len());
+        match *step {
+            Step::Command { slot, .. } | Step::Input { slot, .. } | Step::Presence { slot, .. }
+                if slot >= slots =>
+            {
+                return Err(format!("for slot {slot}, and there are {slots} slots"));
+            }
+            Step::Command { slot, .. } | Step::Input { slot, .. } if !is_at_play(&game.players()[slot]) => {
+                let what = if matches!(step, Step::Input { .. }) { "an input" } else { "a command" };
+                return Err(format!("{what} of slot {slot}, whose player isn't there"));
+            }
+            Step::Command { slot, ref name, ref arguments } => {
+                let (name, arguments) = (name.clone(), arguments.to_bytes());
+                let command = Command { id: sequence, sequence, name, arguments, ..Command::default() };
+                self.so_far.answers.push(game.command(slot, command, None));
+            }
+            Step::Input { slot, ref value } => {
+                let fields =
+                    game.info().input.fields_of(value).map_err(|cause| format!("a bad input: {cause}"))?;
+                game.set_input(slot, Some(fields));
+            }
+            Step::Presence { slot, presence } => {
+                game.reseat(slot, Seat { presence: presence.into(), ..game.players()[slot].clone() })
+            }
+            Step::Ticks(count) => {
+                let end = game.tick().saturating_add(count);
+                while game.tick() < end && game.ending().is_none() {
+                    game.step();
                 }
             }
         }
+        self.take_outputs();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Simulation {
+        let game = &mut self.game;
         let (state, result) = (game.state(), game.ending().map(|ending| dictionary_in(&ending.result)));
-        let views =
-            (0..slots as i64).chain([SPECTATORS]).map(|slot| game.view(slot).unwrap_or_default()).collect();
-        let (mut notices, mut faults) = (Vec::new(), Vec::new());
+        let slots = (0..game.players().len() as i64).chain([SPECTATORS]);
+        let views = slots.map(|slot| game.view(slot).unwrap_or_default()).collect();
         game.end(&Outcome::aborted(Reason::CANCELLED));
-        while let Some(output) = game.poll_output() {
+        let (tick, state, replay) = (game.tick(), state.unwrap_or_default(), replay_of(game.journal.bytes()));
+        self.take_outputs();
+        Simulation { tick, state, views, result, replay, ..self.so_far }
+    }
+
+    fn take_outputs(&mut self) {
+        while let Some(output) = self.game.poll_output() {
             match output {
-                Output::Notice(notice, slots) => notices.push((notice, slots)),
-                Output::Fault(fault) => faults.push(fault),
+                Output::Notice(notice, slots) => self.so_far.notices.push((notice, slots)),
+                Output::Fault(fault) => self.so_far.faults.push(fault),
             }
         }
-        let (tick, state, replay) = (game.tick(), state.unwrap_or_default(), replay_of(game.journal.bytes()));
-        Ok(Self { answers, notices, faults, tick, state, views, result, replay })
     }
 }

@@ -44,6 +44,8 @@ pub const COMMANDS_SENT: Rate = Rate { per_s: 2600.0, burst: 16_000.0 };
 pub const COMMANDS_ADMITTED: Rate = Rate { per_s: 6000.0, burst: 64_000.0 };
 /// The weight that a server passes on from one player to a worker.
 pub const COMMANDS_FORWARDED: Rate = Rate { per_s: 16_000.0, burst: 256_000.0 };
+/// The packets of input that an authority reads from one player, who sends one for each tick at most.
+pub const INPUTS_ADMITTED: Rate = Rate { per_s: 130.0, burst: 130.0 };
 /// The differences between views that an authority sends to one player. Past it, views are merged.
 pub const VIEW_PATCHES: Rate = Rate { per_s: 45_000.0, burst: 64_000.0 };
 /// All of a match's packets to one player. The burst lets the largest first view go at once.

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use deltaplan_link::Endpoint;
+use deltaplan_link::roster::MatchNews;
 use deltaplan_link::streams::{StreamId, multicast};
 use deltaplan_protocol::v1::{AddonChannel, AddonDatagram};
 use deltaplan_protocol::{DATAGRAM_LANES, Envelope, Message, Payload, json};
@@ -42,7 +44,7 @@ pub(super) fn forward(
     Ok(())
 }
 
-/// Gives each receiver who is connected their payload.
+/// Gives each receiver who is connected their payload. The server itself may be one.
 pub(super) fn forward_datagram(
     request: &Request,
     pilot: &Pilot,
@@ -63,6 +65,10 @@ pub(super) fn forward_datagram(
             let message = Message::AddonDatagram(AddonDatagram { multicast: None, payload, lane, stream_id });
             outputs.push_back(Output::send([to], Envelope { from_id: from_id.clone(), ..message.into() }));
         }
+    }
+    if let Some((_, data)) = multicast::payload_of(multicast, Endpoint::Server.to_wire()) {
+        let is_leader = zone.seats().leader_id() == from_id;
+        outputs.extend(zone.news(MatchNews::Message { from_id: from_id.clone(), is_leader, data }));
     }
     Ok(())
 }

@@ -250,6 +250,12 @@ impl Relay {
         self.route(now);
     }
 
+    /// Sends bytes at once or not at all. On a slow link the next ones supersede them.
+    pub fn send_datagram(&mut self, now: Time, code: &str, stream: StreamId, to_id: &str, data: Vec<u8>) {
+        self.zones.change_open(code, |zone| zone.send_datagram(stream, to_id, data));
+        self.route(now);
+    }
+
     /// These pilots play a worker's match, so the leader can't kick them. They replace any earlier ones.
     /// In a restored zone, kicks wait for the first call.
     pub fn protect(&mut self, now: Time, code: &str, ids: Vec<String>) {

@@ -5,12 +5,12 @@ use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_link::roster::MatchNews;
 use deltaplan_link::streams::StreamId;
-use deltaplan_link::{Recipient, Time, earliest};
+use deltaplan_link::{Endpoint, Recipient, Time, earliest};
 use deltaplan_protocol::v1::{
-    self, AddonAccess, AddonChannel, AddonKick, AddonModeration, AddonModerationAction, AddonVisibility,
-    HostRank, HostRole, Peer, Probe, ZoneSnapshot, ZoneState,
+    self, AddonAccess, AddonChannel, AddonDatagram, AddonKick, AddonModeration, AddonModerationAction,
+    AddonVisibility, HostRank, HostRole, Peer, Probe, ZoneSnapshot, ZoneState,
 };
-use deltaplan_protocol::{Feature, Message, Object, RawJson, close};
+use deltaplan_protocol::{Envelope, Feature, Message, Object, RawJson, close};
 use deltaplan_zone::probe::{host_probe, reason_to_yield};
 use deltaplan_zone::stored::StoredZone;
 use smart_default::SmartDefault;
@@ -380,6 +380,14 @@ impl HostedZone {
         let Host { server_source, mailbox_bytes, .. } = self.host;
         let receivers = present.filter(|id| to.includes(id));
         self.channel.send_from_server(server_source, stream, receivers, data, mailbox_bytes);
+    }
+
+    pub fn send_datagram(&mut self, stream: StreamId, to_id: &str, payload: Vec<u8>) {
+        let datagram = AddonDatagram { payload, stream_id: stream.number(), ..AddonDatagram::default() };
+        let from_id = Endpoint::Server.to_wire().to_owned();
+        let envelope = Envelope { from_id, ..Message::AddonDatagram(datagram).into() };
+        self.outputs
+            .extend(self.seats.get(to_id).and_then(Seat::connection).map(|to| Output::send([to], envelope)));
     }
 
     pub fn protect(&mut self, ids: Vec<String>) {

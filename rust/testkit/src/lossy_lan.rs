@@ -57,6 +57,7 @@ pub struct Jack {
     socket: Socket,
     is_cut: AtomicBool,
     bytes_delivered: AtomicU64,
+    bytes_sent: AtomicU64,
 }
 
 impl Jack {
@@ -68,6 +69,11 @@ impl Jack {
     /// All bytes that the switch has passed to the host, with every header.
     pub fn bytes_delivered(&self) -> u64 {
         self.bytes_delivered.load(Ordering::Relaxed)
+    }
+
+    /// The same for those that the host has sent, lost or not.
+    pub fn bytes_sent(&self) -> u64 {
+        self.bytes_sent.load(Ordering::Relaxed)
     }
 }
 
@@ -138,6 +144,7 @@ impl LossyLan {
             socket: sockets::packet(switch, &port)?,
             is_cut: false.into(),
             bytes_delivered: 0.into(),
+            bytes_sent: 0.into(),
         });
         lock(&self.wiring).jacks.push(jack.clone());
         let (from, wiring) = (jack.clone(), self.wiring.clone());
@@ -157,6 +164,7 @@ fn forward(from: &Jack, wiring: &Mutex<Wiring>) {
     while let Ok(length) = (&from.socket).read(&mut buffer) {
         let (now, frame, wiring) = (Instant::now(), &buffer[..length], lock(wiring));
         let header = &frame[VNET_HEADER_BYTES..];
+        from.bytes_sent.fetch_add(header.len() as u64, Ordering::Relaxed);
         let is_for = |jack: &&Arc<Jack>| {
             jack.number != from.number && (header[0] & 1 == 1 || header[..6] == jack.hardware_address)
         };

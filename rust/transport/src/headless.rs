@@ -28,9 +28,7 @@ impl HeadlessPlayer {
         let info = Value::dictionary([("name", Value::text(rules)), ("version", Value::text(version))]);
         let info = Rc::new(Info::new(&info, Default::default())?);
         let mut matches = Matches::new(random_seed());
-        let make = Rc::new(|_, _: &Value, _: &str| -> Box<_> {
-            panic!("a player with no rules has been asked to run them")
-        });
+        let make = Rc::new(|_: &_| -> Box<_> { panic!("a player with no rules has been asked to run them") });
         matches.add_rules(Rulebook { info, make }).map_err(|refusal| refusal.text)?;
         let client = ClientDriver::new(Contract::built_in().clone());
         Ok(Self { client, matches, zone: ZoneView::default(), shown: Shown::default() })

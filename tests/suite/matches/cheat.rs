@@ -48,7 +48,7 @@ impl Cheat {
         cheat.say(
             "1",
             NONCE,
-            Body::Readiness(Readiness { is_ready: true, is_loaded: true, is_watching: false }),
+            Body::Readiness(Readiness { is_ready: true, is_loaded: true, ..Readiness::default() }),
         )?;
         Ok(cheat)
     }

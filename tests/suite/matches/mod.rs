@@ -134,7 +134,14 @@ impl<'a> Table<'a> {
             cheat.say(
                 &id,
                 nonce,
-                Body::View(View { tick: 1, revision: 1, patch, hash: view.hash(), unchanged_until: 0 }),
+                Body::View(View {
+                    tick: 1,
+                    revision: 1,
+                    patch,
+                    hash: view.hash(),
+                    number: u64::MAX,
+                    ..View::default()
+                }),
             )?;
             if nonce != NONCE {
                 cheat.say(&id, nonce, cheat.command(9, "claim", vec![cell(5)]))?;

@@ -95,12 +95,20 @@ func lobby_time_left() -> float:
 	return INF
 
 
+func away_time_left(_slot: int) -> float:
+	return INF
+
+
+func start_now() -> bool:
+	return _refuse()
+
+
 func command(_name: String, _args: Variant = null, _expected_revision: int = -1) -> Variant:
 	var answer := {"id": 0, "accepted": false, "reason": "NOT_RUNNING", "text": problem}
 	return _in_next_frame(answer.merged({"data": null, "tick": 0, "revision": 0}))
 
 
-func sample(_delay_s: float = 0.15) -> Dictionary:
+func sample(_delay_s: float = -1.0) -> Dictionary:
 	return {"from": {}, "to": {}, "weight": 1.0}
 
 
@@ -123,6 +131,16 @@ func simulate(
 	return _failure().merged(
 		{"answers": [], "notices": [], "views": [], "replay": PackedByteArray()}
 	)
+
+
+func find_fault(
+	_rules_name: String,
+	_slots: int,
+	_step_count: int = 1000,
+	_options: Variant = null,
+	_seed: int = 0
+) -> Dictionary:
+	return _failure().merged({"seed": 0, "steps": []})
 
 
 func _refuse() -> bool:

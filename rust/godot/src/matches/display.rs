@@ -24,6 +24,7 @@ pub enum Emission {
 pub struct Display {
     pub shown: Shown,
     view: Mirror,
+    prediction: Mirror,
     pub history: History,
     options: Mirror,
     result: Variant,
@@ -40,6 +41,15 @@ pub struct Display {
 impl Display {
     pub fn view(&self) -> VarDictionary {
         dictionary_in(self.view.variant())
+    }
+
+    /// Most of a prediction is the same as in the last frame, and is shared with it.
+    pub fn show_prediction(&mut self, predicted: &Value) -> VarDictionary {
+        if *predicted == self.shown.view {
+            return self.view();
+        }
+        self.prediction.update(&untyped(predicted));
+        dictionary_in(self.prediction.variant())
     }
 
     pub fn options(&self) -> VarDictionary {

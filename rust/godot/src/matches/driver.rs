@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use deltaplan_link::streams::{Input, Sender};
 use deltaplan_link::{Refusal, Time};
+use deltaplan_matches::value::Value;
 use deltaplan_matches::{Library, Matches, Reason};
+use deltaplan_protocol::MAX_MEMBERS;
 use godot::prelude::*;
 
 use super::NetMatchNode;
@@ -88,12 +90,9 @@ impl Driver {
         self.layer.try_borrow().map(|layer| layer.library().clone()).unwrap_or_default()
     }
 
-    pub fn match_time(&self) -> Option<f64> {
-        self.layer.try_borrow_mut().ok().map(|mut layer| layer.match_time(self.now()))
-    }
-
-    pub fn lobby_time_left(&self) -> Option<f64> {
-        self.layer.try_borrow().ok()?.lobby_time_left(self.now())
+    /// Reads what needs no update. `None` while rules run.
+    pub fn read<T>(&self, query: impl FnOnce(&mut Matches, Time) -> Option<T>) -> Option<T> {
+        query(&mut *self.layer.try_borrow_mut().ok()?, self.now())
     }
 
     fn is_offline(&self) -> bool {
@@ -156,6 +155,14 @@ pub fn refuse(this: &Gd<NetMatchNode>, method: &str, refusal: &Refusal) {
     }
 }
 
+/// The prediction runs rules, but reads and sends nothing. `None` if they call it themselves.
+pub fn predict(this: &Gd<NetMatchNode>) -> Option<Value> {
+    let node = this.bind();
+    let (layer, now) = (node.driver.layer.clone(), node.driver.now());
+    drop(node);
+    layer.try_borrow_mut().ok().map(|mut layer| layer.predict(now))
+}
+
 /// One frame's work.
 pub fn tick(mut this: Gd<NetMatchNode>) {
     let worker = this.bind_mut().driver.poll_worker();
@@ -196,11 +203,12 @@ fn work<T>(
     let (layer, mailbox, client, now) =
         (node.driver.layer.clone(), node.driver.mailbox.clone(), node.driver.client(), node.driver.now());
     let (is_checked, hold_loading) = (node.check_mode, node.hold_loading);
+    let computers = node.computer_count.clamp(0, MAX_MEMBERS as i64) as u32;
     drop(node);
     let mut layer = layer
         .try_borrow_mut()
         .map_err(|_| Refusal::new(Reason::BAD_RULES, "rules must not call NetMatch"))?;
-    layer.configure(is_checked, hold_loading);
+    layer.configure(is_checked, hold_loading, computers);
     while let Some(input) = mailbox.as_deref().and_then(Mailbox::pop) {
         layer.handle_input(now, input);
     }

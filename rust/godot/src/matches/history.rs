@@ -6,7 +6,7 @@ use godot::prelude::*;
 
 /// A view goes once the next one is this old, or when there are too many.
 const KEPT_S: f64 = 1.0;
-const MAX_VIEWS: usize = 64;
+const MAX_VIEWS: usize = 128;
 
 /// Each view with its match time, the oldest first.
 #[derive(Default)]
@@ -33,9 +33,12 @@ impl History {
         }
     }
 
-    /// The views on either side of that time. Past either end, both are the same.
-    pub fn sample(&self, time_s: f64) -> VarDictionary {
+    /// The views on either side of that time. Past either end both are the same, but the last two go on for `ahead_s`
+    /// with a weight over 1, so that one lost view stops nothing.
+    pub fn sample(&self, time_s: f64, ahead_s: f64) -> VarDictionary {
+        let time_s = self.0.back().map_or(time_s, |(last_s, _)| time_s.min(last_s + ahead_s));
         let next = self.0.partition_point(|(other_s, _)| *other_s <= time_s);
+        let next = if ahead_s > 0.0 { next.min(self.0.len().saturating_sub(1)) } else { next };
         let view = |index: usize| self.0.get(index).or(self.0.back()).cloned().unwrap_or_default();
         let ((from_s, from), (to_s, to)) = (view(next.saturating_sub(1)), view(next));
         let weight = if to_s > from_s { (time_s - from_s) / (to_s - from_s) } else { 1.0 };

@@ -6,6 +6,7 @@ mod history;
 mod replay;
 mod rulebook;
 mod rules;
+mod services;
 mod testing;
 mod values;
 mod watch;
@@ -18,7 +19,7 @@ use godot::classes::Script;
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
 
-use crate::convert::{as_list, string_of, text};
+use crate::convert::{as_list, string_of, text, tree_of};
 use crate::driver::Driver as _;
 use crate::engine;
 use crate::ffi::OrNull;
@@ -65,7 +66,7 @@ pub struct NetMatchNode {
     #[var(get, no_set)]
     options: PhantomVar<VarDictionary>,
     /// The players by slot, or in the lobby all who could play. Each has `id`, `name`, `presence`, `is_ready`,
-    /// and the `player_id` from a ticket.
+    /// `is_computer`, `choice`, `last_slot`, and the `player_id` from a ticket.
     #[var(get, no_set)]
     players: PhantomVar<Array<VarDictionary>>,
     /// This game's slot. It is -1 in the lobby and for a spectator. Offline, write it to play another slot.
@@ -77,6 +78,9 @@ pub struct NetMatchNode {
     /// The match time that `view` shows, in seconds.
     #[var(get, no_set)]
     view_time: PhantomVar<f64>,
+    /// The rules' ticks in a second, or 0 without a match.
+    #[var(get, no_set)]
+    tick_rate: PhantomVar<i64>,
     /// How many commands had been accepted when `view` was made.
     #[var(get, no_set)]
     revision: PhantomVar<i64>,
@@ -96,6 +100,9 @@ pub struct NetMatchNode {
     /// Whether the matches that this game opens are played twice, to find rules that aren't deterministic. It is slow.
     #[export]
     check_mode: bool,
+    /// How many computer players take the slots that people leave free, in a lobby that this game leads or offline.
+    #[export(range = (0.0, 15.0))]
+    computer_count: i64,
 
     driver: Driver,
     display: Display,
@@ -211,13 +218,8 @@ impl NetMatchNode {
         #[opt(default = 0)] slots: i64,
     ) -> bool {
         driver::call(&this, "play_offline", |layer, now| {
-            let name = string_of(&rules_name);
-            let slots = if slots == 0 {
-                layer.library().find(&name)?.info.min_players
-            } else {
-                slots.max(0) as usize
-            };
-            layer.play_offline(now, &name, &values::options_of(&options.0)?, slots)
+            let slots = (slots != 0).then_some(slots.max(0) as usize);
+            layer.play_offline(now, &string_of(&rules_name), &values::options_of(&options.0)?, slots)
         })
     }
 
@@ -257,7 +259,50 @@ impl NetMatchNode {
     /// a lobby.
     #[func]
     fn lobby_time_left(&self) -> f64 {
-        self.driver.lobby_time_left().unwrap_or(f64::INFINITY)
+        self.driver.read(|layer, now| layer.lobby_time_left(now)).unwrap_or(f64::INFINITY)
+    }
+
+    /// The seconds until that slot's player times out, at the latest. It is INF unless they are away.
+    #[func]
+    fn away_time_left(&self, slot: i64) -> f64 {
+        self.driver
+            .read(|layer, now| layer.away_time_left(now, slot.try_into().ok()?))
+            .unwrap_or(f64::INFINITY)
+    }
+
+    /// Picks one of the rules' `choices`, such as a team or a seat, or with an empty text none. It holds until it is
+    /// changed, and counts when this game gets a slot.
+    #[func(gd_self)]
+    fn set_choice(this: Gd<Self>, choice: GString) -> bool {
+        driver::call(&this, "set_choice", |layer, _| layer.set_choice(&string_of(&choice)))
+    }
+
+    /// For the zone's leader: the open lobby waits for nobody who isn't ready. This game is ready too, unless it watches.
+    #[func(gd_self)]
+    fn start_now(this: Gd<Self>) -> bool {
+        driver::call(&this, "start_now", |layer, _| layer.start_now())
+    }
+
+    /// Says what this game's player holds from now on, in the form of the rules' `input`. Call it in every frame, or
+    /// whenever it changes.
+    #[func(gd_self)]
+    fn set_input(this: Gd<Self>, value: Variant) -> bool {
+        let outcome = driver::with(&this, |layer, now| {
+            let value =
+                tree_of(&value, "value").map_err(|cause| Refusal::new(Reason::BAD_ARGUMENTS, cause))?;
+            layer.set_input(now, &value)
+        });
+        outcome.inspect_err(|refusal| driver::refuse(&this, "set_input", refusal)).is_ok()
+    }
+
+    /// `view` with this game's own input and commands since, as the rules' `_predict` and commands make it. It is
+    /// read-only, and moves smoothly from frame to frame.
+    #[func(gd_self)]
+    fn predict(mut this: Gd<Self>) -> VarDictionary {
+        match driver::predict(&this).filter(|_| this.is_instance_valid()) {
+            Some(predicted) => this.bind_mut().display.show_prediction(&predicted),
+            None => VarDictionary::new(),
+        }
     }
 
     /// Says that this game's scene is up, if `hold_loading` is on.
@@ -293,15 +338,20 @@ impl NetMatchNode {
     /// The authority's clock as it reaches this game, in seconds. It runs smoothly between views.
     #[func]
     fn match_time(&self) -> f64 {
-        self.driver.match_time().unwrap_or(self.display.shown.time_s)
+        self.driver.read(|layer, now| Some(layer.match_time(now))).unwrap_or(self.display.shown.time_s)
     }
 
     /// The two views around the moment `delay_s` before `match_time`, for drawing smoothly: a Dictionary of `from`, `to`
-    /// and a `weight` from 0 to 1. Views are kept for a second.
+    /// and a `weight` for `lerp`. The default delay follows the rate of views and the link. Views are kept for a second.
     #[func]
-    fn sample(&self, #[opt(default = 0.15)] delay_s: f64) -> VarDictionary {
+    fn sample(&self, #[opt(default = -1.0)] delay_s: f64) -> VarDictionary {
+        let times = self.driver.read(|layer, now| {
+            let ahead_s = layer.info()?.view_interval_s().unwrap_or(0.0);
+            Some((layer.sample_time(now, Some(delay_s).filter(|it| *it >= 0.0)), ahead_s))
+        });
         let is_running = self.display.shown.phase == Phase::Running;
-        self.display.history.sample(if is_running { self.match_time() - delay_s } else { f64::INFINITY })
+        let (time_s, ahead_s) = times.filter(|_| is_running).unwrap_or((f64::INFINITY, 0.0));
+        self.display.history.sample(time_s, ahead_s)
     }
 
     /// Await it, once the match has ended, for a Dictionary of `ok`, `error`, `text` and `replay`, which is the file's
@@ -335,7 +385,7 @@ impl NetMatchNode {
     }
 
     /// Plays `steps` at once in check mode, for a test of those rules. A step is `[slot, command, args]`, a number
-    /// of ticks, or a Dictionary of `slot` and `presence`. Gives a Dictionary of `ok`, `error`, `text`, `answers`,
+    /// of ticks, or a Dictionary of `slot` and `presence` or `input`. Gives a Dictionary of `ok`, `error`, `text`, `answers`,
     /// `notices`, `tick`, `state`, `views`, `result` and `replay`.
     #[func(gd_self)]
     fn simulate(
@@ -348,6 +398,21 @@ impl NetMatchNode {
     ) -> VarDictionary {
         let library = this.bind().driver.library();
         testing::simulate(&library, &rules_name, slots, &steps.to_variant(), &options.0, seed)
+    }
+
+    /// Plays about `step_count` random steps in check mode, and looks for a fault of those rules. Gives a Dictionary of
+    /// `ok`, `error`, `text`, and the `seed` and the fewest `steps` with which `simulate` shows the fault.
+    #[func(gd_self)]
+    fn find_fault(
+        this: Gd<Self>,
+        rules_name: GString,
+        slots: i64,
+        #[opt(default = 1000)] step_count: i64,
+        #[opt(default = OrNull::default())] options: OrNull,
+        #[opt(default = 0)] seed: i64,
+    ) -> VarDictionary {
+        let library = this.bind().driver.library();
+        testing::find_fault(&library, &rules_name, slots, step_count, &options.0, seed)
     }
 
     #[func]
@@ -417,6 +482,11 @@ impl NetMatchNode {
     #[func]
     fn get_view_time(&self) -> f64 {
         self.display.shown.time_s
+    }
+
+    #[func]
+    fn get_tick_rate(&self) -> i64 {
+        self.driver.read(|layer, _| Some(layer.info()?.tick_rate.into())).unwrap_or(0)
     }
 
     #[func]

@@ -65,7 +65,7 @@ impl NetReplay {
     /// The two views around `time`, for drawing smoothly: a Dictionary of `from`, `to` and a `weight` from 0 to 1.
     #[func]
     fn sample(&self) -> VarDictionary {
-        self.history.sample(self.time)
+        self.history.sample(self.time, 0.0)
     }
 
     #[func]

@@ -25,10 +25,10 @@ pub fn rulebook_of(script: Option<Gd<Script>>) -> Result<Rulebook, Refusal> {
     let watch = Watch::shared();
     let info = info_of(&script, &watch)
         .map_err(|cause| Refusal::new(Reason::BAD_RULES, format!("{}: {cause}", script.get_path())))?;
-    let make = move |seed, options: &_, version: &_| {
-        Box::new(ScriptRules::new(&script, seed, options, version, watch.clone())) as _
-    };
-    Ok(Rulebook { info: Rc::new(info), make: Rc::new(make) })
+    let info = Rc::new(info);
+    let shared_info = info.clone();
+    let make = move |setup: &_| Box::new(ScriptRules::new(&script, &shared_info, setup, watch.clone())) as _;
+    Ok(Rulebook { info, make: Rc::new(make) })
 }
 
 fn info_of(script: &Gd<Script>, watch: &Watch) -> Result<Info, String> {

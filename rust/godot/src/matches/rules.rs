@@ -4,21 +4,40 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use deltaplan_matches::value::Value;
-use deltaplan_matches::{Effect, Return, Rules, Seed};
+use deltaplan_matches::{Effect, Info, Moment, Return, Rules, Setup};
 use deltaplan_protocol::matches::Seat;
 use godot::classes::Script;
 use godot::prelude::*;
 
+use super::display::untyped;
+use super::services::Services;
 use super::values::players_of;
 use super::watch::Watch;
 use crate::convert::{Mirror, Walker, as_string, tree_of, type_name, variant_of_tree};
+
+/// What a new instance takes over from the one that it replaces.
+const MEMBERS: [&str; 11] = [
+    "state",
+    "tick",
+    "tick_rate",
+    "options",
+    "players",
+    "inputs",
+    "last_result",
+    "is_predicting",
+    "_net_version",
+    "_net_services",
+    "_net_effects",
+];
 
 pub struct ScriptRules {
     script: Gd<Script>,
     instance: Gd<Object>,
     /// The instance's own list, to which `after`, `notify` and the like add.
     effects: VarArray,
+    services: Rc<Services>,
     tick: u64,
+    inputs: Mirror,
     /// Each walker is paired with what it read last. Views are kept by slot.
     state: (Walker, Value),
     views: (Walker, BTreeMap<Option<i64>, Value>),
@@ -27,24 +46,23 @@ pub struct ScriptRules {
 
 impl ScriptRules {
     /// The script must be known to make instances.
-    pub fn new(script: &Gd<Script>, seed: Seed, options: &Value, version: &str, watch: Rc<Watch>) -> Self {
+    pub fn new(script: &Gd<Script>, info: &Rc<Info>, setup: &Setup, watch: Rc<Watch>) -> Self {
         let mut instance = script.clone().call("new", &[]).to::<Gd<Object>>();
-        let roll = Callable::from_fn("roll", move |arguments| {
-            roll(seed, arguments).unwrap_or_else(|cause| {
-                godot_error!("roll(): {cause}");
-                Watch::report(format!("roll(): {cause}"));
-                0
-            })
-        });
-        instance.set("_net_roll", &roll.to_variant());
-        instance.set("options", &Mirror::read_only(options));
-        instance.set("_net_version", &version.to_variant());
-        let effects = instance.get("_net_effects").to();
+        let effects: VarArray = instance.get("_net_effects").to();
+        let services = Services::new(info.clone(), setup.seed, effects.clone());
+        instance.set("_net_services", &services.callable().to_variant());
+        instance.set("options", &Mirror::read_only(&setup.options));
+        instance.set("last_result", &Mirror::read_only(&untyped(&setup.last_result)));
+        instance.set("tick_rate", &info.tick_rate.to_variant());
+        instance.set("is_predicting", &setup.seed.is_none().to_variant());
+        instance.set("_net_version", &setup.version.to_variant());
         Self {
             script: script.clone(),
             instance,
             effects,
+            services,
             tick: 0,
+            inputs: Mirror::default(),
             state: (Walker::for_states(), Value::Nil),
             views: (Walker::for_views(), BTreeMap::new()),
             watch,
@@ -52,27 +70,32 @@ impl ScriptRules {
     }
 
     /// If the call causes several errors, this gives the first.
-    fn run(&mut self, tick: u64, method: &str, arguments: &[Variant]) -> Result<Variant, String> {
-        if std::mem::replace(&mut self.tick, tick) != tick {
-            self.instance.set("tick", &(tick as i64).to_variant());
+    fn run(&mut self, moment: &Moment, method: &str, arguments: &[Value]) -> Result<Variant, String> {
+        if std::mem::replace(&mut self.tick, moment.tick) != moment.tick {
+            self.instance.set("tick", &(moment.tick as i64).to_variant());
         }
+        if self.inputs.update(moment.inputs()) {
+            self.instance.set("inputs", self.inputs.variant());
+        }
+        self.services.begin_call(moment);
+        let arguments = &Vec::from_iter(arguments.iter().map(variant_of_tree));
         let (returned, fault) = self.watch.run(|| self.instance.try_call(method, arguments));
         if returned.as_ref().is_ok_and(is_coroutine) {
-            self.replace_instance(method != "_restored");
+            self.replace_instance(moment, method != "_restored");
             return Err("rules can't await: use after() for what happens later".to_owned());
         }
         fault.map_or_else(|| returned.map_err(|error| error.to_string()), Err)
     }
 
     /// A coroutine would go on later, and change the state outside any call. It ends with its instance.
-    fn replace_instance(&mut self, rebuilds_caches: bool) {
+    fn replace_instance(&mut self, moment: &Moment, rebuilds_caches: bool) {
         let mut instance = self.script.call("new", &[]).to::<Gd<Object>>();
-        for member in ["state", "tick", "options", "players", "_net_version", "_net_roll", "_net_effects"] {
+        for member in MEMBERS {
             instance.set(member, &self.instance.get(member));
         }
         self.instance = instance;
         if rebuilds_caches {
-            _ = self.run(self.tick, "_restored", &[]);
+            _ = self.run(moment, "_restored", &[]);
         }
     }
 
@@ -80,18 +103,24 @@ impl ScriptRules {
         if self.effects.is_empty() {
             return Ok(Vec::new());
         }
-        let effects = self.effects.iter_shared().map(|effect| effect_of(&effect.to())).collect();
+        let effects = effects_in(&self.effects);
         self.effects.clear();
         effects
     }
 }
 
 impl Rules for ScriptRules {
-    fn call(&mut self, tick: u64, method: &str, arguments: &[Value]) -> Return {
-        let returned = self.run(tick, method, &arguments.iter().map(variant_of_tree).collect::<Vec<_>>());
+    fn call(&mut self, moment: &Moment, method: &str, arguments: &[Value]) -> Return {
+        let (returned, draws) = (self.run(moment, method, arguments), self.services.draws());
         let (verdict, effects) = (returned.and_then(|returned| verdict_of(&returned)), self.take_effects());
         let fault = verdict.as_ref().err().or(effects.as_ref().err()).cloned();
-        Return { verdict: verdict.unwrap_or_default(), effects: effects.unwrap_or_default(), fault }
+        Return { verdict: verdict.unwrap_or_default(), effects: effects.unwrap_or_default(), fault, draws }
+    }
+
+    fn ask(&mut self, moment: &Moment, method: &str, arguments: &[Value]) -> Result<Value, String> {
+        let returned = self.run(moment, method, arguments);
+        self.effects.clear();
+        tree_of(&returned?, "what it returns")
     }
 
     fn state(&mut self) -> Result<Value, String> {
@@ -108,10 +137,10 @@ impl Rules for ScriptRules {
         self.instance.set("players", &players_of(players).to_variant());
     }
 
-    fn view(&mut self, tick: u64, slot: Option<i64>) -> Result<Value, String> {
+    fn view(&mut self, moment: &Moment, slot: Option<i64>) -> Result<Value, String> {
         let view = match slot {
-            Some(slot) => self.run(tick, "_view", &[slot.to_variant()]),
-            None => self.run(tick, "_spectator_view", &[]),
+            Some(slot) => self.run(moment, "_view", &[Value::Int(slot)]),
+            None => self.run(moment, "_spectator_view", &[]),
         };
         self.effects.clear();
         let (view, (walker, lasts)) = (view?, &mut self.views);
@@ -124,14 +153,6 @@ impl Rules for ScriptRules {
         lasts.insert(slot, view.clone());
         Ok(view)
     }
-}
-
-fn roll(seed: Seed, arguments: &[&Variant]) -> Result<i64, String> {
-    let [key, sides] = arguments else { return Err("it takes a key and a number".to_owned()) };
-    let sides = sides.try_to::<i64>().ok().filter(|sides| *sides > 0).ok_or("n must be 1 or more")?;
-    // Whether the key's Array is typed must not change the roll.
-    let key = Value::array(tree_of(key, "key")?.as_array().unwrap_or_default().to_vec());
-    Ok(seed.roll(&key, sides as u64) as i64)
 }
 
 fn is_coroutine(returned: &Variant) -> bool {
@@ -151,15 +172,22 @@ fn verdict_of(returned: &Variant) -> Result<Option<Result<Value, String>>, Strin
     })
 }
 
+pub fn effects_in(list: &VarArray) -> Result<Vec<Effect>, String> {
+    list.iter_shared().map(|effect| effect_of(&effect.to())).collect()
+}
+
 /// `net_match_rules.gd` has made it, with typed parameters.
 fn effect_of(effect: &VarArray) -> Result<Effect, String> {
     let name = |index| as_string(&effect.at(index)).unwrap_or_default();
     Ok(match &*name(0) {
         "after" => Effect::After {
-            ticks: effect.at(1).to(),
-            method: name(2),
-            arguments: tree_of(&effect.at(3), "after(): args")?,
+            ticks: effect.at(3).to(),
+            method: name(1),
+            arguments: tree_of(&effect.at(2), "after(): args")?,
         },
+        "cancel" => {
+            Effect::Cancel { method: name(1), arguments: tree_of(&effect.at(2), "cancel_timer(): args")? }
+        }
         "notify" => {
             let slots = if effect.at(4).to() { None } else { Some(slots_in(&effect.at(3))?) };
             Effect::Notify { name: name(1), data: tree_of(&effect.at(2), "notify(): data")?, slots }

@@ -1,8 +1,10 @@
-//! What helps the author of rules: playing a list of steps, and playing a replay again.
+//! What helps the author of rules: playing a list of steps, searching for one that shows a fault, and playing a replay again.
 
 use deltaplan_link::Refusal;
 use deltaplan_matches::value::Value;
-use deltaplan_matches::{Library, ReplayError, Seed, Simulation, Step, presence_name, verify_replay};
+use deltaplan_matches::{
+    FoundFault, Library, ReplayError, Seed, Simulation, Step, presence_name, verify_replay,
+};
 use deltaplan_protocol::matches::{Notice, Presence};
 use godot::prelude::*;
 
@@ -50,6 +52,27 @@ pub fn simulate(
     report
 }
 
+pub fn find_fault(
+    library: &Library,
+    name: &GString,
+    slots: i64,
+    step_count: i64,
+    options: &Variant,
+    seed: i64,
+) -> VarDictionary {
+    let search = || {
+        let (book, [slots, step_count]) =
+            (library.find(&string_of(name))?, [slots, step_count].map(|it| it.max(0) as usize));
+        deltaplan_matches::find_fault(book, &options_of(options)?, slots, seed, step_count)
+    };
+    let found = search().unwrap_or_else(|fault| Some(FoundFault { fault, seed, steps: Vec::new() }));
+    let mut report =
+        found.as_ref().map_or_else(outcome::success, |it| outcome::failure(it.fault.code, &it.fault.text));
+    report.set("seed", found.as_ref().map_or(seed, |found| found.seed));
+    report.set("steps", &variant_of_tree(&Value::array(found.iter().flat_map(|it| &it.steps).map(value_of))));
+    report
+}
+
 pub fn check_replay(library: &Library, file: &[u8]) -> VarDictionary {
     let checked = verify_replay(library, file);
     let (mut report, tick, path) = match &checked {
@@ -74,7 +97,7 @@ fn dictionary_of(value: &Value) -> Variant {
 
 fn steps_of(steps: &Variant) -> Result<Vec<Step>, String> {
     let steps = tree_of(steps, "steps")?;
-    let forms = r#"a number of ticks, [slot, command, args], or {"slot": slot, "presence": presence}"#;
+    let forms = r#"a number of ticks, [slot, command, args], {"slot": slot, "presence": presence} or {"slot": slot, "input": input}"#;
     let step = |(index, step)| step_of(step).ok_or_else(|| format!("steps[{index}] must be {forms}"));
     steps.as_array().ok_or("the steps must be an Array")?.iter().enumerate().map(step).collect()
 }
@@ -90,12 +113,30 @@ fn step_of(step: &Value) -> Option<Step> {
         (_, Some([slot, name, arguments])) => {
             command(slot, name, arguments.as_array().map(|_| arguments.clone())?)
         }
+        _ if let Some(value) = step.get("input") => {
+            Some(Step::Input { slot: slot_of(step.get("slot")?)?, value: value.clone() })
+        }
         _ => {
             let name = step.get("presence")?.as_text()?;
             let name = if name == "back" { "present" } else { name };
             let mut presences = (0..).map_while(|number| Presence::try_from(number).ok());
             let presence = presences.find(|presence| presence_name(*presence) == name)?;
             Some(Step::Presence { slot: slot_of(step.get("slot")?)?, presence })
+        }
+    }
+}
+
+/// The step as a script writes it.
+fn value_of(step: &Step) -> Value {
+    let number = |slot: &usize| Value::Int(*slot as i64);
+    match step {
+        Step::Ticks(count) => Value::Int(*count as i64),
+        Step::Command { slot, name, arguments } => {
+            Value::array([number(slot), Value::text(name), arguments.clone()])
+        }
+        Step::Input { slot, value } => Value::dictionary([("slot", number(slot)), ("input", value.clone())]),
+        Step::Presence { slot, presence } => {
+            Value::dictionary([("slot", number(slot)), ("presence", Value::text(presence_name(*presence)))])
         }
     }
 }

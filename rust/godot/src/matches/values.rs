@@ -30,6 +30,9 @@ pub fn players_of(seats: &[Seat]) -> Array<VarDictionary> {
             "presence" => presence_name(seat.presence()),
             "is_ready" => seat.is_ready,
             "player_id" => &text(&seat.player_id),
+            "is_computer" => seat.is_computer,
+            "choice" => &exact_text(&seat.choice),
+            "last_slot" => seat.last_slot.map_or(-1, i64::from),
         };
         player.into_read_only()
     };

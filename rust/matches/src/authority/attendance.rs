@@ -1,5 +1,7 @@
 //! Decides when a player is away, has left or has timed out, and when a match is abandoned.
 
+use std::collections::BTreeMap;
+
 use deltaplan_link::Time;
 use deltaplan_protocol::matches::{Presence, Seat};
 
@@ -53,6 +55,17 @@ impl Attendance {
         }
     }
 
+    /// By slot: the seconds until a player who is away times out.
+    pub fn times_left(&self, now: Time, players: &[Seat], timeout_s: f64) -> BTreeMap<u32, f32> {
+        let away = self
+            .missed_since
+            .iter()
+            .zip(players)
+            .zip(0..)
+            .filter(|((_, seat), _)| seat.presence() == Presence::Away);
+        away.filter_map(|((since, _), slot)| Some((slot, ((*since)? + timeout_s - now) as f32))).collect()
+    }
+
     pub fn is_abandoned(&mut self, now: Time, players: &[Seat], timeout_s: f64) -> bool {
         self.empty_since = (!is_attended(players)).then(|| self.empty_since.unwrap_or(now));
         let may_return = players.iter().any(|seat| seat.presence() == Presence::Away);
@@ -71,5 +84,10 @@ pub fn presence_name(presence: Presence) -> &'static str {
 }
 
 pub(crate) fn is_attended(players: &[Seat]) -> bool {
-    players.iter().any(|seat| seat.presence() == Presence::Unspecified)
+    players.iter().any(is_at_play)
+}
+
+/// Whether a person makes that slot's moves.
+pub(crate) fn is_at_play(seat: &Seat) -> bool {
+    seat.presence() == Presence::Unspecified && !seat.is_computer
 }

@@ -1,17 +1,15 @@
-//! The games that are attached to an authority, and what each of them has been sent.
+//! The games that are attached to an authority, and how much each of them may ask.
 
 use std::collections::BTreeMap;
 
 use deltaplan_link::roster::Member;
 use deltaplan_link::{Bucket, Recipient, Time};
-use deltaplan_protocol::matches::{Packet, Readiness, View};
-use deltaplan_protocol::rates::{COMMANDS_ADMITTED, Rate, VIEW_PATCHES};
+use deltaplan_protocol::matches::Readiness;
+use deltaplan_protocol::rates::{COMMANDS_ADMITTED, Rate};
 
-use crate::packet::{Body, packet, weight};
-use crate::value::{Value, diff};
+use crate::authority::view_sender::ViewSender;
+use crate::input::InputBuffer;
 
-/// A reader with this many views unread gets none until it catches up, and then one for all that it has missed.
-const MAX_UNREAD_VIEWS: u64 = 12;
 /// A pilot who is silent this long is loading or has no match layer. Lobbies stop waiting, and matches count them away.
 const HELLO_TIMEOUT_S: f64 = 5.0;
 
@@ -23,60 +21,13 @@ pub(crate) struct Viewer {
     pub key_hash: Vec<u8>,
     pub readiness: Readiness,
     pub needs_status: bool,
-    /// The last view that it was sent, and its revision.
-    shown: Option<(Value, u64)>,
-    pub shown_at: Time,
-    /// The last tick at which that view was found unchanged, or 0.
-    unchanged_until: u64,
-    views_sent: u64,
-    views_read: u64,
-    patches: Bucket,
+    pub views: ViewSender,
+    pub input: InputBuffer,
 }
 
 impl Viewer {
     pub fn new(nonce: u32, has_rules: bool, key_hash: Vec<u8>) -> Self {
-        Self {
-            nonce,
-            has_rules,
-            key_hash,
-            needs_status: true,
-            shown_at: f64::NEG_INFINITY,
-            ..Self::default()
-        }
-    }
-
-    pub fn has_view(&self) -> bool {
-        self.shown.is_some()
-    }
-
-    pub fn keeps_up(&self) -> bool {
-        self.views_sent < self.views_read.saturating_add(MAX_UNREAD_VIEWS)
-    }
-
-    pub fn is_over_rate(&self, now: Time) -> bool {
-        self.patches.is_overdrawn(now, VIEW_PATCHES)
-    }
-
-    pub fn handle_views_read(&mut self, count: u64) {
-        self.views_read = count.min(self.views_sent);
-    }
-
-    /// The packet that takes the viewer to this view, unless it has it.
-    pub fn show(&mut self, now: Time, view: &Value, tick: u64, revision: u64) -> Option<Packet> {
-        let old = self.shown.replace((view.clone(), revision));
-        if old == self.shown {
-            self.unchanged_until = tick;
-            return None;
-        }
-        self.views_sent += 1;
-        self.shown_at = now;
-        let (is_first, patch) = (old.is_none(), diff(&old.unwrap_or_default().0, view));
-        let unchanged_until = std::mem::take(&mut self.unchanged_until);
-        let view = View { tick, revision, patch, hash: view.hash(), unchanged_until };
-        if !is_first {
-            self.patches.spend(now, VIEW_PATCHES.per_s, weight(&view));
-        }
-        Some(packet(self.nonce, Body::View(view)))
+        Self { nonce, has_rules, key_hash, needs_status: true, ..Self::default() }
     }
 }
 

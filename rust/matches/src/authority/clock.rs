@@ -27,6 +27,11 @@ impl Pace {
         self.last_tick_at.map(|last| last + 1.0 / f64::from(tick_rate) + 1e-6)
     }
 
+    /// How long after the last tick that time is, or 0 while the match stands still.
+    pub fn since_tick_s(&self, now: Time) -> f64 {
+        self.last_tick_at.map_or(0.0, |last| (now - last).min(MAX_BACKLOG_S))
+    }
+
     pub fn ticks_due(&mut self, now: Time, tick_rate: u32) -> u32 {
         let rate = f64::from(tick_rate);
         let last = self.last_tick_at.unwrap_or(now).max(now - MAX_BACKLOG_S - 1.0 / rate);

@@ -20,6 +20,7 @@ pub(crate) struct Context<'a> {
     pub now: Time,
     /// The zone's members, in join order.
     pub members: &'a [Member],
+    pub leader_id: &'a str,
     /// The player in the authority's own game, whose views cross no link.
     pub own_id: Option<&'a str>,
     /// The bytes that have yet to leave for a game.

@@ -2,7 +2,7 @@
 
 use deltaplan_link::roster::{Member, ZoneView};
 use deltaplan_link::{Refusal, Time};
-use deltaplan_protocol::matches::Seat;
+use deltaplan_protocol::matches::{Readiness, Seat};
 use deltaplan_protocol::v1::Peer;
 
 use crate::rules::Info;
@@ -21,24 +21,51 @@ impl Lobby {
         self.starts_at.map(|at| at - now)
     }
 
-    /// The players, if the match starts now. `candidates` are in join order. `expects_more` says that a pilot has
-    /// yet to be heard from.
+    /// The players, and whether the match starts with them now. `candidates` are in join order. `expects_more` says
+    /// that a pilot has yet to be heard from, and `orders` is the leader's readiness.
     pub fn review(
         &mut self,
         now: Time,
         info: &Info,
-        candidates: &[Seat],
+        candidates: Vec<Seat>,
         expects_more: bool,
-    ) -> Option<Vec<Seat>> {
-        let ready: Vec<_> = candidates.iter().filter(|seat| seat.is_ready).take(info.max_players).collect();
-        if ready.len() < info.min_players {
-            self.starts_at = None;
-            return None;
+        orders: &Readiness,
+    ) -> (Vec<Seat>, bool) {
+        let ready: Vec<_> =
+            candidates.iter().filter(|it| it.is_ready).take(info.max_players).cloned().collect();
+        let (people, players) = (ready.len(), with_computers(ready, info, orders.computers));
+        let has_enough = people > 0 && players.len() >= info.min_players;
+        self.starts_at = has_enough.then(|| self.starts_at.unwrap_or(now + info.ready_timeout_s));
+        let is_complete = people == info.max_players || (people == candidates.len() && !expects_more);
+        if self.starts_at.is_some_and(|at| is_complete || orders.starts_now || now >= at) {
+            (players, true)
+        } else {
+            (with_computers(candidates, info, orders.computers), false)
         }
-        let is_complete =
-            ready.len() == info.max_players || (ready.len() == candidates.len() && !expects_more);
-        let has_waited = now >= *self.starts_at.get_or_insert(now + info.ready_timeout_s);
-        (is_complete || has_waited).then(|| ready.into_iter().cloned().collect())
+    }
+}
+
+/// Adds up to `count` computer players, as far as the rules have slots and moves for them.
+fn with_computers(mut players: Vec<Seat>, info: &Info, count: u32) -> Vec<Seat> {
+    let free = if info.has("_computer_move") { info.max_players.saturating_sub(players.len()) } else { 0 };
+    let computer = |number| Seat {
+        name: format!("Computer {number}"),
+        is_ready: true,
+        is_computer: true,
+        ..Seat::default()
+    };
+    players.extend((1..=count).take(free).map(computer));
+    players
+}
+
+/// A person is known by their seat in the zone or by their game's key, and a computer by its name.
+pub(crate) fn note_last_slots(players: &mut [Seat], last_players: &[Seat]) {
+    for seat in players {
+        let is_same = |last: &Seat| {
+            (&last.id, &last.name) == (&seat.id, &seat.name)
+                || (!last.key_hash.is_empty() && last.key_hash == seat.key_hash)
+        };
+        seat.last_slot = last_players.iter().position(is_same).map(|slot| slot as u32);
     }
 }
 
@@ -47,8 +74,8 @@ pub(crate) fn check_options(options: &Value) -> Result<Vec<u8>, Refusal> {
     fits.map(|()| options.to_bytes()).map_err(|text| Refusal::new(Refusal::BAD_VALUE, text))
 }
 
-/// The players of a match that is played in one game.
-pub(crate) fn local_seats(info: &Info, count: usize) -> Result<Vec<Seat>, Refusal> {
+/// The players of a match that is played in one game. Computers take the last slots, but never the first.
+pub(crate) fn local_seats(info: &Info, count: usize, computers: u32) -> Result<Vec<Seat>, Refusal> {
     if !(info.min_players..=info.max_players).contains(&count) {
         let Info { name, min_players, max_players, .. } = info;
         let text = format!("the rules {name:?} are for {min_players} to {max_players} players, not {count}");
@@ -60,13 +87,15 @@ pub(crate) fn local_seats(info: &Info, count: usize) -> Result<Vec<Seat>, Refusa
         is_ready: true,
         ..Seat::default()
     };
-    Ok((1..=count).map(seat).collect())
+    let computers = if info.has("_computer_move") { computers.min(count as u32 - 1) } else { 0 };
+    Ok(with_computers((1..=count - computers as usize).map(seat).collect(), info, computers))
 }
 
 /// A zone for those players, in which this game has the first seat.
 pub(crate) fn local_zone(seats: &[Seat]) -> ZoneView {
     let peer = |Seat { id, name, .. }: &Seat| Peer { id: id.clone(), name: name.clone(), ..Peer::default() };
-    let members = seats.iter().map(|seat| Member::present(peer(seat))).collect();
+    let members =
+        seats.iter().filter(|seat| !seat.is_computer).map(|seat| Member::present(peer(seat))).collect();
     let (my_id, leader_id) = (seats[0].id.clone(), seats[0].id.clone());
     ZoneView { code: "offline".to_owned(), my_id, leader_id, members, ..ZoneView::default() }
 }

@@ -6,29 +6,31 @@ pub(crate) mod audience;
 pub(crate) mod clock;
 pub(crate) mod context;
 pub(crate) mod handover;
+mod joining;
 pub mod lobby;
 pub(crate) mod publish;
+pub(crate) mod view_sender;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use deltaplan_link::roster::Member;
 use deltaplan_link::{Recipient, Refusal, Time};
-use deltaplan_protocol::matches::{Beacon, Command, CommitPoint, Hello, Phase, Presence, Seat, Status};
+use deltaplan_protocol::matches::{Beacon, Command, CommitPoint, Hello, Input, Phase, Seat, Start, Status};
 
-use crate::authority::attendance::{Attendance, ConnectionState, is_attended};
+use crate::authority::attendance::{Attendance, ConnectionState, is_at_play, is_attended};
 use crate::authority::audience::{Admission, Audience, Viewer};
 use crate::authority::clock::Pace;
 use crate::authority::context::{Context, Output, holds, slot_of};
 use crate::authority::handover::Handover;
-use crate::authority::lobby::Lobby;
+use crate::authority::joining::{Latecomers, applicants};
+use crate::authority::lobby::{Lobby, note_last_slots};
 use crate::authority::publish::publish;
+use crate::authority::view_sender::{Due, VIEW_INTERVAL_S};
 use crate::journal::journaled_game::JournaledGame;
 use crate::packet::{Body, add_ending, ending_of, has_ended, packet, weight};
 use crate::reason::Reason;
 use crate::rules::game::Rejection;
 use crate::rules::{Outcome, Rulebook, Seed, fingerprint};
 
-const VIEW_INTERVAL_S: f64 = 0.1;
 /// If a result is still unsaved after this long, the players are told that the match is recovering.
 const SAVE_TIMEOUT_S: f64 = 3.0;
 /// How many bytes a hello and a change of readiness count for against a game's rate, for the work that they cause.
@@ -56,6 +58,7 @@ pub(crate) struct Authority {
     stage: Stage,
     pub audience: Audience,
     attendance: Attendance,
+    latecomers: Latecomers,
     /// By pilot: the player that their ticket names.
     player_ids: BTreeMap<String, String>,
     handover: Handover,
@@ -71,7 +74,7 @@ pub(crate) struct Authority {
 }
 
 impl Authority {
-    /// `status` gives the number, the epoch, the options and earlier endings.
+    /// `status` gives the number, the epoch, the options, earlier endings and the last match.
     pub fn open(book: &Rulebook, seed: Seed, status: Status, is_checked: bool) -> Self {
         let status = Status {
             match_id: seed.match_id(),
@@ -132,6 +135,11 @@ impl Authority {
 
     pub fn is_all_saved(&self) -> bool {
         self.status.saved.is_some_and(|saved| saved.offset >= self.journal_end())
+    }
+
+    /// Whether a player may wait to hear that more is saved.
+    pub fn is_save_awaited(&self) -> bool {
+        self.game().is_some_and(|game| game.is_awaited(self.status.saved.map_or(0, |saved| saved.offset)))
     }
 
     pub fn game(&self) -> Option<&JournaledGame> {
@@ -230,12 +238,13 @@ impl Authority {
                 self.audience.detach(context.now, &Recipient::pilot(from_id))
             }
             Body::Command(command) if is_attached => self.handle_command(context, from_id, nonce, command),
+            Body::Input(input) if is_attached => self.handle_input(context.now, from_id, &input),
             Body::Readiness(_) if is_attached && !self.admits(context.now, from_id, READINESS_WEIGHT) => {
                 self.audience.detach(context.now, &Recipient::pilot(from_id))
             }
             body => match (self.audience.get_mut(from_id).filter(|_| is_attached), body) {
                 (Some(viewer), Body::Readiness(readiness)) => viewer.readiness = readiness,
-                (Some(viewer), Body::ViewsRead(count)) => viewer.handle_views_read(count),
+                (Some(viewer), Body::ViewsRead(count)) => viewer.views.handle_views_read(count),
                 _ => {}
             },
         }
@@ -245,19 +254,20 @@ impl Authority {
     pub fn update(&mut self, context: Context) {
         if self.is_paused {
             self.pace.stop();
-            return self.publish(context, |_, _| false);
+            return self.publish(context, |_, _| Due::No);
         }
         self.review_lobby(context);
+        self.review_latecomers(context);
         self.review_attendance(context);
         self.review_loading(context);
-        if let Stage::Playing(game) = &mut self.stage {
-            if self.status.phase() == Phase::Running && is_attended(game.players()) {
-                (0..self.pace.ticks_due(context.now, game.info().tick_rate)).for_each(|_| game.step());
-            } else {
-                self.pace.stop();
-            }
-        }
+        let before = self.game().map_or(0, JournaledGame::tick);
+        self.run_ticks(context);
         self.review_ending(context.now);
+        if let Some((game, view_rate)) = self.game().and_then(|game| Some((game, game.info().view_rate?))) {
+            let views_until = |tick| tick * u64::from(view_rate) / u64::from(game.info().tick_rate);
+            let due = if views_until(game.tick()) > views_until(before) { Due::Soon } else { Due::No };
+            return self.publish(context, |_, _| due);
+        }
         let are_views_due = context.now >= self.next_views_at;
         if are_views_due {
             self.next_views_at =
@@ -265,8 +275,35 @@ impl Authority {
         }
         // Whoever has just had a view with an answer skips this one.
         self.publish(context, |_, viewer| {
-            are_views_due && context.now >= viewer.shown_at + VIEW_INTERVAL_S / 2.0
+            if are_views_due && !viewer.views.is_fresh(context.now) { Due::Reliably } else { Due::No }
         });
+    }
+
+    fn run_ticks(&mut self, Context { now, .. }: Context) {
+        let Stage::Playing(game) = &mut self.stage else { return };
+        if self.status.phase() != Phase::Running || !is_attended(game.players()) {
+            return self.pace.stop();
+        }
+        let input_slots = if game.info().view_rate.is_some() { game.players().len() } else { 0 };
+        for _ in 0..self.pace.ticks_due(now, game.info().tick_rate) {
+            for slot in 0..input_slots {
+                let seat = &game.players()[slot];
+                if is_at_play(seat) {
+                    let viewer = self.audience.get_mut(&seat.id);
+                    let fields = viewer.and_then(|viewer| viewer.input.take(game.info(), game.tick() + 1));
+                    game.set_input(slot, fields);
+                }
+            }
+            game.step();
+        }
+    }
+
+    fn handle_input(&mut self, now: Time, id: &str, input: &Input) {
+        if let (Stage::Playing(game), Some(viewer)) = (&self.stage, self.audience.get_mut(id)) {
+            let match_s = game.info().seconds_of(game.tick()) + self.pace.since_tick_s(now);
+            viewer.input.handle_input(now, match_s, game.info(), input);
+            viewer.views.handle_confirmation(input.view);
+        }
     }
 
     fn attach(&mut self, context: Context, id: &str, nonce: u32, hello: &Hello) {
@@ -330,36 +367,54 @@ impl Authority {
             }
         };
         // The view goes first, so that a script which has awaited the answer sees what its command did.
-        self.publish(context, |other, _| other == id && answer.reason.is_empty());
+        self.publish(
+            context,
+            |other, _| if other == id && answer.reason.is_empty() { Due::Reliably } else { Due::No },
+        );
         self.outputs.push_back(Output::Send(Recipient::pilot(id), packet(nonce, Body::Answer(answer))));
     }
 
-    fn review_lobby(&mut self, Context { now, members, .. }: Context) {
+    fn review_lobby(&mut self, context: Context) {
         let Stage::Lobby { lobby, book, .. } = &mut self.stage else { return };
-        let candidate = |Member { peer, .. }: &Member| {
-            let viewer = self.audience.with_rules(&peer.id).filter(|it| !it.readiness.is_watching)?;
-            let (id, name, key_hash) = (peer.id.clone(), peer.name.clone(), viewer.key_hash.clone());
-            let player_id = self.player_ids.get(&id).cloned().unwrap_or_default();
-            let is_ready = viewer.readiness.is_ready;
-            Some(Seat { id, name, key_hash, player_id, is_ready, ..Seat::default() })
-        };
         let is_admitted = |seat: &Seat| !self.status.needs_ticket || !seat.player_id.is_empty();
         let (candidates, unadmitted): (Vec<_>, Vec<_>) =
-            members.iter().filter_map(candidate).partition(is_admitted);
-        let is_expected = |it: &Member| self.audience.awaits_hello(now, &it.peer.id);
-        let expects_more = members.iter().any(is_expected) || !unadmitted.is_empty();
-        if let Some(players) = lobby.review(now, &book.info, &candidates, expects_more) {
-            self.start(players);
-        } else if candidates != self.status.players {
-            self.status.players = candidates;
-            self.tell_everyone();
+            applicants(&self.audience, context.members, &self.player_ids, &book.info).partition(is_admitted);
+        let is_anyone_expected =
+            context.members.iter().any(|it| self.audience.awaits_hello(context.now, &it.peer.id));
+        let orders =
+            self.audience.get(context.leader_id).map(|leader| leader.readiness.clone()).unwrap_or_default();
+        match lobby.review(
+            context.now,
+            &book.info,
+            candidates,
+            is_anyone_expected || !unadmitted.is_empty(),
+            &orders,
+        ) {
+            (players, true) => self.start(players),
+            (players, false) if players != self.status.players => {
+                self.status.players = players;
+                self.tell_everyone();
+            }
+            _ => {}
         }
     }
 
-    fn start(&mut self, players: Vec<Seat>) {
+    /// A ranked match keeps the players with whom it began.
+    fn review_latecomers(&mut self, context: Context) {
+        if let (Stage::Playing(game), Phase::Running, false) =
+            (&mut self.stage, self.status.phase(), self.status.needs_ticket)
+        {
+            self.latecomers.review(context, game, &self.audience, &self.player_ids);
+        }
+    }
+
+    fn start(&mut self, mut players: Vec<Seat>) {
         let Stage::Lobby { book, seed, is_checked, .. } = &self.stage else { return };
-        let game =
-            JournaledGame::start(book, *seed, self.status.options.clone(), players.clone(), *is_checked);
+        let last = self.status.last_match.clone().unwrap_or_default();
+        note_last_slots(&mut players, &last.players);
+        let (options, last_result) = (self.status.options.clone(), last.result);
+        let start = Start { options, players: players.clone(), last_result, ..Start::default() };
+        let game = JournaledGame::start(book, *seed, start, *is_checked);
         self.stage = Stage::Playing(Box::new(game));
         self.status.players = players;
         self.status.set_phase(Phase::Loading);
@@ -374,6 +429,7 @@ impl Authority {
         for slot in 0..game.players().len() {
             let seat = &game.players()[slot];
             let connection = match self.audience.get(&seat.id) {
+                _ if seat.is_computer => ConnectionState::Attached,
                 _ if !members.iter().any(|member| holds(member, seat)) => ConnectionState::Gone,
                 Some(viewer) if viewer.has_rules => ConnectionState::Attached,
                 _ if self.audience.awaits_hello(now, &seat.id) => ConnectionState::Expected,
@@ -397,7 +453,7 @@ impl Authority {
         let (Stage::Playing(game), Phase::Loading) = (&self.stage, self.status.phase()) else { return };
         let is_awaited = |seat: &Seat| match self.audience.get(&seat.id) {
             Some(viewer) => !viewer.readiness.is_loaded,
-            None => !self.is_local && seat.presence() == Presence::Unspecified,
+            None => !self.is_local && is_at_play(seat),
         };
         let is_late =
             context.now >= *self.waiting_since.get_or_insert(context.now) + game.info().loading_timeout_s;
@@ -426,12 +482,17 @@ impl Authority {
         self.audience.viewers_mut().for_each(|(_, viewer)| viewer.needs_status = true);
     }
 
-    fn publish(&mut self, context: Context, is_due: impl Fn(&str, &Viewer) -> bool) {
+    fn publish(&mut self, context: Context, due_of: impl Fn(&str, &Viewer) -> Due) {
         let (game, starts_in_s) = match &mut self.stage {
             Stage::Lobby { lobby, .. } => (None, lobby.time_left(context.now).map(|seconds| seconds as f32)),
             Stage::Playing(game) => (Some(&mut **game), None),
             Stage::Closed => (None, None),
         };
-        publish(&mut self.audience, game, &self.status, starts_in_s, context, is_due, &mut self.outputs);
+        let timeout_s = game.as_ref().map_or(0.0, |game| game.info().away_timeout_s);
+        let countdowns = || {
+            let times_out_in_s = self.attendance.times_left(context.now, &self.status.players, timeout_s);
+            Status { starts_in_s, times_out_in_s, ..Status::default() }
+        };
+        publish(&mut self.audience, game, &self.status, countdowns, context, due_of, &mut self.outputs);
     }
 }

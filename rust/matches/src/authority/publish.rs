@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use deltaplan_link::Recipient;
-use deltaplan_protocol::matches::{Phase, Status};
+use deltaplan_protocol::matches::{Phase, Status, View};
 
 use crate::authority::audience::{Audience, Viewer};
 use crate::authority::context::{Context, Output, slot_of};
+use crate::authority::view_sender::Due;
 use crate::journal::journaled_game::JournaledGame;
 use crate::packet::{Body, packet};
 use crate::rules::game::{Output as GameOutput, SPECTATORS};
@@ -16,14 +17,14 @@ use crate::value::Value;
 const MAX_NOTICE_BACKLOG_BYTES: usize = 64 * 1024;
 
 /// Sends views to those who are due one, then statuses, then notices. A view precedes each status, so that no
-/// script hears of a phase without the view for it.
+/// script hears of a phase without the view for it. `countdowns` gives a status's times.
 pub(crate) fn publish(
     audience: &mut Audience,
     mut game: Option<&mut JournaledGame>,
     status: &Status,
-    starts_in_s: Option<f32>,
+    countdowns: impl Fn() -> Status,
     context: Context,
-    is_due: impl Fn(&str, &Viewer) -> bool,
+    due_of: impl Fn(&str, &Viewer) -> Due,
     outputs: &mut VecDeque<Output>,
 ) {
     let mut views: Vec<(i64, Option<Value>)> = Vec::new();
@@ -31,8 +32,10 @@ pub(crate) fn publish(
         |id: &str| slot_of(&status.players, context.members, id).filter(|_| status.phase() != Phase::Lobby);
     let seat_of = |id: &str| slot_of(id).map_or(SPECTATORS, |slot| slot as i64);
     for (id, viewer) in audience.viewers_mut().filter(|(id, _)| (context.backlog)(id) == 0) {
-        let has_room = viewer.keeps_up() && (context.own_id == Some(id) || !viewer.is_over_rate(context.now));
-        let wants_view = viewer.needs_status || (is_due(id, viewer) && has_room);
+        let has_room = viewer.views.keeps_up()
+            && (context.own_id == Some(id) || !viewer.views.is_over_rate(context.now));
+        let due = if viewer.needs_status { Due::Reliably } else { due_of(id, viewer) };
+        let wants_view = viewer.needs_status || (due != Due::No && has_room);
         if let Some(game) = game.as_mut().filter(|_| wants_view && viewer.has_rules) {
             let slot = if game.has_own_views() { seat_of(id) } else { SPECTATORS };
             let index = views.iter().position(|(other, _)| *other == slot).unwrap_or_else(|| {
@@ -40,13 +43,18 @@ pub(crate) fn publish(
                 views.len() - 1
             });
             // A player whose first view fails must still count as loaded.
-            let empty = (!viewer.has_view() && slot_of(id).is_some()).then(|| Value::dictionary([]));
+            let empty = (!viewer.views.has_view() && slot_of(id).is_some()).then(|| Value::dictionary([]));
             let view = views[index].1.as_ref().or(empty.as_ref());
-            let update = view.and_then(|view| viewer.show(context.now, view, game.tick(), game.revision()));
+            let head = head_of(game, slot_of(id), viewer);
+            let update = view.and_then(|view| viewer.views.show(context.now, view, head, due));
+            let update = update.map(|update| packet(viewer.nonce, Body::View(update)));
             outputs.extend(update.map(|update| Output::Send(Recipient::pilot(id), update)));
         }
         if std::mem::take(&mut viewer.needs_status) {
-            let status = Status { slot: slot_of(id).map(|slot| slot as u32), starts_in_s, ..status.clone() };
+            let (slot, Status { starts_in_s, times_out_in_s, .. }) =
+                (slot_of(id).map(|slot| slot as u32), countdowns());
+            let status = Status { slot, starts_in_s, times_out_in_s, ..status.clone() };
+            viewer.views.note_status();
             outputs.push_back(Output::Send(Recipient::pilot(id), packet(viewer.nonce, Body::Status(status))));
         }
     }
@@ -58,7 +66,7 @@ pub(crate) fn publish(
                     let is_meant = slots.as_ref().is_none_or(|slots| slots.contains(&seat_of(id)));
                     is_meant
                         && viewer.has_rules
-                        && viewer.keeps_up()
+                        && viewer.views.keeps_up()
                         && (context.backlog)(id) < MAX_NOTICE_BACKLOG_BYTES
                 };
                 outputs.extend(audience.viewers().filter(hears).map(|(id, viewer)| {
@@ -66,5 +74,21 @@ pub(crate) fn publish(
                 }));
             }
         }
+    }
+}
+
+/// What a view says of the match and of its reader's own moves.
+fn head_of(game: &JournaledGame, slot: Option<usize>, viewer: &Viewer) -> View {
+    let (tick, (input_number, arrived_s)) = (game.tick(), viewer.input.receipt());
+    let arrival_s = if input_number == 0 { 0.0 } else { arrived_s - game.info().seconds_of(tick) };
+    View {
+        tick,
+        revision: game.revision(),
+        command_sequence: slot
+            .filter(|_| game.info().has("_predict"))
+            .map_or(0, |slot| game.last_sequence(slot)),
+        input_number,
+        input_arrival_ms: (arrival_s * 1000.0).ceil() as i32,
+        ..View::default()
     }
 }

@@ -29,7 +29,7 @@ pub(crate) fn has_quorum(poll: &Poll, zone: &ZoneView, agrees: impl Fn(&Voter) -
 /// The voters of a match that has had no poll yet.
 pub(crate) fn first_poll(players: &[Seat]) -> Poll {
     let voter = |seat: &Seat| Voter { id: seat.id.clone(), key_hash: seat.key_hash.clone() };
-    Poll { voters: players.iter().map(voter).collect(), ..Poll::default() }
+    Poll { voters: players.iter().filter(|seat| !seat.is_computer).map(voter).collect(), ..Poll::default() }
 }
 
 /// Orders polls by how recent they are.

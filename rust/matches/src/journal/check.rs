@@ -3,6 +3,7 @@
 use deltaplan_protocol::matches::record::Entry;
 use deltaplan_protocol::matches::{Phase, Start};
 
+use crate::input::Change;
 use crate::journal::position::Position;
 use crate::rules::game::{Game, SPECTATORS};
 use crate::rules::{Rulebook, Seed, dictionary_in};
@@ -48,9 +49,10 @@ pub(crate) fn redo(game: &mut Game, tick: u64, entry: &Entry) -> Result<bool, &'
                 && game.command(slot, &made.name, &arguments).is_ok_and(|again| Some(again) == data)
                 && game.checkpoint().is_ok_and(|checkpoint| checkpoint.hash() == made.hash)
         }
-        Entry::Reseating(change) => {
-            let slot = slot_of(change.slot)?;
-            game.reseat(slot, change.seat.clone().unwrap_or_default());
+        Entry::Reseating(change) => game.reseat(change).map(|()| true)?,
+        Entry::Inputs(changes) => {
+            let changes = Change::decode(tick, changes, &game.inputs().schema);
+            game.schedule(changes.ok_or("inputs are unreadable")?);
             true
         }
         Entry::Start(_) => return Err("the match starts twice"),
@@ -121,6 +123,12 @@ impl Checker {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A new game that is where the last checkpoint was taken.
+    pub fn game_at_checkpoint(&self, tick: u64) -> Option<Game> {
+        let mut game = Game::new(&self.book, self.seed, &self.start);
+        game.restore(tick, &self.checkpoint).ok().map(|()| game)
     }
 
     /// A journal doesn't say what was rejected, so only a match that is being played can check that.

@@ -25,9 +25,12 @@ struct SlotHistory {
 pub(crate) struct DedupCache(Vec<SlotHistory>);
 
 impl DedupCache {
+    /// A computer player's move is left out, because it is never repeated.
     pub fn add(&mut self, Move { slot, sequence, answer, .. }: Move) {
         let (slot, answer) = (slot as usize, answer.unwrap_or_default());
-        if self.0.len() <= slot {
+        if sequence == 0 {
+            return;
+        } else if self.0.len() <= slot {
             self.0.resize_with(slot + 1, SlotHistory::default);
         }
         let history = &mut self.0[slot];
@@ -37,6 +40,10 @@ impl DedupCache {
             history.answers.pop_front();
         }
         history.answers.push_back(answer);
+    }
+
+    pub fn last_sequence(&self, slot: usize) -> u64 {
+        self.0.get(slot).map_or(0, |history| history.last_sequence)
     }
 
     /// The moves that a snapshot stores. Adding them to an empty cache rebuilds this one.

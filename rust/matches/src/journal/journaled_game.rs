@@ -3,17 +3,22 @@
 use std::collections::VecDeque;
 
 use deltaplan_link::Refusal;
+use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::record::Entry;
 use deltaplan_protocol::matches::{
-    Answer, Checkpoint, Command, Ending, Move, Reseating, Seat, Snapshot, Start,
+    Answer, Checkpoint, Command, Ending, Move, Presence, Reseating, Seat, Snapshot, Start,
 };
 
+use crate::input::Fields;
 use crate::journal::check::{Checker, Finding};
+use crate::journal::computers::{ComputerMove, Computers};
 use crate::journal::dedup::DedupCache;
+use crate::journal::input_log::InputLog;
 use crate::journal::position::Position;
 use crate::journal::resumption::Resumption;
 use crate::journal::{FORMAT, Journal, MAX_JOURNAL_BYTES};
 use crate::packet::check_size;
+use crate::prediction::PredictionCheck;
 use crate::reason::Reason;
 use crate::rules::game::{Game, Output, Rejection};
 use crate::rules::{Info, Outcome, Rulebook, Seed};
@@ -31,12 +36,17 @@ const MAX_FAILING_S: f64 = 10.0;
 
 pub(crate) struct JournaledGame {
     game: Game,
+    book: Rulebook,
     pub seed: Seed,
     start: Start,
     pub journal: Journal,
     /// The bytes of the last snapshot that this authority has written.
     snapshot_bytes: usize,
     dedup: DedupCache,
+    inputs: InputLog,
+    computers: Computers,
+    /// Where the last record ends that a player may wait to hear is saved. Inputs are no such record.
+    awaited_end: usize,
     /// How many commands have been accepted.
     revision: u64,
     checkpoint: Value,
@@ -46,22 +56,27 @@ pub(crate) struct JournaledGame {
     ending: Option<Ending>,
     /// Set in check mode until it finds a difference. While it is set, every change is followed by a checkpoint.
     checker: Option<Checker>,
+    prediction_check: Option<PredictionCheck>,
     faults: VecDeque<Refusal>,
 }
 
 impl JournaledGame {
-    pub fn start(
-        book: &Rulebook,
-        seed: Seed,
-        options: Vec<u8>,
-        players: Vec<Seat>,
-        is_checked: bool,
-    ) -> Self {
-        let (rules, rules_version) = (book.info.name.clone(), book.info.version.clone());
-        let start = Start { seed: seed.0.to_vec(), rules, rules_version, options, players, format: FORMAT };
-        let mut this = Self::new(Game::new(book, seed, &start), seed, start.clone());
+    /// `given` has the options, the players and the last result.
+    pub fn start(book: &Rulebook, seed: Seed, given: Start, is_checked: bool) -> Self {
+        let start = Start {
+            seed: seed.0.to_vec(),
+            rules: book.info.name.clone(),
+            rules_version: book.info.version.clone(),
+            format: FORMAT,
+            input: book.info.input.to_bytes(),
+            rewind_ticks: book.info.ticks_in(book.info.rewind_s) as u32,
+            ..given
+        };
+        let mut this = Self::new(Game::new(book, seed, &start), book, seed, start.clone());
         this.journal.append(0, Entry::Start(start.clone()));
         if this.game.set_up() {
+            this.prediction_check =
+                (is_checked && book.info.has("_predict")).then(|| PredictionCheck::new(book, &start));
             this.checker = is_checked.then(|| Checker::new(book, seed, start));
             this.settle(true);
         } else {
@@ -72,9 +87,11 @@ impl JournaledGame {
 
     /// Continues in a new epoch, once the resumption has no steps left.
     pub fn resume(resumption: Resumption, epoch: u32) -> Self {
-        let Resumption { game, position, journal, dedup, revision, ending, differs_at, .. } = resumption;
+        let Resumption { game, book, position, journal, dedup, revision, ending, differs_at, .. } =
+            resumption;
         let Position { seed, start, checkpoint, .. } = position;
-        let mut this = Self { journal, dedup, revision, checkpoint, ending, ..Self::new(game, seed, start) };
+        let (awaited_end, new) = (journal.end(), Self::new(game, &book, seed, start));
+        let mut this = Self { journal, dedup, awaited_end, revision, checkpoint, ending, ..new };
         this.faults.extend(differs_at.map(|tick| {
             let text =
                 format!("the last authority had another state at tick {tick}: try the rules in check mode");
@@ -87,20 +104,25 @@ impl JournaledGame {
         this
     }
 
-    fn new(game: Game, seed: Seed, start: Start) -> Self {
+    fn new(game: Game, book: &Rulebook, seed: Seed, start: Start) -> Self {
         Self {
             game,
+            book: book.clone(),
             seed,
             start,
             journal: Journal::default(),
             snapshot_bytes: 0,
             dedup: DedupCache::default(),
+            inputs: InputLog::default(),
+            computers: Computers::default(),
+            awaited_end: 0,
             revision: 0,
             checkpoint: Value::Nil,
             checkpoint_tick: 0,
             failed_ticks: 0,
             ending: None,
             checker: None,
+            prediction_check: None,
             faults: VecDeque::new(),
         }
     }
@@ -123,6 +145,22 @@ impl JournaledGame {
 
     pub fn players(&self) -> &[Seat] {
         self.game.players()
+    }
+
+    /// Whether a player may wait to hear that the journal is saved beyond this offset.
+    pub fn is_awaited(&self, saved: u64) -> bool {
+        saved < self.awaited_end as u64
+    }
+
+    /// The sequence number of that slot's last command.
+    pub fn last_sequence(&self, slot: usize) -> u64 {
+        self.dedup.last_sequence(slot)
+    }
+
+    /// Whether the rules let a latecomer have that slot.
+    pub fn can_join(&mut self, slot: usize) -> bool {
+        self.ending.is_none()
+            && self.game.ask("_can_join", &[Value::Int(slot as i64)]) == Some(Value::Bool(true))
     }
 
     /// Takes a snapshot if that halves what a new backup must fetch.
@@ -158,9 +196,27 @@ impl JournaledGame {
         })
     }
 
+    /// That slot holds this from the next tick on. `None` is the resting input.
+    pub fn set_input(&mut self, slot: usize, fields: Option<Fields>) {
+        self.inputs.set(slot, fields.unwrap_or_else(|| self.game.inputs().schema.resting()));
+    }
+
     pub fn step(&mut self) {
+        self.move_computers();
         if self.ending.is_none() {
+            self.inputs.schedule(&mut self.game);
+            let views = self.prediction_check.as_ref().map(|_| PredictionCheck::views(&mut self.game));
             self.failed_ticks = if self.game.step() { 0 } else { self.failed_ticks + 1 };
+            if let (Some(check), Some(checker), Some(views)) =
+                (&mut self.prediction_check, &self.checker, views)
+            {
+                let before = || checker.game_at_checkpoint(self.checkpoint_tick);
+                let fault = check.handle_tick(&mut self.game, &views, before);
+                self.handle_prediction_fault(fault);
+            }
+            if self.inputs.is_due(&self.game) {
+                self.record_inputs();
+            }
             self.settle(self.tick() >= self.checkpoint_tick + self.info().ticks_in(CHECKPOINT_INTERVAL_S));
         }
         if self.failed_ticks >= self.info().ticks_in(MAX_FAILING_S) {
@@ -181,11 +237,12 @@ impl JournaledGame {
     }
 
     pub fn reseat(&mut self, slot: usize, seat: Seat) {
-        if self.ending.is_none() {
-            self.record(Entry::Reseating(Reseating { slot: slot as u32, seat: Some(seat.clone()) }));
-            self.game.reseat(slot, seat);
-            self.settle(false);
-        }
+        self.handle_reseating(Reseating { slot: slot as u32, seat: Some(seat), has_joined: false });
+    }
+
+    /// `slot` may be the one after the last.
+    pub fn join(&mut self, slot: usize, seat: Seat) {
+        self.handle_reseating(Reseating { slot: slot as u32, seat: Some(seat), has_joined: true });
     }
 
     /// The answer that this command got before, if it is a repeat.
@@ -212,13 +269,72 @@ impl JournaledGame {
                 Err(Rejection::new(Reason::STALE_REVISION, text))
             }
             (.., Err(error)) => Err(Rejection::new(Reason::BAD_ARGUMENTS, error)),
-            (.., Ok(arguments)) => {
-                self.game.command(slot, &command.name, &arguments).inspect_err(|rejection| {
-                    let (tick, name, reason) = (self.tick(), &command.name, &rejection.reason);
-                    self.check(|checker, _| checker.handle_rejection(tick, slot, name, &arguments, reason));
-                })
-            }
+            (.., Ok(arguments)) => self.run_command(slot, &command.name, &arguments),
         };
+        self.record_move(slot, command, outcome)
+    }
+
+    /// Does nothing if the match has ended.
+    pub fn end(&mut self, outcome: &Outcome) {
+        if self.ending.is_none() {
+            let hash = self.take_checkpoint(false).ok().map(|()| self.checkpoint.hash());
+            let ending = outcome.ending(self.seed.match_id(), &self.seed.0, self.tick(), hash);
+            self.record(Entry::Ending(ending.clone()));
+            self.ending = Some(ending);
+        }
+    }
+
+    fn handle_reseating(&mut self, change: Reseating) {
+        if self.ending.is_none() {
+            self.record(Entry::Reseating(change.clone()));
+            self.game.reseat(&change).expect("the authority names a slot");
+            if change.has_joined || change.seat.is_some_and(|seat| seat.presence() != Presence::Unspecified) {
+                self.set_input(change.slot as usize, None);
+            }
+            self.settle(false);
+        }
+    }
+
+    /// A computer's moves are journalled like anyone's, so a replay never asks for them. Its rejections are not.
+    fn move_computers(&mut self) {
+        for slot in 0..self.players().len() {
+            if self.ending.is_some() || !Computers::is_due(&self.game, slot) {
+                continue;
+            }
+            match self.computers.next_move(&self.book, self.seed, &self.start, &mut self.game, slot) {
+                Some(ComputerMove::Input(fields)) => self.set_input(slot, Some(fields)),
+                Some(ComputerMove::Command(name, arguments)) => {
+                    if let Ok(data) = self.run_command(slot, &name, &arguments) {
+                        let command = Command { name, arguments: arguments.to_bytes(), ..Command::default() };
+                        self.record_move(slot, command, Ok(data));
+                    }
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn run_command(&mut self, slot: usize, name: &str, arguments: &Value) -> Result<Value, Rejection> {
+        let view = self.prediction_check.as_ref().and_then(|_| self.game.view(slot as i64));
+        let outcome = self.game.command(slot, name, arguments);
+        if let Err(rejection) = &outcome {
+            let (tick, reason) = (self.tick(), &rejection.reason);
+            self.check(|checker, _| checker.handle_rejection(tick, slot, name, arguments, reason));
+        } else if let Some((check, view)) = self.prediction_check.as_mut().zip(view) {
+            let fault = check.handle_command(&mut self.game, slot, &view, name, arguments);
+            self.handle_prediction_fault(fault);
+        }
+        outcome
+    }
+
+    fn handle_prediction_fault(&mut self, fault: Result<(), Refusal>) {
+        if let Err(fault) = fault {
+            self.faults.push_back(fault);
+            self.prediction_check = None;
+        }
+    }
+
+    fn record_move(&mut self, slot: usize, command: Command, outcome: Result<Value, Rejection>) -> Answer {
         let mut made = Move { slot: slot as u32, sequence: command.sequence, ..Move::default() };
         let mut answer = match outcome {
             Ok(data) => {
@@ -239,16 +355,6 @@ impl JournaledGame {
         self.dedup.add(Move { slot, sequence, answer: Some(answer.clone()), ..Move::default() });
         self.settle(answer.reason == Reason::BAD_STATE);
         answer
-    }
-
-    /// Does nothing if the match has ended.
-    pub fn end(&mut self, outcome: &Outcome) {
-        if self.ending.is_none() {
-            let hash = self.take_checkpoint(false).ok().map(|()| self.checkpoint.hash());
-            let ending = outcome.ending(self.seed.match_id(), &self.seed.0, self.tick(), hash);
-            self.record(Entry::Ending(ending.clone()));
-            self.ending = Some(ending);
-        }
     }
 
     /// Takes a checkpoint or ends the match if either is due. Call it after every call to the rules.
@@ -277,6 +383,7 @@ impl JournaledGame {
     }
 
     fn take_checkpoint(&mut self, is_snapshot: bool) -> Result<(), String> {
+        self.record_inputs();
         let (checkpoint, offset) = (self.game.checkpoint()?, self.journal.end());
         let snapshot = is_snapshot.then(|| Snapshot {
             start: Some(Start { players: self.players().to_vec(), ..self.start.clone() }),
@@ -289,11 +396,36 @@ impl JournaledGame {
         self.checkpoint = checkpoint;
         self.checkpoint_tick = self.tick();
         self.check(Checker::compare_views);
+        self.run_own_check();
         Ok(())
     }
 
+    fn run_own_check(&mut self) {
+        let finding = self.checker.as_ref().and_then(|_| self.game.ask("_check_invariants", &[]));
+        if let Some(finding) = finding.filter(|it| *it != Value::Nil && it.as_text() != Some("")) {
+            let cause =
+                finding.as_text().map_or_else(|| finding.to_string(), |text| cut(text, 500).to_owned());
+            self.faults.push_back(Refusal::new(
+                Reason::BAD_STATE,
+                format!("tick {}: _check_invariants: {cause}", self.tick()),
+            ));
+            self.checker = None;
+        }
+    }
+
     fn record(&mut self, entry: Entry) {
-        let tick = self.tick();
+        self.record_inputs();
+        self.append(self.tick(), entry);
+        self.awaited_end = self.journal.end();
+    }
+
+    fn record_inputs(&mut self) {
+        if let Some((tick, changes)) = self.inputs.take_record() {
+            self.append(tick, Entry::Inputs(changes));
+        }
+    }
+
+    fn append(&mut self, tick: u64, entry: Entry) {
         self.check(|checker, _| checker.handle_record(tick, &entry));
         self.journal.append(tick, entry);
     }

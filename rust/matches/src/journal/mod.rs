@@ -2,7 +2,9 @@
 //! with a snapshot.
 
 pub(crate) mod check;
+mod computers;
 pub(crate) mod dedup;
+mod input_log;
 pub(crate) mod journaled_game;
 pub(crate) mod playback;
 pub(crate) mod position;
@@ -11,14 +13,14 @@ pub(crate) mod resumption;
 
 use deltaplan_protocol::MAX_MEMBERS;
 use deltaplan_protocol::matches::record::Entry;
-use deltaplan_protocol::matches::{Chunk, CommitPoint, Ending, Fetch, Record, Start};
+use deltaplan_protocol::matches::{Chunk, CommitPoint, Ending, Fetch, Record, Reseating, Seat, Start};
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::rules::Seed;
 
-/// The format covers the records, the encoding and hash of values, patches, `Seed::roll`, and the effect of a fault.
-pub(crate) const FORMAT: u32 = 2;
+/// The format covers the records, the encoding and hash of values, patches, the seed's draws, and the effect of a fault.
+pub(crate) const FORMAT: u32 = 3;
 /// A match whose journal passes this is aborted.
 pub(crate) const MAX_JOURNAL_BYTES: usize = 80 << 20;
 /// The largest journal, including the records that abort such a match.
@@ -205,6 +207,17 @@ pub fn origin_of(entry: Entry) -> Option<(Seed, Start)> {
     };
     let seed = Seed(start.seed[..].try_into().ok()?);
     (1..=MAX_MEMBERS).contains(&start.players.len()).then_some((seed, start))
+}
+
+/// Gives a slot its holder. The slot after the last is added.
+pub fn apply_reseating(players: &mut Vec<Seat>, change: &Reseating) -> Result<(), &'static str> {
+    let (slot, seat) = (change.slot as usize, change.seat.clone().unwrap_or_default());
+    if slot == players.len() && slot < MAX_MEMBERS {
+        players.push(seat);
+    } else {
+        *players.get_mut(slot).ok_or("a slot is unknown")? = seat;
+    }
+    Ok(())
 }
 
 /// Orders commit points by how far they are.

@@ -3,7 +3,7 @@
 use deltaplan_protocol::matches::Start;
 use deltaplan_protocol::matches::record::Entry;
 
-use crate::journal::{Journal, origin_of};
+use crate::journal::{Journal, apply_reseating, origin_of};
 use crate::rules::game::Game;
 use crate::rules::{Rulebook, Seed};
 use crate::value::{Draft, Value};
@@ -36,10 +36,7 @@ impl Position {
         let (mut draft, mut checked_at) = (Draft::Whole(self.checkpoint.clone()), self.offset);
         for record in journal.records(self.offset).take_while(|record| record.end <= end) {
             match record.entry {
-                Entry::Reseating(change) => {
-                    let seat = self.start.players.get_mut(change.slot as usize).ok_or("a slot is unknown")?;
-                    *seat = change.seat.unwrap_or_default();
-                }
+                Entry::Reseating(change) => apply_reseating(&mut self.start.players, &change)?,
                 Entry::Checkpoint(stored) => {
                     draft.apply(&stored.patch).or(Err(DAMAGED))?;
                     if record.end == end || record.end - checked_at > MAX_UNCHECKED_BYTES {

@@ -1,5 +1,6 @@
 //! Rebuilds a match from its journal: restores the last checkpoint, and replays the records after it step by step.
 
+use deltaplan_protocol::MAX_MEMBERS;
 use deltaplan_protocol::matches::record::Entry;
 use deltaplan_protocol::matches::{Ending, Move};
 
@@ -13,6 +14,7 @@ use crate::rules::game::Game;
 /// What the records that have been replayed so far add up to. Each error says what is wrong with the journal.
 pub(crate) struct Resumption {
     pub game: Game,
+    pub book: Rulebook,
     /// The position of the last checkpoint.
     pub position: Position,
     /// The journal, without any partial record at its end.
@@ -33,7 +35,7 @@ impl Resumption {
         let position = Position::new(&journal, journal.snapshot_at())?;
         let (mut dedup, mut revision, mut ending, mut checkpoint_end) =
             (DedupCache::default(), 0, None, None);
-        let is_known = |made: &Move| (made.slot as usize) < position.start.players.len();
+        let is_known = |made: &Move| (made.slot as usize) < MAX_MEMBERS;
         for record in journal.records(journal.snapshot_at()) {
             match record.entry {
                 Entry::Move(mut made) if is_known(&made) => {
@@ -55,13 +57,26 @@ impl Resumption {
         }
         let position = position.advance(&journal, checkpoint_end.ok_or("it has no checkpoint")?)?;
         let (game, next) = (position.game(book)?, journal.records(position.offset).next());
-        Ok(Self { game, position, journal, dedup, revision, ending, differs_at: None, next })
+        Ok(Self {
+            game,
+            book: book.clone(),
+            position,
+            journal,
+            dedup,
+            revision,
+            ending,
+            differs_at: None,
+            next,
+        })
     }
 
     /// Plays one tick or one record. Returns false if none was left.
     pub fn step(&mut self) -> Result<bool, &'static str> {
         let Self { game, journal, differs_at, next: Some(record), .. } = self else {
-            return Ok(false);
+            // The last record may hold the input of ticks after it.
+            let goes_on = self.game.has_scheduled() && self.game.outcome().is_none();
+            goes_on.then(|| self.game.step());
+            return Ok(goes_on);
         };
         if game.tick() < record.tick && record.tick <= game.info().last_tick() && game.outcome().is_none() {
             game.step();

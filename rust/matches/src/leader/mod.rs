@@ -297,7 +297,9 @@ impl Leader {
     fn begin_round(&mut self, context: Context, zone: &ZoneView) {
         let Some(quorum) = &mut self.quorum else { return };
         let kept = Some(self.rank).filter(|rank| rank.offset > 0);
-        let is_unsaved = quorum.has_unpolled(kept) && self.authority.status().saved != kept;
+        let is_unsaved = quorum.has_unpolled(kept)
+            && self.authority.status().saved != kept
+            && self.authority.is_save_awaited();
         let may_beacon = context.now >= self.last_beacon_at + MIN_BEACON_INTERVAL_S;
         let is_awaited = self.command_round.max(self.ending_round.unwrap_or(0)) > quorum.poll().round;
         let is_due = quorum.is_round_due(context.now) && !self.authority.has_ended();
@@ -371,8 +373,10 @@ impl Leader {
 
     fn save(&mut self, commit_point: CommitPoint) {
         if self.authority.status().saved.is_none_or(|saved| saved.offset < commit_point.offset) {
+            if self.authority.is_save_awaited() {
+                self.beacon_soon();
+            }
             self.authority.handle_saved(commit_point);
-            self.beacon_soon();
         }
     }
 

@@ -2,24 +2,13 @@
 //! stale authority.
 
 use deltaplan_link::Time;
+use deltaplan_protocol::matches::Readiness;
 use deltaplan_protocol::matches::packet::Body;
-use deltaplan_protocol::matches::{Readiness, View};
 
-use crate::value::{Value, apply};
+use crate::player::view_reader::ViewReader;
 
 const HELLO_INTERVAL_S: f64 = 1.0;
 const READINESS_INTERVAL_S: f64 = 0.25;
-/// The authority gets a receipt after this many views.
-const VIEWS_PER_RECEIPT: u64 = 3;
-
-/// The view that results from all patches so far.
-#[derive(Default)]
-pub(crate) struct Seen {
-    pub view: Value,
-    pub tick: u64,
-    pub unchanged_until: u64,
-    pub revision: u64,
-}
 
 #[derive(Default)]
 pub(crate) struct Attachment {
@@ -33,9 +22,7 @@ pub(crate) struct Attachment {
     /// The last poll's round, and the last that has been answered.
     pub round: u32,
     receipt: u32,
-    pub seen: Seen,
-    views_read: u64,
-    views_confirmed: u64,
+    pub views: ViewReader,
     readiness: Readiness,
     readiness_at: Option<Time>,
 }
@@ -60,16 +47,6 @@ impl Attachment {
         self.is_prompted = !self.is_welcomed;
     }
 
-    /// Returns whether the patch applies and gives the right hash.
-    pub fn handle_view(&mut self, update: &View) -> bool {
-        let is_valid = |it: &Value| it.hash() == update.hash && it.is_dictionary();
-        let Some(view) = apply(&self.seen.view, &update.patch).ok().filter(is_valid) else { return false };
-        let unchanged_until = self.seen.unchanged_until.max(update.unchanged_until);
-        self.seen = Seen { view, tick: update.tick, unchanged_until, revision: update.revision };
-        self.views_read += 1;
-        true
-    }
-
     /// A leader who has just been restarted sends no beacon, so a game that `knows_match` speaks unasked.
     pub fn poll_hello(&mut self, now: Time, knows_match: bool) -> bool {
         let is_wanted = !self.is_welcomed && (self.is_prompted || (knows_match && !self.is_listed));
@@ -88,13 +65,15 @@ impl Attachment {
         if self.receipt < self.round {
             self.receipt = self.round;
             Some(Body::Receipt(self.round))
-        } else if self.is_welcomed && self.views_read >= self.views_confirmed + VIEWS_PER_RECEIPT {
-            self.views_confirmed = self.views_read;
-            Some(Body::ViewsRead(self.views_read))
+        } else if self.is_welcomed
+            && let Some(count) = self.views.poll_receipt()
+        {
+            Some(Body::ViewsRead(count))
         } else if self.is_welcomed && readiness != self.readiness && may_tell_readiness {
-            self.readiness_at =
-                (readiness != Readiness { is_loaded: readiness.is_loaded, ..self.readiness }).then_some(now);
-            self.readiness = readiness;
+            self.readiness_at = (readiness
+                != Readiness { is_loaded: readiness.is_loaded, ..self.readiness.clone() })
+            .then_some(now);
+            self.readiness = readiness.clone();
             Some(Body::Readiness(readiness))
         } else {
             None

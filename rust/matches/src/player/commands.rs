@@ -66,6 +66,10 @@ impl PendingCommands {
         Ok(self.base + self.last_sequence)
     }
 
+    pub fn last_sequence(&self) -> u64 {
+        self.last_sequence
+    }
+
     pub fn rewind(&mut self) {
         self.entries.iter_mut().for_each(|entry| entry.progress = Progress::Unsent);
     }

@@ -2,26 +2,34 @@
 
 mod attachment;
 mod commands;
+pub(crate) mod controls;
+mod interpolation;
+pub(crate) mod lobby;
 pub(crate) mod report;
+pub(crate) mod view_reader;
+pub(crate) mod worst_case;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use deltaplan_link::{Refusal, Time};
 use deltaplan_protocol::matches::{
-    Beacon, Command, CommitPoint, Ending, Hello, Packet, Phase, Poll, Readiness, Status, View,
+    Beacon, Command, CommitPoint, Ending, Hello, Input, Packet, Phase, Poll, Status, View,
 };
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use crate::authority::clock::MatchClock;
 use crate::failover::is_given_up;
 use crate::failover::quorum::recency;
 use crate::journal::reach;
 use crate::packet::{Body, KEPT_ENDINGS, add_ending, check_size, ending_of, has_ended, packet};
-use crate::player::attachment::{Attachment, Seen};
+use crate::player::attachment::Attachment;
 use crate::player::commands::PendingCommands;
+use crate::player::controls::Controls;
+use crate::player::interpolation::Interpolation;
+use crate::player::lobby::{Countdowns, Wishes};
 use crate::player::report::{AuthorityLocation, Report, Shown};
+use crate::player::view_reader::{BadView, Seen};
 use crate::reason::Reason;
 use crate::rules::{Info, Library, MIN_TIMEOUT_S, Outcome, dictionary_in};
 use crate::value::{Value, decode};
@@ -33,14 +41,6 @@ const EXTRA_TIMEOUT_S: f64 = 20.0;
 /// After a frame this long, all that the authority has sent meanwhile may still be unread.
 const FROZEN_S: f64 = 60.0;
 const MAX_ENDINGS: usize = 16;
-
-/// What this game tells the open lobby, or the next one if none is open.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Intent {
-    Undecided,
-    Ready,
-    Watching,
-}
 
 pub(crate) struct Player {
     rng: StdRng,
@@ -58,13 +58,14 @@ pub(crate) struct Player {
     updated_at: Time,
     /// Whether the last beacon said that the match is paused.
     is_paused: bool,
-    intent: Intent,
-    /// When the lobby stops waiting for those who aren't ready.
-    starts_at: Option<Time>,
+    pub wishes: Wishes,
+    pub countdowns: Countdowns,
     pub is_loaded: bool,
     pub hold_loading: bool,
     commands: PendingCommands,
-    pub clock: MatchClock,
+    /// `None` without a match, or without its rules.
+    controls: Option<Controls>,
+    pub interpolation: Interpolation,
     shown: Shown,
     /// The last endings that this game has reported. It reports one for each match, and never plays that match again.
     endings: Vec<Ending>,
@@ -85,12 +86,13 @@ impl Player {
             heard_at: 0.0,
             updated_at: 0.0,
             is_paused: false,
-            intent: Intent::Undecided,
-            starts_at: None,
+            wishes: Wishes::default(),
+            countdowns: Countdowns::default(),
             is_loaded: false,
             hold_loading: false,
             commands: PendingCommands::new(rng.random()),
-            clock: MatchClock::default(),
+            controls: None,
+            interpolation: Interpolation::default(),
             shown: Shown::default(),
             endings: Vec::new(),
             reports: VecDeque::new(),
@@ -104,7 +106,8 @@ impl Player {
         self.reports
             .extend(self.commands.abandon(cause).into_iter().filter(|it| matches!(it, Report::Answered(_))));
         self.key = self.rng.random();
-        self.intent = Intent::Undecided;
+        self.wishes.withdraw();
+        self.controls = None;
         (self.status, self.saved, self.info, self.poll, self.location) = Default::default();
         self.detach();
         self.refresh(now);
@@ -114,6 +117,7 @@ impl Player {
     pub fn detach(&mut self) {
         self.attachment = Attachment::new(self.rng.random_range(1..=u32::MAX));
         self.commands.rewind();
+        self.controls.iter_mut().for_each(Controls::restart);
     }
 
     pub fn nonce(&self) -> u32 {
@@ -157,17 +161,27 @@ impl Player {
         self.status.as_ref().filter(|status| status.match_id == match_id).map_or(0, |_| self.last_tick)
     }
 
-    /// Turning an intent off does nothing if another one is set.
-    pub fn set_intent(&mut self, intent: Intent, is_on: bool) {
-        if is_on {
-            self.intent = intent;
-        } else if self.intent == intent {
-            self.intent = Intent::Undecided;
-        }
+    /// The match's rules, if this game has them.
+    pub fn info(&self) -> Option<&Info> {
+        self.info.as_deref()
     }
 
-    pub fn lobby_time_left(&self, now: Time) -> Option<f64> {
-        self.starts_at.filter(|_| self.shown.phase == Phase::Lobby).map(|at| (at - now).max(0.0))
+    /// Does nothing without a match.
+    pub fn set_input(&mut self, now: Time, value: &Value) -> Result<(), Refusal> {
+        let Some(controls) = &mut self.controls else { return Ok(()) };
+        controls.set_input(now, value, self.shown.status.slot.is_some())?;
+        self.seal_input(now);
+        Ok(())
+    }
+
+    /// The view with what this game has done since.
+    pub fn predict(&mut self, now: Time) -> Value {
+        let slot = self.shown.status.slot.filter(|_| self.shown.phase == Phase::Running);
+        let (seen, match_s) = (self.attachment.views.seen(), self.interpolation.match_time(now));
+        let Some((controls, slot)) = self.controls.as_mut().zip(slot) else { return self.shown.view.clone() };
+        let (view, faults) = controls.predict(now, match_s, &self.shown.status.players, slot as usize, seen);
+        self.reports.extend(faults.into_iter().map(Report::Fault));
+        view
     }
 
     pub fn set_location(&mut self, now: Time, location: AuthorityLocation) {
@@ -183,7 +197,10 @@ impl Player {
             Err(Refusal::new(Reason::NOT_A_PLAYER, "this game has no slot in the match"))
         } else {
             check_size(&command).map_err(|cause| Refusal::new(Reason::BAD_ARGUMENTS, cause))?;
-            self.commands.push(command)
+            let id = self.commands.push(command.clone())?;
+            let command = Command { id, sequence: self.commands.last_sequence(), ..command };
+            self.controls.iter_mut().for_each(|controls| controls.handle_command(&command));
+            Ok(id)
         }
     }
 
@@ -203,7 +220,10 @@ impl Player {
         }
         if self.attachment.is_welcomed {
             self.saved = beacon.saved;
-            self.handle_tick(now, beacon.tick);
+            // The views of a match in real time are a better clock, and may have passed this beacon.
+            if !self.is_real_time() || !self.interpolation.is_running() {
+                self.handle_tick(now, beacon.tick);
+            }
             self.report_saved();
         }
         self.attachment.is_welcomed
@@ -250,6 +270,7 @@ impl Player {
             Body::View(view) => self.handle_view(now, &view),
             Body::Status(status) => self.handle_status(now, status, library),
             Body::Answer(answer) => {
+                self.controls.iter_mut().for_each(|controls| controls.handle_answer(&answer));
                 self.refresh(now);
                 self.reports.extend(self.commands.handle_answer(self.epoch(), answer));
                 self.report_saved();
@@ -263,16 +284,18 @@ impl Player {
         }
     }
 
-    /// `is_paced` is false if there is no network.
-    pub fn poll_packet(&mut self, now: Time, is_paced: bool) -> Option<Packet> {
-        let is_loaded = self.attachment.seen.view != Value::Nil && (self.is_loaded || !self.hold_loading);
-        let (is_ready, is_watching) = (self.intent == Intent::Ready, self.intent == Intent::Watching);
-        let readiness = Readiness { is_ready, is_loaded, is_watching };
+    /// `is_paced` is false if there is no network. `is_leader` says that this game leads the zone.
+    pub fn poll_packet(&mut self, now: Time, is_paced: bool, is_leader: bool) -> Option<Packet> {
+        let has_view = self.attachment.views.seen().view != Value::Nil;
+        let readiness = self.wishes.readiness(has_view && (self.is_loaded || !self.hold_loading), is_leader);
+        let is_authority = is_leader && !self.location.is_on_worker;
         let knows_match = self.status.as_deref().is_some_and(|it| !is_given_up(it));
         let body = if self.attachment.poll_hello(now, knows_match) {
             Body::Hello(self.hello())
         } else if let Some(update) = self.attachment.poll_update(now, readiness, is_paced) {
             update
+        } else if let Some(input) = self.controls.as_mut().and_then(|it| it.poll_input(!is_authority)) {
+            Body::Input(Input { view: self.attachment.views.confirm(), ..input })
         } else {
             let takes_commands = self.attachment.is_welcomed && !self.is_paused;
             let status =
@@ -295,6 +318,10 @@ impl Player {
             self.give_up(now, &status.match_id, "the match has lost its authority");
         }
         self.refresh(now);
+        self.interpolation.update(now, self.info.as_deref());
+        if self.controls.as_mut().is_some_and(Controls::begin_frame) {
+            self.seal_input(now);
+        }
     }
 
     pub fn report(&mut self, report: Report) {
@@ -305,12 +332,29 @@ impl Player {
         self.reports.pop_front()
     }
 
+    fn is_real_time(&self) -> bool {
+        self.info.as_ref().is_some_and(|info| info.view_rate.is_some())
+    }
+
+    fn seal_input(&mut self, now: Time) {
+        let is_running = self.shown.phase == Phase::Running && self.attachment.is_welcomed;
+        if let Some(controls) = self.controls.as_mut().filter(|_| is_running) {
+            let seen_s = self.interpolation.seen_s(now).unwrap_or(self.shown.time_s);
+            controls.seal(now, self.attachment.views.seen().tick, self.interpolation.match_time(now), seen_s);
+        }
+    }
+
     fn handle_view(&mut self, now: Time, view: &View) {
-        if !self.attachment.handle_view(view) {
-            self.detach();
-            self.attachment.hello_at = Some(now);
-        } else if self.attachment.is_welcomed {
-            self.handle_tick(now, view.tick);
+        match self.attachment.views.handle_view(view) {
+            Err(BadView) => {
+                self.detach();
+                self.attachment.hello_at = Some(now);
+            }
+            Ok(true) if self.attachment.is_welcomed => {
+                self.controls.iter_mut().for_each(|controls| controls.handle_view(now, view));
+                self.handle_tick(now, view.tick);
+            }
+            Ok(_) => {}
         }
     }
 
@@ -350,15 +394,17 @@ impl Player {
             self.reports.extend(self.commands.abandon("another match has taken this one's place"));
             self.is_loaded = false;
         }
-        if old.phase() == Phase::Lobby && (status.number, status.phase) != (old.number, old.phase) {
-            self.intent = Intent::Undecided;
-        }
-        self.starts_at = status.starts_in_s.map(|seconds| now + f64::from(seconds));
+        self.wishes.handle_status(&old, &status);
+        self.countdowns = Countdowns::take_from(now, &mut status);
+        self.attachment.views.note_status();
         let book = library.find_version(&status.rules, &status.rules_version);
         if let Err(refusal) = &book
             && (old.number, &old.rules) != (status.number, &status.rules)
         {
             self.reports.push_back(Report::Fault(refusal.clone()));
+        }
+        if old.match_id != status.match_id || self.controls.is_none() {
+            self.controls = book.as_ref().ok().map(|book| Controls::new(book, &status));
         }
         self.info = book.ok().map(|book| book.info.clone());
         // A beacon may have overtaken the status, with a later commit point.
@@ -367,11 +413,11 @@ impl Player {
         }
         self.saved =
             [self.saved, status.saved].into_iter().flatten().max_by_key(|commit_point| commit_point.offset);
-        let status = Rc::new(Status { saved: None, starts_in_s: None, ..status });
+        let status = Rc::new(Status { saved: None, ..status });
         self.status = Some(status.clone());
         self.refresh(now);
-        if !self.clock.is_running() {
-            self.handle_tick(now, self.attachment.seen.tick);
+        if !self.interpolation.is_running() {
+            self.handle_tick(now, self.attachment.views.seen().tick);
         }
         self.report_saved();
         if let Some(ending) = ending_of(&status, &status.match_id) {
@@ -382,13 +428,13 @@ impl Player {
     fn handle_tick(&mut self, now: Time, tick: u64) {
         self.last_tick = tick;
         match self.shown.phase {
-            Phase::Running => self.clock.handle_sample(now, self.seconds(tick)),
-            _ => self.clock.stop_at(self.seconds(tick)),
+            Phase::Running => self.interpolation.handle_time(now, self.seconds(tick)),
+            _ => self.interpolation.stop_at(self.seconds(tick)),
         }
     }
 
     fn seconds(&self, tick: u64) -> f64 {
-        self.info.as_ref().map_or(0.0, |info| tick as f64 / f64::from(info.tick_rate))
+        self.info.as_ref().map_or(0.0, |info| info.seconds_of(tick))
     }
 
     fn report_saved(&mut self) {
@@ -417,7 +463,7 @@ impl Player {
                 Phase::Running if is_lost => Phase::Recovering,
                 phase => phase,
             };
-            let Seen { view, tick, unchanged_until, revision } = &self.attachment.seen;
+            let Seen { view, tick, unchanged_until, revision, .. } = self.attachment.views.seen();
             shown = if self.attachment.is_welcomed && phase != Phase::Lobby && *view != Value::Nil {
                 Shown {
                     phase,
@@ -440,7 +486,11 @@ impl Player {
         }
         if shown.phase != Phase::Running {
             let is_recovering = shown.phase == Phase::Recovering;
-            self.clock.stop_at(if is_recovering { self.seconds(self.last_tick) } else { shown.time_s });
+            self.interpolation.stop_at(if is_recovering {
+                self.seconds(self.last_tick)
+            } else {
+                shown.time_s
+            });
         }
         let stage = |it: &Shown| (it.phase, it.status.number);
         self.reports

@@ -1,49 +1,18 @@
 //! Checks what a call into the rules has asked for besides changing the state: timers, notices and the end.
 
 use deltaplan_link::check_name;
-use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::Notice;
 
-use crate::rules::Effect;
 use crate::rules::info::Info;
 use crate::rules::result::Outcome;
+use crate::rules::timers::{Timer, Timers};
+use crate::rules::{Effect, Moment};
 use crate::value::Value;
 
-const MAX_TIMERS: usize = 1024;
 /// How many effects one call may have.
 const MAX_EFFECTS: usize = 1024;
 /// Bytes in the data of an answer or a notice, and in a timer's arguments.
 pub(crate) const MAX_DATA_BYTES: usize = 8 * 1024;
-
-#[derive(Clone)]
-pub(crate) struct Timer {
-    pub due: u64,
-    pub method: String,
-    pub arguments: Vec<Value>,
-}
-
-impl Timer {
-    /// A stored timer is checked like a new one, so that no file can call a method of the engine's.
-    pub fn new(info: &Info, due: u64, method: &str, arguments: &Value) -> Result<Self, String> {
-        let shown = cut(method, 64);
-        let unknown = || format!("the rules have no method {shown:?} whose parameters can be stored");
-        let signature = info.methods.get(method).ok_or_else(unknown)?;
-        arguments.check_size("a timer's arguments", MAX_DATA_BYTES)?;
-        let arguments = signature.check(0, arguments.as_array().unwrap_or_default());
-        let arguments = arguments.map_err(|cause| format!("{shown}: {cause}"))?;
-        Ok(Self { due, method: method.to_owned(), arguments })
-    }
-
-    pub fn from_value(info: &Info, stored: &Value) -> Option<Self> {
-        let [due, method, arguments] = stored.as_array()? else { return None };
-        Self::new(info, due.as_int()?.try_into().ok()?, method.as_text()?, arguments).ok()
-    }
-
-    pub fn to_value(&self) -> Value {
-        let arguments = Value::array(self.arguments.clone());
-        Value::array([Value::Int(self.due as i64), Value::text(&self.method), arguments])
-    }
-}
 
 /// Why a call must be undone.
 pub(crate) struct Failure {
@@ -61,7 +30,8 @@ impl From<String> for Failure {
 /// A call's effects, after all of them have been checked.
 #[derive(Default)]
 pub(crate) struct Changes {
-    pub timers: Vec<Timer>,
+    /// All timers, as the call leaves them.
+    pub timers: Timers,
     /// Each notice with the slots that get it, or `None` for everyone.
     pub notices: Vec<(Notice, Option<Vec<i64>>)>,
     pub outcome: Option<Outcome>,
@@ -69,27 +39,15 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
-    /// The match has `slots` players and `timers` timers at that tick.
-    pub fn new(
-        effects: Vec<Effect>,
-        info: &Info,
-        tick: u64,
-        slots: usize,
-        timers: usize,
-    ) -> Result<Self, Failure> {
-        let mut changes = Self::default();
+    pub fn new(effects: Vec<Effect>, info: &Info, moment: &Moment, slots: usize) -> Result<Self, Failure> {
+        let mut changes = Self { timers: moment.timers.clone(), ..Self::default() };
         if effects.len() > MAX_EFFECTS {
             return Err(format!("one call may set {MAX_EFFECTS} timers and notices").into());
         }
         for effect in effects {
             match effect {
-                Effect::After { .. } if timers + changes.timers.len() >= MAX_TIMERS => {
-                    return Err(format!("after(): {MAX_TIMERS} timers are set already").into());
-                }
-                Effect::After { ticks, method, arguments } => {
-                    let due = tick + ticks.clamp(1, u32::MAX.into()) as u64;
-                    let timer = Timer::new(info, due, &method, &arguments);
-                    changes.timers.push(timer.map_err(|cause| format!("after(): {cause}"))?);
+                Effect::After { .. } | Effect::Cancel { .. } => {
+                    changes.timers.change(info, moment.tick, &effect)?
                 }
                 Effect::Notify { name, data, slots } => {
                     check_name("a notice's name", &name)?;

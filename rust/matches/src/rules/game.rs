@@ -5,17 +5,18 @@ use std::rc::Rc;
 
 use deltaplan_link::{Refusal, check_name};
 use deltaplan_protocol::cut;
-use deltaplan_protocol::matches::{Answer, Notice, Presence, Seat, Start};
+use deltaplan_protocol::matches::{Answer, Notice, Presence, Reseating, Seat, Start};
 
+use crate::input::{Change, InputSchema, Inputs};
+use crate::journal::apply_reseating;
 use crate::reason::Reason;
-use crate::rules::effects::{Changes, Failure, MAX_DATA_BYTES, Timer, takes_float_for_int};
+use crate::rules::effects::{Changes, Failure, MAX_DATA_BYTES, takes_float_for_int};
 use crate::rules::info::Info;
-use crate::rules::result::{MAX_RESULT_BYTES, Outcome, dictionary_in};
+use crate::rules::result::{MAX_RESULT_BYTES, Outcome};
 use crate::rules::seed::Seed;
-use crate::rules::signature::is_finite;
 use crate::rules::undo::UndoLog;
-use crate::rules::{Effect, Return, Rulebook, Rules};
-use crate::value::{MAX_STATE_BYTES, Value};
+use crate::rules::{Effect, Moment, Return, Rulebook, Rules, Setup, is_finite};
+use crate::value::{Value, decode};
 
 /// How many faults outside commands are reported.
 const MAX_REPORTS: usize = 64;
@@ -48,10 +49,10 @@ impl Rejection {
 pub(crate) struct Game {
     rules: Box<dyn Rules>,
     info: Rc<Info>,
-    tick: u64,
+    moment: Moment,
     players: Vec<Seat>,
-    /// Sorted by the tick at which they are due, and then by the order in which they were set.
-    timers: VecDeque<Timer>,
+    /// The changes of input for the ticks to come, in their order.
+    scheduled: VecDeque<Change>,
     /// The state, unless the rules have run since it was read.
     state: Option<Value>,
     undo: UndoLog,
@@ -67,14 +68,19 @@ pub(crate) struct Game {
 impl Game {
     /// Call [`set_up`](Self::set_up) or [`restore`](Self::restore) next.
     pub fn new(book: &Rulebook, seed: Seed, start: &Start) -> Self {
-        let mut rules = (book.make)(seed, &dictionary_in(&start.options), &start.rules_version);
+        let mut rules = (book.make)(&Setup::new(Some(seed), start));
         rules.set_players(&start.players);
+        // A replay of an older version may have another input, or none where the rules now read one.
+        let stored = decode(&start.input).ok().filter(|_| !start.input.is_empty());
+        let schema = stored.and_then(|resting| InputSchema::new(&resting).ok());
+        let schema = schema.map_or_else(|| book.info.input.clone(), Rc::new);
+        let rewind_ticks = u64::from(start.rewind_ticks).min(book.info.ticks_in(1.0));
         Self {
             rules,
             info: book.info.clone(),
-            tick: 0,
+            moment: Moment::new(Inputs::new(schema, start.players.len()), rewind_ticks as usize),
             players: start.players.clone(),
-            timers: VecDeque::new(),
+            scheduled: VecDeque::new(),
             state: None,
             undo: UndoLog::default(),
             undoes_faults: start.format >= 2,
@@ -97,12 +103,8 @@ impl Game {
 
     /// `checkpoint` is what [`checkpoint`](Self::checkpoint) gave.
     pub fn restore(&mut self, tick: u64, checkpoint: &Value) -> Result<(), &'static str> {
-        const MALFORMED: &str = "a checkpoint is malformed";
-        let timers = checkpoint.get("timers").and_then(Value::as_array).ok_or(MALFORMED)?.iter();
-        self.timers =
-            timers.map(|it| Timer::from_value(&self.info, it).ok_or(MALFORMED)).collect::<Result<_, _>>()?;
-        self.tick = tick;
-        self.replace_state(checkpoint.get("state").filter(|it| it.is_dictionary()).ok_or(MALFORMED)?);
+        let state = self.moment.restore(&self.info, tick, checkpoint).ok_or("a checkpoint is malformed")?;
+        self.replace_state(state);
         Ok(())
     }
 
@@ -111,7 +113,7 @@ impl Game {
     }
 
     pub fn tick(&self) -> u64 {
-        self.tick
+        self.moment.tick
     }
 
     pub fn players(&self) -> &[Seat] {
@@ -131,63 +133,76 @@ impl Game {
         self.outputs.pop_front()
     }
 
+    pub fn inputs(&self) -> &Inputs {
+        &self.moment.inputs
+    }
+
+    /// Each change takes effect when its tick begins.
+    pub fn schedule(&mut self, changes: impl IntoIterator<Item = Change>) {
+        self.scheduled.extend(changes);
+    }
+
+    pub fn has_scheduled(&self) -> bool {
+        !self.scheduled.is_empty()
+    }
+
     /// Returns false if `_tick` has failed.
     pub fn step(&mut self) -> bool {
-        self.tick += 1;
-        while let Some(timer) =
-            self.timers.pop_front_if(|timer| timer.due <= self.tick && self.outcome.is_none())
+        if self.moment.past.is_kept()
+            && let Ok(state) = self.state()
+        {
+            Rc::make_mut(&mut self.moment.past).push(state);
+        }
+        self.moment.tick += 1;
+        let tick = self.tick();
+        if self.scheduled.front().is_some_and(|change| change.tick <= tick) {
+            let due = std::iter::from_fn(|| self.scheduled.pop_front_if(|change| change.tick <= tick));
+            Rc::make_mut(&mut self.moment.inputs).apply(due);
+        }
+        while self.outcome.is_none()
+            && let Some(timer) = self.moment.timers.pop_due(tick)
         {
             self.run(&timer.method, &timer.arguments);
         }
         let has_succeeded = self.outcome.is_some() || self.run("_tick", &[]);
-        if self.tick >= self.info.last_tick() {
+        if tick >= self.info.last_tick() {
             self.outcome.get_or_insert_with(|| Outcome::time_limit(self.players.len()));
         }
         has_succeeded
     }
 
-    pub fn reseat(&mut self, slot: usize, seat: Seat) {
+    pub fn reseat(&mut self, change: &Reseating) -> Result<(), &'static str> {
         // The calls in the undo log were made with the players as they have been until now.
         self.reset_undo();
-        let presence = seat.presence();
-        let has_moved = std::mem::replace(&mut self.players[slot], seat).presence() != presence;
+        let slot = change.slot as usize;
+        let before = self.players.get(slot).map(Seat::presence);
+        apply_reseating(&mut self.players, change)?;
+        Rc::make_mut(&mut self.moment.inputs).resize(self.players.len());
         self.rules.set_players(&self.players);
-        let event = match presence {
+        let event = match self.players[slot].presence() {
+            _ if change.has_joined => "joined",
+            presence if Some(presence) == before => return Ok(()),
             Presence::Unspecified => "back",
             Presence::Away => "away",
             Presence::Left => "left",
             Presence::TimedOut => "timed_out",
         };
-        if has_moved {
-            self.run("_presence", &[Value::Int(slot as i64), Value::text(event)]);
-        }
+        self.run("_presence", &[Value::Int(slot as i64), Value::text(event)]);
+        Ok(())
     }
 
     /// Returns the data of `accept()`. A command that is rejected or fails changes nothing.
     pub fn command(&mut self, slot: usize, name: &str, arguments: &Value) -> Result<Value, Rejection> {
-        let (method, shown) = (format!("do_{name}"), cut(name, 64));
-        let unknown =
-            || Rejection::new(Reason::UNKNOWN_COMMAND, format!("the rules have no command {shown:?}"));
-        let signature = self.info.methods.get(&method).ok_or_else(unknown)?;
-        let checked = match arguments.as_array() {
-            Some(_) if !is_finite(arguments) => Err("a number is NAN or infinite".to_owned()),
-            Some(arguments) => signature.check(1, arguments),
-            None => Err("the arguments are no Array".to_owned()),
-        };
-        let mut arguments = checked.map_err(|cause| {
-            Rejection::new(Reason::BAD_ARGUMENTS, format!("the command {shown:?}: {cause}"))
-        })?;
-        arguments.insert(0, Value::Int(slot as i64));
-
+        let (method, arguments) = check_command(&self.info, slot, name, arguments)?;
         let before = self.state().map_err(|cause| Rejection::new(Reason::BAD_STATE, cause))?;
-        let Return { verdict, effects, fault } = self.call(&method, &arguments);
+        let Return { verdict, effects, fault, draws } = self.call(&method, &arguments);
         let outcome = match (fault, verdict) {
             (Some(fault), _) => Err(fault.into()),
             (None, None) => Err("it did not return accept() or reject()".to_owned().into()),
             (None, Some(Err(reason))) => {
                 check_name("a reason", &reason).map(|()| Err(reason)).map_err(Failure::from)
             }
-            (None, Some(Ok(data))) => self.commit(&data, effects).map(|()| Ok(data)),
+            (None, Some(Ok(data))) => self.commit(&data, effects, draws).map(|()| Ok(data)),
         };
         match outcome {
             Ok(Ok(data)) => Ok(data),
@@ -203,8 +218,8 @@ impl Game {
             Err(failure) => {
                 self.replace_state(&before);
                 self.abort_on_bad_result(&failure);
-                let text =
-                    format!("the command {shown:?} of slot {slot} failed: {}", cut(&failure.text, 500));
+                let (shown, cause) = (cut(name, 64), cut(&failure.text, 500));
+                let text = format!("the command {shown:?} of slot {slot} failed: {cause}");
                 self.outputs.push_back(Output::Fault(Refusal::new(Reason::SCRIPT_ERROR, &text)));
                 Err(Rejection::new(Reason::SCRIPT_ERROR, text))
             }
@@ -221,15 +236,14 @@ impl Game {
     /// All that a match needs to go on, besides its start, its tick and its players.
     pub fn checkpoint(&mut self) -> Result<Value, String> {
         let state = self.state()?;
-        checkpoint_of(state, &self.timers)
+        self.moment.checkpoint(state)
     }
 
     /// `None` after a fault, and for spectators from whom the rules hide everything.
     pub fn view(&mut self, slot: i64) -> Option<Value> {
-        let has = |method| self.info.methods.contains_key(method);
         match slot {
-            SPECTATORS if has("_spectator_view") => self.call_view(None),
-            _ if !has("_view") => self.state().ok(),
+            SPECTATORS if self.info.has("_spectator_view") => self.call_view(None),
+            _ if !self.info.has("_view") => self.state().ok(),
             SPECTATORS => None,
             slot => self.call_view(Some(slot)),
         }
@@ -237,44 +251,61 @@ impl Game {
 
     /// A match that has ended hides nothing, so its spectators get `_view(-1)` if the rules have nothing else for them.
     pub fn replay_view(&mut self, slot: i64) -> Option<Value> {
-        let is_hidden =
-            self.info.methods.contains_key("_view") && !self.info.methods.contains_key("_spectator_view");
+        let is_hidden = self.info.has("_view") && !self.info.has("_spectator_view");
         if is_hidden { self.call_view(Some(slot)) } else { self.view(slot) }
     }
 
     /// Whether one viewer may see something else than another.
     pub fn has_own_views(&self) -> bool {
-        ["_view", "_spectator_view"].into_iter().any(|method| self.info.methods.contains_key(method))
+        self.info.has("_view") || self.info.has("_spectator_view")
+    }
+
+    /// What a method that must not change the state returns. `None` after a fault, and if the rules lack it.
+    pub fn ask(&mut self, method: &str, arguments: &[Value]) -> Option<Value> {
+        self.info.has(method).then_some(())?;
+        self.state = None;
+        let answer = self.rules.ask(&self.moment.without_draws(), method, arguments);
+        answer.map_err(|fault| self.report(method, &fault)).ok()
+    }
+
+    /// A fault of that method and line is reported once.
+    pub fn report(&mut self, method: &str, fault: &str) {
+        let fault = cut(fault, 500);
+        let place = format!("{method} {}", fault.split_once(": ").map_or(fault, |(place, _)| place));
+        if self.reported.len() < MAX_REPORTS && self.reported.insert(place) {
+            let text = format!("{method} failed: {fault}");
+            self.outputs.push_back(Output::Fault(Refusal::new(Reason::SCRIPT_ERROR, text)));
+        }
     }
 
     fn call_view(&mut self, slot: Option<i64>) -> Option<Value> {
         // A view must not write to the state, and only reading the state again shows whether it has.
         self.state = None;
         let method = if slot.is_some() { "_view" } else { "_spectator_view" };
-        self.rules.view(self.tick, slot).map_err(|fault| self.report(method, &fault)).ok()
+        self.rules.view(&self.moment.without_draws(), slot).map_err(|fault| self.report(method, &fault)).ok()
     }
 
     fn call(&mut self, method: &str, arguments: &[Value]) -> Return {
         self.state = None;
-        self.rules.call(self.tick, method, arguments)
+        self.rules.call(&self.moment, method, arguments)
     }
 
     /// Calls any method other than a command. Returns whether it ran without a fault.
     fn run(&mut self, method: &str, arguments: &[Value]) -> bool {
-        if !self.info.methods.contains_key(method) {
+        if !self.info.has(method) {
             return true;
         } else if self.undo.is_full() {
             self.reset_undo();
         }
-        let Return { effects, fault, .. } = self.call(method, arguments);
+        let Return { effects, fault, draws, .. } = self.call(method, arguments);
         let failure = match (fault, self.changes(effects)) {
             (None, Ok(changes)) => {
-                self.undo.push(self.tick, method, arguments);
-                self.apply(changes);
+                self.undo.push(&self.moment, method, arguments);
+                self.apply(changes, draws);
                 return true;
             }
             (Some(fault), Ok(changes)) if !self.undoes_faults => {
-                self.apply(changes);
+                self.apply(changes, draws);
                 fault.into()
             }
             (Some(fault), _) => fault.into(),
@@ -304,15 +335,6 @@ impl Game {
         }
     }
 
-    fn report(&mut self, method: &str, fault: &str) {
-        let fault = cut(fault, 500);
-        let place = format!("{method} {}", fault.split_once(": ").map_or(fault, |(place, _)| place));
-        if self.reported.len() < MAX_REPORTS && self.reported.insert(place) {
-            let text = format!("{method} failed: {fault}");
-            self.outputs.push_back(Output::Fault(Refusal::new(Reason::SCRIPT_ERROR, text)));
-        }
-    }
-
     fn replace_state(&mut self, state: &Value) {
         self.rules.set_state(state);
         self.state = None;
@@ -322,14 +344,15 @@ impl Game {
 
     /// The effects of `_restored` are dropped, because they would happen on some machines and not on others.
     fn rebuild_caches(&mut self) {
-        if self.info.methods.contains_key("_restored")
-            && let Some(fault) = self.call("_restored", &[]).fault
-        {
-            self.report("_restored", &fault);
+        if self.info.has("_restored") {
+            self.state = None;
+            if let Some(fault) = self.rules.call(&self.moment.without_draws(), "_restored", &[]).fault {
+                self.report("_restored", &fault);
+            }
         }
     }
 
-    fn commit(&mut self, data: &Value, effects: Vec<Effect>) -> Result<(), Failure> {
+    fn commit(&mut self, data: &Value, effects: Vec<Effect>, draws: u64) -> Result<(), Failure> {
         data.check_size("the data of accept()", MAX_DATA_BYTES)?;
         // A player's input may make a result too large. That fails the command, so that it can't abort the match.
         for effect in &effects {
@@ -340,8 +363,8 @@ impl Game {
             }
         }
         let (changes, state) = (self.changes(effects)?, self.state()?);
-        checkpoint_of(state, self.timers.iter().chain(&changes.timers))?;
-        self.apply(changes);
+        self.moment.after_call(changes.timers.clone(), draws).checkpoint(state)?;
+        self.apply(changes, draws);
         Ok(())
     }
 
@@ -349,21 +372,34 @@ impl Game {
         if !self.undoes_faults && effects.iter().any(|effect| takes_float_for_int(effect, &self.info)) {
             return Err("format 1 takes no float for an int".to_owned().into());
         }
-        Changes::new(effects, &self.info, self.tick, self.players.len(), self.timers.len())
+        Changes::new(effects, &self.info, &self.moment, self.players.len())
     }
 
-    fn apply(&mut self, changes: Changes) {
-        for timer in changes.timers {
-            self.timers.insert(self.timers.partition_point(|other| other.due <= timer.due), timer);
-        }
+    fn apply(&mut self, changes: Changes, draws: u64) {
+        self.moment = self.moment.after_call(changes.timers, draws);
         self.outputs.extend(changes.notices.into_iter().map(|(notice, slots)| Output::Notice(notice, slots)));
         self.outcome = self.outcome.take().or(changes.outcome);
         self.wants_checkpoint |= changes.wants_checkpoint;
     }
 }
 
-fn checkpoint_of<'a>(state: Value, timers: impl IntoIterator<Item = &'a Timer>) -> Result<Value, String> {
-    let timers = Value::array(timers.into_iter().map(Timer::to_value));
-    let checkpoint = Value::dictionary([("state", state), ("timers", timers)]);
-    checkpoint.check_size("the state and the timers", MAX_STATE_BYTES).map(|()| checkpoint)
+/// The method of that command, with the arguments that it gets.
+pub(crate) fn check_command(
+    info: &Info,
+    slot: usize,
+    name: &str,
+    arguments: &Value,
+) -> Result<(String, Vec<Value>), Rejection> {
+    let (method, shown) = (format!("do_{name}"), cut(name, 64));
+    let unknown = || Rejection::new(Reason::UNKNOWN_COMMAND, format!("the rules have no command {shown:?}"));
+    let signature = info.methods.get(&method).ok_or_else(unknown)?;
+    let checked = match arguments.as_array() {
+        Some(_) if !is_finite(arguments) => Err("a number is NAN or infinite".to_owned()),
+        Some(arguments) => signature.check(1, arguments),
+        None => Err("the arguments are no Array".to_owned()),
+    };
+    let mut arguments = checked
+        .map_err(|cause| Rejection::new(Reason::BAD_ARGUMENTS, format!("the command {shown:?}: {cause}")))?;
+    arguments.insert(0, Value::Int(slot as i64));
+    Ok((method, arguments))
 }

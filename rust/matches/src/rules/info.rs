@@ -2,21 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use deltaplan_link::check_name;
 use deltaplan_protocol::MAX_MEMBERS;
 
+use crate::input::InputSchema;
 use crate::rules::signature::Signature;
 use crate::value::Value;
 
 pub const MIN_TIMEOUT_S: f64 = 100.0;
-const KEYS: [&str; 10] = [
+/// The rate of views for rules that take input and choose none, unless they tick less often.
+const USUAL_VIEW_RATE: f64 = 30.0;
+const MAX_CHOICES: usize = 64;
+const KEYS: [&str; 14] = [
     "name",
     "version",
     "replay_versions",
     "min_players",
     "max_players",
+    "choices",
     "tick_rate",
+    "input",
+    "view_rate",
+    "rewind_s",
     "ready_timeout_s",
     "loading_timeout_s",
     "away_timeout_s",
@@ -31,7 +40,14 @@ pub struct Info {
     pub replay_versions: Vec<String>,
     pub min_players: usize,
     pub max_players: usize,
+    /// What a player may choose in the lobby.
+    pub choices: Vec<String>,
     pub tick_rate: u32,
+    pub(crate) input: Rc<InputSchema>,
+    /// Set if the match is played in real time: views then follow the ticks, and travel as datagrams.
+    pub view_rate: Option<u32>,
+    /// How far back the rules can look.
+    pub rewind_s: f64,
     /// How long a lobby in which enough players are ready waits for the rest.
     pub ready_timeout_s: f64,
     pub loading_timeout_s: f64,
@@ -60,8 +76,11 @@ impl Info {
             check_name(&format!("{key:?}"), &text).map(|()| text)
         };
         let text = |key: &str, default: &str| name(key, info.get(key), default);
-        let older = info.get("replay_versions").map_or(Some(&[][..]), Value::as_array);
-        let older = older.ok_or("\"replay_versions\" must be an Array")?;
+        let names = |key: &str| {
+            let list = info.get(key).map_or(Some(&[][..]), Value::as_array);
+            let list = list.ok_or_else(|| format!("{key:?} must be an Array"))?;
+            list.iter().map(|it| name(key, Some(it), "")).collect::<Result<Vec<_>, _>>()
+        };
         let number = |key: &str, default: f64, range: RangeInclusive<f64>| {
             let Some(value) = info.get(key) else { return Ok(default) };
             let is_seconds = key.ends_with("_s");
@@ -73,23 +92,46 @@ impl Info {
             })
         };
         let min_players = number("min_players", 1.0, 1.0..=MAX_MEMBERS as f64)?;
+        let tick_rate = number("tick_rate", 30.0, 1.0..=120.0)?;
+        let view_rate = number("view_rate", USUAL_VIEW_RATE.min(tick_rate), 1.0..=tick_rate)?;
+        let is_real_time = ["input", "view_rate", "rewind_s"].iter().any(|key| info.get(key).is_some());
+        let input = InputSchema::new(info.get("input").unwrap_or(&Value::Nil));
+        let choices = names("choices")?;
+        if choices.len() > MAX_CHOICES {
+            return Err(format!("there may be {MAX_CHOICES} \"choices\""));
+        }
         Ok(Self {
             name: text("name", "")?,
             version: text("version", "1")?,
-            replay_versions: older
-                .iter()
-                .map(|it| name("replay_versions", Some(it), ""))
-                .collect::<Result<_, _>>()?,
+            replay_versions: names("replay_versions")?,
             min_players: min_players as usize,
             max_players: number("max_players", MAX_MEMBERS as f64, min_players..=MAX_MEMBERS as f64)?
                 as usize,
-            tick_rate: number("tick_rate", 30.0, 1.0..=120.0)? as u32,
+            choices,
+            tick_rate: tick_rate as u32,
+            input: Rc::new(input.map_err(|cause| format!("\"input\": {cause}"))?),
+            view_rate: is_real_time.then_some(view_rate as u32),
+            rewind_s: number("rewind_s", 0.0, 0.0..=1.0)?,
             ready_timeout_s: number("ready_timeout_s", 60.0, 0.0..=3600.0)?,
             loading_timeout_s: number("loading_timeout_s", 30.0, 0.0..=600.0)?,
             away_timeout_s: number("away_timeout_s", 90.0, 1.0..=600.0)?,
             time_limit_s: number("time_limit_s", 4.0 * 3600.0, 1.0..=24.0 * 3600.0)?,
             methods,
         })
+    }
+
+    /// The longest time between two views of a match in real time. They are sent only with a tick.
+    pub fn view_interval_s(&self) -> Option<f64> {
+        self.view_rate.map(|rate| self.seconds_of(self.tick_rate.div_ceil(rate).into()))
+    }
+
+    /// What a player has asked for if the rules offer it, and otherwise nothing.
+    pub(crate) fn choice(&self, asked: &str) -> String {
+        self.choices.iter().find(|own| *own == asked).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn has(&self, method: &str) -> bool {
+        self.methods.contains_key(method)
     }
 
     /// How long a match waits for its journal or for a quorum. It outlasts the time for which a player may be away.
@@ -100,6 +142,10 @@ impl Info {
     /// The tick at which the time limit ends the match.
     pub(crate) fn last_tick(&self) -> u64 {
         self.ticks_in(self.time_limit_s)
+    }
+
+    pub(crate) fn seconds_of(&self, tick: u64) -> f64 {
+        tick as f64 / f64::from(self.tick_rate)
     }
 
     pub(crate) fn ticks_in(&self, seconds: f64) -> u64 {

@@ -3,9 +3,12 @@
 mod effects;
 pub(crate) mod game;
 mod info;
+mod moment;
+mod past;
 mod result;
 mod seed;
 mod signature;
+mod timers;
 mod undo;
 
 use std::collections::BTreeMap;
@@ -13,14 +16,17 @@ use std::rc::Rc;
 
 use deltaplan_link::Refusal;
 use deltaplan_protocol::cut;
-use deltaplan_protocol::matches::Seat;
+use deltaplan_protocol::matches::{Seat, Start};
 
 use crate::reason::Reason;
 use crate::value::Value;
 pub use info::{Info, MIN_TIMEOUT_S};
+pub use moment::Moment;
+pub use past::Rewound;
 pub use result::{Outcome, dictionary_in, hash_text};
 pub use seed::{Seed, fingerprint};
 pub use signature::{Parameter, Signature};
+pub(crate) use signature::{convert, is_finite};
 
 /// The rules that one game may know.
 pub const MAX_RULEBOOKS: usize = 64;
@@ -28,13 +34,15 @@ pub const MAX_RULEBOOKS: usize = 64;
 /// One instance of the rules, which holds the state. It knows nothing of commands' order or of the network.
 pub trait Rules {
     /// `method` is one of `Info::methods`, and the arguments fit it.
-    fn call(&mut self, tick: u64, method: &str, arguments: &[Value]) -> Return;
+    fn call(&mut self, moment: &Moment, method: &str, arguments: &[Value]) -> Return;
+    /// Calls a method for the value that it returns. It has no effects.
+    fn ask(&mut self, moment: &Moment, method: &str, arguments: &[Value]) -> Result<Value, String>;
     /// The error gives the path of what can't be stored.
     fn state(&mut self) -> Result<Value, String>;
     fn set_state(&mut self, state: &Value);
     fn set_players(&mut self, players: &[Seat]);
     /// Calls `_view`, or with no slot `_spectator_view`.
-    fn view(&mut self, tick: u64, slot: Option<i64>) -> Result<Value, String>;
+    fn view(&mut self, moment: &Moment, slot: Option<i64>) -> Result<Value, String>;
 }
 
 #[derive(Default)]
@@ -44,12 +52,19 @@ pub struct Return {
     pub effects: Vec<Effect>,
     /// The first script error, with its file and line.
     pub fault: Option<String>,
+    /// How many random numbers it has drawn. An instance with no seed also counts its rolls.
+    pub draws: u64,
 }
 
 /// What rules ask for besides changing the state. A rejected command's effects are dropped.
 pub enum Effect {
     After {
         ticks: i64,
+        method: String,
+        arguments: Value,
+    },
+    /// It means each timer of that method whose arguments begin with these.
+    Cancel {
         method: String,
         arguments: Value,
     },
@@ -64,8 +79,26 @@ pub enum Effect {
     Checkpoint,
 }
 
-/// Makes an instance for a seed, the lobby's options and the match's version of the rules.
-type Maker = dyn Fn(Seed, &Value, &str) -> Box<dyn Rules>;
+/// What an instance of the rules is told once.
+#[derive(Clone)]
+pub struct Setup {
+    /// An instance that predicts has none.
+    pub seed: Option<Seed>,
+    pub options: Value,
+    /// The match's version of the rules.
+    pub version: String,
+    /// The result of the match that this one follows, or an empty Dictionary.
+    pub last_result: Value,
+}
+
+impl Setup {
+    pub(crate) fn new(seed: Option<Seed>, start: &Start) -> Self {
+        let [options, last_result] = [&start.options, &start.last_result].map(|it| dictionary_in(it));
+        Self { seed, options, version: start.rules_version.clone(), last_result }
+    }
+}
+
+type Maker = dyn Fn(&Setup) -> Box<dyn Rules>;
 
 #[derive(Clone)]
 pub struct Rulebook {

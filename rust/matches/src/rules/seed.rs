@@ -32,7 +32,17 @@ impl Seed {
 
     /// Returns a number from 0 to `sides - 1`. Replays depend on every detail of the calculation.
     pub fn roll(&self, key: &Value, sides: u64) -> u64 {
-        ((u128::from(self.draw(b"roll", &key.to_bytes())) * u128::from(sides)) >> 64) as u64
+        scale(self.draw(b"roll", &key.to_bytes()), sides)
+    }
+
+    /// The same for the match's random number with that index.
+    pub fn random(&self, index: u64, sides: u64) -> u64 {
+        scale(self.draw(b"draw", &index.to_le_bytes()), sides)
+    }
+
+    /// A computer player's own seed, from which it learns nothing of the match's rolls.
+    pub(crate) fn for_computer(&self, slot: usize) -> Self {
+        Self(Sha256::new().chain_update(self.0).chain_update([slot as u8]).finalize().into())
     }
 
     pub(crate) fn commit_point(&self, epoch: u32, term: u32, offset: u64) -> CommitPoint {
@@ -52,6 +62,10 @@ impl Seed {
         let digest = Sha256::new().chain_update(self.0).chain_update(purpose).chain_update(input).finalize();
         u64::from_le_bytes(*digest.first_chunk().expect("a hash has 32 bytes"))
     }
+}
+
+fn scale(random: u64, sides: u64) -> u64 {
+    ((u128::from(random) * u128::from(sides)) >> 64) as u64
 }
 
 #[cfg(test)]

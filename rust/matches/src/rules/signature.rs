@@ -64,7 +64,7 @@ impl Parameter {
     }
 }
 
-fn convert(value: &Value, kind: Kind) -> Result<Value, String> {
+pub(crate) fn convert(value: &Value, kind: Kind) -> Result<Value, String> {
     match (value, kind) {
         (Value::Int(number), Kind::Float) => Ok(Value::Float(*number as f64)),
         (Value::Float(number), Kind::Int) => {

@@ -1,14 +1,14 @@
 //! Takes back a failed tick, timer or `_presence`. A copy of the state before each call would cost too much, so the
 //! rules go back to the last state that was read, and repeat the calls since.
 
-use crate::rules::Rules;
+use crate::rules::{Moment, Rules};
 use crate::value::Value;
 
 /// After this many calls the state should be read again.
 const MAX_CALLS: usize = 1024;
 
 struct Call {
-    tick: u64,
+    moment: Moment,
     method: String,
     arguments: Vec<Value>,
 }
@@ -35,12 +35,16 @@ impl UndoLog {
     }
 
     /// Records a call that has succeeded.
-    pub fn push(&mut self, tick: u64, method: &str, arguments: &[Value]) {
-        self.calls.push(Call { tick, method: method.to_owned(), arguments: arguments.to_vec() });
+    pub fn push(&mut self, moment: &Moment, method: &str, arguments: &[Value]) {
+        self.calls.push(Call {
+            moment: moment.clone(),
+            method: method.to_owned(),
+            arguments: arguments.to_vec(),
+        });
     }
 
     /// Repeats the calls on rules that are in the base state. Effects are dropped, because they have happened already.
     pub fn repeat(&self, rules: &mut dyn Rules) {
-        self.calls.iter().for_each(|call| _ = rules.call(call.tick, &call.method, &call.arguments));
+        self.calls.iter().for_each(|call| _ = rules.call(&call.moment, &call.method, &call.arguments));
     }
 }

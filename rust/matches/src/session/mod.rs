@@ -7,15 +7,16 @@ mod worker_requests;
 
 use deltaplan_link::streams::{Input, Sender};
 use deltaplan_link::{Recipient, Refusal, Time};
+use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::{Command, Phase, Status, request};
 
 use crate::authority::lobby::{check_options, local_seats};
 use crate::failover::is_given_up;
 use crate::packet::has_ended;
-use crate::player::Intent;
+use crate::player::lobby::Intent;
 use crate::player::report::Report;
 use crate::reason::Reason;
-use crate::rules::{Library, Rulebook};
+use crate::rules::{Info, Library, Rulebook};
 use crate::session::router::Router;
 use crate::value::Value;
 
@@ -67,7 +68,8 @@ impl Matches {
     }
 
     /// `is_checked` applies to the matches that this game opens from now on.
-    pub fn configure(&mut self, is_checked: bool, hold_loading: bool) {
+    pub fn configure(&mut self, is_checked: bool, hold_loading: bool, computers: u32) {
+        self.router.player.wishes.computers = computers;
         self.router.leadership.is_checked = is_checked;
         self.router.player.hold_loading = hold_loading;
     }
@@ -101,13 +103,14 @@ impl Matches {
         self.ask(now, request::Body::Ticket(ticket.to_owned()))
     }
 
-    /// Starts a match whose `slots` are all played in this game, in place of any other such match.
+    /// Starts a match whose `slots` are all played in this game, in place of any other such match. With no number, it has
+    /// the fewest that the rules and the computer players need.
     pub fn play_offline(
         &mut self,
         now: Time,
         rules: &str,
         options: &Value,
-        slots: usize,
+        slots: Option<usize>,
     ) -> Result<(), Refusal> {
         if self.router.zone.is_inside() && !self.is_offline() {
             return Err(Refusal::new(
@@ -116,7 +119,11 @@ impl Matches {
             ));
         }
         let book = self.library().find(rules)?.clone();
-        let (options, seats) = (check_options(options)?, local_seats(&book.info, slots)?);
+        let (Info { min_players, max_players, .. }, computers) =
+            (&*book.info, self.router.player.wishes.computers);
+        let wanted = if book.info.has("_computer_move") { 1 + computers as usize } else { 1 };
+        let slots = slots.unwrap_or(wanted.clamp(*min_players, *max_players));
+        let (options, seats) = (check_options(options)?, local_seats(&book.info, slots, computers)?);
         self.router.play_offline(now, &book, options, seats);
         self.update(now);
         Ok(())
@@ -157,15 +164,57 @@ impl Matches {
     }
 
     pub fn set_ready(&mut self, is_ready: bool) {
-        self.router.player.set_intent(Intent::Ready, is_ready);
+        self.router.player.wishes.set_intent(Intent::Ready, is_ready);
     }
 
     pub fn set_watching(&mut self, is_watching: bool) {
-        self.router.player.set_intent(Intent::Watching, is_watching);
+        self.router.player.wishes.set_intent(Intent::Watching, is_watching);
     }
 
     pub fn lobby_time_left(&self, now: Time) -> Option<f64> {
-        self.router.player.lobby_time_left(now)
+        self.router.player.countdowns.lobby(now).filter(|_| self.router.player.shown().phase == Phase::Lobby)
+    }
+
+    pub fn away_time_left(&self, now: Time, slot: u32) -> Option<f64> {
+        let player = &self.router.player;
+        player.countdowns.absence(now, slot).filter(|_| player.is_in_match())
+    }
+
+    /// It holds until it is changed. An empty one is no choice.
+    pub fn set_choice(&mut self, choice: &str) -> Result<(), Refusal> {
+        let player = &mut self.router.player;
+        let info = player.info().filter(|_| !has_ended(player.shown().phase) && !choice.is_empty());
+        if let Some(Info { choices, .. }) = info.filter(|info| !info.choices.iter().any(|own| own == choice))
+        {
+            let text = format!("the rules have no choice {:?}, only {choices:?}", cut(choice, 64));
+            return Err(Refusal::new(Refusal::BAD_VALUE, text));
+        }
+        player.wishes.choice = cut(choice, 256).to_owned();
+        Ok(())
+    }
+
+    /// The open lobby stops waiting for those who aren't ready.
+    pub fn start_now(&mut self) -> Result<(), Refusal> {
+        self.check_lead()?;
+        if self.router.player.shown().phase != Phase::Lobby {
+            return Err(Refusal::new(Reason::NOT_RUNNING, "there is no lobby to start"));
+        }
+        self.router.player.wishes.start_now();
+        Ok(())
+    }
+
+    pub fn set_input(&mut self, now: Time, value: &Value) -> Result<(), Refusal> {
+        self.router.set_input(now, value)
+    }
+
+    /// The view with this game's own input and commands since. It runs the rules.
+    pub fn predict(&mut self, now: Time) -> Value {
+        self.router.player.predict(now)
+    }
+
+    /// The match's rules, if there is a match and this game has them.
+    pub fn info(&self) -> Option<&Info> {
+        self.router.player.info()
     }
 
     pub fn finish_loading(&mut self) {
@@ -205,7 +254,13 @@ impl Matches {
     }
 
     pub fn match_time(&mut self, now: Time) -> f64 {
-        self.router.player.clock.read(now)
+        self.router.player.interpolation.match_time(now)
+    }
+
+    /// The match time to draw, which lies `delay_s` in the past or else as far as the views and the link need. Rules
+    /// that rewind are told that the player has seen it.
+    pub fn sample_time(&mut self, now: Time, delay_s: Option<f64>) -> f64 {
+        self.router.player.interpolation.sample_time(now, delay_s)
     }
 
     pub fn is_offline(&self) -> bool {

@@ -18,7 +18,7 @@ use crate::failover::replica::{Purpose, Replica};
 use crate::journal::replay::replay_of;
 use crate::leader::Leader;
 use crate::outbox::Outbox;
-use crate::packet::{Body, VERSION, ending_of, has_ended, packet};
+use crate::packet::{Body, VERSION, ending_of, has_ended, is_datagram, last_match, packet};
 use crate::player::Player;
 use crate::player::report::Report;
 use crate::reason::Reason;
@@ -26,7 +26,7 @@ use crate::rules::{Library, Rulebook};
 use crate::session::catch_up::CatchUp;
 use crate::session::leadership::Leadership;
 use crate::session::worker_requests::{AttachmentKey, WorkerRequests};
-use crate::value::MAX_STATE_BYTES;
+use crate::value::{MAX_STATE_BYTES, Value};
 
 /// The largest packets: a whole view from an authority, and from anyone else a hello.
 const MAX_AUTHORITY_PACKET_BYTES: usize = MAX_STATE_BYTES + 1024;
@@ -113,11 +113,13 @@ impl Router {
         self.route(now);
     }
 
-    pub fn play_offline(&mut self, now: Time, book: &Rulebook, options: Vec<u8>, seats: Vec<Seat>) {
-        let number = self.status().map_or(1, |last| last.number + 1);
+    pub fn play_offline(&mut self, now: Time, book: &Rulebook, options: Vec<u8>, mut seats: Vec<Seat>) {
+        self.player.wishes.choose_for(&mut seats[0], &book.info);
+        let last = self.status().unwrap_or_default();
+        let (number, last_match) = (last.number + 1, last_match(&last, &book.info.name, &book.info.version));
         self.leave(now, "another match has taken this one's place");
         self.zone = local_zone(&seats);
-        let status = Status { number, epoch: 1, options, ..Status::default() };
+        let status = Status { number, epoch: 1, options, last_match, ..Status::default() };
         let mut authority = self.leadership.open(book, status);
         authority.start_locally(seats);
         self.lead(now, authority);
@@ -147,6 +149,10 @@ impl Router {
         Ok(id)
     }
 
+    pub fn set_input(&mut self, now: Time, value: &Value) -> Result<(), Refusal> {
+        self.player.set_input(now, value).map(|()| self.route(now))
+    }
+
     /// Does nothing while that download runs, or there is nobody to ask.
     pub fn fetch_replay(&mut self) {
         let has_source = !self.zone.is_reconnecting && !self.worker_requests.is_authority(&self.zone);
@@ -163,7 +169,10 @@ impl Router {
             Input::Zone(view) if self.is_offline() && !view.is_inside() => {}
             Input::Zone(view) => self.handle_zone(now, *view),
             _ if self.is_offline() => {}
-            Input::Message { from, data, .. } => self.handle_message(now, &from, &data),
+            Input::Message { from, data, .. } => self.handle_message(now, &from, &data, false),
+            Input::Datagram { from, data } => {
+                self.handle_message(now, &Endpoint::from_wire(&from), &data, true)
+            }
             Input::Gap(from) => {
                 if from == Some(Endpoint::Server) {
                     self.worker_requests.handle_missed();
@@ -175,7 +184,6 @@ impl Router {
                     self.replica.stop();
                 }
             }
-            _ => {}
         }
         if let Some(ending) = self.catch_up.poll_ending(&self.zone, &self.player) {
             self.player.handle_ending(now, ending);
@@ -199,6 +207,7 @@ impl Router {
         self.route(now);
         self.review_backfill(now);
         self.player.update(now, !self.zone.is_reconnecting);
+        self.route(now);
     }
 
     fn may_attach(&self, now: Time) -> bool {
@@ -210,7 +219,7 @@ impl Router {
         self.worker_requests.authority(&self.zone)
     }
 
-    fn handle_message(&mut self, now: Time, from: &Endpoint, data: &[u8]) {
+    fn handle_message(&mut self, now: Time, from: &Endpoint, data: &[u8], is_unreliable: bool) {
         if let Some(from_id) = from.pilot_id().filter(|_| data.len() <= MAX_GUEST_PACKET_BYTES)
             && (self.zone.is_hidden || self.catch_up.is_reading(now))
             && let Ok(Packet { version: VERSION, body: Some(Body::Beacon(beacon)), .. }) =
@@ -223,7 +232,8 @@ impl Router {
         let may_be_authority = from.pilot_id().is_none_or(|id| id == self.zone.leader_id);
         let max_bytes = if may_be_authority { MAX_AUTHORITY_PACKET_BYTES } else { MAX_GUEST_PACKET_BYTES };
         let is_accepted = is_known && data.len() <= max_bytes;
-        let Some(packet) = is_accepted.then(|| Packet::decode(data).ok()).flatten() else { return };
+        let packet = is_accepted.then(|| Packet::decode(data).ok()).flatten();
+        let Some(packet) = packet.filter(|packet| !is_unreliable || is_datagram(packet)) else { return };
         if from.pilot_id() != Some(&self.zone.my_id) {
             self.receive(now, from, packet);
         } else if let (Some(Body::Receipt(round)), Some(leader)) = (packet.body, self.leadership.leader_mut())
@@ -291,7 +301,8 @@ impl Router {
 
     fn open_here(&mut self, now: Time, book: &Rulebook, options: Vec<u8>) {
         let last = self.status().unwrap_or_default();
-        let status = Status { number: last.number.saturating_add(1), epoch: 1, options, ..last };
+        let last_match = last_match(&last, &book.info.name, &book.info.version);
+        let status = Status { number: last.number.saturating_add(1), epoch: 1, options, last_match, ..last };
         let authority = self.leadership.open(book, status);
         self.replica.replace(None);
         self.lead(now, authority);
@@ -368,7 +379,8 @@ impl Router {
                 self.outbox.push(Recipient::Server, &request);
             } else if self.zone.is_inside()
                 && (self.may_attach(now) || self.leadership.leader().is_some())
-                && let Some(mut packet) = self.player.poll_packet(now, !self.is_offline())
+                && let Some(mut packet) =
+                    self.player.poll_packet(now, !self.is_offline(), self.zone.is_leader())
             {
                 if let Some(Body::Hello(hello)) = &mut packet.body {
                     self.complete_hello(hello);
@@ -501,7 +513,11 @@ impl Router {
         if let Some(leader) = self.leadership.leader_mut() {
             let backlog = |id: &str| self.outbox.backlog(id);
             let ZoneView { members, my_id, .. } = &self.zone;
-            action(leader, Context { now, members, own_id: Some(my_id), backlog: &backlog }, &self.zone);
+            action(
+                leader,
+                Context { now, members, leader_id: my_id, own_id: Some(my_id), backlog: &backlog },
+                &self.zone,
+            );
         }
     }
 }

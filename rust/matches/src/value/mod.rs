@@ -12,4 +12,5 @@ pub use bytes::Bytes;
 pub use diff::diff;
 pub use patch::{Draft, PatchError, apply, decode};
 pub use path::first_difference;
+pub(crate) use path::{at, changed_paths, path_text, replaced};
 pub use tree::{Container, MAX_STATE_BYTES, Shape, Value};

@@ -241,6 +241,11 @@ impl std::fmt::Display for Value {
                     bytes.as_chunks().0.iter().map(|it| i32::from_le_bytes(*it).to_string()).collect();
                 write!(out, "{kind:?}({})", numbers.join(", "))
             }
+            Self::Numbers(kind @ (Kind::Vector2 | Kind::Vector3), bytes) => {
+                let numbers: Vec<_> =
+                    bytes.as_chunks().0.iter().map(|it| f32::from_le_bytes(*it).to_string()).collect();
+                write!(out, "{kind:?}({})", numbers.join(", "))
+            }
             other => write!(out, "<{:?}>", other.kind()),
         }
     }

@@ -22,7 +22,8 @@ pub(super) struct Leased {
     pub epoch: u32,
     opening: Option<Box<Opening>>,
     running: Option<Running>,
-    orders: Vec<order::Body>,
+    /// Each with the time at which it came.
+    orders: Vec<(Time, order::Body)>,
     /// A turn runs either ticks or one command, so that the server can tell what has killed a worker.
     is_tick_next: bool,
     /// How many commands were waiting at the last tick. They run before the next tick, even if that makes it late.
@@ -35,7 +36,7 @@ impl Leased {
     /// `seed` is used only if the lease opens a lobby.
     pub fn new(now: Time, lease: Lease, journal: Vec<u8>, seed: Seed) -> Self {
         let epoch = lease.status.as_ref().map_or(0, |status| status.epoch);
-        let orders = vec![order::Body::Roster(lease.roster.clone().unwrap_or_default())];
+        let orders = vec![(now, order::Body::Roster(lease.roster.clone().unwrap_or_default()))];
         let opening = Some(Box::new(Opening::new(lease, journal, seed)));
         Self { epoch, opening, orders, update_at: now, due_at: now, ..Self::default() }
     }
@@ -64,9 +65,10 @@ impl Leased {
         }
     }
 
+    /// An input matters only to the next tick, so it gets no turn of its own.
     pub fn push(&mut self, now: Time, order: order::Body) {
-        self.orders.push(order);
-        self.due_at = self.due_at.min(now);
+        self.due_at = if is_input(&order) { self.due_at } else { self.due_at.min(now) };
+        self.orders.push((now, order));
     }
 
     /// Runs one turn. The error says why the match can't continue from its journal.
@@ -92,8 +94,8 @@ impl Leased {
         let mut turn = Turn { epoch: self.epoch, ..Turn::default() };
         let others = || self.orders.iter().take_while(|order| command_in(order).is_none()).count();
         let count = command_at.map_or_else(others, |index| index + 1);
-        for order in self.orders.drain(..count) {
-            running.handle_order(now, order);
+        for (came_at, order) in self.orders.drain(..count) {
+            running.handle_order(if is_input(&order) { came_at } else { now }, order);
             running.route(&mut turn, faults);
         }
         if command_at.is_none() {
@@ -128,8 +130,15 @@ impl Leased {
     }
 }
 
-fn command_in(order: &order::Body) -> Option<&Command> {
+fn body_of(order: &order::Body) -> Option<&Body> {
     let order::Body::ForwardedPacket(forwarded) = order else { return None };
-    let Body::Command(command) = forwarded.packet.as_ref()?.body.as_ref()? else { return None };
-    Some(command)
+    forwarded.packet.as_ref()?.body.as_ref()
+}
+
+fn is_input(order: &order::Body) -> bool {
+    matches!(body_of(order), Some(Body::Input(_)))
+}
+
+fn command_in((_, order): &(Time, order::Body)) -> Option<&Command> {
+    if let Body::Command(command) = body_of(order)? { Some(command) } else { None }
 }

@@ -23,6 +23,8 @@ const READ_TIMEOUT_S: f64 = 2.0;
 pub(super) struct Running {
     pub authority: Authority,
     members: Vec<Member>,
+    /// The last pilot who has sent anything as the zone's leader.
+    leader_id: String,
     outbox: Outbox,
     /// How much of the journal has gone to the server, and how much of that is saved.
     written: usize,
@@ -69,18 +71,25 @@ impl Running {
     pub fn handle_order(&mut self, now: Time, order: order::Body) {
         match order {
             order::Body::Roster(roster) => self.handle_roster(now, roster),
-            order::Body::ForwardedPacket(ForwardedPacket {
-                from_id,
-                packet: Some(Packet { nonce, body: Some(body), .. }),
-            }) => match body {
-                Body::Fetch(fetch) => self.handle_fetch(now, &from_id, nonce, &fetch),
-                body => self.with_context(now, |authority, context| {
-                    authority.handle_packet(context, &from_id, nonce, body)
-                }),
-            },
+            order::Body::ForwardedPacket(forwarded) => self.handle_packet(now, forwarded),
             order::Body::MissedId(id) => self.authority.audience.detach(now, &Recipient::pilot(&id)),
             order::Body::Saved(offset) => self.handle_saved(offset),
             order::Body::Piece(piece) => self.handle_piece(piece),
+            _ => {}
+        }
+    }
+
+    fn handle_packet(&mut self, now: Time, ForwardedPacket { from_id, packet, is_leader }: ForwardedPacket) {
+        if is_leader {
+            self.leader_id.clone_from(&from_id);
+        }
+        match packet {
+            Some(Packet { nonce, body: Some(Body::Fetch(fetch)), .. }) => {
+                self.handle_fetch(now, &from_id, nonce, &fetch)
+            }
+            Some(Packet { nonce, body: Some(body), .. }) => self.with_context(now, |authority, context| {
+                authority.handle_packet(context, &from_id, nonce, body)
+            }),
             _ => {}
         }
     }
@@ -134,7 +143,8 @@ impl Running {
 
     fn with_context(&mut self, now: Time, action: impl FnOnce(&mut Authority, Context)) {
         let backlog = |id: &str| self.outbox.backlog(id);
-        action(&mut self.authority, Context { now, members: &self.members, own_id: None, backlog: &backlog });
+        let (members, leader_id) = (&self.members, &self.leader_id);
+        action(&mut self.authority, Context { now, members, leader_id, own_id: None, backlog: &backlog });
     }
 
     pub fn route(&mut self, turn: &mut Turn, faults: &mut VecDeque<String>) {
@@ -172,8 +182,14 @@ impl Running {
             self.next_beacon_at = now + BEACON_INTERVAL_S;
             self.outbox.push(Recipient::Everyone, &self.beacon());
         }
-        let delivery = |(to, packet): (Recipient, _)| Delivery { to_id: to.to_wire().to_owned(), packet };
-        turn.deliveries = self.outbox.take(now).into_iter().map(delivery).collect();
+        let reliable = self.outbox.take(now).into_iter().map(|packet| (packet, false));
+        let all = reliable.chain(self.outbox.datagrams.take().map(|datagram| (datagram, true)));
+        let delivery = |((to, packet), is_datagram): ((Recipient, _), _)| Delivery {
+            to_id: to.to_wire().to_owned(),
+            packet,
+            is_datagram,
+        };
+        turn.deliveries = all.map(delivery).collect();
         turn.is_over = self.authority.game().is_some_and(|game| game.ending().is_some());
         if self.authority.has_ended() {
             self.ended_at.get_or_insert(now);

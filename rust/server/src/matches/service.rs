@@ -215,6 +215,9 @@ impl Service {
                 Output::Packet { code, to, data } => {
                     relay.send(now, &code, deltaplan_matches::STREAM, &to, data)
                 }
+                Output::Datagram { code, to_id, data } => {
+                    relay.send_datagram(now, &code, deltaplan_matches::STREAM, &to_id, data)
+                }
                 Output::Protect { code, ids } => relay.protect(now, &code, ids),
                 // The relay's log summarises a flood of them.
                 Output::Event(Event::Refused { code, text }) => relay.record_refusal(code, text, None),

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: ours and each baseline side by side in one run, on release builds.
 
+mod arena;
 mod browser;
 mod capacity;
 mod chart;
@@ -53,6 +54,8 @@ enum Part {
     Streams,
     /// What a match costs in time, bytes and memory, beside comparing views in GDScript (8 minutes)
     Matches,
+    /// Arena for eight on a long and lossy link: its delays, corrections, hits, traffic and frames (4 minutes)
+    Arena,
     /// How long a recovery and opening a replay take after a long match, beside a usual one (9 minutes)
     Recovery,
     /// How many matches a worker holds beside its rules alone, and how soon each database saves (9 minutes)
@@ -89,6 +92,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Handover => handover::run(),
         Part::Streams => streams::run(),
         Part::Matches => matches::run(),
+        Part::Arena => arena::run(options.internet.seconds),
         Part::Recovery => recovery::run(),
         Part::Workers => workers::run(),
         Part::Database => database::run(),

@@ -164,6 +164,11 @@ impl Backend {
                         relay.send(now, &code, deltaplan_matches::STREAM, &to, data)
                     });
                 }
+                Output::Datagram { code, to_id, data } => {
+                    net.with_relay(self.relay, |relay, now| {
+                        relay.send_datagram(now, &code, deltaplan_matches::STREAM, &to_id, data)
+                    });
+                }
                 Output::Protect { code, ids } => {
                     _ = net.with_relay(self.relay, |relay, now| relay.protect(now, &code, ids))
                 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use deltaplan_matches::value::Value;
-use deltaplan_matches::{Effect, Info, Parameter, Return, Rulebook, Rules, Seed, Signature};
+use deltaplan_matches::{Effect, Info, Moment, Parameter, Return, Rulebook, Rules, Seed, Setup, Signature};
 use deltaplan_protocol::matches::Seat;
 use deltaplan_protocol::value::Kind;
 
@@ -50,7 +50,8 @@ pub fn padded_bank(info: &[(&str, i64)], purse: i64, numbers: i64) -> Rulebook {
     let methods = METHODS.map(|(name, count)| (name.to_owned(), signature(count)));
     let info = info.iter().map(|(key, number)| (*key, Value::Int(*number)));
     let info = Value::dictionary(info.chain([("name", Value::text("bank"))]));
-    let make = move |seed, _: &Value, _: &str| {
+    let make = move |setup: &Setup| {
+        let seed = setup.seed.expect("nothing is predicted");
         let padding = (0..numbers).map(|index| (1 << 60) + index).collect();
         Box::new(Bank { seed, slots: 0, state: State { purse, padding, ..State::default() } }) as _
     };
@@ -91,7 +92,7 @@ struct Bank {
 }
 
 impl Rules for Bank {
-    fn call(&mut self, tick: u64, method: &str, arguments: &[Value]) -> Return {
+    fn call(&mut self, &Moment { tick, .. }: &Moment, method: &str, arguments: &[Value]) -> Return {
         let number = |index: usize| arguments[index].as_int().unwrap();
         let roll = |key: i64| self.seed.roll(&ints([key]), 1 << 62) as i64;
         let (state, mut done) =
@@ -145,6 +146,10 @@ impl Rules for Bank {
         done
     }
 
+    fn ask(&mut self, _: &Moment, method: &str, _: &[Value]) -> Result<Value, String> {
+        Err(format!("there is no {method}"))
+    }
+
     fn state(&mut self) -> Result<Value, String> {
         Ok(self.state.to_value())
     }
@@ -168,7 +173,7 @@ impl Rules for Bank {
         self.slots = players.len();
     }
 
-    fn view(&mut self, _tick: u64, slot: Option<i64>) -> Result<Value, String> {
+    fn view(&mut self, _: &Moment, slot: Option<i64>) -> Result<Value, String> {
         let secrets =
             slot.and_then(|slot| self.state.secrets.get(slot as usize)).copied().into_iter().collect();
         Ok(State { secrets, ..self.state.clone() }.to_value())

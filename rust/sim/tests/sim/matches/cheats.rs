@@ -110,7 +110,8 @@ fn a_player_can_pose_neither_as_the_authority_nor_as_a_backup() {
                 revision: 1,
                 patch: diff(&Value::Nil, &view),
                 hash: view.hash(),
-                unchanged_until: 0,
+                number: u64::MAX,
+                ..View::default()
             }),
             Body::Status(ended.clone()),
             Body::Beacon(Beacon::default()),

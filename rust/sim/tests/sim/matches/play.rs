@@ -201,7 +201,7 @@ fn a_latecomer_watches_and_sees_no_secret() {
 fn nobody_blocks_a_lobby_or_the_loading_for_ever() {
     let (mut table, [leader, loader, idler]) =
         Table::gather(1, false, &[("ready_timeout_s", 10), ("loading_timeout_s", 5), ("min_players", 2)]);
-    table.gamer(loader).matches.configure(false, true);
+    table.gamer(loader).matches.configure(false, true, 0);
     table.open(leader);
     [leader, loader].into_iter().for_each(|game| table.gamer(game).matches.set_ready(true));
     assert!((10.0..10.5).contains(&table.run_until(|table| table.are_all(Phase::Loading))));
@@ -241,7 +241,7 @@ fn a_lobby_tells_everyone_its_countdown_and_waits_for_no_watcher() {
 #[test]
 fn the_loading_waits_for_a_game_that_asks_for_it() {
     let (mut table, games @ [leader, loader]) = Table::gather(1, false, &[]);
-    table.gamer(loader).matches.configure(false, true);
+    table.gamer(loader).matches.configure(false, true, 0);
     table.open(leader);
     games.into_iter().for_each(|game| table.gamer(game).matches.set_ready(true));
     table.run(8.0);

@@ -98,10 +98,10 @@ fn a_damaged_or_newer_replay_says_so() {
         changed[at] ^= 1;
         assert_eq!([error(&changed).code(), error(&file[..at]).code()], ["BAD_REPLAY"; 2]);
     }
-    let newer = error(&[&file[..8], &[3], &file[9..]].concat());
+    let newer = error(&[&file[..8], &[4], &file[9..]].concat());
     assert_eq!(
         newer.to_string(),
-        "the replay has format 3, and this version of the addon reads up to format 2: update it"
+        "the replay has format 4, and this version of the addon reads up to format 3: update it"
     );
     assert_eq!(verify(bank(&[("version", 2)], 100), &file).unwrap_err().code(), "RULES_MISMATCH");
 }

@@ -23,7 +23,7 @@ pub struct Options {
     /// Of `internet`, measure only these
     #[arg(long, value_delimiter = ',')]
     rows: Vec<Row>,
-    /// How long `internet` and `browser` play on lossy links. Their other rows shrink in proportion
+    /// How long `internet` and `browser` play on lossy links. Their other rows and `arena` shrink in proportion
     #[arg(long, default_value_t = USUAL_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
     pub seconds: u32,
 }

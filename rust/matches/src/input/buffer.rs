@@ -1,0 +1,64 @@
+//! One player's input at the authority. Each change waits for the tick that it names, or if it is late takes the next.
+
+use std::collections::VecDeque;
+
+use deltaplan_link::{Bucket, Time};
+use deltaplan_protocol::matches::Input;
+use deltaplan_protocol::rates::INPUTS_ADMITTED;
+
+use super::change::Change;
+use super::latch::Latch;
+use super::schema::Fields;
+use crate::rules::Info;
+
+/// A change that names a later tick takes effect after this long all the same, so that input never piles up.
+const MAX_WAIT_S: f64 = 0.25;
+/// A player who has sent nothing for this long, and for three ticks, has let go of everything.
+const SILENCE_S: f64 = 1.0;
+const MAX_WAITING: usize = 1024;
+const MAX_PACKET_BYTES: usize = 16 * 1024;
+
+#[derive(Default)]
+pub(crate) struct InputBuffer {
+    /// `None` until a packet has come.
+    latch: Option<Latch>,
+    waiting: VecDeque<Change>,
+    /// The newest packet's number and tick, and the match time at which it arrived.
+    number: u64,
+    known_until: u64,
+    arrived_s: f64,
+    budget: Bucket,
+}
+
+impl InputBuffer {
+    /// The newest packet's number, and the match time at which it arrived.
+    pub fn receipt(&self) -> (u64, f64) {
+        (self.number, self.arrived_s)
+    }
+
+    /// `match_s` is the match time now. A packet that no honest game would send counts as lost.
+    pub fn handle_input(&mut self, now: Time, match_s: f64, info: &Info, input: &Input) {
+        let is_wanted = input.number > self.number
+            && input.changes.len() <= MAX_PACKET_BYTES
+            && self.budget.try_spend(now, INPUTS_ADMITTED, 1.0);
+        let changes = is_wanted.then(|| Change::decode(input.tick, &input.changes, &info.input)).flatten();
+        let Some(changes) = changes.filter(|it| it.len() + self.waiting.len() <= MAX_WAITING) else { return };
+        let latest = info.ticks_in(match_s + MAX_WAIT_S);
+        let new = changes.into_iter().filter(|it| it.tick > self.known_until && it.tick <= input.tick);
+        self.waiting.extend(new.map(|change| Change { tick: change.tick.min(latest), ..change }));
+        self.latch.get_or_insert_with(|| Latch::new(info.input.resting()));
+        self.number = input.number;
+        self.known_until = self.known_until.max(input.tick);
+        self.arrived_s = match_s;
+    }
+
+    /// The input for that tick, or `None` if it is at rest.
+    pub fn take(&mut self, info: &Info, tick: u64) -> Option<Fields> {
+        let latch = self.latch.as_mut()?;
+        while let Some(change) = self.waiting.pop_front_if(|change| change.tick <= tick) {
+            latch.set(change.field, change.value);
+        }
+        let fields = latch.take().clone();
+        (tick <= info.ticks_in(self.arrived_s + SILENCE_S) + 3).then_some(fields)
+    }
+}

@@ -7,56 +7,50 @@ const BEAM_S := 0.12
 const FLASH_S := 0.2
 
 ## Where the pointer is, on the field.
-var aim := Rules.FIELD.get_center()
+var aim := Vector2i(Rules.FIELD.get_center())
 ## By slot: each ship that is drawn, with its `at` for this frame.
 var ships: Dictionary[int, Dictionary] = {}
 
 var _seen := {}
-## By slot: the tick of its last shot, and how long its beam and the flash of a hit still show.
-var _fired_at: Dictionary[int, int] = {}
+## By slot: how long its beam, and the flash of a hit, still show.
 var _beams: Dictionary[int, float] = {}
 var _flashes: Dictionary[int, float] = {}
 
 
-func _ready() -> void:
-	NetMatch.notified.connect(_on_notified)
-	NetMatch.phase_changed.connect(func(_phase: String) -> void: _fired_at.clear())
-
-
 func _input(event: InputEvent) -> void:
 	if event is InputEventMouse:
-		aim = (make_input_local(event) as InputEventMouse).position.round()
+		aim = (make_input_local(event) as InputEventMouse).position
 
 
 func _process(delta: float) -> void:
-	var is_firing := Input.is_action_pressed("fire") or Input.is_action_just_pressed("fire")
-	var move := Input.get_vector("left", "right", "up", "down")
-	NetMatch.set_input({"move": move, "aim": aim, "fire": is_firing})
-	_place_ships()
-	for slot: int in ships:
-		var has_fired: bool = ships[slot].fired_at > _fired_at.get(slot, ships[slot].fired_at)
-		_fired_at[slot] = ships[slot].fired_at
-		_beams[slot] = BEAM_S if has_fired else _beams.get(slot, 0.0) - delta
-		_flashes[slot] = _flashes.get(slot, 0.0) - delta
-	queue_redraw()
-
-
-func _place_ships() -> void:
-	ships.clear()
-	_seen = NetMatch.sample()
-	for slot: int in _seen.to.get("ships", {}):
-		var to: Dictionary = _seen.to.ships[slot]
-		var from: Dictionary = _seen.from.ships.get(slot, to)
-		ships[slot] = to.merged({"at": from.at.lerp(to.at, _seen.weight)}, true)
-	ships.erase(NetMatch.slot)
+	var before := ships
+	ships = {}
+	_place_rivals()
+	NetMatch.set_input(read_input())
 	var predicted: Dictionary = NetMatch.predict().get("ships", {})
 	if predicted.has(NetMatch.slot):
 		ships[NetMatch.slot] = predicted[NetMatch.slot]
+	for slot: int in ships:
+		var last: Dictionary = before.get(slot, ships[slot])
+		var has_fired: bool = ships[slot].fired_at > last.fired_at
+		_beams[slot] = BEAM_S if has_fired else _beams.get(slot, 0.0) - delta
+		var is_hit: bool = ships[slot].health < last.health
+		_flashes[slot] = FLASH_S if is_hit else _flashes.get(slot, 0.0) - delta
+	queue_redraw()
 
 
-func _on_notified(notice: String, data: Variant) -> void:
-	if notice == "hit":
-		_flashes[data.target] = FLASH_S
+func read_input() -> Dictionary:
+	var is_firing := Input.is_action_pressed("fire") or Input.is_action_just_pressed("fire")
+	return {"move": Input.get_vector("left", "right", "up", "down"), "aim": aim, "fire": is_firing}
+
+
+func _place_rivals() -> void:
+	_seen = NetMatch.sample()
+	for slot: int in _seen.to.get("ships", {}):
+		if slot != NetMatch.slot:
+			var to: Dictionary = _seen.to.ships[slot]
+			ships[slot] = to.duplicate()
+			ships[slot].at = _seen.from.ships.get(slot, to).at.lerp(to.at, _seen.weight)
 
 
 func _draw() -> void:
@@ -76,10 +70,10 @@ func _draw_ship(slot: int, player: Dictionary) -> void:
 	var ship := ships[slot]
 	var at: Vector2 = ship.at
 	var color := Color(player.choice if player.choice else Rules.COLORS[slot])
-	if _beams[slot] > 0.0 and ship.has("shot"):
-		var target := Rules.target_of(_seen, slot, at, ship.shot)
+	if _beams[slot] > 0.0:
+		var target := Rules.target_of(_seen, slot, at, ship.aim)
 		var reach := at.distance_to(ships[target].at) if ships.has(target) else 1100.0
-		var end := at + at.direction_to(ship.shot) * reach
+		var end := at + at.direction_to(ship.aim) * reach
 		draw_line(at, end, Color(color, _beams[slot] / BEAM_S), 3.0, true)
 	draw_line(at, at + at.direction_to(ship.aim) * Rules.RADIUS * 1.6, color, 6.0, true)
 	draw_circle(at, Rules.RADIUS, Color.RED if _flashes[slot] > 0.0 else color, true, -1.0, true)

@@ -10,7 +10,7 @@ const RADIUS := 16.0
 
 func _info() -> Dictionary:
 	var info := {"name": "arena", "min_players": 2, "max_players": 8, "choices": COLORS}
-	var input := {"move": Vector2.ZERO, "aim": FIELD.get_center(), "fire": false}
+	var input := {"move": Vector2.ZERO, "aim": Vector2i(480, 270), "fire": false}
 	return info.merged({"input": input, "view_rate": 30, "rewind_s": 0.4})
 
 
@@ -29,9 +29,9 @@ func _tick() -> void:
 func _predict(slot: int) -> void:
 	var ship: Dictionary = state.ships.get(slot, {})
 	if ship:
-		ship.aim = inputs[slot].aim.clamp(FIELD.position, FIELD.end)
+		ship.aim = inputs[slot].aim
 		if inputs[slot].fire and tick >= ship.fired_at + 10:
-			ship.merge({"fired_at": tick, "shot": Vector2i(ship.aim)}, true)
+			ship.fired_at = tick
 			if not is_predicting:
 				_hit(slot, target_of(rewind(slot), slot, ship.at, ship.aim))
 		var step: Vector2 = inputs[slot].move.limit_length() * 240 / tick_rate
@@ -53,7 +53,7 @@ func _computer_move(slot: int, view: Dictionary) -> Variant:
 	var way: Vector2 = aim - view.ships[slot].at if view.ships.has(slot) else Vector2.ZERO
 	var move := way.orthogonal() * (1 if (tick + slot * 15) % 120 < 60 else -1) + way / 3
 	aim += Vector2(random_float(-70, 70), random_float(-70, 70))
-	return {"move": move.sign(), "aim": aim.round(), "fire": rivals and random_int(0, 5) == 0}
+	return {"move": move.sign(), "aim": Vector2i(aim), "fire": rivals and random_int(0, 5) == 0}
 
 
 func _can_join(_slot: int) -> bool:
@@ -81,7 +81,6 @@ static func target_of(seen: Dictionary, slot: int, from: Vector2, aim: Vector2) 
 
 func _hit(slot: int, target: int) -> void:
 	if state.ships.has(target):
-		notify("hit", {"by": slot, "target": target, "tick": tick})
 		state.ships[target].health -= 1
 		if state.ships[target].health == 0:
 			state.ships.erase(target)

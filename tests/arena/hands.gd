@@ -13,23 +13,26 @@ var turned_at = 0.0
 var _turn_at = 0.0
 var _turns = 0
 var _click_at = 0.0
+var _release_at = 0.0
 var _target = 0
 var _spread = 0.0
 
 
 ## Returns whether a ship at rest has just been set going.
 func play(field, now):
-	Input.action_release("fire")
+	if now >= _release_at:
+		Input.action_release("fire")
 	var rivals = field.ships.keys().filter(func(slot): return slot != NetMatch.slot)
 	if rivals.is_empty() or not field.ships.has(NetMatch.slot):
 		return false
-	field.aim = field.ships[rivals[_target % rivals.size()]].at
-	field.aim = (field.aim + Vector2.from_angle(now * 9) * _spread).round()
+	var target = field.ships[rivals[_target % rivals.size()]].at
+	field.aim = Vector2i(target + Vector2.from_angle(now * 9) * _spread)
 	if now >= _click_at:
 		Input.action_press("fire")
+		_release_at = now + randf() * 0.1
 		_click_at = now + randf_range(0.45, 0.7)
 		_target = randi()
-		_spread = randf() * SPREAD
+		_spread = randf_range(0.25, 1.0) * SPREAD
 	if now < _turn_at:
 		return false
 	_turns = (_turns + 1) % 3

@@ -20,7 +20,6 @@ var figures = {
 	"rival_stalls": 0,
 	"shots": 0,
 	"shown_hits": [],
-	"counted_hits": [],
 }
 
 var _last = {}
@@ -28,10 +27,6 @@ var _last_times = []
 var _moved_at = {}
 var _last_steps = {}
 var _pressed_in_frame = -1
-
-
-func _init():
-	NetMatch.notified.connect(_on_notified)
 
 
 func note_press(now):
@@ -65,10 +60,10 @@ func _look_at_own(field, hands, times):
 	if ship.fired_at > _last[NetMatch.slot].fired_at:
 		var drawn = {"ships": field.ships}
 		var seen = {"from": drawn, "to": drawn, "weight": 1.0}
-		var target = Rules.target_of(seen, NetMatch.slot, ship.at, ship.shot)
+		var target = Rules.target_of(seen, NetMatch.slot, ship.at, ship.aim)
 		figures.shots += 1
 		if target >= 0:
-			figures.shown_hits.append([ship.fired_at, target])
+			figures.shown_hits.append([ship.fired_at, NetMatch.slot, target])
 
 
 func _look_at_rival(slot, step, now):
@@ -80,8 +75,3 @@ func _look_at_rival(slot, step, now):
 	_last_steps[slot] = step
 	if step > 0.0:
 		_moved_at[slot] = now
-
-
-func _on_notified(_notice, hit):
-	if hit.by == NetMatch.slot:
-		figures.counted_hits.append([hit.tick, hit.target])

@@ -1,7 +1,9 @@
 extends "res://rules.gd"
-## Arena's rules, which count the time of their predicted steps, and end when a player says so.
+## Arena's rules, which count their hits and the time of their predicted steps, and end when told.
 
 static var predicting_us = 0
+## `[tick, slot, target]`
+static var hits = []
 
 
 func _predict(slot):
@@ -9,6 +11,12 @@ func _predict(slot):
 	super(slot)
 	if is_predicting:
 		predicting_us += Time.get_ticks_usec() - began
+
+
+func _hit(slot, target):
+	if state.ships.has(target):
+		hits.append([tick, slot, target])
+	super(slot, target)
 
 
 func do_end(_slot):

@@ -91,7 +91,11 @@ impl Zone {
     }
 
     fn say(&mut self, from: usize, to: usize, nonce: u32, body: Option<Body>) {
-        self.pass(from, to, Packet { version: 2, nonce, body }.encode_to_vec());
+        self.pass(
+            from,
+            to,
+            Packet { version: deltaplan_matches::packet::VERSION, nonce, body }.encode_to_vec(),
+        );
     }
 
     fn pass(&mut self, from: usize, to: usize, data: Vec<u8>) {

@@ -18,7 +18,7 @@ func test_a_lobby_a_match_and_its_replay():
 	nodes[2].finish_loading()
 	await wait_for_phase(nodes, "running")
 	var player = {"name": "Pilot 2", "player_id": "", "presence": "present", "is_ready": true}
-	player.id = pilots[1].zone.my_id
+	player.merge({"id": pilots[1].zone.my_id, "is_computer": false, "choice": "", "last_slot": -1})
 	expect_eq([nodes[2].players[1], nodes[2].slot], [player, 2])
 
 	var answer = await nodes[2].command("buy", [4])

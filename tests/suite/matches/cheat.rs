@@ -61,8 +61,10 @@ impl Cheat {
     }
 
     pub fn say(&self, to_id: &str, nonce: u32, body: Body) -> Result<()> {
-        let (to, data) =
-            (Recipient::pilot(to_id), Packet { version: 2, nonce, body: Some(body) }.encode_to_vec());
+        let (to, data) = (
+            Recipient::pilot(to_id),
+            Packet { version: deltaplan_matches::packet::VERSION, nonce, body: Some(body) }.encode_to_vec(),
+        );
         self.driver
             .with(|client, _| client.streams().send(STREAM, &to, String::new(), data))
             .map_err(|it| anyhow!(it.text))

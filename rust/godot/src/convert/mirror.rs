@@ -11,6 +11,7 @@ use crate::ffi::{Inspector, from_numbers, new_array, new_dictionary};
 /// A new value that a script may change.
 pub fn variant_of_tree(value: &Value) -> Variant {
     match value {
+        Value::Bool(flag) => flag.to_variant(),
         Value::Int(number) => number.to_variant(),
         Value::Float(number) => number.to_variant(),
         Value::Numbers(kind, bytes) => from_numbers(*kind, bytes),
@@ -18,6 +19,29 @@ pub fn variant_of_tree(value: &Value) -> Variant {
             build(value, &mut HashMap::new())
         }
         other => variant_of(&other.to_bytes()),
+    }
+}
+
+/// Changes a script's own value, which equals `old`, until it equals `new`. That costs only what differs.
+pub fn overwrite(variant: &mut Variant, old: &Value, new: &Value) {
+    let [old_container, new_container] =
+        [old, new].map(|it| it.as_container().filter(|it| it.shape() != Shape::Strings));
+    let is_editable = |(old, new): &(&Container, &Container)| {
+        have_same_keys(old, new) && !variant.call("is_read_only", &[]).booleanize()
+    };
+    let Some((old, new)) = old_container.zip(new_container).filter(is_editable) else {
+        *variant = variant_of_tree(new);
+        return;
+    };
+    let (inspector, stride) = (Inspector::get(), new.shape().stride());
+    for at in
+        (stride - 1..new.items().len()).step_by(stride).filter(|at| old.items()[*at] != new.items()[*at])
+    {
+        let key = if stride == 1 { (at as i64).to_variant() } else { variant_of_tree(&new.items()[at - 1]) };
+        let mut item =
+            if stride == 1 { variant.to::<AnyArray>().at(at) } else { inspector.entry(variant, &key) };
+        overwrite(&mut item, &old.items()[at], &new.items()[at]);
+        inspector.set(variant, &key, &item);
     }
 }
 

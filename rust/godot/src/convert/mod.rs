@@ -11,7 +11,7 @@ mod walker;
 
 pub use basics::{as_list, as_number, as_string, exact_text, length_of, string_of, text, texts, type_name};
 pub use from_variant::message_of;
-pub use mirror::{Mirror, variant_of_tree};
+pub use mirror::{Mirror, overwrite, variant_of_tree};
 pub use state::{colors_of, state_of};
 pub use to_variant::Dictionaries;
 pub use tree::tree_of;

@@ -13,7 +13,7 @@ use super::display::untyped;
 use super::services::Services;
 use super::values::players_of;
 use super::watch::Watch;
-use crate::convert::{Mirror, Walker, as_string, tree_of, type_name, variant_of_tree};
+use crate::convert::{Mirror, Walker, as_string, overwrite, tree_of, type_name, variant_of_tree};
 
 /// What a new instance takes over from the one that it replaces.
 const MEMBERS: [&str; 11] = [
@@ -40,6 +40,9 @@ pub struct ScriptRules {
     inputs: Mirror,
     /// Each walker is paired with what it read last. Views are kept by slot.
     state: (Walker, Value),
+    /// This instance predicts, and hasn't run since its state was read. It gets a new one in most frames.
+    can_overwrite_state: bool,
+    is_predicting: bool,
     views: (Walker, BTreeMap<Option<i64>, Value>),
     watch: Rc<Watch>,
 }
@@ -64,6 +67,8 @@ impl ScriptRules {
             tick: 0,
             inputs: Mirror::default(),
             state: (Walker::for_states(), Value::Nil),
+            can_overwrite_state: false,
+            is_predicting: setup.seed.is_none(),
             views: (Walker::for_views(), BTreeMap::new()),
             watch,
         }
@@ -78,6 +83,7 @@ impl ScriptRules {
             self.instance.set("inputs", self.inputs.variant());
         }
         self.services.begin_call(moment);
+        self.can_overwrite_state = false;
         let arguments = &Vec::from_iter(arguments.iter().map(variant_of_tree));
         let (returned, fault) = self.watch.run(|| self.instance.try_call(method, arguments));
         if returned.as_ref().is_ok_and(is_coroutine) {
@@ -126,11 +132,15 @@ impl Rules for ScriptRules {
     fn state(&mut self) -> Result<Value, String> {
         let (walker, last) = &mut self.state;
         *last = walker.read(&self.instance.get("state"), "state", last)?;
+        self.can_overwrite_state = self.is_predicting;
         Ok(last.clone())
     }
 
     fn set_state(&mut self, state: &Value) {
-        self.instance.set("state", &variant_of_tree(state));
+        let (mut variant, last) = (self.instance.get("state"), &mut self.state.1);
+        overwrite(&mut variant, if self.can_overwrite_state { last } else { &Value::Nil }, state);
+        self.instance.set("state", &variant);
+        *last = state.clone();
     }
 
     fn set_players(&mut self, players: &[Seat]) {

@@ -144,12 +144,12 @@ impl Lane {
         let transmit = match lane.sender.poll_socket() {
             Some(frame) => Transmit::Frame(frame),
             None if lane.is_in_use && !outbox.has_ping_or_close() => return None,
-            None => match outbox.poll_outgoing(now, None, on_sent)? {
-                Outgoing::Frame(frame, delivery) => {
-                    lane.sender.push(now, frame, delivery, None);
+            None => match outbox.poll_outgoing(now, None, on_sent)?.into_frame() {
+                Ok((frame, delivery, is_urgent)) => {
+                    lane.sender.push(now, frame, delivery, is_urgent, None);
                     Transmit::Frame(lane.sender.poll_socket()?)
                 }
-                other => other.into(),
+                Err(other) => other,
             },
         };
         lane.socket_written_at = now;
@@ -183,13 +183,13 @@ impl Lane {
         }
         lane.review(now);
         while lane.takes_frames(outbox)
-            && let Some(Outgoing::Frame(frame, delivery)) =
-                outbox.poll_outgoing(now, Some(BATCH_BYTES), &mut on_sent)
+            && let Some(Ok((frame, delivery, is_urgent))) =
+                outbox.poll_outgoing(now, Some(BATCH_BYTES), &mut on_sent).map(Outgoing::into_frame)
         {
             // A thin link cuts its large messages small, and those still need the WebSocket's congestion control.
             let is_bulk = delivery != Delivery::LOSSY && outbox.is_limited() && frame.size() > SMALL_BYTES;
             let path = lane.path.as_mut().filter(|_| !is_bulk);
-            lane.sender.push(now, frame, delivery, path.map(|(_, path)| path));
+            lane.sender.push(now, frame, delivery, is_urgent, path.map(|(_, path)| path));
         }
         if lane.is_in_use && now - lane.socket_written_at > SOCKET_KEEPALIVE_S {
             lane.socket_written_at = now;

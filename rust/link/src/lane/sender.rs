@@ -33,6 +33,8 @@ struct Pending {
     frame: Bytes,
     /// A bit for each piece that isn't known to have arrived.
     missing: u32,
+    /// Somebody waits for it, or for a frame behind it.
+    is_urgent: bool,
     sends: u32,
     sent_at: Time,
     resend_at: Time,
@@ -56,7 +58,14 @@ pub(super) struct Sender {
 
 impl Sender {
     /// There is no `path` while it isn't to be used.
-    pub fn push(&mut self, now: Time, frame: Frame, mut delivery: Delivery, path: Option<&mut Path>) {
+    pub fn push(
+        &mut self,
+        now: Time,
+        frame: Frame,
+        mut delivery: Delivery,
+        is_urgent: bool,
+        path: Option<&mut Path>,
+    ) {
         let (is_lossy, size) = (delivery == Delivery::LOSSY, frame.size());
         let mut way = if let Frame::Binary(bytes) = &frame { path.map(|path| (path, bytes)) } else { None };
         if let Some((path, bytes)) = way.take_if(|_| is_lossy && size <= MAX_FRAME_BYTES) {
@@ -80,10 +89,23 @@ impl Sender {
         }
         match way.filter(|_| now >= self.transfer_until) {
             Some((path, bytes)) => {
+                for earlier in
+                    self.pending.iter_mut().filter(|it| is_urgent && !it.is_urgent && path.is_lossy())
+                {
+                    (earlier.is_urgent, earlier.resend_at) = (true, now);
+                }
                 let (number, frame) = (self.last_number, bytes.clone());
                 let missing = cut(delivery, number, &frame).map(|piece| 1 << piece.index).sum();
-                let mut pending =
-                    Pending { number, delivery, frame, missing, sends: 0, sent_at: now, resend_at: now };
+                let mut pending = Pending {
+                    number,
+                    delivery,
+                    frame,
+                    missing,
+                    is_urgent,
+                    sends: 0,
+                    sent_at: now,
+                    resend_at: now,
+                };
                 pending.send(now, path);
                 self.pending.push_back(pending);
             }
@@ -153,7 +175,7 @@ impl Pending {
         let pieces = cut(self.delivery, self.number, &self.frame);
         pieces.filter(|piece| self.missing >> piece.index & 1 != 0).for_each(|piece| path.push(piece));
         self.sends += 1;
-        let is_first_of_two = self.sends % 2 == 1 && path.is_lossy();
+        let is_first_of_two = self.sends % 2 == 1 && self.is_urgent && path.is_lossy();
         // The other end's timer may fire a little late.
         let wait_s = if is_first_of_two { REPEAT_S } else { path.patience_s() + REPEAT_S };
         // On a path that loses nothing, a late acknowledgement more likely means a queue, which a repeat would lengthen.

@@ -35,14 +35,27 @@ const SATURATED_S: f64 = 2.0;
 /// A [`Transmit`] for a connection that has two ways.
 pub(crate) enum Outgoing {
     Frame(Frame, Delivery),
+    /// An ordered frame that nobody waits for.
+    Receipt(Frame),
     Ping,
     Close(u16),
+}
+
+impl Outgoing {
+    /// The frame, its delivery and whether it is urgent, or else what only the WebSocket can carry.
+    pub fn into_frame(self) -> Result<(Frame, Delivery, bool), Transmit> {
+        match self {
+            Self::Frame(frame, delivery) => Ok((frame, delivery, true)),
+            Self::Receipt(frame) => Ok((frame, Delivery::Ordered, false)),
+            other => Err(other.into()),
+        }
+    }
 }
 
 impl From<Outgoing> for Transmit {
     fn from(outgoing: Outgoing) -> Self {
         match outgoing {
-            Outgoing::Frame(frame, _) => Self::Frame(frame),
+            Outgoing::Frame(frame, _) | Outgoing::Receipt(frame) => Self::Frame(frame),
             Outgoing::Ping => Self::Ping,
             Outgoing::Close(code) => Self::Close(code),
         }
@@ -272,7 +285,7 @@ impl Outbox {
         let mark = ends_a_write.then(|| window.poll_mark(now)).flatten();
         let receipt = self.receipts.poll(now, mark, ends_a_write)?;
         let frame = self.encoding.encode_own(&Message::AddonReceipt(receipt).into()).into_frame();
-        Some(Outgoing::Frame(frame, Delivery::Ordered))
+        Some(Outgoing::Receipt(frame))
     }
 
     fn rate(&self, now: Time) -> Option<f64> {

@@ -301,7 +301,7 @@ impl Authority {
     fn handle_input(&mut self, now: Time, id: &str, input: &Input) {
         if let (Stage::Playing(game), Some(viewer)) = (&self.stage, self.audience.get_mut(id)) {
             let match_s = game.info().seconds_of(game.tick()) + self.pace.since_tick_s(now);
-            viewer.input.handle_input(now, match_s, game.info(), input);
+            viewer.input.handle_input(now, (game.tick(), match_s), game.info(), input);
             viewer.views.handle_confirmation(input.view);
         }
     }

@@ -79,15 +79,15 @@ pub(crate) fn publish(
 
 /// What a view says of the match and of its reader's own moves.
 fn head_of(game: &JournaledGame, slot: Option<usize>, viewer: &Viewer) -> View {
-    let (tick, (input_number, arrived_s)) = (game.tick(), viewer.input.receipt());
-    let arrival_s = if input_number == 0 { 0.0 } else { arrived_s - game.info().seconds_of(tick) };
+    let (tick, (input_tick, arrived_s)) = (game.tick(), viewer.input.receipt());
+    let arrival_s = if input_tick == 0 { 0.0 } else { arrived_s - game.info().seconds_of(tick) };
     View {
         tick,
         revision: game.revision(),
         command_sequence: slot
             .filter(|_| game.info().has("_predict"))
             .map_or(0, |slot| game.last_sequence(slot)),
-        input_number,
+        input_tick,
         input_arrival_ms: (arrival_s * 1000.0).ceil() as i32,
         ..View::default()
     }

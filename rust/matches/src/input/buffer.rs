@@ -23,42 +23,49 @@ pub(crate) struct InputBuffer {
     /// `None` until a packet has come.
     latch: Option<Latch>,
     waiting: VecDeque<Change>,
-    /// The newest packet's number and tick, and the match time at which it arrived.
-    number: u64,
+    /// The newest packet's tick, and the match time at which it arrived.
     known_until: u64,
     arrived_s: f64,
     budget: Bucket,
 }
 
 impl InputBuffer {
-    /// The newest packet's number, and the match time at which it arrived.
+    /// The newest packet's tick, and the match time at which it arrived.
     pub fn receipt(&self) -> (u64, f64) {
-        (self.number, self.arrived_s)
+        (self.known_until, self.arrived_s)
     }
 
-    /// `match_s` is the match time now. A packet that no honest game would send counts as lost.
-    pub fn handle_input(&mut self, now: Time, match_s: f64, info: &Info, input: &Input) {
-        let is_wanted = input.number > self.number
+    /// The pair has the last tick and the match time now. A packet that no honest game would send counts as lost.
+    pub fn handle_input(&mut self, now: Time, (tick, match_s): (u64, f64), info: &Info, input: &Input) {
+        let is_wanted = input.tick > self.known_until
             && input.changes.len() <= MAX_PACKET_BYTES
             && self.budget.try_spend(now, INPUTS_ADMITTED, 1.0);
-        let changes = is_wanted.then(|| Change::decode(input.tick, &input.changes, &info.input)).flatten();
+        let changes = is_wanted
+            .then(|| Change::decode(input.tick.checked_sub(input.span)?, &input.changes, &info.input))
+            .flatten();
         let Some(changes) = changes.filter(|it| it.len() + self.waiting.len() <= MAX_WAITING) else { return };
         let latest = info.ticks_in(match_s + MAX_WAIT_S);
         let new = changes.into_iter().filter(|it| it.tick > self.known_until && it.tick <= input.tick);
         self.waiting.extend(new.map(|change| Change { tick: change.tick.min(latest), ..change }));
         self.latch.get_or_insert_with(|| Latch::new(info.input.resting()));
-        self.number = input.number;
-        self.known_until = self.known_until.max(input.tick);
+        // No tick takes a spectator's changes.
+        self.release(tick);
+        self.known_until = input.tick;
         self.arrived_s = match_s;
     }
 
     /// The input for that tick, or `None` if it is at rest.
     pub fn take(&mut self, info: &Info, tick: u64) -> Option<Fields> {
-        let latch = self.latch.as_mut()?;
-        while let Some(change) = self.waiting.pop_front_if(|change| change.tick <= tick) {
+        self.release(tick);
+        let fields = self.latch.as_mut()?.take().clone();
+        (tick <= info.ticks_in(self.arrived_s + SILENCE_S) + 3).then_some(fields)
+    }
+
+    fn release(&mut self, tick: u64) {
+        while let Some(latch) = &mut self.latch
+            && let Some(change) = self.waiting.pop_front_if(|change| change.tick <= tick)
+        {
             latch.set(change.field, change.value);
         }
-        let fields = latch.take().clone();
-        (tick <= info.ticks_in(self.arrived_s + SILENCE_S) + 3).then_some(fields)
     }
 }

@@ -1,12 +1,13 @@
 //! Changes of input, as packets and journals hold them.
 
+use std::collections::BTreeMap;
+
 use deltaplan_protocol::MAX_MEMBERS;
+use deltaplan_protocol::value::Reader;
+use prost::encoding::encode_varint;
 
-use super::schema::{InputSchema, MAX_FIELDS};
-use crate::value::{Value, decode};
-
-const FIELDS: i64 = MAX_FIELDS as i64 + 1;
-const PER_TICK: i64 = FIELDS * MAX_MEMBERS as i64;
+use super::schema::InputSchema;
+use crate::value::{Value, read_patch, write_patch};
 
 /// From that tick on, the slot's field has this value.
 #[derive(Clone, Debug)]
@@ -28,26 +29,40 @@ impl Change {
         changed.map(move |(field, (_, value))| Self { tick, slot, field, value: value.clone() })
     }
 
-    /// Ticks are counted from `base`, so that they take a byte or two.
-    pub fn encode<'a>(base: u64, changes: impl Iterator<Item = &'a Self>) -> Vec<u8> {
-        let mut items = Vec::new();
+    /// The changes must be in the order of their ticks, and none before `first_tick`.
+    pub fn encode<'a>(
+        first_tick: u64,
+        changes: impl Iterator<Item = &'a Self>,
+        schema: &InputSchema,
+    ) -> Vec<u8> {
+        let (resting, mut bytes, mut last_tick) = (schema.resting(), Vec::new(), first_tick);
+        let mut last_values = BTreeMap::new();
         for Self { tick, slot, field, value } in changes {
-            let key = (*tick as i64 - base as i64) * PER_TICK + *slot as i64 * FIELDS + *field as i64;
-            items.extend([Value::Int(key), value.clone()]);
+            let ticks = tick - std::mem::replace(&mut last_tick, *tick);
+            let place = ticks * MAX_MEMBERS as u64 + *slot as u64;
+            encode_varint(place * resting.len() as u64 + *field as u64, &mut bytes);
+            write_patch(
+                &mut bytes,
+                last_values.insert((slot, field), value).unwrap_or(&resting[*field]),
+                value,
+            );
         }
-        if items.is_empty() { Vec::new() } else { Value::array(items).to_bytes() }
+        bytes
     }
 
-    /// `None` unless they are in the order of their ticks, and fit the schema.
-    pub fn decode(base: u64, bytes: &[u8], schema: &InputSchema) -> Option<Vec<Self>> {
-        let list = if bytes.is_empty() { Value::array([]) } else { decode(bytes).ok()? };
-        let change = |[key, value]: &[Value; 2]| {
-            let key = key.as_int()?;
-            let (tick, rest) = (base.checked_add_signed(key.div_euclid(PER_TICK))?, key.rem_euclid(PER_TICK));
-            let (slot, field) = ((rest / FIELDS) as usize, (rest % FIELDS) as usize);
-            schema.fits(field, value).then(|| Self { tick, slot, field, value: value.clone() })
-        };
-        let changes = list.as_array()?.as_chunks().0.iter().map(change).collect::<Option<Vec<_>>>()?;
-        changes.is_sorted_by_key(|change| change.tick).then_some(changes)
+    /// `None` unless they fit the schema.
+    pub fn decode(first_tick: u64, bytes: &[u8], schema: &InputSchema) -> Option<Vec<Self>> {
+        let (resting, mut reader, mut tick) = (schema.resting(), Reader::new(bytes), first_tick);
+        let (mut changes, mut last_values) = (Vec::new(), BTreeMap::new());
+        while !reader.rest().is_empty() {
+            let key = reader.varint().ok()?;
+            let (place, field) = (key / resting.len() as u64, (key % resting.len() as u64) as usize);
+            let slot = (place % MAX_MEMBERS as u64) as usize;
+            tick = tick.checked_add(place / MAX_MEMBERS as u64)?;
+            let value = last_values.entry((slot, field)).or_insert_with(|| resting[field].clone());
+            *value = read_patch(value, &mut reader).ok().filter(|value| schema.fits(field, value))?;
+            changes.push(Self { tick, slot, field, value: value.clone() });
+        }
+        Some(changes)
     }
 }

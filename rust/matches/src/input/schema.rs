@@ -5,7 +5,7 @@ use deltaplan_protocol::value::Layout;
 use crate::rules::{convert, is_finite};
 use crate::value::Value;
 
-pub(super) const MAX_FIELDS: usize = 31;
+const MAX_FIELDS: usize = 32;
 /// A lag counts in these parts of a tick.
 const LAG_STEPS: f64 = 16.0;
 

@@ -3,11 +3,12 @@
 //! The game's own clock for input runs ahead of the authority's by as much as a packet takes. When it passes a tick,
 //! that tick's input is *sealed*: the authority will use exactly that, unless it arrives late.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
-use deltaplan_link::Time;
+use deltaplan_link::{Bucket, Time};
 use deltaplan_protocol::matches::{Input, View};
+use deltaplan_protocol::rates::Rate;
 
 use super::change::Change;
 use super::latch::Latch;
@@ -19,6 +20,9 @@ use crate::value::Value;
 /// A sealed tick waits this long at most for others to share its packet. A press leaves at once, and again that much
 /// later, so that it is still in time if one packet is lost.
 const HOLD_S: f64 = 1.0 / 30.0;
+/// Presses may add this many packets. Past it, other packets make up for them by waiting one more tick, in which only
+/// a press would change the input.
+const PRESS_PACKETS: Rate = Rate { per_s: 2.0, burst: 2.0 };
 /// The lead over the match's clock until a packet has been timed.
 const FIRST_LEAD_S: f64 = 0.1;
 const MARGIN_S: f64 = 0.003;
@@ -33,7 +37,6 @@ const MAX_PACKETS: usize = 64;
 const MAX_REPEATED: usize = 64;
 
 struct Packet {
-    number: u64,
     tick: u64,
     /// The match's clock here when the first of its new ticks was due to be sealed.
     due_s: f64,
@@ -49,14 +52,18 @@ struct Progress {
     sealed: u64,
     /// The sealed ticks that no view shows yet.
     history: VecDeque<(u64, Fields)>,
-    /// The changes that the authority isn't known to have, and whether each came in the tick of a press.
-    unconfirmed: VecDeque<(Change, bool)>,
+    /// The changes that the authority isn't known to have, each with the tick whose packet is the last that it
+    /// must be in even if it is outdated.
+    unconfirmed: VecDeque<(Change, u64)>,
     packets: VecDeque<Packet>,
-    number: u64,
     /// The last tick that has been sent, the one at which the next packet leaves, and when its first was due.
     sent: u64,
     send_at: u64,
     unsent_since_s: Option<f64>,
+    /// The tick of the last press, and one that keeps the input of the tick before it.
+    pressed: u64,
+    skipped: u64,
+    press_packets: Bucket,
 }
 
 pub(crate) struct InputSender {
@@ -64,7 +71,8 @@ pub(crate) struct InputSender {
     latch: Latch,
     /// By field: the times of its last two changes.
     changed_at: Vec<[Time; 2]>,
-    has_press: bool,
+    /// The fields that have been pressed since the last sealed tick.
+    pressed: BTreeSet<usize>,
     progress: Progress,
 }
 
@@ -72,7 +80,13 @@ impl InputSender {
     pub fn new(info: Rc<Info>) -> Self {
         let resting = info.input.resting();
         let changed_at = vec![[f64::NEG_INFINITY; 2]; resting.len()];
-        Self { info, latch: Latch::new(resting), changed_at, has_press: false, progress: Progress::default() }
+        Self {
+            info,
+            latch: Latch::new(resting),
+            changed_at,
+            pressed: BTreeSet::new(),
+            progress: Progress::default(),
+        }
     }
 
     /// A new attachment begins at rest, and must be told all that is held.
@@ -88,7 +102,8 @@ impl InputSender {
         for (field, value) in fields.into_iter().enumerate() {
             if value != self.latch.newest()[field] {
                 let [before_last, last] = self.changed_at[field];
-                self.has_press |= now - before_last > PRESS_S || matches!(value, Value::Bool(_));
+                let is_press = now - before_last > PRESS_S || matches!(value, Value::Bool(_));
+                self.pressed.extend(is_press.then_some(field));
                 self.changed_at[field] = [last, now];
                 self.latch.set(field, value);
             }
@@ -115,8 +130,8 @@ impl InputSender {
     pub fn handle_view(&mut self, now: Time, view: &View) {
         let progress = &mut self.progress;
         while progress.history.pop_front_if(|(tick, _)| *tick <= view.tick).is_some() {}
-        while let Some(packet) = progress.packets.pop_front_if(|it| it.number <= view.input_number) {
-            if packet.number == view.input_number {
+        while let Some(packet) = progress.packets.pop_front_if(|it| it.tick <= view.input_tick) {
+            if packet.tick == view.input_tick {
                 let view_s = self.info.seconds_of(view.tick);
                 progress.lead.add(now, view_s + f64::from(view.input_arrival_ms) / 1000.0 - packet.due_s);
                 progress.unconfirmed.retain(|(change, _)| change.tick > packet.tick);
@@ -133,8 +148,13 @@ impl InputSender {
             let tick = self.progress.sealed + 1;
             let wait_s = self.time_until(now, match_s, tick);
             // A press seals its tick early, so that a shot keeps the aim and the screen of its own frame.
-            if wait_s > if self.has_press { 1.0 / rate } else { 0.0 } {
+            if wait_s > if self.pressed.is_empty() { 0.0 } else { 1.0 / rate } {
                 return;
+            }
+            self.progress.sealed = tick;
+            if tick == self.progress.skipped && self.pressed.is_empty() {
+                self.progress.history.push_back((tick, self.latch.taken().clone()));
+                continue;
             }
             if self.info.rewind_s > 0.0 {
                 self.set_lag(tick as f64 - seen_s * rate);
@@ -145,41 +165,58 @@ impl InputSender {
     }
 
     /// The caller adds the number of the newest view. `is_held` is false if the packet crosses no network.
-    pub fn poll_packet(&mut self, is_held: bool) -> Option<Input> {
+    pub fn poll_packet(&mut self, now: Time, is_held: bool) -> Option<Input> {
         let progress = &mut self.progress;
         let due_s = progress.unsent_since_s.take_if(|_| !is_held || progress.sealed >= progress.send_at)?;
         let (tick, held) = (progress.sealed, (HOLD_S * f64::from(self.info.tick_rate) + 1e-6) as u64);
-        let has_press =
-            progress.unconfirmed.iter().any(|(it, is_press)| *is_press && it.tick > progress.sent);
-        let changes = Change::encode(tick, progress.unconfirmed.iter().map(|(change, _)| change));
-        progress.send_at = tick + held + u64::from(!has_press);
+        progress.send_at = tick + held + 1;
+        if progress.pressed > progress.sent {
+            progress.send_at -= 1;
+            // The debt is capped, so that it is paid soon after the presses end.
+            progress.press_packets.try_spend(
+                now,
+                Rate { burst: 3.0 * PRESS_PACKETS.burst, ..PRESS_PACKETS },
+                1.0,
+            );
+        } else if is_held && progress.press_packets.is_overdrawn(now, PRESS_PACKETS) {
+            progress.send_at += 1;
+            progress.skipped = tick + 1;
+            progress.press_packets.refund(1.0 / (held + 1) as f64);
+        }
+        let first_tick = progress.unconfirmed.front().map_or(tick, |(change, _)| change.tick);
+        let changes =
+            Change::encode(first_tick, progress.unconfirmed.iter().map(|it| &it.0), &self.info.input);
         progress.sent = tick;
-        progress.number += 1;
-        progress.packets.push_back(Packet { number: progress.number, tick, due_s });
+        progress.packets.push_back(Packet { tick, due_s });
         progress.packets.drain(..progress.packets.len().saturating_sub(MAX_PACKETS));
-        Some(Input { number: progress.number, view: 0, tick, changes })
+        Some(Input { view: 0, tick, span: tick - first_tick, changes })
     }
 
     fn set_lag(&mut self, ticks: f64) {
         let (held, ticks) = (self.latch.newest(), ticks.max(0.0));
-        if self.has_press || (InputSchema::lag_ticks(held) - ticks).abs() > LAG_TOLERANCE_TICKS {
+        if !self.pressed.is_empty() || (InputSchema::lag_ticks(held) - ticks).abs() > LAG_TOLERANCE_TICKS {
             self.latch.set(held.len() - 1, InputSchema::lag_field(ticks));
         }
     }
 
     fn seal(&mut self, tick: u64) {
         let (before, progress) = (self.latch.taken().clone(), &mut self.progress);
-        let (fields, is_press) = (self.latch.take().clone(), std::mem::take(&mut self.has_press));
+        let (fields, pressed) = (self.latch.take().clone(), std::mem::take(&mut self.pressed));
         for change in Change::between(tick, 0, &before, &fields) {
-            // A value that has been sent once and is outdated would come too late to matter, unless it is a press.
             let is_full = progress.unconfirmed.len() >= MAX_REPEATED;
-            progress.unconfirmed.retain(|(old, was_press)| {
-                old.field != change.field || old.tick > progress.sent || (*was_press && !is_full)
-            });
-            progress.unconfirmed.push_back((change, is_press));
+            let is_needed = |old: &Change, until| progress.sent < if is_full { old.tick } else { until };
+            progress.unconfirmed.retain(|(old, until)| old.field != change.field || is_needed(old, *until));
+            // A press matters however late it is. What came with it, such as the aim, is sent twice.
+            let until = if pressed.contains(&change.field) {
+                u64::MAX
+            } else {
+                tick + u64::from(!pressed.is_empty())
+            };
+            progress.unconfirmed.push_back((change, until));
         }
-        progress.send_at = if is_press { tick } else { progress.send_at };
+        if !pressed.is_empty() {
+            (progress.pressed, progress.send_at) = (tick, tick);
+        }
         progress.history.push_back((tick, fields));
-        progress.sealed = tick;
     }
 }

@@ -51,7 +51,7 @@ pub(crate) fn redo(game: &mut Game, tick: u64, entry: &Entry) -> Result<bool, &'
         }
         Entry::Reseating(change) => game.reseat(change).map(|()| true)?,
         Entry::Inputs(changes) => {
-            let changes = Change::decode(tick, changes, &game.inputs().schema);
+            let changes = Change::decode(tick + 1, changes, &game.inputs().schema);
             game.schedule(changes.ok_or("inputs are unreadable")?);
             true
         }

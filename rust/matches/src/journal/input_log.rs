@@ -6,7 +6,7 @@ use crate::input::{Change, Fields};
 use crate::rules::game::Game;
 
 /// An authority that is lost takes at most this much input with it, besides what is on its way to be saved.
-const INTERVAL_S: f64 = 0.25;
+const INTERVAL_S: f64 = 0.5;
 
 #[derive(Default)]
 pub(super) struct InputLog {
@@ -41,8 +41,8 @@ impl InputLog {
     }
 
     /// The record's tick is the one before its first change, so that a reader meets it before it needs it.
-    pub fn take_record(&mut self) -> Option<(u64, Vec<u8>)> {
-        let tick = self.unrecorded.first()?.tick - 1;
-        Some((tick, Change::encode(tick, std::mem::take(&mut self.unrecorded).iter())))
+    pub fn take_record(&mut self, game: &Game) -> Option<(u64, Vec<u8>)> {
+        let (tick, changes) = (self.unrecorded.first()?.tick, std::mem::take(&mut self.unrecorded));
+        Some((tick - 1, Change::encode(tick, changes.iter(), &game.inputs().schema)))
     }
 }

@@ -420,7 +420,7 @@ impl JournaledGame {
     }
 
     fn record_inputs(&mut self) {
-        if let Some((tick, changes)) = self.inputs.take_record() {
+        if let Some((tick, changes)) = self.inputs.take_record(&self.game) {
             self.append(tick, Entry::Inputs(changes));
         }
     }

@@ -52,6 +52,7 @@ pub(crate) struct Leader {
     /// Nobody is left who could go on from an older copy, so the replay gives nothing away.
     is_final: bool,
     pub is_backfilling: bool,
+    updated_at: Time,
     last_beacon_at: Time,
     next_beacon_at: Time,
     outputs: VecDeque<Output>,
@@ -182,6 +183,13 @@ impl Leader {
         match (body, &mut self.quorum) {
             (Body::Fetch(fetch), _) => self.handle_fetch(context, zone, from_id, nonce, fetch),
             (Body::Receipt(round), Some(quorum)) => quorum.handle_receipt(from_id, nonce, round),
+            // Ticks run only in an update, so an input is in time for all that the last one hasn't run.
+            (body @ Body::Input(_), _) => self.authority.handle_packet(
+                Context { now: self.updated_at, ..context },
+                from_id,
+                nonce,
+                body,
+            ),
             (body @ Body::Command(_), Some(quorum)) if from_id == zone.my_id => {
                 self.command_round = quorum.poll().round + 1;
                 self.authority.handle_packet(context, from_id, nonce, body);
@@ -211,6 +219,7 @@ impl Leader {
 
     pub fn update(&mut self, context: Context, zone: &ZoneView) {
         self.review_members(context);
+        self.updated_at = context.now;
         let end = self.authority.journal_end();
         if self.authority.is_local() && self.rank.offset < end {
             self.note_replicated(end);

@@ -69,8 +69,8 @@ impl Controls {
         }
     }
 
-    pub fn poll_input(&mut self, is_held: bool) -> Option<Input> {
-        self.input.poll_packet(is_held)
+    pub fn poll_input(&mut self, now: Time, is_held: bool) -> Option<Input> {
+        self.input.poll_packet(now, is_held)
     }
 
     pub fn handle_view(&mut self, now: Time, view: &View) {

@@ -176,7 +176,7 @@ impl Player {
 
     /// The view with what this game has done since.
     pub fn predict(&mut self, now: Time) -> Value {
-        let slot = self.shown.status.slot.filter(|_| self.shown.phase == Phase::Running);
+        let slot = self.shown.status.slot.filter(|_| self.is_running());
         let (seen, match_s) = (self.attachment.views.seen(), self.interpolation.match_time(now));
         let Some((controls, slot)) = self.controls.as_mut().zip(slot) else { return self.shown.view.clone() };
         let (view, faults) = controls.predict(now, match_s, &self.shown.status.players, slot as usize, seen);
@@ -294,7 +294,7 @@ impl Player {
             Body::Hello(self.hello())
         } else if let Some(update) = self.attachment.poll_update(now, readiness, is_paced) {
             update
-        } else if let Some(input) = self.controls.as_mut().and_then(|it| it.poll_input(!is_authority)) {
+        } else if let Some(input) = self.controls.as_mut().and_then(|it| it.poll_input(now, !is_authority)) {
             Body::Input(Input { view: self.attachment.views.confirm(), ..input })
         } else {
             let takes_commands = self.attachment.is_welcomed && !self.is_paused;
@@ -332,12 +332,19 @@ impl Player {
         self.reports.pop_front()
     }
 
+    /// Whether ticks run, and this attachment has a view of them.
+    fn is_running(&self) -> bool {
+        self.shown.phase == Phase::Running
+            && self.attachment.is_welcomed
+            && self.attachment.views.seen().view != Value::Nil
+    }
+
     fn is_real_time(&self) -> bool {
         self.info.as_ref().is_some_and(|info| info.view_rate.is_some())
     }
 
     fn seal_input(&mut self, now: Time) {
-        let is_running = self.shown.phase == Phase::Running && self.attachment.is_welcomed;
+        let is_running = self.is_running();
         if let Some(controls) = self.controls.as_mut().filter(|_| is_running) {
             let seen_s = self.interpolation.seen_s(now).unwrap_or(self.shown.time_s);
             controls.seal(now, self.attachment.views.seen().tick, self.interpolation.match_time(now), seen_s);

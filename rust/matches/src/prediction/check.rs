@@ -15,6 +15,8 @@ use crate::value::{Value, at, changed_paths, path_text};
 
 /// A bullet or a timer may rightly upset one prediction. A value that is wrong this many times in a row shows a fault.
 const MAX_MISSES: u32 = 3;
+/// Paths come and go with the things in a view, so the counts begin anew when there are this many.
+const MAX_PATHS: usize = 4096;
 
 pub(crate) struct PredictionCheck {
     predictor: Predictor,
@@ -41,25 +43,26 @@ impl PredictionCheck {
         views: &[(usize, Value)],
         game_before: impl Fn() -> Option<Game>,
     ) -> Result<(), Refusal> {
-        let mut misses = BTreeMap::new();
+        if self.misses.len() > MAX_PATHS {
+            self.misses.clear();
+        }
         for (slot, before) in views {
             let (tick, fields) = (game.tick(), game.inputs().fields(*slot).clone());
             let predicted =
                 self.predict(game, *slot, tick - 1, before, |predictor| predictor.step(&fields))?;
             let mut real = game.view(*slot as i64).unwrap_or_default();
-            if !wrong_paths(before, &predicted, &real).is_empty() {
+            let paths = predicted_paths(before, &predicted);
+            if paths.iter().any(|path| at(&predicted, path) != at(&real, path)) {
                 real = game_before().and_then(|it| view_if_alone(it, *slot, &fields)).unwrap_or(real);
             }
-            for path in wrong_paths(before, &predicted, &real) {
-                let key = (*slot, path_text(&path));
-                let count = self.misses.get(&key).unwrap_or(&0) + 1;
-                if count == MAX_MISSES {
+            for path in paths {
+                let count = self.misses.entry((*slot, path_text(&path))).or_default();
+                *count = if at(&predicted, &path) == at(&real, &path) { 0 } else { *count + 1 };
+                if *count == MAX_MISSES {
                     return Err(mismatch(tick, &format!("_predict({slot})"), &path, &predicted, &real));
                 }
-                misses.insert(key, count);
             }
         }
-        self.misses = misses;
         Ok(())
     }
 
@@ -74,7 +77,8 @@ impl PredictionCheck {
     ) -> Result<(), Refusal> {
         let predicted = self.predict(game, slot, game.tick(), before, |it| it.command(name, arguments))?;
         let real = game.view(slot as i64).unwrap_or_default();
-        let wrong = wrong_paths(before, &predicted, &real).into_iter().next();
+        let wrong =
+            predicted_paths(before, &predicted).into_iter().find(|it| at(&predicted, it) != at(&real, it));
         let what = format!("the prediction of the command {name:?} of slot {slot}");
         wrong.map_or(Ok(()), |path| Err(mismatch(game.tick(), &what, &path, &predicted, &real)))
     }
@@ -112,12 +116,10 @@ fn view_if_alone(mut game: Game, slot: usize, fields: &[Value]) -> Option<Value>
     game.view(slot as i64)
 }
 
-/// The places that the prediction has changed, and where the real view has something else.
-fn wrong_paths(before: &Value, predicted: &Value, real: &Value) -> Vec<Vec<Value>> {
+/// The places that the prediction has changed. It claims nothing about the rest.
+fn predicted_paths(before: &Value, predicted: &Value) -> Vec<Vec<Value>> {
     let mut paths = Vec::new();
-    changed_paths(before, predicted, &mut Vec::new(), &mut |path| {
-        paths.extend((at(predicted, path) != at(real, path)).then(|| path.to_vec()));
-    });
+    changed_paths(before, predicted, &mut Vec::new(), &mut |path| paths.push(path.to_vec()));
     paths
 }
 

@@ -21,6 +21,8 @@ use crate::value::{Value, decode};
 
 /// Further commands wait for their view. They gather only while the link has no room for views.
 const MAX_COMMANDS: usize = 64;
+/// After a fault the game gets plain views for this long, because the engine logs the error each time.
+const RETRY_S: f64 = 1.0;
 
 pub(crate) struct PendingCommand {
     pub id: u64,
@@ -49,9 +51,10 @@ pub(crate) struct Prediction {
     has_other_commands: bool,
     forecast: Option<Forecast>,
     smoothing: Smoothing,
-    /// The commands that have failed, which aren't predicted again. After a fault elsewhere nothing is.
+    /// The commands that have failed, which aren't predicted again.
     failed_commands: BTreeSet<String>,
-    has_failed: bool,
+    /// When anything else has last failed. Only the first such fault is reported.
+    failed_at: Option<Time>,
     faults: Vec<String>,
 }
 
@@ -66,7 +69,7 @@ impl Prediction {
             forecast: None,
             smoothing: Smoothing::default(),
             failed_commands: BTreeSet::new(),
-            has_failed: false,
+            failed_at: None,
             faults: Vec::new(),
         }
     }
@@ -100,7 +103,7 @@ impl Prediction {
         input: &InputSender,
     ) -> (Value, Vec<Refusal>) {
         let mut view = seen.view.clone();
-        if !self.has_failed {
+        if self.failed_at.is_none_or(|at| now >= at + RETRY_S) {
             let mut predictor =
                 self.predictor.take().unwrap_or_else(|| Predictor::new(&self.book, &self.setup));
             predictor.set_seat(players, slot);
@@ -109,10 +112,7 @@ impl Prediction {
                 Ok((tick, open)) => {
                     view = self.smoothing.show(now, input.time_until(now, match_s, tick + 1), open)
                 }
-                Err(fault) => {
-                    self.has_failed = true;
-                    self.faults.push(fault);
-                }
+                Err(fault) => self.faults.extend(self.failed_at.replace(now).is_none().then_some(fault)),
             }
             self.predictor = Some(predictor);
         }
@@ -134,11 +134,7 @@ impl Prediction {
                 let old = old.map(|old| old.sealed).filter(|(tick, _)| *tick >= seen.tick);
                 let tick = old.as_ref().map_or(seen.tick, |(tick, _)| *tick);
                 let state = self.replay(predictor, &view, tick, input)?;
-                match old {
-                    Some((_, old)) => self.smoothing.correct(&old, &state),
-                    None if self.book.info.view_rate.is_some() => self.smoothing = Smoothing::default(),
-                    None => {}
-                }
+                old.inspect(|(_, old)| self.smoothing.correct(old, &state));
                 Forecast { view, sealed: (tick, state), open: None }
             }
         };

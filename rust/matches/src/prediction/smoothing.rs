@@ -57,9 +57,6 @@ impl Smoothing {
             };
             track.position = difference(track.position, difference(old, new));
             track.offset = difference(track.offset, difference(new, old));
-            if length(track.offset) > MAX_CORRECTION_STEPS * track.step {
-                (track.position, track.offset) = (new, [0.0; 3]);
-            }
         }
     }
 
@@ -76,7 +73,10 @@ impl Smoothing {
             *position = std::array::from_fn(|axis| position[axis] + (goal[axis] - position[axis]) * share);
             *offset = offset.map(|number| number * fading);
             let drawn = std::array::from_fn(|axis| position[axis] + offset[axis]);
-            if length(difference(drawn, goal)) > ARRIVED_STEPS * *step {
+            let distance = length(difference(drawn, goal));
+            if distance > MAX_CORRECTION_STEPS * *step {
+                (*position, *offset) = (goal, [0.0; 3]);
+            } else if distance > ARRIVED_STEPS * *step {
                 shown = replaced(&shown, path, value_like(part, drawn)).expect("the path has been found");
             }
             true

@@ -17,7 +17,8 @@ pub fn diff(old: &Value, new: &Value) -> Vec<u8> {
     patch
 }
 
-fn write_patch(patch: &mut Vec<u8>, old: &Value, new: &Value) {
+/// Appends a patch that is never empty, and shows where it ends.
+pub(crate) fn write_patch(patch: &mut Vec<u8>, old: &Value, new: &Value) {
     let start = patch.len();
     let whole_size = match (old, new) {
         (Value::Container(old), Value::Container(it)) if old.shape() == it.shape() => {
@@ -50,12 +51,24 @@ fn write_patch(patch: &mut Vec<u8>, old: &Value, new: &Value) {
             steps.end();
             new.len()
         }
+        (Value::Numbers(kind, old), Value::Numbers(new_kind, new)) if kind == new_kind => {
+            patch.push(EDIT);
+            old.chunks(8).zip(new.chunks(8)).for_each(|(old, new)| edit_bytes(patch, old, new));
+            new.len()
+        }
         _ => 0,
     };
     if patch.len() - start >= whole_size {
         patch.truncate(start);
         new.write(patch);
     }
+}
+
+/// A vector that moves keeps the high bytes of its numbers, and a round one the low bytes too.
+fn edit_bytes(patch: &mut Vec<u8>, old: &[u8], new: &[u8]) {
+    let changed = || old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new);
+    patch.push(changed().map(|(index, _)| 1 << index).sum());
+    patch.extend(changed().map(|(_, (_, new))| new));
 }
 
 /// Keeps a common tail, so that an item which is added or removed anywhere costs only itself. The rest is paired by

@@ -10,6 +10,8 @@ mod tree;
 
 pub use bytes::Bytes;
 pub use diff::diff;
+pub(crate) use diff::write_patch;
+pub(crate) use patch::read_patch;
 pub use patch::{Draft, PatchError, apply, decode};
 pub use path::first_difference;
 pub(crate) use path::{at, changed_paths, path_text, replaced};

@@ -44,6 +44,13 @@ pub fn apply(old: &Value, patch: &[u8]) -> Read<Value> {
     draft.finish()
 }
 
+/// Reads one patch of several in a row.
+pub(crate) fn read_patch(old: &Value, reader: &mut Reader) -> Read<Value> {
+    let mut draft = Draft::Whole(old.clone());
+    draft.patch(reader, 0)?;
+    draft.finish()
+}
+
 /// A value that is patched in place. It is hashed only at the end, so the cost of a patch depends on its own size.
 pub enum Draft {
     Whole(Value),
@@ -95,6 +102,7 @@ impl Draft {
                 |reader, item| Ok(reader.take(size).map(|new| item.copy_from_slice(new))?),
                 |reader| Ok(reader.take(1)?[0]),
             ),
+            Self::Packed(_, bytes) => bytes.chunks_mut(8).try_for_each(|bytes| edit_bytes(bytes, reader)),
             _ => Err(PatchError::Misfit),
         }
     }
@@ -108,6 +116,15 @@ impl Draft {
             }
         }
     }
+}
+
+/// A byte has a bit for each of these that changes, and the new ones follow it.
+fn edit_bytes(bytes: &mut [u8], reader: &mut Reader) -> Read<()> {
+    let mask = reader.take(1)?[0];
+    for (_, byte) in bytes.iter_mut().enumerate().filter(|(index, _)| mask >> index & 1 != 0) {
+        *byte = reader.take(1)?[0];
+    }
+    Ok(())
 }
 
 /// Follows the steps over entries of `stride` items. `patch` changes an entry, and `read` gives one new item.

@@ -1,6 +1,6 @@
 //! `cargo xtask bench arena`: eight games play Arena through its own keys and screen, on a long and lossy link.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
@@ -25,6 +25,9 @@ const WARM_UP: Duration = Duration::from_secs(6);
 /// All games share this machine, so the slowest frames are those in which another game had the core.
 const SLOWEST_FRAMES_RATIO: usize = 100;
 
+/// The tick, the shooter and the target.
+type Hit = [u64; 3];
+
 /// What `tests/arena/screen.gd` has measured in one game.
 #[derive(Deserialize)]
 struct Report {
@@ -38,9 +41,7 @@ struct Report {
     rival_frames: f64,
     rival_stalls: f64,
     shots: f64,
-    /// Each is a tick and a target.
-    shown_hits: Vec<[u64; 2]>,
-    counted_hits: Vec<[u64; 2]>,
+    shown_hits: Vec<Hit>,
     /// Each frame's microseconds, and those of the rules among them.
     frames: Vec<[f64; 2]>,
 }
@@ -89,17 +90,19 @@ fn play(project: &Project, authority: &str, length: Duration) -> Result<()> {
         "\nArena for {PLAYERS} on a {authority}, for {length:?}: {ROUND_TRIP:?} away, with {}% loss on each leg\n",
         LOSS * 100.0
     );
-    measure_play(&mut players, length)?;
+    let reports = measure_play(&mut players, length)?;
+    sleep(WARM_UP / 2);
     let killed_at = SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64();
     doomed.kill()?;
-    measure_takeover(&mut players, killed_at)
+    measure_takeover(&mut players, killed_at)?;
+    check_replay(&mut players, &reports)
 }
 
 fn launch<'a>(project: &'a Project, name: &str, host: &'a Host) -> Launch<'a> {
     project.launch(name).on(host).engine_args(["res://tests/player.tscn"])
 }
 
-fn measure_play(players: &mut [Player], length: Duration) -> Result<()> {
+fn measure_play(players: &mut [Player], length: Duration) -> Result<Vec<Report>> {
     let bytes = |players: &[Player]| {
         Vec::from_iter(players.iter().map(|it| [it.jack.bytes_delivered(), it.jack.bytes_sent()]))
     };
@@ -134,7 +137,7 @@ fn measure_play(players: &mut [Player], length: Duration) -> Result<()> {
     let result =
         format!("{all:.0} µs with the game's own script, of which {rules:.0} µs are the rules' steps");
     verdict("A guest's frame", &result, "those steps and 300 µs", all <= rules + 300.0);
-    Ok(())
+    Ok(reports)
 }
 
 fn print_screens(reports: &[Report]) {
@@ -165,11 +168,6 @@ fn print_screens(reports: &[Report]) {
         "Frames in which a moving rival stalled: {:.2}%",
         100.0 * sum(|it| it.rival_stalls) / sum(|it| it.rival_frames)
     );
-
-    let counted = sum(|it| it.shown_hits.iter().filter(|hit| it.counted_hits.contains(hit)).count() as f64);
-    let (shown, shots) = (sum(|it| it.shown_hits.len() as f64), sum(|it| it.shots));
-    let result = format!("{:.1}% of {shown} hits in {shots} shots", 100.0 * counted / shown);
-    verdict("Hits on the shooter's screen that count", &result, "95%", counted >= 0.95 * shown);
 }
 
 fn measure_takeover(players: &mut [Player], killed_at: f64) -> Result<()> {
@@ -185,7 +183,18 @@ fn measure_takeover(players: &mut [Player], killed_at: f64) -> Result<()> {
         seconds <= 2.0,
     );
     sleep(WARM_UP / 2);
+    Ok(())
+}
+
+/// The hits that count are those in the replay.
+fn check_replay(players: &mut [Player], reports: &[Report]) -> Result<()> {
     players[0].game.order("end")?;
+    let hits: HashSet<Hit> = serde_json::from_str(&players[0].game.wait_for("hits:", TIMEOUT)?)?;
+    let shown = || reports.iter().flat_map(|report| &report.shown_hits);
+    let share = 100.0 * shown().filter(|hit| hits.contains(*hit)).count() as f64 / shown().count() as f64;
+    let shots: f64 = reports.iter().map(|report| report.shots).sum();
+    let result = format!("{share:.1}% of {} hits in {shots} shots", shown().count());
+    verdict("Hits on the shooter's screen that count", &result, "95%", share >= 95.0);
     let checks =
         players.iter_mut().map(|it| it.game.wait_for("replayed:", TIMEOUT)).collect::<Result<Vec<_>>>()?;
     let words: Vec<_> = checks[0].split(' ').collect();

@@ -28,8 +28,10 @@ impl Table {
     }
 
     pub fn speak(&mut self, game: usize, to_id: &str, nonce: u32, body: Body) {
-        let (to, data) =
-            (Recipient::from_wire(to_id), Packet { version: 2, nonce, body: Some(body) }.encode_to_vec());
+        let (to, data) = (
+            Recipient::from_wire(to_id),
+            Packet { version: deltaplan_matches::packet::VERSION, nonce, body: Some(body) }.encode_to_vec(),
+        );
         self.net.with(game, |client, _| client.streams().send(STREAM, &to, String::new(), data)).unwrap();
     }
 

@@ -1,5 +1,6 @@
 //! The match layer, with rules written in Rust.
 
+mod action;
 mod backend;
 mod bank;
 mod cheats;
@@ -10,6 +11,8 @@ mod long;
 mod play;
 mod recovery;
 mod replays;
+mod runners;
+mod seating;
 mod splits;
 mod table;
 mod workers;

@@ -81,6 +81,7 @@ pub struct Table {
     pub backend: Option<Backend>,
     /// By machine.
     pub gamers: BTreeMap<usize, Gamer>,
+    pub frame_s: f64,
     code: String,
 }
 
@@ -91,7 +92,7 @@ impl Table {
         has_relay: bool,
         info: &[(&str, i64)],
     ) -> (Self, [usize; COUNT]) {
-        Self::gather_on(Net::new(seed), has_relay, info)
+        Self::gather_on(Net::new(seed), has_relay, bank(info, 100))
     }
 
     /// The same on a relay with this many workers.
@@ -100,9 +101,28 @@ impl Table {
         workers: usize,
         info: &[(&str, i64)],
     ) -> (Self, [usize; COUNT]) {
+        Self::on_relay(Net::new(seed), bank(info, 100), true, workers)
+    }
+
+    /// Games with these rules and a UDP lane, on a relay that may have workers.
+    pub fn with_rules<const COUNT: usize>(
+        seed: u64,
+        book: Rulebook,
+        workers: usize,
+    ) -> (Self, [usize; COUNT]) {
         let mut net = Net::new(seed);
-        net.has_workers = true;
-        let (mut table, games) = Self::gather_on(net, true, info);
+        net.use_udp = true;
+        Self::on_relay(net, book, workers > 0, workers)
+    }
+
+    fn on_relay<const COUNT: usize>(
+        mut net: Net,
+        book: Rulebook,
+        has_workers: bool,
+        workers: usize,
+    ) -> (Self, [usize; COUNT]) {
+        net.has_workers = has_workers;
+        let (mut table, games) = Self::gather_on(net, true, book);
         (0..workers).for_each(|_| table.backend.as_mut().unwrap().add_worker(&mut table.net, &table.book, 4));
         table.frame();
         (table, games)
@@ -111,13 +131,13 @@ impl Table {
     fn gather_on<const COUNT: usize>(
         mut net: Net,
         has_relay: bool,
-        info: &[(&str, i64)],
+        book: Rulebook,
     ) -> (Self, [usize; COUNT]) {
         let relay = has_relay.then(|| net.add_relay());
         let games = net.party(relay, json!({}));
         let code = net.machines[games[0]].view.code.clone();
         let backend = relay.filter(|_| net.has_workers).map(|relay| Backend::new(&mut net, relay));
-        let mut table = Self { net, book: bank(info, 100), relay, backend, gamers: BTreeMap::new(), code };
+        let mut table = Self { net, book, relay, backend, gamers: BTreeMap::new(), frame_s: FRAME_S, code };
         games.into_iter().for_each(|game| table.seat(game));
         table.frame();
         (table, games)
@@ -169,8 +189,14 @@ impl Table {
     }
 
     pub fn open(&mut self, leader: usize) {
-        self.with(leader, |matches, now| {
-            matches.open(now, "bank", &Value::dictionary([("map", Value::Int(7))]))
+        self.open_at(leader, false);
+    }
+
+    pub fn open_at(&mut self, leader: usize, is_on_worker: bool) {
+        let options = Value::dictionary([("map", Value::Int(7))]);
+        self.with(leader, |matches, now| match is_on_worker {
+            true => matches.open_on_worker(now, "bank", &options, false),
+            false => matches.open(now, "bank", &options),
         })
         .unwrap();
     }
@@ -255,7 +281,7 @@ impl Table {
     }
 
     pub fn run(&mut self, seconds: f64) {
-        (0..(seconds / FRAME_S).ceil() as usize).for_each(|_| self.frame());
+        (0..(seconds / self.frame_s).ceil() as usize).for_each(|_| self.frame());
     }
 
     /// Returns how long it took.
@@ -281,8 +307,14 @@ impl Table {
         self.gamers.iter().map(line).collect()
     }
 
-    fn frame(&mut self) {
-        self.net.run(FRAME_S);
+    /// Sends at once what a call has left for the end of the frame.
+    pub fn flush(&mut self, game: usize) {
+        let matches = &mut self.gamers.get_mut(&game).unwrap().matches;
+        self.net.with(game, |client, now| matches.flush(now, client.streams()));
+    }
+
+    pub fn frame(&mut self) {
+        self.net.run(self.frame_s);
         self.backend.iter_mut().for_each(|backend| backend.frame(&mut self.net));
         for (&game, gamer) in &mut self.gamers {
             let machine = &mut self.net.machines[game];

@@ -20,7 +20,7 @@ impl Table {
         self.with(leader, |it, now| it.open_on_worker(now, "bank", &options, needs_ticket)).unwrap();
     }
 
-    fn show_ticket(&mut self, game: usize, id: &str, player: &str) {
+    pub fn show_ticket(&mut self, game: usize, id: &str, player: &str) {
         let ticket = format!("{id} {player} {}", self.net.machines[game].view.code);
         self.with(game, |it, now| it.set_ticket(now, &ticket)).unwrap();
     }

@@ -1,6 +1,7 @@
 extends Node
-## Plays the example through its own buttons, on loopback alone: `host`, `guest CODE` or `offline`.
-## Everyone takes the first free cell, so whoever begins wins with the cells 2, 4 and 6.
+## Plays the example through its own buttons, on loopback alone: `host`, `guest CODE`, `offline` or
+## `computer`.
+## A person takes the first free cell, so of two the first wins with the cells 2, 4 and 6.
 
 const Board := preload("res://board.gd")
 const Menu := preload("res://menu.gd")
@@ -19,8 +20,13 @@ func _ready() -> void:
 	var arguments := OS.get_cmdline_user_args()
 	menu.player_name.text = arguments[0].capitalize()
 	menu.code.text = arguments[-1]
+	if arguments[0] == "computer":
+		NetMatch.add_rules(preload("res://more_rules.gd"))
+		NetMatch.computer_count = 1
+		var found := NetMatch.find_fault("tictactoe", 2)
+		assert(found.ok, found.text)
 	var button: Button = menu.get_node(
-		{"host": "Create", "guest": "Join", "offline": "Offline"}[arguments[0]]
+		{"host": "Create", "guest": "Join"}.get(arguments[0], "Offline")
 	)
 	button.pressed.emit()
 	for game: int in 2:
@@ -37,9 +43,10 @@ func _ready() -> void:
 func _play() -> void:
 	while NetMatch.phase != "running":
 		await NetMatch.phase_changed
+	print("first: ", NetMatch.players[NetMatch.view.turn].name)
 	while NetMatch.result.is_empty():
 		var view := NetMatch.view
-		if board.is_offline or view.turn == NetMatch.slot:
+		if (board.is_offline and NetMatch.computer_count == 0) or view.turn == NetMatch.slot:
 			board.cells[view.board.find(-1)].pressed.emit()
 		while NetMatch.view == view and NetMatch.result.is_empty():
 			await get_tree().process_frame

@@ -42,7 +42,7 @@ func _open_lobby() -> void:
 
 
 func _mark(cell: int) -> void:
-	if is_offline:
+	if is_offline and NetMatch.computer_count == 0:
 		NetMatch.slot = NetMatch.view.turn
 	var answer: Dictionary = await NetMatch.command("mark", [cell])
 	if not answer.accepted:

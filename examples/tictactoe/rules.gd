@@ -10,7 +10,7 @@ func _info() -> Dictionary:
 
 
 func _setup() -> void:
-	state = {"board": [-1, -1, -1, -1, -1, -1, -1, -1, -1], "turn": roll(["first"], 2)}
+	state = {"board": [-1, -1, -1, -1, -1, -1, -1, -1, -1], "turn": random_int(0, 1)}
 
 
 func do_mark(slot: int, cell: int) -> Dictionary:

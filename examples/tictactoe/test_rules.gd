@@ -12,5 +12,7 @@ func _ready() -> void:
 	assert(run.ok, run.text)
 	assert(run.answers[0].reason == "NOT_YOUR_TURN")
 	assert(run.result.places[first] == 1)
+	var found := NetMatch.find_fault("tictactoe", 2)
+	assert(found.ok, "%s after %s" % [found.text, found.steps])
 	print("the rules are sound")
 	get_tree().quit()

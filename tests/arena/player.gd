@@ -11,7 +11,6 @@ var _hands = Hands.new()
 var _screen = Screen.new()
 var _orders = 0
 var _input
-var _dbg = []
 var _began_us = 0
 var _field_began_at = 0.0
 var _epoch = 0
@@ -89,14 +88,10 @@ func _begin_frame():
 
 ## The field's own calls then find their work done, so the time is the addon's alone.
 func _call_addon():
-	var a = Time.get_ticks_usec()
 	NetMatch.sample()
-	var b = Time.get_ticks_usec()
 	NetMatch.set_input(_input)
-	var c = Time.get_ticks_usec()
 	NetMatch.predict()
 	_frames.append([Time.get_ticks_usec() - _began_us, TimedRules.predicting_us])
-	_dbg.append([a - _began_us, b - a, c - b, Time.get_ticks_usec() - c])
 	_field_began_at = Time.get_unix_time_from_system()
 
 
@@ -110,9 +105,6 @@ func _begin():
 
 
 func _report():
-	var o = FileAccess.open("/tmp/dbg%d.json" % NetMatch.slot, FileAccess.WRITE)
-	o.store_string(JSON.stringify(_dbg.slice(-600)))
-	o.close()
 	var figures = _screen.figures.merged({"slot": NetMatch.slot, "frames": _frames})
 	print("report: ", JSON.stringify(figures, "", false, true))
 

@@ -36,11 +36,10 @@ fn the_readmes_first_snippet_comes_from_the_example() -> Result<()> {
 }
 
 /// The example with the scripts that the tutorial prints, which must be the example's own.
-fn tutorials_project(page: &str, example: &str, files: [&'static str; 4]) -> Result<Project> {
+fn tutorials_project(page: &str, example: &str, files: &[&'static str]) -> Result<Project> {
     let (tutorial, project) = (read_to_string(root().join(page))?, Project::copy_of(example)?);
     for file in files {
-        let (_, rest) = tutorial.split_once(&format!("`{file}`:\n\n```gdscript\n")).context(file)?;
-        let (script, _) = rest.split_once("```").context("the script never ends")?;
+        let script = script_in(&tutorial, file)?;
         assert_eq!(script, read_to_string(project.path().join(file))?, "{file}");
         project.write(file, script)?;
     }
@@ -52,7 +51,7 @@ fn play_the_tutorial(address: &str) -> Result<()> {
     let project = tutorials_project(
         "docs/tutorial.md",
         "examples/lobby",
-        ["menu.gd", "chat.gd", "lobby.gd", "flight.gd"],
+        &["menu.gd", "chat.gd", "lobby.gd", "flight.gd"],
     )?;
     let play = |role, code| {
         project.launch(role).engine_args(["res://autoplay.tscn"]).args([role, address, code]).start()
@@ -83,7 +82,7 @@ fn the_tutorial_plays_in_a_relays_public_zone() -> Result<()> {
 #[test]
 fn the_match_tutorial_plays_in_a_zone_and_on_one_screen() -> Result<()> {
     isolated(|| {
-        let files = ["rules.gd", "test_rules.gd", "board.gd", "menu.gd"];
+        let files = &["rules.gd", "test_rules.gd", "board.gd", "menu.gd", "more_rules.gd"];
         let project = tutorials_project("docs/match-tutorial.md", "examples/tictactoe", files)?;
         let play =
             |scene, arguments: &[&str]| project.launch(scene).engine_args([scene]).args(arguments).start();
@@ -97,7 +96,11 @@ fn the_match_tutorial_plays_in_a_zone_and_on_one_screen() -> Result<()> {
             assert!(end.contains("st wins") && end == guest.wait_for(game, TIMEOUT)?, "{end}");
             assert!(offline.wait_for(game, TIMEOUT)?.starts_with("Player "));
         }
-        [test, offline, host, guest].iter_mut().try_for_each(|game| game.finish(TIMEOUT).map(drop))
+        let mut computer = play("res://autoplay.tscn", &["computer"])?;
+        let end = computer.wait_for("game 0:", TIMEOUT)?;
+        let first = computer.wait_for("first:", TIMEOUT)?;
+        assert!(!end.starts_with(&first), "{first} has begun after {end}");
+        [test, offline, host, guest, computer].iter_mut().try_for_each(|game| game.finish(TIMEOUT).map(drop))
     })
 }
 
@@ -149,4 +152,29 @@ fn the_rpc_example_keeps_its_players_and_their_coins_without_its_host() -> Resul
         newcomer.wait_for("3 of 3 have a coin", TIMEOUT)?;
         [heir, guest, newcomer].iter_mut().try_for_each(|game| game.check_log().and(game.kill()))
     })
+}
+
+#[test]
+fn the_page_on_action_games_flies_a_ship() -> Result<()> {
+    isolated(|| {
+        let (page, project) =
+            (read_to_string(root().join("docs/action.md"))?, Project::copy_of("examples/tictactoe")?);
+        for file in ["rules.gd", "ships.gd"] {
+            project.write(file, script_in(&page, file)?)?;
+        }
+        project.write("fly.gd", include_str!("fly.gd"))?;
+        project.import()?;
+        project
+            .launch("the ships")
+            .engine_args(["--script", "res://fly.gd"])
+            .start()?
+            .finish(TIMEOUT)
+            .map(drop)
+    })
+}
+
+/// The code that follows the file's name on a page.
+fn script_in<'a>(page: &'a str, file: &'static str) -> Result<&'a str> {
+    let (_, rest) = page.split_once(&format!("`{file}`:\n\n```gdscript\n")).context(file)?;
+    Ok(rest.split_once("```").context("the script never ends")?.0)
 }

@@ -87,7 +87,9 @@ impl RequestHandler {
         }
         // Earlier endings and the last match come from the server's own records, because a leader could make some up.
         let last = room.key.and_then(|key| leases.get(key)).map(Lease::last_status).unwrap_or_default();
-        let last_match = last_match(&last, &rules, &rules_version);
+        // A ranked match must not build on one that the leader could have played against themselves.
+        let last_match =
+            last_match(&last, &rules, &rules_version).filter(|_| last.needs_ticket == needs_ticket);
         let (number, endings) = (number.max(last.number.saturating_add(1)), last.endings);
         let status = Status {
             number,

@@ -32,4 +32,4 @@ pub use player::report::{AuthorityLocation, Report, Shown};
 pub use reason::Reason;
 pub use rules::{Effect, Info, Library, Moment, Parameter, Return, Rulebook, Rules, Seed, Setup, Signature};
 pub use session::Matches;
-pub use simulation::{Simulation, Step};
+pub use simulation::{Lineup, Simulation, Step};

@@ -4,7 +4,8 @@ use deltaplan_link::Refusal;
 use deltaplan_protocol::matches::{Answer, Command, Notice, Presence, Seat, Start};
 
 use crate::authority::attendance::is_at_play;
-use crate::authority::lobby::{check_options, local_seats};
+use crate::authority::joining::offers;
+use crate::authority::lobby::{check_options, local_seat, local_seats};
 use crate::journal::journaled_game::JournaledGame;
 use crate::journal::replay::replay_of;
 use crate::reason::Reason;
@@ -14,10 +15,34 @@ use crate::value::Value;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    Command { slot: usize, name: String, arguments: Value },
-    Input { slot: usize, value: Value },
-    Presence { slot: usize, presence: Presence },
+    Command {
+        slot: usize,
+        name: String,
+        arguments: Value,
+    },
+    Input {
+        slot: usize,
+        value: Value,
+    },
+    Presence {
+        slot: usize,
+        presence: Presence,
+    },
+    /// A latecomer takes that slot, if the rules allow it.
+    Join {
+        slot: usize,
+    },
     Ticks(u64),
+}
+
+/// Who plays a simulation, and with what.
+#[derive(Clone, Copy)]
+pub struct Lineup<'a> {
+    pub book: &'a Rulebook,
+    pub options: &'a Value,
+    pub slots: usize,
+    /// How many of the last slots are computer players'.
+    pub computers: u32,
 }
 
 /// How the steps went.
@@ -40,14 +65,8 @@ pub struct Simulation {
 
 impl Simulation {
     /// Plays the steps in check mode.
-    pub fn run(
-        book: &Rulebook,
-        seed: Seed,
-        options: &Value,
-        slots: usize,
-        steps: Vec<Step>,
-    ) -> Result<Self, Refusal> {
-        let mut simulator = Simulator::new(book, seed, options, slots)?;
+    pub fn run(lineup: Lineup, seed: Seed, steps: Vec<Step>) -> Result<Self, Refusal> {
+        let mut simulator = Simulator::new(lineup, seed)?;
         for (index, step) in steps.iter().enumerate() {
             let bad_step = |what| Refusal::new(Refusal::BAD_VALUE, format!("steps[{index}] is {what}"));
             simulator.play(step).map_err(bad_step)?;
@@ -63,8 +82,8 @@ pub(crate) struct Simulator {
 }
 
 impl Simulator {
-    pub fn new(book: &Rulebook, seed: Seed, options: &Value, slots: usize) -> Result<Self, Refusal> {
-        let (options, players) = (check_options(options)?, local_seats(&book.info, slots, 0)?);
+    pub fn new(Lineup { book, options, slots, computers }: Lineup, seed: Seed) -> Result<Self, Refusal> {
+        let (options, players) = (check_options(options)?, local_seats(&book.info, slots, computers)?);
         let game = JournaledGame::start(book, seed, Start { options, players, ..Start::default() }, true);
         let mut simulator = Self { game, so_far: Simulation::default() };
         simulator.take_outputs();
@@ -98,6 +117,11 @@ impl Simulator {
             Step::Presence { slot, presence } => {
                 game.reseat(slot, Seat { presence: presence.into(), ..game.players()[slot].clone() })
             }
+            Step::Join { slot } if !offers(game.players(), game.info()).contains(&slot) => {
+                return Err(format!("a latecomer for slot {slot}, which isn't free"));
+            }
+            Step::Join { slot } if game.can_join(slot) => game.join(slot, local_seat(slot + 1)),
+            Step::Join { .. } => {}
             Step::Ticks(count) => {
                 let end = game.tick().saturating_add(count);
                 while game.tick() < end && game.ending().is_none() {

@@ -21,12 +21,20 @@ const LOOPBACK: &str = "127.0.0.1";
 /// A browser keeps a game's files by the page's port, so the demo tries the same one each time.
 const PAGE_PORT: u16 = 8061;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Example {
     /// Hang gliding, with a race
     Sky,
     /// A maze-building tower defence
     Gems,
+    /// A top-down shooter
+    Arena,
+}
+
+impl Example {
+    fn folder(self) -> String {
+        format!("examples/{self:?}").to_lowercase()
+    }
 }
 
 #[derive(clap::Args)]
@@ -36,10 +44,10 @@ pub struct Options {
     /// Open no windows: the games play by themselves, on loopback alone (the default with no display)
     #[arg(long)]
     headless: bool,
-    /// For gems: add a server on SQLite and a worker, and play ranked matches
+    /// For gems and arena: add a server on SQLite and a worker, on which Gems is ranked
     #[arg(long)]
     worker: bool,
-    /// For gems: export it for a browser, serve it beside a relay, and print the link
+    /// For gems and arena: export it for a browser, serve it beside a relay, and print the link
     #[arg(long, conflicts_with = "headless")]
     web: bool,
     #[command(flatten)]
@@ -47,8 +55,15 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    ensure!(!options.worker || options.example == Example::Gems, "--worker is for `cargo xtask demo gems`");
-    ensure!(!options.web || options.example == Example::Gems, "--web is for `cargo xtask demo gems`");
+    ensure!(
+        !(options.worker || options.web) || options.example != Example::Sky,
+        "--worker and --web are for gems and arena"
+    );
+    let is_headless = options.headless || !(options.web || has_display());
+    ensure!(
+        !is_headless || options.example != Example::Arena,
+        "Arena needs a screen: `cargo xtask bench arena` plays it without one"
+    );
     if options.web {
         build::for_web(&options.toolchain, &[Threads::Off])?;
     }
@@ -56,12 +71,11 @@ pub fn run(options: &Options) -> Result<()> {
     if options.worker || options.web {
         testkit::run(cargo().args(["build", "--package", "deltaplan-server"]))?;
     }
-    match (options.example, options.headless || !has_display()) {
-        _ if options.web => serve_gems(options.worker),
-        (Example::Sky, true) => autoplay_flight(),
-        (Example::Gems, true) => autoplay_gems(options.worker),
-        (Example::Sky, false) => open_windows("sky", false),
-        (Example::Gems, false) => open_windows("gems", options.worker),
+    match options.example {
+        example if options.web => serve(example, options.worker),
+        example if !is_headless => open_windows(example, options.worker),
+        Example::Sky => autoplay_flight(),
+        _ => autoplay_gems(options.worker),
     }
 }
 
@@ -70,19 +84,19 @@ fn has_display() -> bool {
     !cfg!(target_os = "linux") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
 }
 
-fn open_windows(example: &str, with_worker: bool) -> Result<()> {
-    let project = Project::in_place(format!("examples/{example}"))?;
+fn open_windows(example: Example, with_worker: bool) -> Result<()> {
+    let project = Project::in_place(example.folder())?;
     project.import()?;
     // Names, replays and the leaderboard are kept from one demo to the next.
     let kept = target_dir().join("demo");
     fs::create_dir_all(&kept)?;
     let mut site = with_worker.then(|| Site::start(None, LOOPBACK, &kept)).transpose()?;
     let _worker = site.as_mut().map(|site| site.start_worker(&project)).transpose()?;
-    let way_in = if with_worker { "by its code" } else { "from the list" };
+    let way_in = if with_worker || example == Example::Arena { "by its code" } else { "from the list" };
     println!("Create a game in one window, then join it {way_in} in the other.");
     let open = |name: &str, position| {
         let mut launch = project.launch(name).windowed().echo().env("XDG_DATA_HOME", kept.join(name));
-        if example == "gems" {
+        if example != Example::Sky {
             // The last demo's server is gone, so an empty address overrides the remembered one.
             let server = site.as_ref().map_or_else(|| vec!["--server=".to_owned()], Site::game_arguments);
             launch = launch.args(server).args([format!("--name={name}")]);
@@ -95,10 +109,10 @@ fn open_windows(example: &str, with_worker: bool) -> Result<()> {
     Ok(())
 }
 
-fn serve_gems(with_worker: bool) -> Result<()> {
+fn serve(example: Example, with_worker: bool) -> Result<()> {
     // A template may take long to build, and nothing should listen meanwhile.
     web::template(Threads::Off)?;
-    let project = Project::in_place("examples/gems")?;
+    let project = Project::in_place(example.folder())?;
     project.import()?;
     let kept = target_dir().join("demo");
     fs::create_dir_all(&kept)?;
@@ -111,11 +125,16 @@ fn serve_gems(with_worker: bool) -> Result<()> {
 
     // Ctrl+C would leave a scratch folder behind.
     let (folder, arguments) = (kept.join("web"), Vec::from_iter(arguments.iter().map(String::as_str)));
-    copy_tree(web::export(&project, Threads::Off, &arguments)?.path(), &folder, &[])?;
-    let serve = |port| file_server::start(None, &format!("{LOOPBACK}:{port}"), &folder, Isolation::On);
-    let (mut files, link) = serve(PAGE_PORT).or_else(|_| serve(0))?;
+    // An export changes its project's settings for a while, so it gets a copy.
+    copy_tree(
+        web::export(&Project::copy_of(example.folder())?, Threads::Off, &arguments)?.path(),
+        &folder,
+        &[],
+    )?;
+    let listen = |port| file_server::start(None, &format!("{LOOPBACK}:{port}"), &folder, Isolation::On);
+    let (mut files, link) = listen(PAGE_PORT).or_else(|_| listen(0))?;
     println!(
-        "Gems is at {link}\nCreate a game there, then open its invitation in another window. Ctrl+C ends it."
+        "{example:?} is at {link}\nCreate a game there, then join it in another window. Ctrl+C ends it."
     );
     files.wait(LONGEST_PLAY).map(drop)
 }

@@ -62,9 +62,13 @@ impl Site {
         self.server.start_worker(project.launch("a worker").on(self.host.as_ref()))
     }
 
-    /// What a game of Gems needs to play here.
+    /// What Gems and Arena need to play here.
     pub fn game_arguments(&self) -> Vec<String> {
-        vec![format!("--server={}", self.server.address), format!("--tickets={}", self.ticket_url)]
+        vec![
+            format!("--server={}", self.server.address),
+            format!("--tickets={}", self.ticket_url),
+            "--on-worker".to_owned(),
+        ]
     }
 }
 

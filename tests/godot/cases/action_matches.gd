@@ -140,7 +140,8 @@ func test_check_mode_finds_a_prediction_that_differs_with_nobody_interfering():
 
 func test_a_prediction_gets_no_secret_and_no_chance():
 	var commands = """func do_draw(slot):
-	state.ships[slot].shots = random_int(5, 9) + roll([1], 1)
+	while state.ships[slot].shots < 9:
+		state.ships[slot].shots = random_int(0, 9) + roll([1], 1)
 	return accept()
 func do_peek(slot):
 	state.ships[slot].shots = state.get("wind", 7)

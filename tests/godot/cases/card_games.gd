@@ -160,3 +160,24 @@ func _check_invariants():
 """
 	var found = with_rules(source, '"input": Vector2.ZERO').find_fault("test", 1)
 	expect_eq([found.error, found.steps.size(), found.steps[-1]], ["BAD_STATE", 2, 3])
+
+
+func test_the_search_reaches_computers_and_latecomers():
+	var source = """func _can_join(slot):
+	return players.size() > slot and players[slot].is_computer
+func _presence(_slot, event):
+	state[event] = true
+func _computer_move(slot, _view):
+	return ["move"] if players[slot].is_computer else null
+func do_move(slot):
+	state.has_moved = state.get("has_moved", false) or players[slot].is_computer
+	return accept()
+func _check_invariants():
+	return "both" if state.get("joined") and state.get("has_moved") else ""
+"""
+	var node = with_rules(source)
+	expect(node.find_fault("test", 2).ok, "without a computer")
+	node.computer_count = 1
+	var found = node.find_fault("test", 2)
+	expect_eq(found.steps, [3, {"slot": 1, "presence": "joined"}])
+	expect_eq(node.simulate("test", 2, found.steps).error, "BAD_STATE")

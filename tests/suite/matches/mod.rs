@@ -1,5 +1,6 @@
 //! One long match among separate Godot processes, on links with delay, jitter and 5% loss.
 
+mod arena;
 mod cheat;
 mod player;
 

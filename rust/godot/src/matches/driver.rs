@@ -7,7 +7,6 @@ use deltaplan_link::streams::{Input, Sender};
 use deltaplan_link::{Refusal, Time};
 use deltaplan_matches::value::Value;
 use deltaplan_matches::{Library, Matches, Reason};
-use deltaplan_protocol::MAX_MEMBERS;
 use godot::prelude::*;
 
 use super::NetMatchNode;
@@ -203,7 +202,7 @@ fn work<T>(
     let (layer, mailbox, client, now) =
         (node.driver.layer.clone(), node.driver.mailbox.clone(), node.driver.client(), node.driver.now());
     let (is_checked, hold_loading) = (node.check_mode, node.hold_loading);
-    let computers = node.computer_count.clamp(0, MAX_MEMBERS as i64) as u32;
+    let computers = node.computers();
     drop(node);
     let mut layer = layer
         .try_borrow_mut()

@@ -14,6 +14,7 @@ mod worker;
 
 use deltaplan_link::Refusal;
 use deltaplan_matches::Reason;
+use deltaplan_protocol::MAX_MEMBERS;
 use deltaplan_protocol::matches::Phase;
 use godot::classes::Script;
 use godot::classes::notify::NodeNotification;
@@ -100,7 +101,8 @@ pub struct NetMatchNode {
     /// Whether the matches that this game opens are played twice, to find rules that aren't deterministic. It is slow.
     #[export]
     check_mode: bool,
-    /// How many computer players take the slots that people leave free, in a lobby that this game leads or offline.
+    /// How many computer players take the slots that people leave free, in a lobby that this game leads, offline and in
+    /// tests of rules.
     #[export(range = (0.0, 15.0))]
     computer_count: i64,
 
@@ -396,8 +398,8 @@ impl NetMatchNode {
         #[opt(default = OrNull::default())] options: OrNull,
         #[opt(default = 0)] seed: i64,
     ) -> VarDictionary {
-        let library = this.bind().driver.library();
-        testing::simulate(&library, &rules_name, slots, &steps.to_variant(), &options.0, seed)
+        let request = this.bind().test_request(rules_name, slots, options);
+        testing::simulate(&request, &steps.to_variant(), seed)
     }
 
     /// Plays about `step_count` random steps in check mode, and looks for a fault of those rules. Gives a Dictionary of
@@ -411,8 +413,8 @@ impl NetMatchNode {
         #[opt(default = OrNull::default())] options: OrNull,
         #[opt(default = 0)] seed: i64,
     ) -> VarDictionary {
-        let library = this.bind().driver.library();
-        testing::find_fault(&library, &rules_name, slots, step_count, &options.0, seed)
+        let request = this.bind().test_request(rules_name, slots, options);
+        testing::find_fault(&request, step_count, seed)
     }
 
     #[func]
@@ -516,6 +518,20 @@ impl NetMatchNode {
 }
 
 impl NetMatchNode {
+    fn computers(&self) -> u32 {
+        self.computer_count.clamp(0, MAX_MEMBERS as i64) as u32
+    }
+
+    fn test_request(&self, rules_name: GString, slots: i64, OrNull(options): OrNull) -> testing::Request {
+        testing::Request {
+            library: self.driver.library(),
+            rules_name,
+            slots,
+            computers: self.computers(),
+            options,
+        }
+    }
+
     fn add_listed_rules(this: &Gd<Self>) {
         let setting = engine::setting_value(RULES_SETTING);
         for path in as_list(&setting).unwrap_or_else(|| vec![setting]) {

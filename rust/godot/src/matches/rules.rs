@@ -11,7 +11,7 @@ use godot::prelude::*;
 
 use super::display::untyped;
 use super::services::Services;
-use super::values::players_of;
+use super::values::players_in_format;
 use super::watch::Watch;
 use crate::convert::{Mirror, Walker, as_string, overwrite, tree_of, type_name, variant_of_tree};
 
@@ -30,6 +30,33 @@ const MEMBERS: [&str; 11] = [
     "_net_effects",
 ];
 
+/// Making a StringName costs as much as a short call, and a prediction makes several calls in each frame.
+struct Names {
+    state: StringName,
+    tick: StringName,
+    inputs: StringName,
+    /// The method that was called last.
+    method: (String, StringName),
+}
+
+impl Names {
+    fn new() -> Self {
+        Self {
+            state: "state".into(),
+            tick: "tick".into(),
+            inputs: "inputs".into(),
+            method: Default::default(),
+        }
+    }
+
+    fn method(&mut self, name: &str) -> &StringName {
+        if self.method.0 != name {
+            self.method = (name.to_owned(), name.into());
+        }
+        &self.method.1
+    }
+}
+
 pub struct ScriptRules {
     script: Gd<Script>,
     instance: Gd<Object>,
@@ -43,6 +70,8 @@ pub struct ScriptRules {
     /// This instance predicts, and hasn't run since its state was read. It gets a new one in most frames.
     can_overwrite_state: bool,
     is_predicting: bool,
+    format: u32,
+    names: Names,
     views: (Walker, BTreeMap<Option<i64>, Value>),
     watch: Rc<Watch>,
 }
@@ -69,6 +98,8 @@ impl ScriptRules {
             state: (Walker::for_states(), Value::Nil),
             can_overwrite_state: false,
             is_predicting: setup.seed.is_none(),
+            format: setup.format,
+            names: Names::new(),
             views: (Walker::for_views(), BTreeMap::new()),
             watch,
         }
@@ -77,15 +108,16 @@ impl ScriptRules {
     /// If the call causes several errors, this gives the first.
     fn run(&mut self, moment: &Moment, method: &str, arguments: &[Value]) -> Result<Variant, String> {
         if std::mem::replace(&mut self.tick, moment.tick) != moment.tick {
-            self.instance.set("tick", &(moment.tick as i64).to_variant());
+            self.instance.set(&self.names.tick, &(moment.tick as i64).to_variant());
         }
         if self.inputs.update(moment.inputs()) {
-            self.instance.set("inputs", self.inputs.variant());
+            self.instance.set(&self.names.inputs, self.inputs.variant());
         }
         self.services.begin_call(moment);
         self.can_overwrite_state = false;
         let arguments = &Vec::from_iter(arguments.iter().map(variant_of_tree));
-        let (returned, fault) = self.watch.run(|| self.instance.try_call(method, arguments));
+        let (returned, fault) =
+            self.watch.run(|| self.instance.try_call(self.names.method(method), arguments));
         if returned.as_ref().is_ok_and(is_coroutine) {
             self.replace_instance(moment, method != "_restored");
             return Err("rules can't await: use after() for what happens later".to_owned());
@@ -131,20 +163,20 @@ impl Rules for ScriptRules {
 
     fn state(&mut self) -> Result<Value, String> {
         let (walker, last) = &mut self.state;
-        *last = walker.read(&self.instance.get("state"), "state", last)?;
+        *last = walker.read(&self.instance.get(&self.names.state), "state", last)?;
         self.can_overwrite_state = self.is_predicting;
         Ok(last.clone())
     }
 
     fn set_state(&mut self, state: &Value) {
-        let (mut variant, last) = (self.instance.get("state"), &mut self.state.1);
+        let (mut variant, last) = (self.instance.get(&self.names.state), &mut self.state.1);
         overwrite(&mut variant, if self.can_overwrite_state { last } else { &Value::Nil }, state);
-        self.instance.set("state", &variant);
+        self.instance.set(&self.names.state, &variant);
         *last = state.clone();
     }
 
     fn set_players(&mut self, players: &[Seat]) {
-        self.instance.set("players", &players_of(players).to_variant());
+        self.instance.set("players", &players_in_format(players, self.format).to_variant());
     }
 
     fn view(&mut self, moment: &Moment, slot: Option<i64>) -> Result<Value, String> {

@@ -13,8 +13,9 @@ use crate::convert::{Mirror, as_string, tree_of};
 
 pub struct Services {
     info: Rc<Info>,
-    /// An instance that predicts has none. It gets the lowest numbers, and what it makes of them is dropped.
-    seed: Option<Seed>,
+    seed: Seed,
+    /// The seed is then made up, so that a loop of draws ends, and what the rules make of them is dropped.
+    is_predicting: bool,
     /// The instance's own list.
     effects: VarArray,
     moment: RefCell<Moment>,
@@ -26,7 +27,8 @@ pub struct Services {
 impl Services {
     pub fn new(info: Rc<Info>, seed: Option<Seed>, effects: VarArray) -> Rc<Self> {
         let (moment, draws, past) = Default::default();
-        Rc::new(Self { info, seed, effects, moment, draws, past })
+        let (is_predicting, seed) = (seed.is_none(), seed.unwrap_or(Seed::from_number(0)));
+        Rc::new(Self { info, seed, is_predicting, effects, moment, draws, past })
     }
 
     /// `net_match_rules.gd` calls it with the name of its own method and two typed arguments.
@@ -66,15 +68,15 @@ impl Services {
         let sides = to.abs_diff(from).checked_add(1).filter(|_| from <= to);
         let sides = sides.ok_or_else(|| format!("there is nothing to draw from {from} to {to}"))?;
         let index = first + self.draws.replace(self.draws() + 1);
-        Ok(from.wrapping_add_unsigned(self.seed.map_or(0, |seed| seed.random(index, sides))))
+        Ok(from.wrapping_add_unsigned(self.seed.random(index, sides)))
     }
 
     fn roll(&self, key: &Variant, sides: i64) -> Result<i64, String> {
         let sides = u64::try_from(sides).ok().filter(|sides| *sides > 0).ok_or("n must be 1 or more")?;
         // Whether the key's Array is typed must not change the roll.
         let key = Value::array(tree_of(key, "key")?.as_array().unwrap_or_default().to_vec());
-        self.draws.set(self.draws() + u64::from(self.seed.is_none()));
-        Ok(self.seed.map_or(0, |seed| seed.roll(&key, sides) as i64))
+        self.draws.set(self.draws() + u64::from(self.is_predicting));
+        Ok(self.seed.roll(&key, sides) as i64)
     }
 
     fn ticks_left(&self, method: &Variant, arguments: &Variant) -> Result<i64, String> {

@@ -3,7 +3,7 @@
 use deltaplan_link::Refusal;
 use deltaplan_matches::value::Value;
 use deltaplan_matches::{
-    FoundFault, Library, ReplayError, Seed, Simulation, Step, presence_name, verify_replay,
+    FoundFault, Library, Lineup, ReplayError, Seed, Simulation, Step, presence_name, verify_replay,
 };
 use deltaplan_protocol::matches::{Notice, Presence};
 use godot::prelude::*;
@@ -12,25 +12,28 @@ use super::values::{answer_of, options_of, variant_in};
 use crate::convert::{exact_text, string_of, text, tree_of, variant_of_tree};
 use crate::outcome;
 
-pub fn simulate(
-    library: &Library,
-    name: &GString,
-    slots: i64,
-    steps: &Variant,
-    options: &Variant,
-    seed: i64,
-) -> VarDictionary {
-    let run = || {
+/// The rules and the players that a script has asked for.
+pub struct Request {
+    pub library: Library,
+    pub rules_name: GString,
+    pub slots: i64,
+    pub computers: u32,
+    pub options: Variant,
+}
+
+impl Request {
+    fn with_lineup<T>(&self, play: impl FnOnce(Lineup) -> Result<T, Refusal>) -> Result<T, Refusal> {
+        let (book, options) = (self.library.find(&string_of(&self.rules_name))?, &options_of(&self.options)?);
+        play(Lineup { book, options, slots: self.slots.max(0) as usize, computers: self.computers })
+    }
+}
+
+pub fn simulate(request: &Request, steps: &Variant, seed: i64) -> VarDictionary {
+    let run = request.with_lineup(|lineup| {
         let steps = steps_of(steps).map_err(|cause| Refusal::new(Refusal::BAD_VALUE, cause))?;
-        Simulation::run(
-            library.find(&string_of(name))?,
-            Seed::from_number(seed),
-            &options_of(options)?,
-            slots.max(0) as usize,
-            steps,
-        )
-    };
-    let run = run().unwrap_or_else(|refusal| Simulation { faults: vec![refusal], ..Simulation::default() });
+        Simulation::run(lineup, Seed::from_number(seed), steps)
+    });
+    let run = run.unwrap_or_else(|refusal| Simulation { faults: vec![refusal], ..Simulation::default() });
     let notice = |(Notice { name, data }, slots): &(Notice, Option<Vec<i64>>)| {
         let list =
             |slots: &Vec<i64>| slots.iter().map(ToGodot::to_variant).collect::<VarArray>().to_variant();
@@ -52,20 +55,10 @@ pub fn simulate(
     report
 }
 
-pub fn find_fault(
-    library: &Library,
-    name: &GString,
-    slots: i64,
-    step_count: i64,
-    options: &Variant,
-    seed: i64,
-) -> VarDictionary {
-    let search = || {
-        let (book, [slots, step_count]) =
-            (library.find(&string_of(name))?, [slots, step_count].map(|it| it.max(0) as usize));
-        deltaplan_matches::find_fault(book, &options_of(options)?, slots, seed, step_count)
-    };
-    let found = search().unwrap_or_else(|fault| Some(FoundFault { fault, seed, steps: Vec::new() }));
+pub fn find_fault(request: &Request, step_count: i64, seed: i64) -> VarDictionary {
+    let search =
+        request.with_lineup(|it| deltaplan_matches::find_fault(it, seed, step_count.max(0) as usize));
+    let found = search.unwrap_or_else(|fault| Some(FoundFault { fault, seed, steps: Vec::new() }));
     let mut report =
         found.as_ref().map_or_else(outcome::success, |it| outcome::failure(it.fault.code, &it.fault.text));
     report.set("seed", found.as_ref().map_or(seed, |found| found.seed));
@@ -118,6 +111,9 @@ fn step_of(step: &Value) -> Option<Step> {
         }
         _ => {
             let name = step.get("presence")?.as_text()?;
+            if name == "joined" {
+                return Some(Step::Join { slot: slot_of(step.get("slot")?)? });
+            }
             let name = if name == "back" { "present" } else { name };
             let mut presences = (0..).map_while(|number| Presence::try_from(number).ok());
             let presence = presences.find(|presence| presence_name(*presence) == name)?;
@@ -135,6 +131,9 @@ fn value_of(step: &Step) -> Value {
             Value::array([number(slot), Value::text(name), arguments.clone()])
         }
         Step::Input { slot, value } => Value::dictionary([("slot", number(slot)), ("input", value.clone())]),
+        Step::Join { slot } => {
+            Value::dictionary([("slot", number(slot)), ("presence", Value::text("joined"))])
+        }
         Step::Presence { slot, presence } => {
             Value::dictionary([("slot", number(slot)), ("presence", Value::text(presence_name(*presence)))])
         }

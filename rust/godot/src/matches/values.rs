@@ -23,17 +23,24 @@ pub fn phase_name(phase: Phase) -> &'static str {
 
 /// It is read-only.
 pub fn players_of(seats: &[Seat]) -> Array<VarDictionary> {
+    players_in_format(seats, u32::MAX)
+}
+
+/// Rules may have copied a player into their state, so in an older journal they get the keys that they got then.
+pub fn players_in_format(seats: &[Seat], format: u32) -> Array<VarDictionary> {
     let describe = |seat: &Seat| {
-        let player = vdict! {
+        let mut player = vdict! {
             "id" => &text(&seat.id),
             "name" => &text(&seat.name),
             "presence" => presence_name(seat.presence()),
             "is_ready" => seat.is_ready,
             "player_id" => &text(&seat.player_id),
-            "is_computer" => seat.is_computer,
-            "choice" => &exact_text(&seat.choice),
-            "last_slot" => seat.last_slot.map_or(-1, i64::from),
         };
+        if format >= 3 {
+            player.set("is_computer", seat.is_computer);
+            player.set("choice", &exact_text(&seat.choice));
+            player.set("last_slot", seat.last_slot.map_or(-1, i64::from));
+        }
         player.into_read_only()
     };
     seats.iter().map(describe).collect::<Array<_>>().into_read_only()

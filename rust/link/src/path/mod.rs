@@ -29,8 +29,8 @@ const PROBE_INTERVAL_S: f64 = 0.1;
 /// An idle path is probed this often, which keeps routers open and the round trip known.
 const KEEPALIVE_S: f64 = 2.0;
 /// On a lossy path a probe follows the last piece this soon, so that two lost packets don't look like a dead path. A
-/// match's input, which leaves 15 times a second, needs none.
-const FOLLOW_UP_S: f64 = 0.075;
+/// match's input, which leaves at least ten times a second, needs none.
+const FOLLOW_UP_S: f64 = 0.12;
 /// Loss above this share, for this long, is taken for congestion. A path has no congestion control, so it rests
 /// while the WebSocket carries its traffic.
 const OVERLOAD: (f64, f64) = (0.2, 2.0);

@@ -5,7 +5,7 @@ use deltaplan_protocol::paths::Packet;
 use crate::time::Time;
 
 /// An acknowledgement waits this long for a packet to ride on.
-pub(super) const ACK_DELAY_S: f64 = 0.06;
+pub(super) const ACK_DELAY_S: f64 = 0.1;
 /// The weight of one packet in the share of those that are lost.
 pub(super) const LOSS_WEIGHT: f64 = 1.0 / 128.0;
 /// After this many packets it doesn't wait, because it can name only the last 65.

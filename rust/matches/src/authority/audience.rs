@@ -21,6 +21,8 @@ pub(crate) struct Viewer {
     pub key_hash: Vec<u8>,
     pub readiness: Readiness,
     pub needs_status: bool,
+    /// The sequence number of its last command.
+    pub command_sequence: u64,
     pub views: ViewSender,
     pub input: InputBuffer,
 }

@@ -8,6 +8,7 @@ use deltaplan_protocol::matches::{Presence, Seat};
 
 use crate::authority::audience::Audience;
 use crate::authority::context::{Context, slot_of};
+use crate::authority::lobby::with_last_slot;
 use crate::journal::journaled_game::JournaledGame;
 use crate::rules::Info;
 
@@ -35,19 +36,28 @@ pub(crate) fn applicants<'a>(
     })
 }
 
+/// The slots that a latecomer could have: a new one, then those whose players are gone, then the computers'.
+pub(crate) fn offers(players: &[Seat], info: &Info) -> Vec<usize> {
+    let new = Some(players.len()).filter(|slot| *slot < info.max_players);
+    let is_gone = |slot: &usize| matches!(players[*slot].presence(), Presence::Left | Presence::TimedOut);
+    let computers = (0..players.len()).rev().filter(|slot| players[*slot].is_computer);
+    new.into_iter().chain((0..players.len()).filter(is_gone)).chain(computers).collect()
+}
+
 #[derive(Default)]
 pub(crate) struct Latecomers {
     asked_at: Option<Time>,
 }
 
 impl Latecomers {
-    /// The first spectator who is ready is offered a new slot, then those whose players are gone, then the computers'.
+    /// The first spectator who is ready gets the first of the offers that the rules allow.
     pub fn review(
         &mut self,
         Context { now, members, .. }: Context,
         game: &mut JournaledGame,
         audience: &Audience,
         player_ids: &BTreeMap<String, String>,
+        last_players: &[Seat],
     ) {
         if !game.info().has("_can_join") || self.asked_at.is_some_and(|at| now < at + INTERVAL_S) {
             return;
@@ -56,12 +66,8 @@ impl Latecomers {
         let (players, info) = (game.players(), game.info());
         let is_waiting = |seat: &Seat| seat.is_ready && slot_of(players, members, &seat.id).is_none();
         let Some(seat) = applicants(audience, members, player_ids, info).find(is_waiting) else { return };
-        let is_gone = |slot: &usize| matches!(players[*slot].presence(), Presence::Left | Presence::TimedOut);
-        let new = Some(players.len()).filter(|slot| *slot < info.max_players);
-        let computers = (0..players.len()).rev().filter(|slot| players[*slot].is_computer);
-        let offers: Vec<_> =
-            new.into_iter().chain((0..players.len()).filter(is_gone)).chain(computers).collect();
-        if let Some(slot) = offers.into_iter().find(|slot| game.can_join(*slot)) {
+        let seat = with_last_slot(seat, last_players);
+        if let Some(slot) = offers(players, info).into_iter().find(|slot| game.can_join(*slot)) {
             game.join(slot, seat);
         }
     }

@@ -59,14 +59,10 @@ fn with_computers(mut players: Vec<Seat>, info: &Info, count: u32) -> Vec<Seat> 
 }
 
 /// A person is known by their seat in the zone or by their game's key, and a computer by its name.
-pub(crate) fn note_last_slots(players: &mut [Seat], last_players: &[Seat]) {
-    for seat in players {
-        let is_same = |last: &Seat| {
-            (&last.id, &last.name) == (&seat.id, &seat.name)
-                || (!last.key_hash.is_empty() && last.key_hash == seat.key_hash)
-        };
-        seat.last_slot = last_players.iter().position(is_same).map(|slot| slot as u32);
-    }
+pub(crate) fn with_last_slot(seat: Seat, last_players: &[Seat]) -> Seat {
+    let has_key = |last: &Seat| !last.key_hash.is_empty() && last.key_hash == seat.key_hash;
+    let is_same = |last: &Seat| (&last.id, &last.name) == (&seat.id, &seat.name) || has_key(last);
+    Seat { last_slot: last_players.iter().position(is_same).map(|slot| slot as u32), ..seat }
 }
 
 pub(crate) fn check_options(options: &Value) -> Result<Vec<u8>, Refusal> {
@@ -81,14 +77,12 @@ pub(crate) fn local_seats(info: &Info, count: usize, computers: u32) -> Result<V
         let text = format!("the rules {name:?} are for {min_players} to {max_players} players, not {count}");
         return Err(Refusal::new(Refusal::BAD_VALUE, text));
     }
-    let seat = |number| Seat {
-        id: format!("{number}"),
-        name: format!("Player {number}"),
-        is_ready: true,
-        ..Seat::default()
-    };
     let computers = if info.has("_computer_move") { computers.min(count as u32 - 1) } else { 0 };
-    Ok(with_computers((1..=count - computers as usize).map(seat).collect(), info, computers))
+    Ok(with_computers((1..=count - computers as usize).map(local_seat).collect(), info, computers))
+}
+
+pub(crate) fn local_seat(number: usize) -> Seat {
+    Seat { id: format!("{number}"), name: format!("Player {number}"), is_ready: true, ..Seat::default() }
 }
 
 /// A zone for those players, in which this game has the first seat.

@@ -6,7 +6,7 @@ pub(crate) mod audience;
 pub(crate) mod clock;
 pub(crate) mod context;
 pub(crate) mod handover;
-mod joining;
+pub(crate) mod joining;
 pub mod lobby;
 pub(crate) mod publish;
 pub(crate) mod view_sender;
@@ -22,7 +22,7 @@ use crate::authority::clock::Pace;
 use crate::authority::context::{Context, Output, holds, slot_of};
 use crate::authority::handover::Handover;
 use crate::authority::joining::{Latecomers, applicants};
-use crate::authority::lobby::{Lobby, note_last_slots};
+use crate::authority::lobby::{Lobby, with_last_slot};
 use crate::authority::publish::publish;
 use crate::authority::view_sender::{Due, VIEW_INTERVAL_S};
 use crate::journal::journaled_game::JournaledGame;
@@ -342,6 +342,9 @@ impl Authority {
         } else if admission == Admission::Ignored {
             return self.audience.detach(context.now, &Recipient::pilot(id));
         }
+        if let Some(viewer) = self.audience.get_mut(id) {
+            viewer.command_sequence = command.sequence;
+        }
         let viewer = self.audience.with_rules(id);
         let slot = viewer.and(slot_of(&self.status.players, context.members, id));
         let veto =
@@ -404,14 +407,15 @@ impl Authority {
         if let (Stage::Playing(game), Phase::Running, false) =
             (&mut self.stage, self.status.phase(), self.status.needs_ticket)
         {
-            self.latecomers.review(context, game, &self.audience, &self.player_ids);
+            let last_players = self.status.last_match.as_ref().map_or(&[][..], |last| &last.players);
+            self.latecomers.review(context, game, &self.audience, &self.player_ids, last_players);
         }
     }
 
-    fn start(&mut self, mut players: Vec<Seat>) {
+    fn start(&mut self, players: Vec<Seat>) {
         let Stage::Lobby { book, seed, is_checked, .. } = &self.stage else { return };
         let last = self.status.last_match.clone().unwrap_or_default();
-        note_last_slots(&mut players, &last.players);
+        let players = Vec::from_iter(players.into_iter().map(|seat| with_last_slot(seat, &last.players)));
         let (options, last_result) = (self.status.options.clone(), last.result);
         let start = Start { options, players: players.clone(), last_result, ..Start::default() };
         let game = JournaledGame::start(book, *seed, start, *is_checked);

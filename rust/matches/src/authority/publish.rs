@@ -45,7 +45,7 @@ pub(crate) fn publish(
             // A player whose first view fails must still count as loaded.
             let empty = (!viewer.views.has_view() && slot_of(id).is_some()).then(|| Value::dictionary([]));
             let view = views[index].1.as_ref().or(empty.as_ref());
-            let head = head_of(game, slot_of(id), viewer);
+            let head = head_of(game, viewer);
             let update = view.and_then(|view| viewer.views.show(context.now, view, head, due));
             let update = update.map(|update| packet(viewer.nonce, Body::View(update)));
             outputs.extend(update.map(|update| Output::Send(Recipient::pilot(id), update)));
@@ -78,15 +78,13 @@ pub(crate) fn publish(
 }
 
 /// What a view says of the match and of its reader's own moves.
-fn head_of(game: &JournaledGame, slot: Option<usize>, viewer: &Viewer) -> View {
+fn head_of(game: &JournaledGame, viewer: &Viewer) -> View {
     let (tick, (input_tick, arrived_s)) = (game.tick(), viewer.input.receipt());
     let arrival_s = if input_tick == 0 { 0.0 } else { arrived_s - game.info().seconds_of(tick) };
     View {
         tick,
         revision: game.revision(),
-        command_sequence: slot
-            .filter(|_| game.info().has("_predict"))
-            .map_or(0, |slot| game.last_sequence(slot)),
+        command_sequence: if game.info().has("_predict") { viewer.command_sequence } else { 0 },
         input_tick,
         input_arrival_ms: (arrival_s * 1000.0).ceil() as i32,
         ..View::default()

@@ -5,9 +5,8 @@ mod random_steps;
 use deltaplan_link::Refusal;
 
 use crate::journal::replay::verify_replay;
-use crate::rules::{Library, Rulebook, Seed};
-use crate::simulation::{Simulator, Step};
-use crate::value::Value;
+use crate::rules::{Library, Seed};
+use crate::simulation::{Lineup, Simulator, Step};
 use random_steps::RandomSteps;
 
 /// A match that goes on for this many steps makes way for one with another seed.
@@ -23,21 +22,13 @@ pub struct FoundFault {
 }
 
 struct Search<'a> {
-    book: &'a Rulebook,
-    options: &'a Value,
-    slots: usize,
+    lineup: Lineup<'a>,
     attempts: usize,
 }
 
 /// Plays about `step_count` steps, in matches with the seeds from `seed` on. The error is that of a bad argument.
-pub fn find_fault(
-    book: &Rulebook,
-    options: &Value,
-    slots: usize,
-    seed: i64,
-    step_count: usize,
-) -> Result<Option<FoundFault>, Refusal> {
-    let (mut search, mut played) = (Search { book, options, slots, attempts: 0 }, 0);
+pub fn find_fault(lineup: Lineup, seed: i64, step_count: usize) -> Result<Option<FoundFault>, Refusal> {
+    let (mut search, mut played) = (Search { lineup, attempts: 0 }, 0);
     for seed in (0..).map(|index| seed.wrapping_add(index)) {
         let (mut random, mut steps) = (RandomSteps::new(seed), Vec::new());
         let fault = search.play(seed, |simulator| {
@@ -62,7 +53,7 @@ impl Search<'_> {
         seed: i64,
         mut next: impl FnMut(&mut Simulator) -> Option<Step>,
     ) -> Result<Option<Refusal>, Refusal> {
-        let mut simulator = Simulator::new(self.book, Seed::from_number(seed), self.options, self.slots)?;
+        let mut simulator = Simulator::new(self.lineup, Seed::from_number(seed))?;
         while simulator.so_far.faults.is_empty()
             && simulator.game.ending().is_none()
             && let Some(step) = next(&mut simulator)
@@ -72,7 +63,7 @@ impl Search<'_> {
             }
         }
         let (run, mut library) = (simulator.finish(), Library::default());
-        library.add(self.book.clone())?;
+        library.add(self.lineup.book.clone())?;
         let on_replay = || verify_replay(&library, &run.replay).err().map(|it| Refusal::new(it.code(), it));
         Ok(run.faults.first().cloned().or_else(on_replay))
     }

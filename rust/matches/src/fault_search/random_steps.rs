@@ -8,6 +8,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{RngExt, SeedableRng};
 
 use crate::authority::attendance::is_at_play;
+use crate::authority::joining::offers;
 use crate::journal::journaled_game::JournaledGame;
 use crate::rules::{Info, Signature, is_finite};
 use crate::simulation::Step;
@@ -52,6 +53,12 @@ impl RandomSteps {
             10..12 if is_at_play(seat) => presence(Presence::Left),
             0..20 if seat.presence() == Presence::Away => presence(Presence::TimedOut),
             20..200 if seat.presence() == Presence::Away => presence(Presence::Unspecified),
+            210..230
+                if info.has("_can_join")
+                    && let Some(&slot) = offers(game.players(), info).choose(&mut self.rng) =>
+            {
+                Step::Join { slot }
+            }
             200..210 => Step::Ticks(info.ticks_in(self.rng.random_range(1.0..5.0))),
             400..
                 if is_at_play(seat) && !info.input.is_empty() && (command.is_none() || self.rng.random()) =>

@@ -9,6 +9,9 @@ use prost::encoding::encode_varint;
 use super::schema::InputSchema;
 use crate::value::{Value, read_patch, write_patch};
 
+/// It is twice what the longest record of an authority can have.
+const MAX_CHANGES: usize = 1 << 16;
+
 /// From that tick on, the slot's field has this value.
 #[derive(Clone, Debug)]
 pub(crate) struct Change {
@@ -50,12 +53,12 @@ impl Change {
         bytes
     }
 
-    /// `None` unless they fit the schema.
+    /// `None` if they don't fit the schema, or are too many.
     pub fn decode(first_tick: u64, bytes: &[u8], schema: &InputSchema) -> Option<Vec<Self>> {
         let (resting, mut reader, mut tick) = (schema.resting(), Reader::new(bytes), first_tick);
         let (mut changes, mut last_values) = (Vec::new(), BTreeMap::new());
         while !reader.rest().is_empty() {
-            let key = reader.varint().ok()?;
+            let key = reader.varint().ok().filter(|_| changes.len() < MAX_CHANGES)?;
             let (place, field) = (key / resting.len() as u64, (key % resting.len() as u64) as usize);
             let slot = (place % MAX_MEMBERS as u64) as usize;
             tick = tick.checked_add(place / MAX_MEMBERS as u64)?;

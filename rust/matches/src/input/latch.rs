@@ -3,6 +3,9 @@
 use super::schema::Fields;
 use crate::value::Value;
 
+/// A bool catches up on this many changes, which are two taps.
+const MAX_FLIPS: u8 = 4;
+
 /// The newest value of each field wins. But a field that has changed and changed back since the last tick shows that
 /// change for one tick, so no press is too short.
 #[derive(Default)]
@@ -12,11 +15,18 @@ pub(super) struct Latch {
     taken: Fields,
     /// Each field's last value since then that differed from it, or else the same.
     passing: Fields,
+    /// For each bool: how many of its changes no tick has shown.
+    flips: Vec<u8>,
 }
 
 impl Latch {
     pub fn new(resting: Fields) -> Self {
-        Self { newest: resting.clone(), taken: resting.clone(), passing: resting }
+        Self {
+            flips: vec![0; resting.len()],
+            newest: resting.clone(),
+            taken: resting.clone(),
+            passing: resting,
+        }
     }
 
     pub fn newest(&self) -> &Fields {
@@ -28,7 +38,10 @@ impl Latch {
     }
 
     pub fn set(&mut self, field: usize, value: Value) {
-        if value != self.taken[field] {
+        if matches!(value, Value::Bool(_)) && value != self.newest[field] {
+            let flips = &mut self.flips[field];
+            *flips = if *flips == MAX_FLIPS { MAX_FLIPS - 1 } else { *flips + 1 };
+        } else if value != self.taken[field] {
             self.passing[field] = value.clone();
         }
         self.newest[field] = value;
@@ -36,13 +49,33 @@ impl Latch {
 
     /// What the next tick would get.
     pub fn peek(&self) -> Fields {
-        let field = |((newest, taken), passing)| Value::clone(if newest == taken { passing } else { newest });
-        self.newest.iter().zip(&self.taken).zip(&self.passing).map(field).collect()
+        let next = |field: usize| match &self.taken[field] {
+            Value::Bool(was_held) => Value::Bool(was_held ^ (self.flips[field] > 0)),
+            taken if *taken == self.newest[field] => self.passing[field].clone(),
+            _ => self.newest[field].clone(),
+        };
+        (0..self.taken.len()).map(next).collect()
     }
 
     pub fn take(&mut self) -> &Fields {
         self.taken = self.peek();
         self.passing = self.taken.clone();
+        self.flips.iter_mut().for_each(|flips| *flips = flips.saturating_sub(1));
         &self.taken
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_of_two_taps_gets_a_tick_and_a_flood_is_over_within_four() {
+        for (changes, expected) in [(2, "10000"), (4, "10100"), (100, "10100"), (101, "10111")] {
+            let mut latch = Latch::new(vec![Value::Bool(false)]);
+            (0..changes).for_each(|change| latch.set(0, Value::Bool(change % 2 == 0)));
+            let ticks = (0..5).map(|_| if latch.take()[0] == Value::Bool(true) { '1' } else { '0' });
+            assert_eq!(String::from_iter(ticks), expected);
+        }
     }
 }

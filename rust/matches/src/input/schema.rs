@@ -34,6 +34,11 @@ impl InputSchema {
         }
     }
 
+    /// The bytes of a change of every field.
+    pub fn size(&self) -> usize {
+        self.own_fields().map(|value| value.size() + 1).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.resting == Value::Nil
     }

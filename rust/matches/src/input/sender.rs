@@ -207,7 +207,7 @@ impl InputSender {
             let is_needed = |old: &Change, until| progress.sent < if is_full { old.tick } else { until };
             progress.unconfirmed.retain(|(old, until)| old.field != change.field || is_needed(old, *until));
             // A press matters however late it is. What came with it, such as the aim, is sent twice.
-            let until = if pressed.contains(&change.field) {
+            let until = if pressed.contains(&change.field) || matches!(change.value, Value::Bool(_)) {
                 u64::MAX
             } else {
                 tick + u64::from(!pressed.is_empty())

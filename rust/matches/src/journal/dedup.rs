@@ -42,10 +42,6 @@ impl DedupCache {
         history.answers.push_back(answer);
     }
 
-    pub fn last_sequence(&self, slot: usize) -> u64 {
-        self.0.get(slot).map_or(0, |history| history.last_sequence)
-    }
-
     /// The moves that a snapshot stores. Adding them to an empty cache rebuilds this one.
     pub fn moves(&self) -> Vec<Move> {
         let mut moves = Vec::new();

@@ -6,7 +6,7 @@ use deltaplan_link::Refusal;
 use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::record::Entry;
 use deltaplan_protocol::matches::{
-    Answer, Checkpoint, Command, Ending, Move, Presence, Reseating, Seat, Snapshot, Start,
+    Answer, Checkpoint, Command, Ending, Move, Reseating, Seat, Snapshot, Start,
 };
 
 use crate::input::Fields;
@@ -152,11 +152,6 @@ impl JournaledGame {
         saved < self.awaited_end as u64
     }
 
-    /// The sequence number of that slot's last command.
-    pub fn last_sequence(&self, slot: usize) -> u64 {
-        self.dedup.last_sequence(slot)
-    }
-
     /// Whether the rules let a latecomer have that slot.
     pub fn can_join(&mut self, slot: usize) -> bool {
         self.ending.is_none()
@@ -288,9 +283,7 @@ impl JournaledGame {
         if self.ending.is_none() {
             self.record(Entry::Reseating(change.clone()));
             self.game.reseat(&change).expect("the authority names a slot");
-            if change.has_joined || change.seat.is_some_and(|seat| seat.presence() != Presence::Unspecified) {
-                self.set_input(change.slot as usize, None);
-            }
+            self.set_input(change.slot as usize, None);
             self.settle(false);
         }
     }
@@ -307,6 +300,8 @@ impl JournaledGame {
                     if let Ok(data) = self.run_command(slot, &name, &arguments) {
                         let command = Command { name, arguments: arguments.to_bytes(), ..Command::default() };
                         self.record_move(slot, command, Ok(data));
+                    } else {
+                        self.settle(false);
                     }
                 }
                 None => {}

@@ -6,6 +6,7 @@ use deltaplan_link::{Refusal, Time};
 use deltaplan_protocol::matches::{Answer, Command, Input, Seat, Start, Status, View};
 
 use crate::input::InputSender;
+use crate::journal::FORMAT;
 use crate::player::view_reader::Seen;
 use crate::prediction::Prediction;
 use crate::reason::Reason;
@@ -28,7 +29,10 @@ impl Controls {
             let last_result = status.last_match.clone().unwrap_or_default().result;
             Prediction::new(
                 book,
-                Setup::new(None, &Start { options, rules_version, last_result, ..Start::default() }),
+                Setup::new(
+                    None,
+                    &Start { options, rules_version, last_result, format: FORMAT, ..Start::default() },
+                ),
             )
         });
         Self {

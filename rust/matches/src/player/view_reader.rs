@@ -9,6 +9,8 @@ use crate::value::{Value, apply};
 
 /// The authority gets a receipt after this many views that came reliably.
 const VIEWS_PER_RECEIPT: u64 = 3;
+/// It lies beyond the longest time limit at the highest rate.
+const MAX_TICK: u64 = u32::MAX as u64;
 
 /// The newest view.
 #[derive(Default)]
@@ -19,7 +21,7 @@ pub(crate) struct Seen {
     pub revision: u64,
 }
 
-/// A view's patch doesn't lead to its hash.
+/// A view's patch doesn't lead to its hash, or no authority would have given it its tick.
 pub(crate) struct BadView;
 
 #[derive(Default)]
@@ -61,6 +63,9 @@ impl ViewReader {
             Some((_, base)) if is_newest && update.statuses <= self.statuses => base,
             _ => return Ok(false),
         };
+        if is_newest && !(self.seen.tick..=MAX_TICK).contains(&update.tick) {
+            return Err(BadView);
+        }
         let is_valid = |it: &Value| it.hash() == update.hash && it.is_dictionary();
         let view = apply(base, &update.patch).ok().filter(is_valid).ok_or(BadView)?;
         if update.base == 0 {

@@ -140,8 +140,11 @@ impl Prediction {
         };
         let Forecast { sealed: (tick, sealed), open, .. } = &mut forecast;
         if input.sealed() > *tick {
-            let state = self.run(predictor, (*tick, sealed), input.sealed(), input)?;
-            (*tick, *sealed, *open) = (input.sealed(), state, None);
+            let state = match open.take().filter(|(fields, _)| *fields == input.input_of(*tick + 1)) {
+                Some((_, state)) if input.sealed() == *tick + 1 => state,
+                _ => self.run(predictor, (*tick, sealed), input.sealed(), input)?,
+            };
+            (*tick, *sealed) = (input.sealed(), state);
         }
         let held = input.input_of(*tick + 1);
         let shown = match open.take().filter(|(fields, _)| *fields == held) {

@@ -137,9 +137,9 @@ impl Game {
         &self.moment.inputs
     }
 
-    /// Each change takes effect when its tick begins.
+    /// Each change takes effect when its tick begins. They replace any that are left.
     pub fn schedule(&mut self, changes: impl IntoIterator<Item = Change>) {
-        self.scheduled.extend(changes);
+        self.scheduled = changes.into_iter().collect();
     }
 
     pub fn has_scheduled(&self) -> bool {

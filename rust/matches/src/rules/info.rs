@@ -14,6 +14,8 @@ use crate::value::Value;
 pub const MIN_TIMEOUT_S: f64 = 100.0;
 /// The rate of views for rules that take input and choose none, unless they tick less often.
 const USUAL_VIEW_RATE: f64 = 30.0;
+/// With the headers and the commands, a player then stays within what a server passes on to a worker.
+const MAX_INPUT_BYTES_PER_S: f64 = 6000.0;
 const MAX_CHOICES: usize = 64;
 const KEYS: [&str; 14] = [
     "name",
@@ -96,6 +98,13 @@ impl Info {
         let view_rate = number("view_rate", USUAL_VIEW_RATE.min(tick_rate), 1.0..=tick_rate)?;
         let is_real_time = ["input", "view_rate", "rewind_s"].iter().any(|key| info.get(key).is_some());
         let input = InputSchema::new(info.get("input").unwrap_or(&Value::Nil));
+        let input =
+            input.and_then(|input| match (input.size(), (MAX_INPUT_BYTES_PER_S / tick_rate) as usize) {
+                (size, most) if size > most => {
+                    Err(format!("at this tick rate it may take {most} bytes, not {size}"))
+                }
+                _ => Ok(input),
+            });
         let choices = names("choices")?;
         if choices.len() > MAX_CHOICES {
             return Err(format!("there may be {MAX_CHOICES} \"choices\""));

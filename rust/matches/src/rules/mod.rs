@@ -89,12 +89,14 @@ pub struct Setup {
     pub version: String,
     /// The result of the match that this one follows, or an empty Dictionary.
     pub last_result: Value,
+    /// That of the match's journal.
+    pub format: u32,
 }
 
 impl Setup {
     pub(crate) fn new(seed: Option<Seed>, start: &Start) -> Self {
         let [options, last_result] = [&start.options, &start.last_result].map(|it| dictionary_in(it));
-        Self { seed, options, version: start.rules_version.clone(), last_result }
+        Self { seed, options, version: start.rules_version.clone(), last_result, format: start.format }
     }
 }
 

@@ -82,6 +82,8 @@ impl Running {
     fn handle_packet(&mut self, now: Time, ForwardedPacket { from_id, packet, is_leader }: ForwardedPacket) {
         if is_leader {
             self.leader_id.clone_from(&from_id);
+        } else if self.leader_id == from_id {
+            self.leader_id.clear();
         }
         match packet {
             Some(Packet { nonce, body: Some(Body::Fetch(fetch)), .. }) => {

@@ -42,7 +42,7 @@ struct Report {
     rival_stalls: f64,
     shots: f64,
     shown_hits: Vec<Hit>,
-    /// Each frame's microseconds, and those of the rules among them.
+    /// The addon's microseconds in each frame, and those of the rules among them.
     frames: Vec<[f64; 2]>,
 }
 
@@ -134,8 +134,7 @@ fn measure_play(players: &mut [Player], length: Duration) -> Result<Vec<Report>>
     frames.truncate(frames.len() - frames.len() / SLOWEST_FRAMES_RATIO);
     let [all, rules] =
         [0, 1].map(|part| frames.iter().map(|frame| frame[part]).sum::<f64>() / frames.len() as f64);
-    let result =
-        format!("{all:.0} µs with the game's own script, of which {rules:.0} µs are the rules' steps");
+    let result = format!("{all:.0} µs, of which {rules:.0} µs are the rules' steps");
     verdict("A guest's frame", &result, "those steps and 300 µs", all <= rules + 300.0);
     Ok(reports)
 }

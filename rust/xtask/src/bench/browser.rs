@@ -11,7 +11,7 @@ use deltaplan_testkit::web::{self, Isolation, Threads};
 use deltaplan_testkit::{Game, Host, Network, Process, Project};
 use tempfile::TempDir;
 
-use super::internet::{Lossy, Samples, USUAL_SECONDS};
+use super::internet::{LOSSY_LINKS, Lossy, Samples, USUAL_SECONDS};
 use super::measure::{self, Scene, TIMEOUT, begin_table, compare, median, parse_figures, verdict};
 use super::servers::{self, built};
 use crate::package::platform::Toolchain;
@@ -121,8 +121,7 @@ fn thread_use(mut game: Game) -> Result<[f64; 2]> {
 /// Each page has both ends of each way, so a state leaves a browser, crosses two legs and comes to a browser. A tail
 /// needs minutes of samples, so all links play at the same time.
 fn gaps(export: &Export, length: Duration) -> Result<()> {
-    let links = [(60, 2), (60, 5), (120, 2), (120, 5)]
-        .map(|(round_trip_ms, percent)| Lossy { round_trip_ms, percent });
+    let links = LOSSY_LINKS;
     let start = |link: &Lossy| {
         let round_trip = Duration::from_millis(link.round_trip_ms) / 2;
         let leg = Conditions { loss: f64::from(link.percent) / 100.0, ..Conditions::clean(round_trip) };

@@ -4,7 +4,7 @@ use deltaplan_link::streams::multicast;
 use deltaplan_matches::packet::{Body, packet};
 use deltaplan_matches::value::Value;
 use deltaplan_matches::{STREAM, verify_replay};
-use deltaplan_protocol::matches::{Input, Packet, Phase};
+use deltaplan_protocol::matches::{Input, Packet, Phase, View};
 use prost::Message;
 use rand::RngExt;
 
@@ -245,6 +245,20 @@ fn forged_and_hurried_input_moves_nobody_else_and_nobody_faster() {
         places[..2] == [0.0; 2] && places[2] > 0.0 && places[2] <= ticks as f64,
         "{places:?} in {ticks} ticks"
     );
+}
+
+#[test]
+fn a_leader_cannot_make_a_guest_predict_without_end() {
+    let (mut table, [leader, _, game]) = Table::running(13, false, 0.02);
+    let view = table.gamers[&game].shown.view.clone();
+    for (tick, number) in [(4_000_000_000, 1 << 40), (0, 1 << 41), (u64::MAX, 1 << 42)] {
+        let nonce = Packet::decode(&table.gamers[&game].sent.last().unwrap()[..]).unwrap().nonce;
+        let forged = View { tick, number, patch: view.to_bytes(), hash: view.hash(), ..View::default() };
+        table.speak(leader, "3", nonce, Body::View(forged));
+        table.hold(game, &input(1.0, false, 0), 10);
+    }
+    table.run(5.0);
+    assert!(table.are_all(Phase::Running) && table.gamers[&game].shown.tick < 1000);
 }
 
 #[test]

@@ -2,15 +2,19 @@
 
 use deltaplan_matches::value::Value;
 use deltaplan_matches::{
-    Library, Playback, ReplayError, Rulebook, Seed, Simulation, Step, Verified, replay_of, verify_replay,
+    Library, Lineup, Playback, ReplayError, Rulebook, Seed, Simulation, Step, Verified, replay_of,
+    verify_replay,
 };
 use deltaplan_protocol::matches::Presence;
 
 use super::bank::{bank, int, ints, list};
+use super::runners::{floats, runners};
 
 /// Never write these anew: they stand for the files that players have stored. The second begins with a snapshot.
 const FORMAT_1: &[u8] = include_bytes!("format-1.replay");
 const FORMAT_2: &[u8] = include_bytes!("format-2.replay");
+/// It has inputs, a past, draws, a computer player and a latecomer.
+const FORMAT_3: &[u8] = include_bytes!("format-3.replay");
 
 fn play() -> Simulation {
     let command = |slot, name: &str, numbers: &[i64]| Step::Command {
@@ -27,7 +31,12 @@ fn play() -> Simulation {
         command(0, "claim", &[4]),
         command(0, "end", &[]),
     ];
-    Simulation::run(&bank(&[], 100), Seed::from_number(1), &Value::dictionary([]), 2, steps).unwrap()
+    simulate(steps)
+}
+
+fn simulate(steps: Vec<Step>) -> Simulation {
+    let lineup = Lineup { book: &bank(&[], 100), options: &Value::dictionary([]), slots: 2, computers: 0 };
+    Simulation::run(lineup, Seed::from_number(1), steps).unwrap()
 }
 
 fn library_of(book: Rulebook) -> Library {
@@ -47,8 +56,7 @@ fn playback_shows_what_the_match_showed_also_across_snapshots() {
         let pad = || Step::Command { slot: 0, name: "pad".to_owned(), arguments: ints([500]) };
         let rounds = (0..ticks / 5).flat_map(|_| [Step::Ticks(5), pad()]);
         let steps = [lend].into_iter().chain(rounds).chain([Step::Ticks(ticks % 5)]).collect();
-        let options = Value::dictionary([]);
-        Simulation::run(&bank(&[], 100), Seed::from_number(1), &options, 2, steps).unwrap()
+        simulate(steps)
     };
     let mut playback = Playback::open(&library_of(bank(&[], 100)), &run(300).replay).unwrap();
     for tick in [300, 0, 199, 200, 64, 65, 131, 7] {
@@ -59,8 +67,10 @@ fn playback_shows_what_the_match_showed_also_across_snapshots() {
 
 #[test]
 fn a_changed_journal_with_a_sound_checksum_is_refused_or_shown() {
-    for (file, step) in [(FORMAT_1, 5), (FORMAT_2, 23)] {
-        let (library, journal) = (library_of(bank(&[], 100)), &file[12..file.len() - 8]);
+    let samples =
+        [(FORMAT_1, bank(&[], 100), 5), (FORMAT_2, bank(&[], 100), 23), (FORMAT_3, runners(&[]), 3)];
+    for (file, book, step) in samples {
+        let (library, journal) = (library_of(book), &file[12..file.len() - 8]);
         let shown = (0..journal.len()).step_by(step).filter_map(|at| {
             let mut changed = journal.to_vec();
             changed[at] ^= 3;
@@ -86,6 +96,16 @@ fn a_stored_replay_of_format_1_plays_to_the_same_end() {
 fn a_stored_replay_of_format_2_plays_to_its_end() {
     let stored = verify(bank(&[], 100), FORMAT_2).unwrap();
     assert_eq!((list(&stored.state, "tags"), list(&stored.result, "places")), (vec![1, 1], vec![2, 2, 2, 1]));
+    assert_eq!(stored.result.get("hash").and_then(Value::as_text), Some(&*stored.hash));
+}
+
+#[test]
+fn a_stored_replay_of_format_3_plays_to_its_end() {
+    let stored = verify(runners(&[]), FORMAT_3).unwrap();
+    assert_eq!(
+        (list(&stored.state, "jumps"), floats(&stored.state, "places")),
+        (vec![0, 30, 0, 0], vec![0.0, 77.0, -178.0, 0.0])
+    );
     assert_eq!(stored.result.get("hash").and_then(Value::as_text), Some(&*stored.hash));
 }
 

@@ -71,9 +71,17 @@ struct Runners {
 }
 
 impl Runners {
+    fn resize(&mut self) {
+        self.places.resize(self.slots, 0.0);
+        self.jumps.resize(self.slots, 0);
+        self.seen.resize(self.slots, 0.0);
+    }
+
     fn run(&mut self, moment: &Moment, slot: usize) {
         let input = &moment.inputs().as_array().unwrap()[slot];
-        self.places[slot] += input.get("speed").and_then(Value::as_number).unwrap().clamp(-1.0, 1.0);
+        // A damaged replay may have any state and any input.
+        self.resize();
+        self.places[slot] += input.get("speed").and_then(Value::as_number).unwrap_or(0.0).clamp(-1.0, 1.0);
         if input.get("jump") == Some(&Value::Bool(true)) {
             self.jumps[slot] += 1;
             if let Some(past) = moment.rewind(slot) {
@@ -89,11 +97,7 @@ impl Rules for Runners {
         let number = |index: usize| arguments[index].as_int().unwrap();
         let mut done = Return { verdict: Some(Ok(Value::Nil)), ..Return::default() };
         match method {
-            "_setup" | "_presence" => {
-                self.places.resize(self.slots, 0.0);
-                self.jumps.resize(self.slots, 0);
-                self.seen.resize(self.slots, 0.0);
-            }
+            "_setup" | "_presence" => self.resize(),
             "_tick" => {
                 (0..self.slots).for_each(|slot| self.run(moment, slot));
                 self.tick = moment.tick as i64;

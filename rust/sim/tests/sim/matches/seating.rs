@@ -149,4 +149,8 @@ fn a_match_with_a_computer_is_not_ranked_and_one_with_tickets_takes_no_latecomer
     assert_eq!(table.gamers[&guest].shown.status.slot, None);
     table.end(leader);
     assert_eq!(table.backend().database.results[0].unranked_reason, "computers");
+
+    table.open_at(leader, true);
+    table.run_until(|table| table.are_all(Phase::Lobby));
+    assert_eq!(table.gamers[&guest].shown.status.last_match, None);
 }

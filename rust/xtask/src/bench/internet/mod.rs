@@ -29,6 +29,12 @@ pub struct Options {
 }
 
 pub const USUAL_SECONDS: u32 = 240;
+pub const LOSSY_LINKS: [Lossy; 4] = [
+    Lossy { round_trip_ms: 60, percent: 2 },
+    Lossy { round_trip_ms: 60, percent: 5 },
+    Lossy { round_trip_ms: 120, percent: 2 },
+    Lossy { round_trip_ms: 120, percent: 5 },
+];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Row {
@@ -58,9 +64,8 @@ pub fn run(options: &Options) -> Result<()> {
     let length = Duration::from_secs(options.seconds.into());
     let rounds = |usual: u32| (usual * options.seconds).div_ceil(USUAL_SECONDS) as usize;
 
-    let lossy = [(Row::Near2, 60, 2), (Row::Near5, 60, 5), (Row::Far2, 120, 2), (Row::Far5, 120, 5)];
-    let lossy = lossy.into_iter().filter(|(row, ..)| is_wanted(*row));
-    let lossy = Vec::from_iter(lossy.map(|(_, round_trip_ms, percent)| Lossy { round_trip_ms, percent }));
+    let lossy = [Row::Near2, Row::Near5, Row::Far2, Row::Far5].into_iter().zip(LOSSY_LINKS);
+    let lossy = Vec::from_iter(lossy.filter(|(row, _)| is_wanted(*row)).map(|(_, link)| link));
     if !lossy.is_empty() {
         delays::on_lossy_links(&scene, &lossy, length)?;
     }

@@ -61,15 +61,17 @@ func _draw() -> void:
 	for cloud: Vector2 in Rules.CLOUDS:
 		draw_circle(cloud, Rules.CLOUD_RADIUS, Color(0.5, 0.6, 0.8, 0.18), true, -1.0, true)
 	var players := NetMatch.players
-	for slot: int in ships:
-		if slot < players.size():
-			_draw_ship(slot, players[slot])
+	var choices := players.map(func(player: Dictionary) -> String: return player.choice)
+	var spare := Rules.COLORS.filter(func(color: String) -> bool: return color not in choices)
+	for slot: int in players.size():
+		var color := Color(choices[slot] if choices[slot] else spare.pop_front())
+		if ships.has(slot):
+			_draw_ship(slot, players[slot].name, color)
 
 
-func _draw_ship(slot: int, player: Dictionary) -> void:
+func _draw_ship(slot: int, label: String, color: Color) -> void:
 	var ship := ships[slot]
 	var at: Vector2 = ship.at
-	var color := Color(player.choice if player.choice else Rules.COLORS[slot])
 	if _beams[slot] > 0.0:
 		var target := Rules.target_of(_seen, slot, at, ship.aim)
 		var reach := at.distance_to(ships[target].at) if ships.has(target) else 1100.0
@@ -82,4 +84,4 @@ func _draw_ship(slot: int, player: Dictionary) -> void:
 	var font := ThemeDB.fallback_font
 	var center := HORIZONTAL_ALIGNMENT_CENTER
 	draw_string(font, at + Vector2(-20, 6), str(ship.health), center, 40, 16, Color.BLACK)
-	draw_string(font, at + Vector2(-60, 36), player.name, center, 120, 12, color)
+	draw_string(font, at + Vector2(-60, 36), label, center, 120, 12, color)

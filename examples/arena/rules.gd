@@ -11,7 +11,7 @@ const RADIUS := 16.0
 func _info() -> Dictionary:
 	var info := {"name": "arena", "min_players": 2, "max_players": 8, "choices": COLORS}
 	var input := {"move": Vector2.ZERO, "aim": Vector2i(480, 270), "fire": false}
-	return info.merged({"input": input, "view_rate": 30, "rewind_s": 0.4})
+	return info.merged({"input": input, "view_rate": 30, "rewind_s": 0.4, "away_timeout_s": 20})
 
 
 func _setup() -> void:
@@ -53,7 +53,7 @@ func _computer_move(slot: int, view: Dictionary) -> Variant:
 	var way: Vector2 = aim - view.ships[slot].at if view.ships.has(slot) else Vector2.ZERO
 	var move := way.orthogonal() * (1 if (tick + slot * 15) % 120 < 60 else -1) + way / 3
 	aim += Vector2(random_float(-70, 70), random_float(-70, 70))
-	return {"move": move.sign(), "aim": Vector2i(aim), "fire": rivals and random_int(0, 5) == 0}
+	return {"move": move.sign(), "aim": Vector2i(aim), "fire": rivals and random_int(0, 7) == 0}
 
 
 func _can_join(_slot: int) -> bool:

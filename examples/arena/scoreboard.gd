@@ -16,7 +16,7 @@ func _process(_delta: float) -> void:
 		lines.append("Waiting for a free slot")
 	elif NetMatch.phase == "running" and NetMatch.view.wait >= 0:
 		lines.append("Back in %.1f s" % (NetMatch.view.wait / float(NetMatch.tick_rate)))
-	text = "\n".join(lines)
+	text = "      ".join(lines)
 
 
 func _absence(slot: int, player: Dictionary) -> String:

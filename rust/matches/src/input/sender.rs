@@ -146,7 +146,13 @@ impl InputSender {
         self.progress.sealed = self.progress.sealed.max(view_tick);
         while self.progress.sealed < view_tick + self.info.ticks_in(MAX_LEAD_S) + 1 {
             let tick = self.progress.sealed + 1;
-            let wait_s = self.time_until(now, match_s, tick);
+            // The tick after the newest view is due whatever the lead says. Otherwise a lead that is too short would seal
+            // nothing, and so never be timed again.
+            let wait_s = self.time_until(now, match_s, tick).min(if tick == view_tick + 1 {
+                0.0
+            } else {
+                f64::INFINITY
+            });
             // A press seals its tick early, so that a shot keeps the aim and the screen of its own frame.
             if wait_s > if self.pressed.is_empty() { 0.0 } else { 1.0 / rate } {
                 return;

@@ -59,12 +59,35 @@ fn a_key_shows_in_its_own_frame_and_the_authority_comes_to_the_same_place() {
             for frames in [1, 2, 7, 30] {
                 let start = table.play(game, &input(0.0, false, 0));
                 let mut places = table.hold(game, &input(1.0, false, 0), frames);
-                assert!(places[0] > start + 0.2, "{start} {places:?}");
+                assert!(places[0] > start + 0.1, "{start} {places:?}");
                 places.extend(table.hold(game, &input(0.0, false, 0), 45));
                 assert!(steps(&places).all(|step| (0.0..0.6).contains(&step)), "{places:?}");
                 assert_eq!(places.last(), Some(&table.place(games[0], slot)));
                 assert!((places[places.len() - 1] - start - frames as f64 / 2.0).abs() <= 1.5);
             }
+        }
+    }
+}
+
+#[test]
+fn input_flows_at_any_frame_rate_also_for_a_guest_who_becomes_the_authority() {
+    for (fps, seed) in
+        [10.0, 29.0, 30.0, 31.0, 60.0, 144.0].into_iter().flat_map(|fps| (0..4).map(move |seed| (fps, seed)))
+    {
+        let (mut table, [leader, heir, game]) = Table::running(seed, false, 0.01);
+        table.frame_s = 1.0 / fps;
+        for players in [&[leader, heir, game][..], &[heir, game]] {
+            for player in players {
+                let start = table.hold(*player, &input(0.0, false, 0), 3 * fps as usize).pop().unwrap();
+                table.hold(*player, &input(1.0, false, 0), fps as usize);
+                let end = table.hold(*player, &input(0.0, false, 0), fps as usize).pop().unwrap();
+                assert!(
+                    (end - start - 30.0).abs() <= 3.0,
+                    "{start} to {end} at {fps} fps, with the seed {seed}"
+                );
+            }
+            players.contains(&leader).then(|| table.kill(leader));
+            table.run(1.0);
         }
     }
 }

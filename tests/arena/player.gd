@@ -12,6 +12,7 @@ var _screen = Screen.new()
 var _orders = 0
 var _input
 var _began_us = 0
+var _waited_us = 0
 var _field_began_at = 0.0
 var _epoch = 0
 ## For each frame: the microseconds of the addon, and of the rules among them.
@@ -83,6 +84,7 @@ func _begin_frame():
 		_screen.note_press(now)
 	TimedRules.predicting_us = 0
 	_input = _field.read_input()
+	_waited_us = _time_without_core_us()
 	_began_us = Time.get_ticks_usec()
 
 
@@ -91,8 +93,16 @@ func _call_addon():
 	NetMatch.sample()
 	NetMatch.set_input(_input)
 	NetMatch.predict()
-	_frames.append([Time.get_ticks_usec() - _began_us, TimedRules.predicting_us])
+	var passed_us = Time.get_ticks_usec() - _began_us
+	var own_us = maxi(0, passed_us - (_time_without_core_us() - _waited_us))
+	_frames.append([own_us, mini(own_us, TimedRules.predicting_us)])
 	_field_began_at = Time.get_unix_time_from_system()
+
+
+## All games share one machine, and the time for which this thread waits for a core isn't its own.
+func _time_without_core_us():
+	var file = FileAccess.open("/proc/thread-self/schedstat", FileAccess.READ)
+	return int(file.get_line().get_slice(" ", 1)) / 1000 if file else 0
 
 
 func _end_frame():

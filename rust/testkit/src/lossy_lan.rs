@@ -21,6 +21,7 @@ use crate::{Host, Network};
 
 /// Frames on their way from one host to another; further ones are lost.
 const IN_FLIGHT: usize = 4096;
+const ETHERNET_HEADER_BYTES: usize = 14;
 const ARP: [u8; 2] = [8, 6];
 
 /// Between two hosts. Frames keep their order.
@@ -57,7 +58,8 @@ pub struct Jack {
     socket: Socket,
     is_cut: AtomicBool,
     bytes_delivered: AtomicU64,
-    bytes_sent: AtomicU64,
+    /// Down and up.
+    ip_bytes: [AtomicU64; 2],
 }
 
 impl Jack {
@@ -71,9 +73,9 @@ impl Jack {
         self.bytes_delivered.load(Ordering::Relaxed)
     }
 
-    /// The same for those that the host has sent, lost or not.
-    pub fn bytes_sent(&self) -> u64 {
-        self.bytes_sent.load(Ordering::Relaxed)
+    /// The bytes that the host has received and sent, from each IP header on. That is what crosses the internet.
+    pub fn ip_bytes(&self) -> [u64; 2] {
+        self.ip_bytes.each_ref().map(|bytes| bytes.load(Ordering::Relaxed))
     }
 }
 
@@ -144,7 +146,7 @@ impl LossyLan {
             socket: sockets::packet(switch, &port)?,
             is_cut: false.into(),
             bytes_delivered: 0.into(),
-            bytes_sent: 0.into(),
+            ip_bytes: Default::default(),
         });
         lock(&self.wiring).jacks.push(jack.clone());
         let (from, wiring) = (jack.clone(), self.wiring.clone());
@@ -164,7 +166,7 @@ fn forward(from: &Jack, wiring: &Mutex<Wiring>) {
     while let Ok(length) = (&from.socket).read(&mut buffer) {
         let (now, frame, wiring) = (Instant::now(), &buffer[..length], lock(wiring));
         let header = &frame[VNET_HEADER_BYTES..];
-        from.bytes_sent.fetch_add(header.len() as u64, Ordering::Relaxed);
+        from.ip_bytes[1].fetch_add((header.len() - ETHERNET_HEADER_BYTES) as u64, Ordering::Relaxed);
         let is_for = |jack: &&Arc<Jack>| {
             jack.number != from.number && (header[0] & 1 == 1 || header[..6] == jack.hardware_address)
         };
@@ -190,7 +192,9 @@ fn delay_line(to: Arc<Jack>) -> mpsc::SyncSender<(Instant, Vec<u8>)> {
     thread::spawn(move || {
         for (due, frame) in frames {
             thread::sleep(due.saturating_duration_since(Instant::now()));
-            to.bytes_delivered.fetch_add((frame.len() - VNET_HEADER_BYTES) as u64, Ordering::Relaxed);
+            let bytes = frame.len() - VNET_HEADER_BYTES;
+            to.bytes_delivered.fetch_add(bytes as u64, Ordering::Relaxed);
+            to.ip_bytes[0].fetch_add((bytes - ETHERNET_HEADER_BYTES) as u64, Ordering::Relaxed);
             _ = to.socket.send(&frame);
         }
     });

@@ -22,8 +22,6 @@ const LOSS: f64 = 0.02;
 const PLAY: Duration = Duration::from_secs(90);
 /// For the lanes to open and the estimates to settle.
 const WARM_UP: Duration = Duration::from_secs(6);
-/// All games share this machine, so the slowest frames are those in which another game had the core.
-const SLOWEST_FRAMES_RATIO: usize = 100;
 
 /// The tick, the shooter and the target.
 type Hit = [u64; 3];
@@ -103,9 +101,7 @@ fn launch<'a>(project: &'a Project, name: &str, host: &'a Host) -> Launch<'a> {
 }
 
 fn measure_play(players: &mut [Player], length: Duration) -> Result<Vec<Report>> {
-    let bytes = |players: &[Player]| {
-        Vec::from_iter(players.iter().map(|it| [it.jack.bytes_delivered(), it.jack.bytes_sent()]))
-    };
+    let bytes = |players: &[Player]| Vec::from_iter(players.iter().map(|it| it.jack.ip_bytes()));
     players.iter_mut().try_for_each(|it| it.game.order("begin"))?;
     let (began, before) = (Instant::now(), bytes(players));
     sleep(length);
@@ -123,15 +119,13 @@ fn measure_play(players: &mut [Player], length: Duration) -> Result<Vec<Report>>
         let most = rates.clone().fold(0.0, f64::max);
         let result = format!("{:.1} KB/s at the median, and {most:.1} at most", median(rates));
         verdict(
-            &format!("A player's traffic {what}, with every header"),
+            &format!("A player's traffic {what}, from the IP header on"),
             &result,
             &format!("{target} KB/s"),
             most <= target,
         );
     }
-    let mut frames = Vec::from_iter(reports.iter().flat_map(|report| report.frames.iter().copied()));
-    frames.sort_by(|one, other| one[0].total_cmp(&other[0]));
-    frames.truncate(frames.len() - frames.len() / SLOWEST_FRAMES_RATIO);
+    let frames = Vec::from_iter(reports.iter().flat_map(|report| &report.frames));
     let [all, rules] =
         [0, 1].map(|part| frames.iter().map(|frame| frame[part]).sum::<f64>() / frames.len() as f64);
     let result = format!("{all:.0} µs, of which {rules:.0} µs are the rules' steps");

@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 
 use deltaplan_link::Refusal;
-use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::record::Entry;
 use deltaplan_protocol::matches::{
     Answer, Checkpoint, Command, Ending, Move, Reseating, Seat, Snapshot, Start,
 };
 
 use crate::input::Fields;
-use crate::journal::check::{Checker, Finding};
+use crate::journal::check_mode::CheckMode;
 use crate::journal::computers::{ComputerMove, Computers};
 use crate::journal::dedup::DedupCache;
 use crate::journal::input_log::InputLog;
@@ -18,7 +17,6 @@ use crate::journal::position::Position;
 use crate::journal::resumption::Resumption;
 use crate::journal::{FORMAT, Journal, MAX_JOURNAL_BYTES};
 use crate::packet::check_size;
-use crate::prediction::PredictionCheck;
 use crate::reason::Reason;
 use crate::rules::game::{Game, Output, Rejection};
 use crate::rules::{Info, Outcome, Rulebook, Seed};
@@ -54,9 +52,8 @@ pub(crate) struct JournaledGame {
     /// How many ticks have failed in a row, up to the last one.
     failed_ticks: u64,
     ending: Option<Ending>,
-    /// Set in check mode until it finds a difference. While it is set, every change is followed by a checkpoint.
-    checker: Option<Checker>,
-    prediction_check: Option<PredictionCheck>,
+    /// Set in check mode until it finds a fault. While it is set, every change is followed by a checkpoint.
+    check_mode: Option<CheckMode>,
     faults: VecDeque<Refusal>,
 }
 
@@ -75,9 +72,7 @@ impl JournaledGame {
         let mut this = Self::new(Game::new(book, seed, &start), book, seed, start.clone());
         this.journal.append(0, Entry::Start(start.clone()));
         if this.game.set_up() {
-            this.prediction_check =
-                (is_checked && book.info.has("_predict")).then(|| PredictionCheck::new(book, &start));
-            this.checker = is_checked.then(|| Checker::new(book, seed, start));
+            this.check_mode = is_checked.then(|| CheckMode::new(book, seed, start));
             this.settle(true);
         } else {
             this.end(&Outcome::aborted(Reason::SCRIPT_ERROR));
@@ -121,8 +116,7 @@ impl JournaledGame {
             checkpoint_tick: 0,
             failed_ticks: 0,
             ending: None,
-            checker: None,
-            prediction_check: None,
+            check_mode: None,
             faults: VecDeque::new(),
         }
     }
@@ -200,15 +194,12 @@ impl JournaledGame {
         self.move_computers();
         if self.ending.is_none() {
             self.inputs.schedule(&mut self.game);
-            let views = self.prediction_check.as_ref().map(|_| PredictionCheck::views(&mut self.game));
-            self.failed_ticks = if self.game.step() { 0 } else { self.failed_ticks + 1 };
-            if let (Some(check), Some(checker), Some(views)) =
-                (&mut self.prediction_check, &self.checker, views)
-            {
-                let before = || checker.game_at_checkpoint(self.checkpoint_tick);
-                let fault = check.handle_tick(&mut self.game, &views, before);
-                self.handle_prediction_fault(fault);
-            }
+            let (has_succeeded, checked) = match &mut self.check_mode {
+                Some(check_mode) => check_mode.step(&mut self.game),
+                None => (self.game.step(), Ok(())),
+            };
+            self.handle_check(checked);
+            self.failed_ticks = if has_succeeded { 0 } else { self.failed_ticks + 1 };
             if self.inputs.is_due(&self.game) {
                 self.record_inputs();
             }
@@ -310,23 +301,10 @@ impl JournaledGame {
     }
 
     fn run_command(&mut self, slot: usize, name: &str, arguments: &Value) -> Result<Value, Rejection> {
-        let view = self.prediction_check.as_ref().and_then(|_| self.game.view(slot as i64));
-        let outcome = self.game.command(slot, name, arguments);
-        if let Err(rejection) = &outcome {
-            let (tick, reason) = (self.tick(), &rejection.reason);
-            self.check(|checker, _| checker.handle_rejection(tick, slot, name, arguments, reason));
-        } else if let Some((check, view)) = self.prediction_check.as_mut().zip(view) {
-            let fault = check.handle_command(&mut self.game, slot, &view, name, arguments);
-            self.handle_prediction_fault(fault);
-        }
+        let Some(check_mode) = &mut self.check_mode else { return self.game.command(slot, name, arguments) };
+        let (outcome, checked) = check_mode.command(&mut self.game, slot, name, arguments);
+        self.handle_check(checked);
         outcome
-    }
-
-    fn handle_prediction_fault(&mut self, fault: Result<(), Refusal>) {
-        if let Err(fault) = fault {
-            self.faults.push_back(fault);
-            self.prediction_check = None;
-        }
     }
 
     fn record_move(&mut self, slot: usize, command: Command, outcome: Result<Value, Rejection>) -> Answer {
@@ -355,7 +333,7 @@ impl JournaledGame {
     /// Takes a checkpoint or ends the match if either is due. Call it after every call to the rules.
     fn settle(&mut self, is_checkpoint_due: bool) {
         let outcome = self.game.outcome().cloned();
-        let is_due = self.game.take_wants_checkpoint() || is_checkpoint_due || self.checker.is_some();
+        let is_due = self.game.take_wants_checkpoint() || is_checkpoint_due || self.check_mode.is_some();
         let taken = match outcome {
             Some(_) => self.game.checkpoint().map(drop),
             None if is_due => self.take_checkpoint(self.is_tail_over(SNAPSHOT_RATIO)),
@@ -390,22 +368,9 @@ impl JournaledGame {
         self.snapshot_bytes = if is_snapshot { self.journal.end() - offset } else { self.snapshot_bytes };
         self.checkpoint = checkpoint;
         self.checkpoint_tick = self.tick();
-        self.check(Checker::compare_views);
-        self.run_own_check();
+        let checked = self.check_mode.as_mut().map_or(Ok(()), |it| it.handle_checkpoint(&mut self.game));
+        self.handle_check(checked);
         Ok(())
-    }
-
-    fn run_own_check(&mut self) {
-        let finding = self.checker.as_ref().and_then(|_| self.game.ask("_check_invariants", &[]));
-        if let Some(finding) = finding.filter(|it| *it != Value::Nil && it.as_text() != Some("")) {
-            let cause =
-                finding.as_text().map_or_else(|| finding.to_string(), |text| cut(text, 500).to_owned());
-            self.faults.push_back(Refusal::new(
-                Reason::BAD_STATE,
-                format!("tick {}: _check_invariants: {cause}", self.tick()),
-            ));
-            self.checker = None;
-        }
     }
 
     fn record(&mut self, entry: Entry) {
@@ -421,15 +386,15 @@ impl JournaledGame {
     }
 
     fn append(&mut self, tick: u64, entry: Entry) {
-        self.check(|checker, _| checker.handle_record(tick, &entry));
+        let checked = self.check_mode.as_mut().map_or(Ok(()), |it| it.handle_record(tick, &entry));
+        self.handle_check(checked);
         self.journal.append(tick, entry);
     }
 
-    /// Does nothing outside check mode.
-    fn check(&mut self, test: impl FnOnce(&mut Checker, &mut Game) -> Result<(), Finding>) {
-        if let Some(Err(finding)) = self.checker.as_mut().map(|checker| test(checker, &mut self.game)) {
-            self.faults.push_back(Refusal::new(Reason::NOT_DETERMINISTIC, finding));
-            self.checker = None;
+    fn handle_check(&mut self, checked: Result<(), Refusal>) {
+        if let Err(fault) = checked {
+            self.faults.push_back(fault);
+            self.check_mode = None;
         }
     }
 }

@@ -2,6 +2,7 @@
 //! with a snapshot.
 
 pub(crate) mod check;
+mod check_mode;
 mod computers;
 pub(crate) mod dedup;
 mod input_log;

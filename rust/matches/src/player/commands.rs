@@ -13,6 +13,8 @@ use crate::rules::game::Rejection;
 
 /// Commands that may wait for their first answer.
 const MAX_UNANSWERED: usize = 64;
+/// Once a command has waited this long for the sender's budget, further ones are refused. They would only wait longer.
+const MAX_HELD_S: f64 = 0.2;
 /// How many accepted commands are kept for the next authority. The limit is reached only while there is no backup.
 const MAX_UNSAVED: usize = 1024;
 
@@ -30,6 +32,8 @@ struct Entry {
     progress: Progress,
     /// The authority that accepted the command has announced the end, so the result includes it.
     is_in_result: bool,
+    /// Since when the budget has kept the command from being sent for the first time.
+    held_since: Option<Time>,
 }
 
 #[derive(Default)]
@@ -49,9 +53,13 @@ impl PendingCommands {
     }
 
     /// Returns the command's id.
-    pub fn push(&mut self, command: Command) -> Result<u64, Refusal> {
+    pub fn push(&mut self, now: Time, command: Command) -> Result<u64, Refusal> {
         if self.entries.iter().filter(|entry| !entry.command.was_accepted).count() == MAX_UNANSWERED {
             let text = format!("{MAX_UNANSWERED} commands wait for an answer already");
+            return Err(Refusal::new(Refusal::TOO_FAST, text));
+        }
+        if self.entries.iter().any(|entry| entry.held_since.is_some_and(|since| now - since > MAX_HELD_S)) {
+            let text = "commands come faster than they may be sent; use set_input for what a player holds";
             return Err(Refusal::new(Refusal::TOO_FAST, text));
         }
         let is_full = self.entries.len() >= MAX_UNSAVED + MAX_UNANSWERED;
@@ -62,7 +70,12 @@ impl PendingCommands {
         }
         self.last_sequence += 1;
         let command = Command { id: self.base + self.last_sequence, sequence: self.last_sequence, ..command };
-        self.entries.push_back(Entry { command, progress: Progress::Unsent, is_in_result: false });
+        self.entries.push_back(Entry {
+            command,
+            progress: Progress::Unsent,
+            is_in_result: false,
+            held_since: None,
+        });
         Ok(self.base + self.last_sequence)
     }
 
@@ -79,13 +92,20 @@ impl PendingCommands {
         let under_way =
             self.entries.iter().filter(|it| it.progress == Progress::Sent).map(|it| weight(&it.command));
         let added = weight(&self.entries[index].command);
-        let has_room = under_way.sum::<f64>() + added <= COMMANDS_SENT.burst;
-        (!is_paced || (has_room && self.budget.try_spend(now, COMMANDS_SENT, added))).then(|| {
-            let Entry { command, progress, .. } = &mut self.entries[index];
-            *progress = Progress::Sent;
-            command.origin_epoch = if command.origin_epoch == 0 { epoch } else { command.origin_epoch };
-            Command { epoch, ..command.clone() }
-        })
+        if is_paced && under_way.sum::<f64>() + added > COMMANDS_SENT.burst {
+            return None;
+        }
+        if is_paced && !self.budget.try_spend(now, COMMANDS_SENT, added) {
+            for entry in self.entries.iter_mut().filter(|it| it.command.origin_epoch == 0) {
+                entry.held_since.get_or_insert(now);
+            }
+            return None;
+        }
+        let Entry { command, progress, held_since, .. } = &mut self.entries[index];
+        *progress = Progress::Sent;
+        *held_since = None;
+        command.origin_epoch = if command.origin_epoch == 0 { epoch } else { command.origin_epoch };
+        Some(Command { epoch, ..command.clone() })
     }
 
     pub fn handle_answer(&mut self, epoch: u32, answer: Answer) -> Option<Report> {
@@ -124,7 +144,7 @@ impl PendingCommands {
         self.forgotten = None;
     }
 
-    /// Returns up every command, because no authority will answer any more.
+    /// Gives up every command, because no authority will answer any more.
     pub fn abandon(&mut self, cause: &str) -> Vec<Report> {
         let report = |entry: Entry| {
             let answer = Rejection::new(Reason::NO_ANSWER, cause).into_answer(entry.command.id);

@@ -190,14 +190,14 @@ impl Player {
     }
 
     /// Returns the id that the answer will have.
-    pub fn command(&mut self, command: Command) -> Result<u64, Refusal> {
+    pub fn command(&mut self, now: Time, command: Command) -> Result<u64, Refusal> {
         if !matches!(self.shown.phase, Phase::Running | Phase::Recovering) {
             Err(Refusal::new(Reason::NOT_RUNNING, "no match is running"))
         } else if self.shown.status.slot.is_none() {
             Err(Refusal::new(Reason::NOT_A_PLAYER, "this game has no slot in the match"))
         } else {
             check_size(&command).map_err(|cause| Refusal::new(Reason::BAD_ARGUMENTS, cause))?;
-            let id = self.commands.push(command.clone())?;
+            let id = self.commands.push(now, command.clone())?;
             let command = Command { id, sequence: self.commands.last_sequence(), ..command };
             self.controls.iter_mut().for_each(|controls| controls.handle_command(&command));
             Ok(id)

@@ -144,7 +144,7 @@ impl Router {
     }
 
     pub fn command(&mut self, now: Time, command: Command) -> Result<u64, Refusal> {
-        let id = self.player.command(command)?;
+        let id = self.player.command(now, command)?;
         self.route(now);
         Ok(id)
     }

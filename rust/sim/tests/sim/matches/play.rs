@@ -61,6 +61,22 @@ fn of_two_commands_for_one_cell_or_purse_one_wins_and_the_other_costs_nothing() 
 }
 
 #[test]
+fn commands_that_come_too_fast_are_refused_at_once_and_never_answered_late() {
+    let (mut table, [_, game]) = Table::playing(1, true, &[]);
+    let mut codes = Vec::new();
+    for number in 0..900 {
+        let sent = table.with(game, |matches, now| matches.command(now, "tag", &ints([number]), None));
+        codes.extend(sent.err().map(|refusal| refusal.code));
+        table.run(1.0 / 30.0);
+    }
+    assert!(codes.len() > 50 && codes.iter().all(|code| *code == "TOO_FAST"), "{codes:?}");
+    table.run(0.5);
+    assert_eq!(table.gamer(game).shown.revision, 900 - codes.len() as u64);
+    // A game that awaits each answer is never refused, although its budget is used up.
+    (0..200).for_each(|number| assert_eq!(table.command(game, "tag", &[number]).reason, ""));
+}
+
+#[test]
 fn the_layer_rejects_what_the_rules_must_not_see() {
     let (mut table, [_, game]) = Table::playing(1, false, &[]);
     for (name, arguments, revision, reason) in [

@@ -1,6 +1,6 @@
 extends RefCounted
 ## Presses Arena's keys and moves its pointer as a busy player would: three changes of direction and
-## nearly two clicks a second, and a pointer that never rests. The ship keeps clear of walls and clouds.
+## nearly two clicks a second, and a pointer that never rests. The ship avoids walls and clouds.
 
 const SPEED = 240.0
 const LANES = [Rect2(50, 40, 860, 130), Rect2(50, 370, 860, 130)]

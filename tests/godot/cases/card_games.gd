@@ -3,7 +3,8 @@ extends "res://support/match_case.gd"
 
 const CARDS = """func _setup():
 	var deck = shuffled(range(12))
-	state = {"hands": [deck.slice(0, 6), deck.slice(6)], "turn": 0, "round": last_result.get("round", 0) + 1}
+	var hands = [deck.slice(0, 6), deck.slice(6)]
+	state = {"hands": hands, "turn": 0, "round": last_result.get("round", 0) + 1}
 func _view(slot):
 	return {"hand": state.hands[slot], "turn": state.turn, "round": state.round}
 func do_play(slot: int, card: int):
@@ -127,7 +128,7 @@ func _presence(_slot, _event):
 func do_open(_slot):
 	state.is_open = true
 	return accept()
-func do_note(_slot, _text: String, _cells: Array[Vector2i], _by: Dictionary[int, float], _any, _more = 1):
+func do_note(_slot, _text: String, _at: Array[Vector2i], _by: Dictionary[int, float], _any, _n = 1):
 	return accept()
 func do_pay(_slot, count: int):
 	if not state.is_open or count > state.coins:

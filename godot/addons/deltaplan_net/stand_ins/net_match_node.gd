@@ -1,3 +1,4 @@
+# gdlint: ignore=max-public-methods
 extends "stand_in.gd"
 ## Stands in for NetMatchNode. The library runs the rules, so there is no match offline either.
 
@@ -15,6 +16,7 @@ signal storage_changed(is_storage_down: bool)
 signal view_changed
 
 @export var check_mode: bool = false
+@export var computer_count: int = 0
 @export var hold_loading: bool = false
 @export var zone_node: NetZoneNode = null
 
@@ -31,6 +33,7 @@ var result: Dictionary = {}
 var revision: int = 0
 var rules_name: String = ""
 var slot: int = -1
+var tick_rate: int = 0
 var view: Dictionary = {}
 var view_time: float = 0.0
 
@@ -45,6 +48,18 @@ func finish_loading() -> void:
 
 func match_time() -> float:
 	return 0.0
+
+
+func predict() -> Dictionary:
+	return {}
+
+
+func set_choice(_choice: String) -> bool:
+	return false
+
+
+func set_input(_value: Variant) -> bool:
+	return false
 
 
 func set_ready(_is_ready: bool) -> void:

@@ -35,7 +35,9 @@ func ref_counted_things():
 	var replay = NetMatch.open_replay(NetMatch.simulate("held", 1, [3]).replay)
 	expect(replay.ok, replay.text)
 	var peer = NetZone.get_multiplayer_peer()
-	return [apis[1], peer, replay, replay.sample, Rules.last._net_roll, NetZone.wait_for_entry()]
+	return [
+		apis[1], peer, replay, replay.sample, Rules.last._net_services, NetZone.wait_for_entry()
+	]
 
 
 func in_the_engines_metadata():

@@ -33,16 +33,19 @@ impl Services {
 
     /// `net_match_rules.gd` calls it with the name of its own method and two typed arguments.
     pub fn callable(self: &Rc<Self>) -> Callable {
-        let services = self.clone();
+        // A script may keep the Callable until the engine is gone, when no Array of its own can be freed any more.
+        let services = Rc::downgrade(self);
         Callable::from_fn("services", move |arguments| {
             let [name, first, second] = arguments else { return Variant::nil() };
             let name = as_string(name).unwrap_or_default();
-            let answer = match &*name {
+            let services =
+                services.upgrade().ok_or_else(|| "these rules have outlived their match".to_owned());
+            let answer = services.and_then(|services| match &*name {
                 "random_int" => services.random_int(first.to(), second.to()).map(|it| it.to_variant()),
                 "roll" => services.roll(first, second.to()).map(|it| it.to_variant()),
                 "ticks_left" => services.ticks_left(first, second).map(|it| it.to_variant()),
                 _ => services.rewind(first.to()),
-            };
+            });
             answer.unwrap_or_else(|cause| {
                 godot_error!("{name}(): {cause}");
                 Watch::report(format!("{name}(): {cause}"));

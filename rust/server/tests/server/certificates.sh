@@ -16,13 +16,16 @@ issue() {
   openssl x509 -req -in request -CA "$issuer.crt" -CAkey "$key.key" -CAcreateserial -out "$name.crt" "$@"
 }
 v1=$(openssl x509 -help 2>&1 | grep -o -- -x509v1 || true)
+# An OpenSSL that takes dates refuses a negative number of days.
+past='-days -1'
+if openssl x509 -help 2>&1 | grep -q -- -not_after; then past='-not_before 20200101000000Z -not_after 20200102000000Z'; fi
 echo 'subjectAltName = DNS:db.example, DNS:*.pool.example, IP:127.0.0.1' > names
 echo 'basicConstraints = CA:TRUE' > authority
 
 issue modern common.example root root -extfile names
 issue old db.example root root $v1
 issue client deltaplan root root $v1
-issue expired db.example root root $v1 -days -1
+issue expired db.example root root $v1 $past
 issue middle middle root root -extfile authority
 issue chained db.example middle server $v1
 cat middle.crt >> chained.crt

@@ -16,7 +16,7 @@ const SETTINGS = {
 	),
 	"NetPilotsNode":
 	"zone_node origin interpolated_extras extra_budget list_own_bots bot_timeout_s",
-	"NetMatchNode": "zone_node hold_loading check_mode",
+	"NetMatchNode": "zone_node hold_loading check_mode computer_count",
 	"LanDiscoveryNode": "port broadcast_address game_version",
 	"LocalServer": "game_version",
 }

@@ -248,7 +248,7 @@ func test_a_replay_that_is_damaged_newer_or_for_changed_rules_says_so():
 	node.add_rules(rules_of(source % 3))
 	var check = node.check_replay(replay)
 	expect_eq([check.error, check.tick, check.path], ["NOT_DETERMINISTIC", 3, 'state["sum"][1]'])
-	replay[8] = 3
+	replay[8] += 1
 	expect_eq(node.check_replay(replay).error, "NEWER_REPLAY")
 
 

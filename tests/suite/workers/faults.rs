@@ -123,7 +123,8 @@ fn endure(scene: &mut Scene, mut sustain: impl FnMut(&mut Scene) -> Result<()>) 
     let Scene { site, tables, .. } = scene;
     let (accepted, saved) = (tables[0].accepted, tables[0].saved);
     play(tables, "accepted commands", |tables| tables[0].accepted > accepted + 4)?;
-    ensure!(tables[0].command("end"));
+    // Large tags use up the sender's budget, and a command is refused while they wait for it.
+    play(tables, "the last command", |tables| tables[0].command("end"))?;
     play(tables, "the wait for the result", |tables| {
         tables[0].both(|shown| shown.phase == Phase::Recovering)
     })?;

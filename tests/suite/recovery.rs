@@ -174,11 +174,16 @@ fn the_zone_outlives_two_hosts_in_a_row() -> Result<()> {
         ann.kill()?;
         follows(&mut dan, &bob.id)?;
         bob.kill()?;
-        follows(&mut dan, &cat.id)?;
+        // Cat may not have found the second host before it died, so either of the two may be the third.
+        let has_moved_twice =
+            |view: &View| view.trace.iter().filter(|it| it.starts_with("host_changed")).count() > 1;
+        dan.wait_until("the third host", has_moved_twice)?;
         let after = together([&mut cat, &mut dan])?;
         gap("two hosts killed in a row", &after[1], &cat.id, 2.0)?;
         after[0].continues(&before[2])?;
-        bots_and_announcement_move(&mut dan, &machines[2].1)?.continues(&before[3])?;
+        assert_ne!(after[0].is_hosting, after[1].is_hosting);
+        let host = if after[0].is_hosting { &machines[2].1 } else { &machines[3].1 };
+        bots_and_announcement_move(&mut dan, host)?.continues(&before[3])?;
         [dan, cat].into_iter().try_for_each(Pilot::quit)
     })
 }

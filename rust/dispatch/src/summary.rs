@@ -1,7 +1,8 @@
 //! What a server reads in a journal without having its rules.
 
-use deltaplan_matches::journal::{apply_reseating, encode, origin_of, records};
+use deltaplan_matches::journal::{encode, origin_of, records};
 use deltaplan_matches::rules::Outcome;
+use deltaplan_matches::rules::seats::apply_reseating;
 use deltaplan_protocol::matches::record::Entry;
 use deltaplan_protocol::matches::{Ending, Seat};
 

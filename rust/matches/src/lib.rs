@@ -17,10 +17,12 @@ mod player;
 mod prediction;
 pub mod reason;
 pub mod rules;
+mod seen;
 mod session;
 mod simulation;
 pub mod value;
 pub mod worker;
+mod worst_case;
 
 pub use authority::attendance::presence_name;
 pub use fault_search::{FoundFault, find_fault};

@@ -3,13 +3,13 @@
 use deltaplan_link::Refusal;
 use deltaplan_protocol::matches::{Answer, Command, Notice, Presence, Seat, Start};
 
-use crate::authority::attendance::is_at_play;
 use crate::authority::joining::offers;
 use crate::authority::lobby::{check_options, local_seat, local_seats};
 use crate::journal::journaled_game::JournaledGame;
 use crate::journal::replay::replay_of;
 use crate::reason::Reason;
 use crate::rules::game::{Output, SPECTATORS};
+use crate::rules::seats::is_at_play;
 use crate::rules::{Outcome, Rulebook, Seed, dictionary_in};
 use crate::value::Value;
 

@@ -2,6 +2,7 @@
 
 mod display;
 mod driver;
+mod effects;
 mod history;
 mod replay;
 mod rulebook;

@@ -7,7 +7,7 @@ use deltaplan_matches::value::Value;
 use deltaplan_matches::{Info, Moment, Seed};
 use godot::prelude::*;
 
-use super::rules::effects_in;
+use super::effects::effects_in;
 use super::watch::Watch;
 use crate::convert::{Mirror, as_string, tree_of};
 

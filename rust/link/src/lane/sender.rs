@@ -89,10 +89,10 @@ impl Sender {
         }
         match way.filter(|_| now >= self.transfer_until) {
             Some((path, bytes)) => {
-                for earlier in
-                    self.pending.iter_mut().filter(|it| is_urgent && !it.is_urgent && path.is_lossy())
-                {
-                    (earlier.is_urgent, earlier.resend_at) = (true, now);
+                if is_urgent && path.is_lossy() {
+                    for earlier in self.pending.iter_mut().filter(|it| !it.is_urgent) {
+                        (earlier.is_urgent, earlier.resend_at) = (true, now);
+                    }
                 }
                 let (number, frame) = (self.last_number, bytes.clone());
                 let missing = cut(delivery, number, &frame).map(|piece| 1 << piece.index).sum();

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use deltaplan_link::Time;
 use deltaplan_protocol::matches::{Presence, Seat};
 
+use crate::rules::seats::is_at_play;
+
 /// What the zone and the audience say of a slot's holder.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ConnectionState {
@@ -85,9 +87,4 @@ pub fn presence_name(presence: Presence) -> &'static str {
 
 pub(crate) fn is_attended(players: &[Seat]) -> bool {
     players.iter().any(is_at_play)
-}
-
-/// Whether a person makes that slot's moves.
-pub(crate) fn is_at_play(seat: &Seat) -> bool {
-    seat.presence() == Presence::Unspecified && !seat.is_computer
 }

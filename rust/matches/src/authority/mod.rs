@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, VecDeque};
 use deltaplan_link::{Recipient, Refusal, Time};
 use deltaplan_protocol::matches::{Beacon, Command, CommitPoint, Hello, Input, Phase, Seat, Start, Status};
 
-use crate::authority::attendance::{Attendance, ConnectionState, is_at_play, is_attended};
+use crate::authority::attendance::{Attendance, ConnectionState, is_attended};
 use crate::authority::audience::{Admission, Audience, Viewer};
 use crate::authority::clock::Pace;
 use crate::authority::context::{Context, Output, holds, slot_of};
@@ -29,6 +29,7 @@ use crate::journal::journaled_game::JournaledGame;
 use crate::packet::{Body, add_ending, ending_of, has_ended, packet, weight};
 use crate::reason::Reason;
 use crate::rules::game::Rejection;
+use crate::rules::seats::is_at_play;
 use crate::rules::{Outcome, Rulebook, Seed, fingerprint};
 
 /// If a result is still unsaved after this long, the players are told that the match is recovering.
@@ -284,7 +285,7 @@ impl Authority {
         if self.status.phase() != Phase::Running || !is_attended(game.players()) {
             return self.pace.stop();
         }
-        let input_slots = if game.info().view_rate.is_some() { game.players().len() } else { 0 };
+        let input_slots = if game.info().is_real_time() { game.players().len() } else { 0 };
         for _ in 0..self.pace.ticks_due(now, game.info().tick_rate) {
             for slot in 0..input_slots {
                 let seat = &game.players()[slot];

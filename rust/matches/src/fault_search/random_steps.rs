@@ -7,9 +7,9 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{RngExt, SeedableRng};
 
-use crate::authority::attendance::is_at_play;
 use crate::authority::joining::offers;
 use crate::journal::journaled_game::JournaledGame;
+use crate::rules::seats::is_at_play;
 use crate::rules::{Info, Signature, is_finite};
 use crate::simulation::Step;
 use crate::value::{Shape, Value};

@@ -6,10 +6,9 @@ use deltaplan_link::{Bucket, Time};
 use deltaplan_protocol::matches::Input;
 use deltaplan_protocol::rates::INPUTS_ADMITTED;
 
-use super::change::Change;
 use super::latch::Latch;
-use super::schema::Fields;
 use crate::rules::Info;
+use crate::rules::input::{Change, Fields};
 
 /// A change that names a later tick takes effect after this long all the same, so that input never piles up.
 const MAX_WAIT_S: f64 = 0.25;

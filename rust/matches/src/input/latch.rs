@@ -1,6 +1,6 @@
 //! Turns any number of changes into one input for each tick.
 
-use super::schema::Fields;
+use crate::rules::input::Fields;
 use crate::value::Value;
 
 /// A bool catches up on this many changes, which are two taps.

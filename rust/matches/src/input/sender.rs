@@ -10,12 +10,11 @@ use deltaplan_link::{Bucket, Time};
 use deltaplan_protocol::matches::{Input, View};
 use deltaplan_protocol::rates::Rate;
 
-use super::change::Change;
 use super::latch::Latch;
-use super::schema::{Fields, InputSchema};
-use crate::player::worst_case::WorstCase;
 use crate::rules::Info;
+use crate::rules::input::{Change, Fields, InputSchema};
 use crate::value::Value;
+use crate::worst_case::WorstCase;
 
 /// A sealed tick waits this long at most for others to share its packet. A press leaves at once, and again that much
 /// later, so that it is still in time if one packet is lost.

@@ -3,9 +3,9 @@
 use deltaplan_protocol::matches::record::Entry;
 use deltaplan_protocol::matches::{Phase, Start};
 
-use crate::input::Change;
 use crate::journal::position::Position;
 use crate::rules::game::{Game, SPECTATORS};
+use crate::rules::input::Change;
 use crate::rules::{Rulebook, Seed, dictionary_in};
 use crate::value::{Value, apply, decode, first_difference};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use deltaplan_protocol::matches::{Seat, Start};
 
-use crate::authority::attendance::is_at_play;
-use crate::input::Fields;
 use crate::rules::game::{Game, check_command};
+use crate::rules::input::Fields;
+use crate::rules::seats::is_at_play;
 use crate::rules::{Moment, Rulebook, Rules, Seed, Setup};
 use crate::value::Value;
 

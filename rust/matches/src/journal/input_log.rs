@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::input::{Change, Fields};
 use crate::rules::game::Game;
+use crate::rules::input::{Change, Fields};
 
 /// An authority that is lost takes at most this much input with it, besides what is on its way to be saved.
 const INTERVAL_S: f64 = 0.5;

@@ -8,7 +8,6 @@ use deltaplan_protocol::matches::{
     Answer, Checkpoint, Command, Ending, Move, Reseating, Seat, Snapshot, Start,
 };
 
-use crate::input::Fields;
 use crate::journal::check_mode::CheckMode;
 use crate::journal::computers::{ComputerMove, Computers};
 use crate::journal::dedup::DedupCache;
@@ -19,6 +18,7 @@ use crate::journal::{FORMAT, Journal, MAX_JOURNAL_BYTES};
 use crate::packet::check_size;
 use crate::reason::Reason;
 use crate::rules::game::{Game, Output, Rejection};
+use crate::rules::input::Fields;
 use crate::rules::{Info, Outcome, Rulebook, Seed};
 use crate::value::{Value, decode, diff};
 

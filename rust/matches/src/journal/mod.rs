@@ -14,7 +14,7 @@ pub(crate) mod resumption;
 
 use deltaplan_protocol::MAX_MEMBERS;
 use deltaplan_protocol::matches::record::Entry;
-use deltaplan_protocol::matches::{Chunk, CommitPoint, Ending, Fetch, Record, Reseating, Seat, Start};
+use deltaplan_protocol::matches::{Chunk, CommitPoint, Ending, Fetch, Record, Start};
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -208,17 +208,6 @@ pub fn origin_of(entry: Entry) -> Option<(Seed, Start)> {
     };
     let seed = Seed(start.seed[..].try_into().ok()?);
     (1..=MAX_MEMBERS).contains(&start.players.len()).then_some((seed, start))
-}
-
-/// Gives a slot its holder. The slot after the last is added.
-pub fn apply_reseating(players: &mut Vec<Seat>, change: &Reseating) -> Result<(), &'static str> {
-    let (slot, seat) = (change.slot as usize, change.seat.clone().unwrap_or_default());
-    if slot == players.len() && slot < MAX_MEMBERS {
-        players.push(seat);
-    } else {
-        *players.get_mut(slot).ok_or("a slot is unknown")? = seat;
-    }
-    Ok(())
 }
 
 /// Orders commit points by how far they are.

@@ -3,8 +3,9 @@
 use deltaplan_protocol::matches::Start;
 use deltaplan_protocol::matches::record::Entry;
 
-use crate::journal::{Journal, apply_reseating, origin_of};
+use crate::journal::{Journal, origin_of};
 use crate::rules::game::Game;
+use crate::rules::seats::apply_reseating;
 use crate::rules::{Rulebook, Seed};
 use crate::value::{Draft, Value};
 

@@ -7,10 +7,10 @@ use deltaplan_protocol::matches::{Answer, Command, Input, Seat, Start, Status, V
 
 use crate::input::InputSender;
 use crate::journal::FORMAT;
-use crate::player::view_reader::Seen;
 use crate::prediction::Prediction;
 use crate::reason::Reason;
 use crate::rules::{Info, Rulebook, Setup};
+use crate::seen::Seen;
 use crate::value::Value;
 
 pub(crate) struct Controls {
@@ -68,7 +68,7 @@ impl Controls {
 
     /// Does nothing unless the match is played in real time.
     pub fn seal(&mut self, now: Time, view_tick: u64, match_s: f64, seen_s: f64) {
-        if self.info.view_rate.is_some() {
+        if self.info.is_real_time() {
             self.input.advance(now, view_tick, match_s, seen_s);
         }
     }

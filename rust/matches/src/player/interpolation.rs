@@ -4,8 +4,8 @@ use deltaplan_link::Time;
 
 use crate::authority::clock::MatchClock;
 use crate::authority::view_sender::VIEW_INTERVAL_S;
-use crate::player::worst_case::WorstCase;
 use crate::rules::Info;
+use crate::worst_case::WorstCase;
 
 /// Views that don't follow the ticks come at uneven times, and need at least this much more.
 const UNEVEN_MARGIN_S: f64 = 0.05;

@@ -7,7 +7,6 @@ mod interpolation;
 pub(crate) mod lobby;
 pub(crate) mod report;
 pub(crate) mod view_reader;
-pub(crate) mod worst_case;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -29,9 +28,10 @@ use crate::player::controls::Controls;
 use crate::player::interpolation::Interpolation;
 use crate::player::lobby::{Countdowns, Wishes};
 use crate::player::report::{AuthorityLocation, Report, Shown};
-use crate::player::view_reader::{BadView, Seen};
+use crate::player::view_reader::BadView;
 use crate::reason::Reason;
 use crate::rules::{Info, Library, MIN_TIMEOUT_S, Outcome, dictionary_in};
+use crate::seen::Seen;
 use crate::value::{Value, decode};
 
 /// An authority that is silent for this long is blocked or lost.
@@ -340,7 +340,7 @@ impl Player {
     }
 
     fn is_real_time(&self) -> bool {
-        self.info.as_ref().is_some_and(|info| info.view_rate.is_some())
+        self.info.as_ref().is_some_and(|info| info.is_real_time())
     }
 
     fn seal_input(&mut self, now: Time) {

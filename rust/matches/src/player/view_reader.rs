@@ -5,21 +5,13 @@ use std::collections::VecDeque;
 use deltaplan_protocol::matches::View;
 
 use crate::authority::view_sender::KEPT_VIEWS;
+use crate::seen::Seen;
 use crate::value::{Value, apply};
 
 /// The authority gets a receipt after this many views that came reliably.
 const VIEWS_PER_RECEIPT: u64 = 3;
 /// It lies beyond the longest time limit at the highest rate.
 const MAX_TICK: u64 = u32::MAX as u64;
-
-/// The newest view.
-#[derive(Default)]
-pub(crate) struct Seen {
-    pub view: Value,
-    pub tick: u64,
-    pub unchanged_until: u64,
-    pub revision: u64,
-}
 
 /// A view's patch doesn't lead to its hash, or no authority would have given it its tick.
 pub(crate) struct BadView;

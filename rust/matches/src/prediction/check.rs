@@ -6,10 +6,10 @@ use deltaplan_link::Refusal;
 use deltaplan_protocol::matches::Start;
 
 use super::predictor::Predictor;
-use crate::authority::attendance::is_at_play;
-use crate::input::Change;
 use crate::reason::Reason;
 use crate::rules::game::Game;
+use crate::rules::input::Change;
+use crate::rules::seats::is_at_play;
 use crate::rules::{Rulebook, Setup};
 use crate::value::{Value, at, changed_paths, path_text};
 
@@ -32,7 +32,7 @@ impl PredictionCheck {
     /// The views of the slots whose games would predict the next tick.
     pub fn views(game: &mut Game) -> Vec<(usize, Value)> {
         let slots = (0..game.players().len()).filter(|slot| is_at_play(&game.players()[*slot]));
-        let slots = Vec::from_iter(slots.filter(|_| game.info().view_rate.is_some()));
+        let slots = Vec::from_iter(slots.filter(|_| game.info().is_real_time()));
         slots.into_iter().filter_map(|slot| Some((slot, game.view(slot as i64)?))).collect()
     }
 

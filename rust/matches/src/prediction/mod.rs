@@ -13,10 +13,11 @@ pub(crate) use check::PredictionCheck;
 use predictor::Predictor;
 use smoothing::Smoothing;
 
-use crate::input::{Fields, InputSender};
-use crate::player::view_reader::Seen;
+use crate::input::InputSender;
 use crate::reason::Reason;
+use crate::rules::input::Fields;
 use crate::rules::{Rulebook, Setup};
+use crate::seen::Seen;
 use crate::value::{Value, decode};
 
 /// Further commands wait for their view. They gather only while the link has no room for views.
@@ -148,7 +149,7 @@ impl Prediction {
         }
         let held = input.input_of(*tick + 1);
         let shown = match open.take().filter(|(fields, _)| *fields == held) {
-            _ if self.book.info.view_rate.is_none() => sealed.clone(),
+            _ if !self.book.info.is_real_time() => sealed.clone(),
             Some((_, state)) => state,
             None => self.run(predictor, (*tick, sealed), *tick + 1, input)?,
         };

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::Seat;
 
-use crate::input::{Change, Fields, Inputs};
 use crate::rules::game::check_command;
+use crate::rules::input::{Change, Fields, Inputs};
 use crate::rules::{Info, Moment, Rulebook, Rules, Setup};
 use crate::value::Value;
 

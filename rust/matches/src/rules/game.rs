@@ -7,12 +7,13 @@ use deltaplan_link::{Refusal, check_name};
 use deltaplan_protocol::cut;
 use deltaplan_protocol::matches::{Answer, Notice, Presence, Reseating, Seat, Start};
 
-use crate::input::{Change, InputSchema, Inputs};
-use crate::journal::apply_reseating;
 use crate::reason::Reason;
-use crate::rules::effects::{Changes, Failure, MAX_DATA_BYTES, takes_float_for_int};
+use crate::rules::changes::{Changes, Failure, takes_float_for_int};
+use crate::rules::effect::MAX_DATA_BYTES;
 use crate::rules::info::Info;
+use crate::rules::input::{Change, InputSchema, Inputs};
 use crate::rules::result::{MAX_RESULT_BYTES, Outcome};
+use crate::rules::seats::apply_reseating;
 use crate::rules::seed::Seed;
 use crate::rules::undo::UndoLog;
 use crate::rules::{Effect, Moment, Return, Rulebook, Rules, Setup, is_finite};

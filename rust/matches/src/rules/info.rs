@@ -7,7 +7,7 @@ use std::rc::Rc;
 use deltaplan_link::check_name;
 use deltaplan_protocol::MAX_MEMBERS;
 
-use crate::input::InputSchema;
+use crate::rules::input::InputSchema;
 use crate::rules::signature::Signature;
 use crate::value::Value;
 
@@ -137,6 +137,11 @@ impl Info {
     /// What a player has asked for if the rules offer it, and otherwise nothing.
     pub(crate) fn choice(&self, asked: &str) -> String {
         self.choices.iter().find(|own| *own == asked).cloned().unwrap_or_default()
+    }
+
+    /// Whether views go out at a rate, and not with each change.
+    pub(crate) fn is_real_time(&self) -> bool {
+        self.view_rate.is_some()
     }
 
     pub(crate) fn has(&self, method: &str) -> bool {

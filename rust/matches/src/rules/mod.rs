@@ -1,11 +1,14 @@
 //! What the layer needs of a game's rules.
 
-mod effects;
+mod changes;
+mod effect;
 pub(crate) mod game;
 mod info;
+pub(crate) mod input;
 mod moment;
 mod past;
 mod result;
+pub mod seats;
 mod seed;
 mod signature;
 mod timers;
@@ -20,6 +23,7 @@ use deltaplan_protocol::matches::{Seat, Start};
 
 use crate::reason::Reason;
 use crate::value::Value;
+pub use effect::Effect;
 pub use info::{Info, MIN_TIMEOUT_S};
 pub use moment::Moment;
 pub use past::Rewound;
@@ -54,29 +58,6 @@ pub struct Return {
     pub fault: Option<String>,
     /// How many random numbers it has drawn. An instance with no seed also counts its rolls.
     pub draws: u64,
-}
-
-/// What rules ask for besides changing the state. A rejected command's effects are dropped.
-pub enum Effect {
-    After {
-        ticks: i64,
-        method: String,
-        arguments: Value,
-    },
-    /// It means each timer of that method whose arguments begin with these.
-    Cancel {
-        method: String,
-        arguments: Value,
-    },
-    /// `None` means everyone, and the slot -1 means the spectators.
-    Notify {
-        name: String,
-        data: Value,
-        slots: Option<Vec<i64>>,
-    },
-    /// The error says what in the result can't be stored.
-    Finish(Result<Value, String>),
-    Checkpoint,
 }
 
 /// What an instance of the rules is told once.

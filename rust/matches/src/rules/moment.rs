@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::input::Inputs;
+use crate::rules::input::Inputs;
 use crate::rules::past::{Past, Rewound};
 use crate::rules::timers::Timers;
 use crate::rules::{Effect, Info};

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use deltaplan_protocol::cut;
 
-use crate::rules::effects::MAX_DATA_BYTES;
+use crate::rules::effect::MAX_DATA_BYTES;
 use crate::rules::{Effect, Info, Signature};
 use crate::value::Value;
 

@@ -3,6 +3,7 @@
 use deltaplan_link::check_name;
 use deltaplan_protocol::matches::Notice;
 
+use crate::rules::effect::MAX_DATA_BYTES;
 use crate::rules::info::Info;
 use crate::rules::result::Outcome;
 use crate::rules::timers::{Timer, Timers};
@@ -11,8 +12,6 @@ use crate::value::Value;
 
 /// How many effects one call may have.
 const MAX_EFFECTS: usize = 1024;
-/// Bytes in the data of an answer or a notice, and in a timer's arguments.
-pub(crate) const MAX_DATA_BYTES: usize = 8 * 1024;
 
 /// Why a call must be undone.
 pub(crate) struct Failure {

@@ -20,7 +20,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=../../proto/deltaplan/matches/v1");
     println!("cargo::rerun-if-changed=../../proto/deltaplan/multiplayer/v1");
     println!("cargo::rerun-if-changed=../../proto/deltaplan/paths/v1");
-    let files = ["matches/v1/match", "matches/v1/worker", "multiplayer/v1/multiplayer", "paths/v1/path"];
+    let files = [
+        "matches/v1/match",
+        "matches/v1/queue",
+        "matches/v1/worker",
+        "multiplayer/v1/multiplayer",
+        "paths/v1/path",
+    ];
     let files = files.map(|name| format!("deltaplan/{name}.proto"));
     let descriptors = protox::compile(files, ["../../proto"])?;
     prost_build::Config::new().btree_map(["."]).compile_fds(descriptors)?;

@@ -48,6 +48,22 @@ const ERROR_UNSUPPORTED_REQUEST: String = "UNSUPPORTED_REQUEST"
 const ERROR_LIMIT_REACHED: String = "LIMIT_REACHED"
 ## What was awaited has been called off, or the leader has aborted the match.
 const ERROR_CANCELLED: String = "CANCELLED"
+## The server can't be reached, or doesn't answer.
+const ERROR_CONNECT_FAILED: String = "CONNECT_FAILED"
+## The server wants another version of the game, or has another release of the addon.
+const ERROR_VERSION_MISMATCH: String = "VERSION_MISMATCH"
+## [code]set_player[/code] hasn't been called, or the server takes no such player.
+const ERROR_NO_PLAYER: String = "NO_PLAYER"
+## The server's operator has banned this player. The text has the reason.
+const ERROR_BANNED: String = "BANNED"
+## The rules have no such mode.
+const ERROR_UNKNOWN_MODE: String = "UNKNOWN_MODE"
+## The search has found no match in 10 minutes.
+const ERROR_NO_OPPONENT: String = "NO_OPPONENT"
+## A queue's match was aborted before its start, because a player didn't come.
+const ERROR_NO_SHOW: String = "NO_SHOW"
+## The server's operator has aborted the match.
+const ERROR_ENDED_BY_OPERATOR: String = "ENDED_BY_OPERATOR"
 ## The text is no ticket.
 const ERROR_TICKET_MALFORMED: String = "TICKET_MALFORMED"
 ## The ticket's signature is wrong.

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use deltaplan_protocol::matches::Status;
+use deltaplan_matches::rules::fingerprint;
+use deltaplan_protocol::matches::{Reservation, Status};
+use serde::{Deserialize, Serialize};
 
+use crate::output::CallerId;
+use crate::rating::Skill;
 use crate::record::MatchRecord;
 use crate::summary::Summary;
 
 /// The most that one `Read` gives.
 pub const MAX_PIECE_BYTES: usize = 256 * 1024;
 
-/// What a valid ticket says.
+/// What a valid ticket for one zone says.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ticket {
     pub id: String,
@@ -18,7 +22,35 @@ pub struct Ticket {
     pub code: String,
 }
 
-/// A `zone` is a name that no other zone on any server has.
+/// One list of ratings.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Ladder {
+    pub rules: String,
+    pub ladder: String,
+    pub mode: String,
+    pub season: String,
+}
+
+/// What the database knows of a player who searches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Enrollment {
+    /// No other player has one that looks like it.
+    pub name: String,
+    pub skill: Skill,
+    /// How long they have waited already, if their last match has just failed to start through no fault of theirs.
+    pub waited_s: f64,
+    /// For how long they may not be paired.
+    pub penalty_s: f64,
+    /// For a rated search: the rated match that they are bound to.
+    pub rated_match: Option<Reservation>,
+}
+
+/// The database's name for a zone, which no other zone on any server has. The zone's own key is a secret of its pilots.
+pub fn zone_name(key: &str) -> String {
+    hex::encode(fingerprint(key.as_bytes()))
+}
+
+/// A `zone` is a [`zone_name`].
 #[derive(Debug)]
 pub enum Job {
     /// Adds a match of this server's, with no journal.
@@ -43,6 +75,13 @@ pub enum Job {
     Redeem { zone: String, pilot_id: String, ticket: Ticket },
     /// Makes a restored zone's match this server's, in a new epoch. It gives `Found`.
     Adopt { zone: String },
+    /// Gives a player a name. It gives `Enrolled`.
+    Enroll { caller: CallerId, player_id: String, name: String, ladder: Ladder, is_rated: bool },
+    /// Adds a queue's match for the server that adopts its zone. It gives `Refused` if the match is rated, and one of its
+    /// players is in another such match. `waits_s` has each player with their wait.
+    Reserve { key: i64, zone: String, status: Box<Status>, waits_s: Vec<(String, f64)> },
+    /// These players haven't come to that match.
+    Penalize { key: i64, player_ids: Vec<String> },
     /// Shows that this server's matches aren't lost.
     Touch,
     /// Takes over some matches of lost servers. It gives `Found` with this server's unfinished matches that aren't
@@ -72,6 +111,7 @@ pub enum Outcome {
         journal: Vec<u8>,
         summary: Box<Summary>,
     },
+    Enrolled(Box<Enrollment>),
     Piece {
         offset: u64,
         /// It is empty at or past the journal's end.

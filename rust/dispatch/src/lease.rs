@@ -3,15 +3,16 @@
 use std::net::IpAddr;
 
 use deltaplan_link::Time;
-use deltaplan_matches::Reason;
 use deltaplan_matches::journal::MAX_COPY_BYTES;
 use deltaplan_matches::packet::add_ending;
 use deltaplan_matches::rules::Outcome;
+use deltaplan_matches::{Reason, presence_name};
 use deltaplan_protocol::matches::{Ending, Status, Turn};
 
 use crate::blame::Blame;
 use crate::job::{Job, StoredMatch};
 use crate::output::WorkerId;
+use crate::overview::{MatchRow, PlayerRow};
 use crate::record::MatchRecord;
 use crate::summary::Summary;
 
@@ -19,6 +20,8 @@ use crate::summary::Summary;
 const WORKER_TIMEOUT_S: f64 = 120.0;
 /// A lobby takes a worker's room, so it doesn't stay open for ever.
 const LOBBY_TIMEOUT_S: f64 = 1800.0;
+/// A queue's lobby waits this long for a worker, and then as long for its players.
+const RESERVATION_TIMEOUT_S: f64 = 10.0;
 /// Without a worker, the server tells the result itself after this long. A worker would add the last view.
 const ANNOUNCE_TIMEOUT_S: f64 = 5.0;
 /// After a restart, workers get this long to come back and say how far a match had got.
@@ -68,6 +71,11 @@ pub(crate) struct Lease {
     abort_reason: Option<AbortReason>,
     pub blame: Blame,
     pub tick: u64,
+    pub memory_bytes: u64,
+    /// When it got its worker, or something last happened in it.
+    changed_at: Time,
+    /// In a queue's lobby: the players who have come.
+    arrived_ids: Vec<String>,
     opened_at: Time,
     /// Since when no worker has had it.
     vacant_since: Time,
@@ -94,6 +102,9 @@ impl Lease {
             address: None,
             blame: Blame::new(now, strikes),
             tick: 0,
+            memory_bytes: 0,
+            changed_at: now,
+            arrived_ids: Vec::new(),
             opened_at: now,
             vacant_since: now,
             ending_since: None,
@@ -138,12 +149,66 @@ impl Lease {
         since.filter(|_| !self.is_ended).map_or(0.0, |since| now - since)
     }
 
+    /// For how long nothing has happened in a match that a worker runs.
+    pub fn idle_s(&self, now: Time) -> f64 {
+        if self.worker().is_some() && !self.is_lobby() && !self.is_ended {
+            now - self.changed_at
+        } else {
+            0.0
+        }
+    }
+
+    /// Those whose fault it is that a queue's lobby is being aborted.
+    pub fn no_shows(&self) -> Vec<String> {
+        let is_so = matches!(self.abort_reason, Some(AbortReason::Aborted(Reason::NO_SHOW)));
+        let seats =
+            self.status.reservation.iter().filter(|_| is_so).flat_map(|reservation| &reservation.seats);
+        let ids = seats.map(|seat| seat.player_id.clone());
+        ids.filter(|id| !id.is_empty() && !self.arrived_ids.contains(id)).collect()
+    }
+
+    pub fn describe(&self, now: Time) -> MatchRow {
+        let player = |player_id: &String, name: &String, presence| PlayerRow {
+            player_id: player_id.clone(),
+            name: name.clone(),
+            presence,
+        };
+        let reserved = self.status.reservation.iter().filter(|_| self.is_lobby()).flat_map(|it| &it.seats);
+        let players = self
+            .summary
+            .players
+            .iter()
+            .map(|it| player(&it.player_id, &it.name, presence_name(it.presence())));
+        MatchRow {
+            match_id: hex::encode(&self.summary.match_id),
+            code: self.code.clone(),
+            rules: self.status.rules.clone(),
+            version: self.status.rules_version.clone(),
+            state: match self.worker() {
+                None => "waiting",
+                Some(_) if self.is_lobby() => "lobby",
+                Some(_) => "running",
+            },
+            is_rated: self.status.reservation.as_ref().is_some_and(|it| it.is_rated),
+            worker: self.worker(),
+            tick: self.tick,
+            idle_s: self.idle_s(now),
+            memory_bytes: self.memory_bytes,
+            players: players.chain(reserved.map(|it| player(&it.player_id, &it.name, "expected"))).collect(),
+        }
+    }
+
     pub fn review(&mut self, now: Time) -> Option<Need> {
         let is_free = !self.is_blocked && matches!(self.holder, Holder::Nobody(from) if now >= from);
         if self.blame.is_proven() {
             self.abort(Reason::RULES_CRASHED);
         } else if self.is_lobby() && now >= self.opened_at + LOBBY_TIMEOUT_S {
             self.abort(Reason::LOBBY_EXPIRED);
+        } else if self.is_lobby()
+            && self.status.reservation.is_some()
+            && now >= self.changed_at + RESERVATION_TIMEOUT_S
+        {
+            self.abort(if self.worker().is_some() { Reason::NO_SHOW } else { Reason::NO_WORKER });
         }
         match self.abort_reason {
             Some(_) if !self.is_ended && (is_free || self.is_lobby()) => Some(Need::End),
@@ -191,7 +256,7 @@ impl Lease {
         self.is_ended = summary.ending.is_some();
         self.summary = summary;
         match (self.reservation(), self.abort_reason) {
-            (Some(id), _) => self.holder = Holder::Worker(id),
+            (Some(id), _) => (self.holder, self.changed_at) = (Holder::Worker(id), now),
             (None, Some(reason)) if !self.is_ended && !self.is_lobby() => {
                 self.holder = Holder::Server;
                 return self.write(now, self.summary.last_record(&reason.outcome()));
@@ -209,6 +274,8 @@ impl Lease {
     /// The error means that the records can't follow the journal.
     pub fn handle_turn(&mut self, now: Time, turn: &mut Turn) -> Result<Option<Job>, ()> {
         self.tick = turn.tick;
+        self.memory_bytes = turn.memory_bytes;
+        self.arrived_ids = std::mem::take(&mut turn.arrived_ids);
         self.ending_since = turn.is_over.then(|| self.ending_since.unwrap_or(now));
         match std::mem::take(&mut turn.records) {
             records if records.is_empty() => Ok(None),
@@ -259,6 +326,7 @@ impl Lease {
     fn write(&mut self, now: Time, records: Vec<u8>) -> Option<Job> {
         let mut summary = self.summary.clone();
         summary.read(&records).then_some(())?;
+        self.changed_at = if summary.changes == self.summary.changes { self.changed_at } else { now };
         let offset = std::mem::replace(&mut self.summary, summary).len;
         let result = MatchRecord::new(&self.status, &self.summary).map(Box::new);
         self.ending_since = self.ending_since.or(result.as_ref().map(|_| now));

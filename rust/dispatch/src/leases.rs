@@ -11,18 +11,10 @@ use deltaplan_protocol::matches::{self, Order, Roster, Turn, WorkerReport};
 
 use crate::job::{Job, Outcome, StoredMatch};
 use crate::lease::{Lease, Need};
-use crate::output::{Event, Output, Totals, WorkerId};
+use crate::output::{Change, Event, Output, Totals, WorkerId};
 use crate::pool::Pool;
 
 const JOURNAL_PIECE_BYTES: usize = 256 * 1024;
-
-#[allow(clippy::large_enum_variant, reason = "nearly every change is an output")]
-pub(crate) enum Change {
-    Output(Output),
-    Job(Job),
-    /// That zone's match has got or lost its worker, or has ended.
-    Moved(String),
-}
 
 #[derive(Default)]
 pub(crate) struct Leases {
@@ -67,6 +59,11 @@ impl Leases {
     /// A match with no zone is ended as abandoned.
     pub fn insert(&mut self, now: Time, code: Option<String>, stored: StoredMatch) {
         let key = stored.key;
+        // The zone has been at another server meanwhile, so what is known here is outdated.
+        if code.is_some() && self.get(key).is_some_and(|lease| lease.code.is_none()) {
+            self.revoke(now, key);
+            self.by_key.remove(&key);
+        }
         self.by_key.entry(key).or_insert_with(|| Lease::new(now, code, stored));
         self.announce(key);
     }
@@ -79,6 +76,17 @@ impl Leases {
         }
         self.announce(key);
         Job::Release { key }
+    }
+
+    /// Aborts the running matches whose ids are meant.
+    pub fn end(&mut self, now: Time, is_meant: impl Fn(&[u8]) -> bool) {
+        for key in self.keys() {
+            let lease = self.by_key.get_mut(&key).expect("it was listed");
+            if !lease.is_lobby() && !lease.is_ended() && is_meant(&lease.summary.match_id) {
+                lease.abort(Reason::ENDED_BY_OPERATOR);
+                self.revoke(now, key);
+            }
+        }
     }
 
     /// The match has no zone any more. One that runs stays until it has a result.
@@ -116,7 +124,7 @@ impl Leases {
     }
 
     pub fn handle_report(&mut self, now: Time, worker: WorkerId, report: WorkerReport) {
-        let Some((key, step)) = self.pool.handle_report(now, worker, (report.running, report.step)) else {
+        let Some((key, step)) = self.pool.handle_report(now, worker, &report) else {
             return;
         };
         if let Some(lease) = self.by_key.get_mut(&key) {
@@ -196,6 +204,11 @@ impl Leases {
                     self.by_key.remove(&key);
                 }
                 _ if is_lobby && (lease.code.is_none() || matches!(need, Some(Need::End))) => {
+                    let player_ids = lease.no_shows();
+                    if !player_ids.is_empty() {
+                        self.emit(Event::NoShow { players: player_ids.len() });
+                        self.changes.push_back(Change::Job(Job::Penalize { key, player_ids }));
+                    }
                     let job = self.retire(now, key);
                     self.changes.push_back(Change::Job(job));
                 }
@@ -220,6 +233,9 @@ impl Leases {
             running: held().filter(|lease| !lease.is_lobby()).count(),
             waiting: live().count() - held().count(),
             longest_wait_s: live().map(|lease| lease.wait_s(now)).fold(0.0, f64::max),
+            longest_idle_s: live().map(|lease| lease.idle_s(now)).fold(0.0, f64::max),
+            memory_bytes: held().map(|lease| lease.memory_bytes).sum(),
+            most_memory_bytes: held().map(|lease| lease.memory_bytes).max().unwrap_or(0),
             ..self.pool.totals()
         }
     }

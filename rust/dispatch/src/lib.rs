@@ -1,41 +1,57 @@
-//! A server's side of matches on workers. [`Dispatcher`] routes between the zones, the leases and the database's jobs.
+//! A server's side of matches on workers. [`Dispatcher`] routes between the zones, the queues, the leases and the database's jobs.
 //! It has no SQL and no sockets, and no game runs it.
 
 mod blame;
 mod job;
+mod json;
 mod lease;
 mod leases;
 mod output;
+mod overview;
 mod pool;
+mod queue;
+pub mod rating;
 mod record;
 mod requests;
 mod room;
+mod sanctions;
+mod site;
 mod storage;
 mod summary;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use deltaplan_link::player::Call;
 use deltaplan_link::roster::MatchNews;
 use deltaplan_link::{Recipient, Refusal, Time};
 use deltaplan_matches::Reason;
 use deltaplan_matches::authority::HELLO_WEIGHT;
 use deltaplan_matches::packet::{BEACON_INTERVAL_S, Body, HEADER_BYTES, VERSION, packet};
 use deltaplan_protocol::matches::{
-    Chunk, ForwardedPacket, Packet, Status, Verdict, WorkerReport, WorkerStatus, order,
+    Chunk, ForwardedPacket, Packet, Search, Status, Verdict, WorkerReport, WorkerStatus, order,
 };
 use prost::Message;
-use rand::SeedableRng;
 use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 
-pub use job::{Job, MAX_PIECE_BYTES, Outcome, StoredMatch, Ticket};
+pub use job::{Enrollment, Job, Ladder, MAX_PIECE_BYTES, Outcome, StoredMatch, Ticket, zone_name};
+pub use json::value_of;
 use lease::Lease;
-use leases::{Change, Leases};
-pub use output::{Event, LOSS_CAUSES, Output, Totals, WorkerId};
+use leases::Leases;
+use output::Change;
+pub use output::{CallerId, Event, LOSS_CAUSES, Output, Totals, WorkerId, ZoneOrder};
+pub use overview::Overview;
+use overview::StorageRow;
+use queue::Queues;
+pub use queue::{DEFAULT_MAX_MEETINGS, pairing};
 pub use record::{MatchRecord, Placing};
 use requests::{Context, RequestHandler};
-pub use requests::{DEFAULT_WORKER_SHARE_PERCENT, TicketReader};
+pub use requests::{DEFAULT_WORKER_SHARE_PERCENT, TicketReader, storage_down};
 use room::{PendingRequest, Room};
+pub use sanctions::Sanction;
+use sanctions::Sanctions;
+pub use site::Site;
 use storage::{Queued, Requester, Storage};
 pub use summary::Summary;
 
@@ -45,6 +61,15 @@ const OVERSLEPT_S: f64 = 0.5;
 /// How many bytes a request counts for against its sender's rate, besides its own.
 const REQUEST_WEIGHT: f64 = 8000.0;
 
+pub struct Settings {
+    pub read_ticket: Option<TicketReader>,
+    pub allows_guests: bool,
+    pub worker_share_percent: u32,
+    /// Rated matches between two players in an hour.
+    pub max_meetings: u32,
+    pub season: String,
+}
+
 /// After any input, drain [`poll_output`](Self::poll_output) and [`poll_jobs`](Self::poll_jobs).
 pub struct Dispatcher {
     /// By code.
@@ -52,6 +77,10 @@ pub struct Dispatcher {
     leases: Leases,
     storage: Storage,
     handler: RequestHandler,
+    queues: Queues,
+    /// The name of the server that has the queues, unless that is this one.
+    queue_server: Option<String>,
+    sanctions: Sanctions,
     next_review_at: Time,
     next_worker_statuses_at: Time,
     outputs: VecDeque<Output>,
@@ -59,17 +88,18 @@ pub struct Dispatcher {
 
 /// What the driver calls.
 impl Dispatcher {
-    pub fn new(
-        now: Time,
-        read_ticket: Option<TicketReader>,
-        worker_share_percent: u32,
-        seed: [u8; 32],
-    ) -> Self {
+    pub fn new(now: Time, settings: Settings, seed: [u8; 32]) -> Self {
+        let Settings { read_ticket, allows_guests, worker_share_percent, max_meetings, season } = settings;
+        let mut rng = StdRng::from_seed(seed);
+        let for_queues = queue::Settings { season, max_meetings, worker_share_percent };
         Self {
+            queues: Queues::new(now, for_queues, StdRng::from_seed(rng.random())),
+            queue_server: None,
+            sanctions: Sanctions::default(),
             rooms: BTreeMap::new(),
             leases: Leases::default(),
             storage: Storage::new(now),
-            handler: RequestHandler { read_ticket, worker_share_percent, rng: StdRng::from_seed(seed) },
+            handler: RequestHandler { read_ticket, allows_guests, worker_share_percent, rng },
             next_review_at: now,
             next_worker_statuses_at: now,
             outputs: VecDeque::new(),
@@ -82,18 +112,17 @@ impl Dispatcher {
             (MatchNews::Opened { key, is_restored }, _) => {
                 let room = Room::new(&key, is_restored);
                 if is_restored {
-                    let requester = Requester { code: code.to_owned(), id: String::new(), nonce: 0 };
-                    self.storage.push(now, Job::Adopt { zone: room.name.clone() }, Some(requester));
+                    self.adopt(now, code, &room.name);
                 }
                 self.rooms.insert(code.to_owned(), room);
             }
-            (MatchNews::Members { members, address }, Some(room)) => {
+            (MatchNews::Members { members, player_ids, address }, Some(room)) => {
                 room.address = address;
                 if let Some(key) = room.key {
                     self.leases.charge(key, address);
                 }
-                room.set_members(members);
-                self.send_roster(code);
+                room.set_members(members, &player_ids);
+                self.send_roster(now, code);
             }
             (MatchNews::Message { from_id, is_leader, data }, Some(_)) => {
                 self.handle_packet(now, code, from_id, is_leader, &data)
@@ -152,6 +181,10 @@ impl Dispatcher {
         if has_storage_changed {
             self.outputs.push_back(Output::Event(Event::Storage { is_down: self.storage.is_down() }));
         }
+        if self.queues.is_pairing_due(now) && !self.storage.is_down() && self.queue_server.is_none() {
+            self.update_own_site(now);
+            self.queues.pair(now);
+        }
         self.review(now);
         if has_storage_changed || now >= self.next_worker_statuses_at {
             self.next_worker_statuses_at = now + BEACON_INTERVAL_S;
@@ -182,7 +215,104 @@ impl Dispatcher {
 
     pub fn totals(&self, now: Time) -> Totals {
         let (storage_lag_s, set_aside) = (self.storage.lag_s(now), self.storage.set_aside_count());
-        Totals { storage_lag_s, set_aside, ..self.leases.totals(now) }
+        let queues = self.queues.rows(now);
+        let queued = queues.iter().map(|queue| queue.players).sum();
+        let longest_search_s = queues.iter().map(|queue| queue.longest_wait_s).fold(0.0, f64::max);
+        Totals { storage_lag_s, set_aside, queued, longest_search_s, ..self.leases.totals(now) }
+    }
+
+    pub fn overview(&self, now: Time) -> Overview {
+        let Self { leases, storage, .. } = self;
+        Overview {
+            matches: leases
+                .iter()
+                .filter(|lease| !lease.is_ended())
+                .map(|lease| lease.describe(now))
+                .collect(),
+            queues: self.queues.rows(now),
+            workers: leases.pool.rows(),
+            database: StorageRow {
+                is_down: storage.is_down(),
+                lag_s: storage.lag_s(now),
+                set_aside_jobs: storage.set_aside_count(),
+            },
+        }
+    }
+
+    /// Carries out the operator's orders, the oldest first.
+    pub fn handle_sanctions(&mut self, now: Time, sanctions: Vec<Sanction>) {
+        for sanction in sanctions {
+            self.sanctions.add(now, sanction.clone());
+            if let Sanction::Ban { player_id, .. } = sanction
+                && let Some((caller, ban)) =
+                    self.queues.caller_of(&player_id).zip(self.sanctions.check_player(now, &player_id).err())
+            {
+                self.queues.refuse(caller, ban);
+            }
+        }
+        Vec::from_iter(self.rooms.keys().cloned()).iter().for_each(|code| self.expel_banned(now, code));
+        self.leases.end(now, |match_id| self.sanctions.is_ended(match_id));
+        self.review(now);
+    }
+}
+
+/// The queues.
+impl Dispatcher {
+    /// Takes a call that holds a search.
+    pub fn handle_search(&mut self, now: Time, caller: CallerId, call: &Call, search: Search) {
+        if let Some(server) = &self.queue_server {
+            self.queues.remove(caller);
+            return self.outputs.push_back(Output::Redirect(caller, server.clone()));
+        }
+        if let Err(refusal) = self.try_search(now, caller, call, search) {
+            self.queues.refuse(caller, refusal);
+        }
+        self.route(now);
+    }
+
+    pub fn handle_hang_up(&mut self, caller: CallerId) {
+        self.queues.remove(caller);
+    }
+
+    /// Answers an [`Output::OpenZone`], with no code if the zone could not be opened.
+    pub fn handle_zone(&mut self, now: Time, key: i64, code: Option<String>) {
+        self.queues.handle_zone(now, key, code);
+        self.route(now);
+    }
+
+    /// What this server's workers can take.
+    pub fn site(&self) -> Site {
+        self.leases.pool.site()
+    }
+
+    /// `others` are the other servers by their names, and `queue_server` is the one of them that has the queues, if any.
+    pub fn set_other_servers(&mut self, others: Vec<(String, Site)>, queue_server: Option<String>) {
+        self.queues.set_other_sites(others);
+        self.queue_server = queue_server;
+    }
+
+    fn try_search(
+        &mut self,
+        now: Time,
+        caller: CallerId,
+        call: &Call,
+        search: Search,
+    ) -> Result<(), Refusal> {
+        let (player, mut held) = (call.player.as_ref().map_err(Refusal::clone)?, 0);
+        self.sanctions.check_player(now, &player.id)?;
+        if !self.queues.has(caller) {
+            if self.storage.is_down() {
+                return Err(storage_down());
+            }
+            self.update_own_site(now);
+            held = call.address.map_or(0, |address| self.leases.held_by(address, None));
+        }
+        self.queues.handle_search(now, caller, call, player, search, held)
+    }
+
+    fn update_own_site(&mut self, now: Time) {
+        let is_counted = |key| self.leases.get(key).is_some_and(|lease| lease.reservation().is_some());
+        self.queues.set_own_site(now, self.leases.pool.site(), is_counted);
     }
 }
 
@@ -251,6 +381,10 @@ impl Dispatcher {
     fn handle_failure(&mut self, now: Time, queued: Queued) {
         if let Job::Claim { .. } | Job::Write { .. } | Job::Adopt { .. } = *queued.job {
             self.storage.set_aside(now, queued);
+        } else if let Job::Enroll { caller, .. } = *queued.job {
+            self.queues.refuse(caller, storage_down());
+        } else if let Job::Reserve { key, .. } = *queued.job {
+            self.queues.dissolve(key);
         } else if let Some(requester) = &queued.requester {
             let refusal = Refusal::new(Reason::STORAGE_DOWN, "the server's database has refused that");
             self.answer(requester, Err(refusal));
@@ -270,12 +404,27 @@ impl Dispatcher {
                 self.leases.send(key, order::Body::Piece(Chunk { offset, data, ..Chunk::default() }));
             }
             (Job::Write { .. }, outcome, _) => self.leases.handle_write(now, &job, &outcome, now - since),
+            (&Job::Enroll { caller, .. }, Outcome::Enrolled(enrollment), _) => {
+                self.queues.handle_enrollment(now, caller, *enrollment)
+            }
+            (Job::Reserve { key, zone, status, .. }, Outcome::Done, _)
+                if let Some(reservation) = &status.reservation =>
+            {
+                self.queues.handle_reserved(now, *key, reservation);
+                // Any other server adopts the zone when its first player comes.
+                if self.rooms.get(&reservation.code).is_some_and(|room| room.name == *zone) {
+                    self.adopt(now, &reservation.code, zone);
+                }
+            }
+            (&Job::Reserve { key, .. }, ..) => self.queues.dissolve(key),
             (Job::Adopt { zone }, Outcome::Found { mut matches, player_ids }, Some(room))
                 if room.name == *zone =>
             {
                 matches.sort_by_key(|stored| stored.status.number);
                 let (last, requests) = (matches.pop(), room.finish_restoring(player_ids));
                 room.key = last.as_ref().map(|stored| stored.key);
+                let must_end =
+                    last.as_ref().is_some_and(|stored| self.sanctions.is_ended(&stored.summary.match_id));
                 match last {
                     Some(stored) => {
                         let key = stored.key;
@@ -287,6 +436,10 @@ impl Dispatcher {
                     }
                 }
                 matches.into_iter().for_each(|stored| self.leases.insert(now, None, stored));
+                if must_end {
+                    self.leases.end(now, |match_id| self.sanctions.is_ended(match_id));
+                }
+                self.expel_banned(now, code);
                 return requests.into_iter().for_each(|request| self.handle_request(now, request));
             }
             (_, Outcome::Found { matches, .. }, _) => {
@@ -299,7 +452,7 @@ impl Dispatcher {
                 verdict = room
                     .check_player(pilot_id, &ticket.player_id)
                     .map(|()| room.set_player(pilot_id, &ticket.player_id));
-                self.send_roster(code);
+                self.send_roster(now, code);
             }
             // Notify only after the release commits. Otherwise a restart could restore this match while the leader runs
             // the next one.
@@ -322,7 +475,7 @@ impl Dispatcher {
     }
 
     fn route(&mut self, now: Time) {
-        while let Some(change) = self.leases.poll_change() {
+        while let Some(change) = self.leases.poll_change().or_else(|| self.queues.poll_change()) {
             match change {
                 Change::Output(output) => self.outputs.push_back(output),
                 Change::Job(job) => self.storage.push(now, job, None),
@@ -335,7 +488,24 @@ impl Dispatcher {
         self.leases.get(self.rooms.get(code)?.key?)
     }
 
-    fn send_roster(&mut self, code: &str) {
+    fn adopt(&mut self, now: Time, code: &str, zone: &str) {
+        let requester = Requester { code: code.to_owned(), id: String::new(), nonce: 0 };
+        self.storage.push(now, Job::Adopt { zone: zone.to_owned() }, Some(requester));
+    }
+
+    fn expel_banned(&mut self, now: Time, code: &str) {
+        for (id, player_id) in self.rooms.get(code).into_iter().flat_map(Room::players) {
+            let ban = self.sanctions.check_player(now, player_id).err();
+            self.outputs.extend(ban.map(|it| Output::Expel {
+                code: code.to_owned(),
+                id: id.clone(),
+                reason: it.text,
+            }));
+        }
+    }
+
+    fn send_roster(&mut self, now: Time, code: &str) {
+        self.expel_banned(now, code);
         if let Some((room, key)) = self.rooms.get(code).and_then(|room| Some((room, room.key?))) {
             self.leases.send(key, order::Body::Roster(room.roster()));
             self.send_worker_status(code, Recipient::Everyone, None);

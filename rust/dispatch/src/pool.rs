@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use deltaplan_link::{Time, check_name};
-use deltaplan_matches::rules::MAX_RULEBOOKS;
+use deltaplan_matches::rules::{MAX_MODES, MAX_RULEBOOKS};
 use deltaplan_matches::worker::MAX_CAPACITY;
-use deltaplan_protocol::cut;
-use deltaplan_protocol::matches::{Offer, Status};
+use deltaplan_protocol::matches::{Mode, Offer, Status, WorkerReport};
+use deltaplan_protocol::{MAX_MEMBERS, cut};
 
 use crate::lease::Lease;
 use crate::output::{Totals, WorkerId};
+use crate::overview::WorkerRow;
+use crate::site::Site;
 
 /// A worker that reports nothing for this long is dead, frozen or stuck in a script.
 const SILENCE_S: f64 = 2.5;
@@ -17,6 +19,8 @@ const SILENCE_S: f64 = 2.5;
 #[derive(Default)]
 struct ConnectedWorker {
     offer: Offer,
+    /// It is set while the worker is overloaded.
+    limit: Option<u32>,
     heard_at: Time,
     /// The key of the match whose rules are running, and its step.
     running: (i64, u64),
@@ -33,6 +37,12 @@ impl ConnectedWorker {
     fn room(&self, is_ended: bool) -> usize {
         let taken = if is_ended { self.ended.len() } else { self.live.len() };
         (self.offer.capacity as usize).saturating_sub(taken)
+    }
+
+    /// An overloaded worker still takes a running match that has lost its own, because that is better late than aborted.
+    fn room_for_lobbies(&self) -> usize {
+        self.room(false)
+            .min(self.limit.map_or(usize::MAX, |limit| (limit as usize).saturating_sub(self.live.len())))
     }
 }
 
@@ -63,16 +73,22 @@ impl Pool {
     }
 
     /// Returns the match and the step that the worker has now finished, or `None` if it has been removed.
-    pub fn handle_report(&mut self, now: Time, id: WorkerId, running: (i64, u64)) -> Option<(i64, u64)> {
+    pub fn handle_report(&mut self, now: Time, id: WorkerId, report: &WorkerReport) -> Option<(i64, u64)> {
         let link = self.links.get_mut(&id)?;
         link.heard_at = now;
-        Some(std::mem::replace(&mut link.running, running))
+        link.limit = report.limit;
+        Some(std::mem::replace(&mut link.running, (report.running, report.step)))
     }
 
     /// Returns whether the offer is sound.
     pub fn handle_offer(&mut self, id: WorkerId, offer: &Offer) -> bool {
         let names = offer.rules.iter().flat_map(|(name, version)| [name, version]);
+        let has_slots = |mode: &Mode| {
+            (1..=MAX_MEMBERS as u64).contains(&(u64::from(mode.teams) * u64::from(mode.team_size)))
+        };
         let is_valid = offer.capacity <= MAX_CAPACITY
+            && offer.modes.len() <= MAX_RULEBOOKS * MAX_MODES
+            && offer.modes.iter().all(has_slots)
             && offer.rules.len() <= MAX_RULEBOOKS
             && names.into_iter().all(|name| check_name("a name", name).is_ok());
         self.links.get_mut(&id).filter(|_| is_valid).map(|link| link.offer = offer.clone()).is_some()
@@ -91,7 +107,9 @@ impl Pool {
     pub fn check_room(&self, status: &Status, replaced: Option<i64>) -> Result<(), String> {
         let able = || self.accepting().filter(|link| link.has_rules(status));
         let (rules, version) = (cut(&status.rules, 64), cut(&status.rules_version, 64));
-        if able().any(|link| link.room(false) > 0 || replaced.is_some_and(|key| link.live.contains(&key))) {
+        if able()
+            .any(|link| link.room_for_lobbies() > 0 || replaced.is_some_and(|key| link.live.contains(&key)))
+        {
             Ok(())
         } else if able().next().is_some() {
             Err(format!("every worker for the rules {rules:?} is full: try again later"))
@@ -114,10 +132,15 @@ impl Pool {
     pub fn reserve(&mut self, key: i64, lease: &Lease) -> Option<WorkerId> {
         let is_ended = lease.is_ended();
         let is_willing = |link: &ConnectedWorker| !link.offer.is_draining || !(is_ended || lease.is_lobby());
-        let able = self.links.iter_mut().filter(|(_, link)| {
-            link.has_rules(lease.status()) && link.room(is_ended) > 0 && is_willing(link)
-        });
-        let (id, link) = able.max_by_key(|(_, link)| (!link.offer.is_draining, link.room(is_ended)))?;
+        let room = |link: &ConnectedWorker| {
+            if lease.is_lobby() { link.room_for_lobbies() } else { link.room(is_ended) }
+        };
+        let able = self
+            .links
+            .iter_mut()
+            .filter(|(_, link)| link.has_rules(lease.status()) && room(link) > 0 && is_willing(link));
+        let (id, link) =
+            able.max_by_key(|(_, link)| (!link.offer.is_draining, link.limit.is_none(), room(link)))?;
         if is_ended {
             link.ended.push_back(key)
         } else {
@@ -154,11 +177,31 @@ impl Pool {
         self.links.values().filter(|link| !link.offer.is_draining)
     }
 
+    pub fn site(&self) -> Site {
+        let mut site = Site::default();
+        for link in self.accepting() {
+            link.offer
+                .modes
+                .iter()
+                .for_each(|mode| site.add(mode, link.offer.capacity, link.room_for_lobbies() as u32));
+        }
+        site
+    }
+
+    pub fn rows(&self) -> Vec<WorkerRow> {
+        let row = |(id, link): (&WorkerId, &ConnectedWorker)| {
+            let Offer { capacity, is_draining, rules, .. } = link.offer.clone();
+            WorkerRow { id: *id, matches: link.live.len(), capacity, limit: link.limit, is_draining, rules }
+        };
+        self.links.iter().map(row).collect()
+    }
+
     pub fn totals(&self) -> Totals {
         Totals {
             workers: self.links.len(),
             draining_workers: self.links.len() - self.accepting().count(),
             capacity: self.accepting().map(|link| link.offer.capacity as usize).sum(),
+            overloaded_workers: self.links.values().filter(|link| link.limit.is_some()).count(),
             ..Totals::default()
         }
     }

@@ -4,11 +4,13 @@ use deltaplan_link::check_name;
 use deltaplan_matches::presence_name;
 use deltaplan_matches::rules::dictionary_in;
 use deltaplan_matches::value::Value;
-use deltaplan_protocol::matches::{Phase, Presence, Status};
-use deltaplan_protocol::value::Kind;
+use deltaplan_protocol::matches::{Phase, Presence, Reservation, Status};
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use crate::job::Ladder;
+use crate::json::json_of;
+use crate::rating::{Contestant, Skill, rate};
 use crate::summary::Summary;
 
 /// Its JSON is what the server's routes give.
@@ -22,6 +24,8 @@ pub struct MatchRecord {
     pub is_ranked: bool,
     /// Empty if it is ranked.
     pub unranked_reason: &'static str,
+    /// The ladder whose ratings it changes, if any.
+    pub ladder: Option<Ladder>,
     /// By slot.
     pub players: Vec<Placing>,
     pub options: Json,
@@ -37,6 +41,11 @@ pub struct Placing {
     /// An aborted match has no places and no scores. Whoever quit a ranked match is placed after all who stayed.
     pub place: Option<i64>,
     pub score: Option<f64>,
+    /// In a rated match: the rating afterwards, and the difference.
+    pub rating: Option<i64>,
+    pub rating_change: Option<i64>,
+    #[serde(skip)]
+    pub skill_change: Option<Skill>,
 }
 
 impl MatchRecord {
@@ -49,6 +58,7 @@ impl MatchRecord {
         let unranked_reason = match () {
             () if ending.phase() != Phase::Finished => "aborted",
             () if !status.needs_ticket => "no_tickets",
+            () if status.reservation.as_ref().is_some_and(|it| !it.is_rated) => "unrated",
             () if summary.players.iter().any(|seat| seat.is_computer) => "computers",
             () if result.get("is_ranked") == Some(&Value::Bool(false)) => "rules",
             () if mode.is_none() => "bad_mode",
@@ -72,7 +82,22 @@ impl MatchRecord {
                 presence: presence_name(seat.presence()),
                 place,
                 score: list("scores").get(slot).and_then(Value::as_number),
+                rating: None,
+                rating_change: None,
+                skill_change: None,
             }
+        });
+        let mut players = Vec::from_iter(players);
+        let rated = status
+            .reservation
+            .as_ref()
+            .filter(|it| unranked_reason.is_empty() && it.seats.len() == players.len());
+        rated.into_iter().for_each(|reservation| add_ratings(&mut players, reservation, has_quit));
+        let ladder = rated.cloned().map(|Reservation { ladder, mode, season, .. }| Ladder {
+            rules: status.rules.clone(),
+            ladder,
+            mode,
+            season,
         });
         Some(Self {
             match_id: hex::encode(&summary.match_id),
@@ -82,17 +107,25 @@ impl MatchRecord {
             team_size: team_size.unwrap_or_default(),
             is_ranked: unranked_reason.is_empty(),
             unranked_reason,
-            players: players.collect(),
+            ladder,
+            players,
             options: json_of(&options, false),
             result: json_of(&result, false),
         })
     }
+}
 
-    /// A win is a first place that the rules haven't given to everyone. So an ally who quits makes nobody a winner.
-    pub fn has_won(&self, player: &Placing) -> bool {
-        let is_shared =
-            self.result["places"].as_array().is_some_and(|places| places.iter().all(|place| place == 1));
-        player.place == Some(1) && !is_shared && self.players.iter().any(|other| other.place > Some(1))
+/// A player is in one rated match at a time, so what the reservation knows of their skill still holds.
+fn add_ratings(players: &mut [Placing], reservation: &Reservation, has_quit: impl Fn(usize) -> bool) {
+    let contestants =
+        Vec::from_iter(reservation.seats.iter().zip(&*players).enumerate().map(|(slot, (seat, player))| {
+            let skill = Skill { mean: seat.mean, deviation: seat.deviation, rating: seat.rating };
+            Contestant { skill, place: player.place.unwrap_or(1), has_quit: has_quit(slot) }
+        }));
+    let changes = rate(&contestants, reservation.team_size as usize);
+    for ((player, before), change) in players.iter_mut().zip(&contestants).zip(changes) {
+        player.rating = Some(before.skill.rating + change.rating);
+        (player.rating_change, player.skill_change) = (Some(change.rating), Some(change));
     }
 }
 
@@ -100,38 +133,4 @@ impl MatchRecord {
 fn mode_of(value: &Value) -> Option<String> {
     let text = value.as_text().map(str::to_owned).or(value.as_whole().map(|number| number.to_string()))?;
     (text.is_empty() || check_name("a mode", &text).is_ok()).then_some(text)
-}
-
-/// A vector or a packed array becomes a flat list of numbers, and a key that is no String becomes its own JSON.
-///
-/// JSON inside a key is escaped, which doubles its backslashes. So that this doesn't repeat at each level, a Dictionary
-/// `in_key` that has containers as its keys becomes a list of pairs.
-fn json_of(value: &Value, in_key: bool) -> Json {
-    fn list<const SIZE: usize, T: Into<Json>>(bytes: &[u8], read: fn([u8; SIZE]) -> T) -> Json {
-        bytes.as_chunks().0.iter().map(|number| read(*number)).collect()
-    }
-    use Kind::*;
-    match value {
-        Value::Nil => Json::Null,
-        Value::Bool(flag) => (*flag).into(),
-        Value::Int(number) => (*number).into(),
-        Value::Float(number) => (*number).into(),
-        Value::Text(_, text) => text.as_str().into(),
-        Value::Numbers(PackedByteArray, bytes) => list(bytes, u8::from_le_bytes),
-        Value::Numbers(Vector2i | Vector3i | Vector4i | Rect2i | PackedInt32Array, bytes) => {
-            list(bytes, i32::from_le_bytes)
-        }
-        Value::Numbers(PackedInt64Array, bytes) => list(bytes, i64::from_le_bytes),
-        Value::Numbers(PackedFloat64Array, bytes) => list(bytes, f64::from_le_bytes),
-        Value::Numbers(_, bytes) => list(bytes, f32::from_le_bytes),
-        Value::Container(_) if in_key && value.entries().any(|(key, _)| key.as_container().is_some()) => {
-            value.entries().map(|(key, value)| Json::from([key, value].map(|it| json_of(it, true)))).collect()
-        }
-        Value::Container(_) if value.is_dictionary() => {
-            let name =
-                |key: &Value| key.as_text().map_or_else(|| json_of(key, true).to_string(), str::to_owned);
-            Json::Object(value.entries().map(|(key, value)| (name(key), json_of(value, in_key))).collect())
-        }
-        Value::Container(list) => list.items().iter().map(|item| json_of(item, in_key)).collect(),
-    }
 }

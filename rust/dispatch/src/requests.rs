@@ -34,6 +34,7 @@ pub(crate) struct Context<'a> {
 
 pub(crate) struct RequestHandler {
     pub read_ticket: Option<TicketReader>,
+    pub allows_guests: bool,
     pub worker_share_percent: u32,
     pub rng: StdRng,
 }
@@ -45,12 +46,15 @@ impl RequestHandler {
         let lease = key.and_then(|key| context.leases.get(key));
         let job = match body {
             None => Err(Refusal::new(Refusal::UNSUPPORTED, "the server doesn't know that request")),
-            _ if context.storage.is_down() || context.room.is_restoring() => Err(Refusal::new(
-                Reason::STORAGE_DOWN,
-                "the server's database is down or full: try again later",
-            )),
+            _ if context.storage.is_down() || context.room.is_restoring() => Err(storage_down()),
             Some(Body::Ticket(ticket)) => self.check_ticket(context.room, requester, ticket),
             _ if !is_leader => Err(Refusal::not_leader()),
+            _ if lease.is_some_and(|lease| lease.status().reservation.is_some() && !lease.is_ended()) => {
+                Err(Refusal::new(
+                    Reason::MATCH_RUNNING,
+                    "the queue has made this match, and no player can change or end it",
+                ))
+            }
             _ if lease.is_some_and(|lease| !lease.is_lobby() && !lease.is_ended()) => {
                 Err(Refusal::new(Reason::MATCH_RUNNING, "a worker's match runs until its rules end it"))
             }
@@ -82,7 +86,7 @@ impl RequestHandler {
         if options.len() > MAX_OPTIONS_BYTES || !decode(&options).is_ok_and(|options| options.is_dictionary())
         {
             return Err(Refusal::new(Refusal::BAD_VALUE, "the options are too large, or no Dictionary"));
-        } else if needs_ticket && self.read_ticket.is_none() {
+        } else if needs_ticket && self.read_ticket.is_none() && !self.allows_guests {
             return Err(no_tickets());
         }
         // Earlier endings and the last match come from the server's own records, because a leader could make some up.
@@ -123,4 +127,8 @@ impl RequestHandler {
 
 fn no_tickets() -> Refusal {
     Refusal::new(Refusal::UNSUPPORTED, "the server has no ticket key")
+}
+
+pub fn storage_down() -> Refusal {
+    Refusal::new(Reason::STORAGE_DOWN, "the server's database is down or full: try again later")
 }

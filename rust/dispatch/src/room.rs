@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use deltaplan_link::roster::Member;
 use deltaplan_link::{Bucket, Refusal, Time};
 use deltaplan_matches::Reason;
-use deltaplan_matches::rules::fingerprint;
 use deltaplan_protocol::matches::{Presence, Roster, Seat, request};
 use deltaplan_protocol::rates::COMMANDS_FORWARDED;
 
+use crate::job::zone_name;
 use crate::storage::Requester;
 
 /// How many of a pilot's requests are remembered, and how many may wait while a zone is being restored.
@@ -31,7 +31,7 @@ pub(crate) struct PendingRequest {
 
 #[derive(Default)]
 pub(crate) struct Room {
-    /// The database's name for the zone. The zone's own key is a secret of its pilots.
+    /// The database's name for the zone.
     pub name: String,
     /// The key of the zone's match, if the server has one.
     pub key: Option<i64>,
@@ -43,14 +43,14 @@ pub(crate) struct Room {
     guests: BTreeMap<String, Guest>,
     /// By pilot.
     player_ids: BTreeMap<String, String>,
+    logins: BTreeMap<String, String>,
     /// The requests that wait until the database has said what a restored zone was playing. `None` after that.
     deferred: Option<Vec<PendingRequest>>,
 }
 
 impl Room {
     pub fn new(zone_key: &str, is_restored: bool) -> Self {
-        let name = hex::encode(fingerprint(zone_key.as_bytes()));
-        Self { name, deferred: is_restored.then(Vec::new), ..Self::default() }
+        Self { name: zone_name(zone_key), deferred: is_restored.then(Vec::new), ..Self::default() }
     }
 
     pub fn is_restoring(&self) -> bool {
@@ -72,11 +72,25 @@ impl Room {
         self.deferred.take().unwrap_or_default()
     }
 
-    pub fn set_members(&mut self, members: Vec<Member>) {
+    /// `logins` has the players who have logged in, by pilot.
+    pub fn set_members(&mut self, members: Vec<Member>, logins: &BTreeMap<String, String>) {
         let is_member = |id: &String| members.iter().any(|member| member.peer.id == *id);
         self.guests.retain(|id, _| is_member(id));
         self.player_ids.retain(|id, _| is_member(id));
         self.members = members;
+        for (id, player_id) in logins {
+            let is_present = self.members.iter().any(|member| member.peer.id == *id && !member.away);
+            let is_unclaimed = !self.player_ids.values().any(|other| other == player_id);
+            if (is_present || is_unclaimed) && self.check_player(id, player_id).is_ok() {
+                self.set_player(id, player_id);
+            }
+        }
+        self.logins.clone_from(logins);
+    }
+
+    /// Each pilot with their player. One who has logged in from two games is there twice.
+    pub fn players(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.logins.iter().chain(self.player_ids.iter().filter(|(id, _)| !self.logins.contains_key(*id)))
     }
 
     pub fn roster(&self) -> Roster {

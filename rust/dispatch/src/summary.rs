@@ -14,6 +14,10 @@ pub struct Summary {
     pub(crate) match_id: Vec<u8>,
     pub(crate) players: Vec<Seat>,
     pub(crate) ending: Option<Ending>,
+    /// Counts the records which show that something has happened.
+    pub(crate) changes: u64,
+    /// That of the last checkpoint.
+    hash: u64,
     seed: Vec<u8>,
     tick: u64,
 }
@@ -41,6 +45,9 @@ impl Summary {
                 }
                 Entry::Reseating(change) => _ = apply_reseating(&mut self.players, &change),
                 Entry::Ending(ending) => self.ending = Some(ending),
+                Entry::Checkpoint(it) => {
+                    self.changes += u64::from(std::mem::replace(&mut self.hash, it.hash) != it.hash)
+                }
                 _ => {}
             }
             self.snapshot_at = if is_snapshot { self.len } else { self.snapshot_at };

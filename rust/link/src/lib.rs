@@ -13,6 +13,7 @@ pub mod lane;
 mod name;
 pub mod outbox;
 pub mod path;
+pub mod player;
 mod refusal;
 pub mod roster;
 mod slew;

@@ -13,6 +13,8 @@ impl Refusal {
     pub const MATCH_RUNNING: &str = "MATCH_RUNNING";
     pub const NOT_IN_ZONE: &str = "NOT_IN_ZONE";
     pub const NOT_LEADER: &str = "NOT_LEADER";
+    pub const NO_PLAYER: &str = "NO_PLAYER";
+    pub const TICKET_EXPIRED: &str = "TICKET_EXPIRED";
     pub const TOO_FAST: &str = "TOO_FAST";
     pub const UNKNOWN_PILOT: &str = "UNKNOWN_PILOT";
     pub const UNSUPPORTED: &str = "UNSUPPORTED_REQUEST";

@@ -1,5 +1,6 @@
 //! Who is in a zone and who leads it, as every layer sees that.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -137,6 +138,8 @@ pub enum MatchNews {
     },
     Members {
         members: Vec<Member>,
+        /// By pilot: the players who have logged in.
+        player_ids: BTreeMap<String, String>,
         /// What the per-address limits count the zone under, unless it is exempt.
         address: Option<IpAddr>,
     },

@@ -17,6 +17,7 @@ mod player;
 mod prediction;
 pub mod reason;
 pub mod rules;
+pub mod search;
 mod seen;
 mod session;
 mod simulation;

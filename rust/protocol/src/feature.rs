@@ -23,6 +23,10 @@ pub enum Feature {
     Paths,
     /// Each zone has a secret for invitations, and may be only for invited pilots or have a password.
     Invitations,
+    /// The server takes a player's login, and calls about its queue and its ladders.
+    Players,
+    /// The server is one of several behind its address, and may send the client on to another.
+    Redirects,
 }
 
 impl Feature {

@@ -8,6 +8,8 @@ pub const DEFAULT_PORT: u16 = 8080;
 pub const LAN_PORT: u16 = 8081;
 /// The WebSocket's path.
 pub const WS_PATH: &str = "/v1/ws";
+/// The query parameter that names one of several servers behind an address.
+pub const SERVER_PARAMETER: &str = "server";
 /// The path of a worker's WebSocket.
 pub const WORKER_PATH: &str = "/v1/worker";
 /// Bytes in the largest message between a server and a worker, which may hold a whole state.

@@ -1,4 +1,4 @@
-//! The types that are generated from `match.proto` and `worker.proto`.
+//! The types that are generated from `match.proto`, `queue.proto` and `worker.proto`.
 
 #![allow(clippy::all, reason = "generated code")]
 

@@ -121,6 +121,9 @@ messages! {
     "addonLinks" => AddonLinks,
     "addonInvitation" => AddonInvitation,
     "addonPasswordSalt" => AddonPasswordSalt,
+    "addonLogin" => AddonLogin,
+    "addonCall" => AddonCall,
+    "addonRedirect" => AddonRedirect,
 }
 
 impl Message {

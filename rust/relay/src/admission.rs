@@ -85,6 +85,32 @@ pub(super) fn check_access(
     })
 }
 
+/// Checks a newcomer to a zone whose seats are reserved, and gives them their name there. Returns the id of the seat
+/// that their player has already, if that is empty.
+pub(super) fn check_reservation(
+    request: &Request,
+    zone: &HostedZone,
+    pilot: &mut Pilot,
+    entry: Option<&AddonEntry>,
+) -> Result<Option<String>, Refusal> {
+    let refuse = |cause: &str| {
+        Refusal::new(ErrorCode::NotInvited, format!("the zone's seats are reserved, and {cause}"))
+    };
+    let player = pilot.player(request.now).map_err(|denial| refuse(&denial.text))?;
+    let name = zone
+        .players()
+        .reserved_name(&player.id)
+        .filter(|_| entry.is_some() && pilot.features.has(Feature::Channel));
+    pilot.name.clone_from(name.ok_or_else(|| refuse("none is this player's"))?);
+    match zone.players().pilot_of(&player.id).and_then(|id| zone.seats().get(id)) {
+        // Two games of one player would take the seat from each other without end.
+        Some(seat) if seat.connection().is_some() && old_seat(request, zone, pilot, entry).is_none() => {
+            Err(Refusal::new(ErrorCode::ZoneFull, "the player is in the zone already, in another game"))
+        }
+        seat => Ok(seat.map(|seat| seat.peer.id.clone())),
+    }
+}
+
 /// Decides whether a zone has room for a newcomer, and whether its leader wants them.
 pub(super) fn admit(zone: &HostedZone, pilot: &Pilot, entry: Option<&AddonEntry>) -> Answer {
     let settings = zone.channel().settings();

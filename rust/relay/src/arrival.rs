@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use deltaplan_link::{Bucket, Time};
+use deltaplan_link::player::Player;
+use deltaplan_link::{Bucket, Refusal as Denial, Time};
 use deltaplan_protocol::rates::JOINS;
 use deltaplan_protocol::v1::{AddonEntry, ErrorCode, ZoneJoined};
 use deltaplan_protocol::{Envelope, Feature, Features, Message, Payload, RawJson};
@@ -26,9 +27,23 @@ pub(super) struct Pilot {
     pub direct_ids: Vec<String>,
     /// The pilot hasn't come over a plug-in transport.
     pub has_socket: bool,
+    /// What the pilot's last login has come to.
+    pub login: Option<Result<Player, Denial>>,
+    /// The relay's owner must hear when this connection ends.
+    pub has_called: bool,
 }
 
 impl Pilot {
+    pub fn player(&self, now: Time) -> Result<Player, Denial> {
+        match &self.login {
+            None => Err(Denial::new(Denial::NO_PLAYER, "this game has not said who its player is")),
+            Some(Ok(player)) if player.expires_at <= now => {
+                Err(Denial::new(Denial::TICKET_EXPIRED, "the ticket has expired"))
+            }
+            Some(outcome) => outcome.clone(),
+        }
+    }
+
     pub fn count_join(&mut self, now: Time) -> Result<(), Refusal> {
         if !self.joins.try_spend(now, JOINS, 1.0) {
             let text =

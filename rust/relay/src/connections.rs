@@ -159,6 +159,10 @@ impl Connections {
         &self.stats
     }
 
+    pub fn count_reconnect(&mut self, outcome: &'static str) {
+        *self.stats.reconnects.entry(outcome).or_default() += 1;
+    }
+
     pub fn count_refusal(&mut self, reason: &'static str) {
         *self.stats.refusals.entry(reason).or_default() += 1;
     }

@@ -10,17 +10,20 @@ mod claim;
 mod connection;
 mod connections;
 mod departure;
+mod directory;
 mod forwarding;
 mod gate;
 mod last_state;
 mod limits;
 mod listing;
 mod lobby;
+mod login;
 mod mail_budget;
 mod moderation;
 mod origin;
 mod output;
 mod paths;
+mod players;
 mod protection;
 mod refusal;
 mod report;
@@ -44,7 +47,7 @@ use deltaplan_link::streams::StreamId;
 use deltaplan_link::time::{OVERSLEPT_S, Time, earliest};
 use deltaplan_link::{Recipient, Transmit};
 use deltaplan_protocol::json::{self, Reading};
-use deltaplan_protocol::v1::{AddonChannel, AddonTurn, Probe};
+use deltaplan_protocol::v1::{AddonCall, AddonChannel, AddonKick, AddonTurn, Probe};
 use deltaplan_protocol::{
     Contract, Encoding, Envelope, Frame, FrameRef, MAX_READ_BYTES, Message, binary, close,
 };
@@ -54,18 +57,26 @@ use connection::KEPT_SEAT_SILENCE_S;
 use connections::{Connections, Timeout};
 pub use deltaplan_zone::stored::{Stored, StoredZone};
 use departure::Departure;
+use directory::Waiting;
+pub use directory::{Finding, Question};
 use gate::Gate;
 pub use gate::Ticket;
 pub use limits::{Limit, Limits, RelayConfig};
+pub use listing::ListedZone;
 use lobby::Lobby;
 pub use origin::{ConnId, Origin};
 use output::Output;
 use refusal::Refusal;
-pub use report::{DELAY_BOUNDS_S, MemberInfo, PilotLink, RelayEvent, SeatChange, Stats, Totals, ZoneInfo};
+pub use report::{
+    DELAY_BOUNDS_S, MemberInfo, PilotLink, RECONNECT_OUTCOMES, RelayEvent, SeatChange, Stats, Totals,
+    ZoneInfo,
+};
+pub use request::LoginReader;
 use request::Request;
 pub use standby::IsNeighbour;
 use zone::{Host, HostedZone};
 use zones::Zones;
+pub use zones::code_range;
 
 /// Timers are checked for all connections at once, and no more often than this.
 const SWEEP_INTERVAL_S: f64 = 0.1;
@@ -85,6 +96,8 @@ pub struct Relay {
     connections: Connections,
     lobby: Lobby,
     zones: Zones,
+    waiting: Waiting,
+    read_login: Option<LoginReader>,
     /// How this relay is reached, besides the addresses of its sockets.
     own_places: Vec<String>,
     is_stopped: bool,
@@ -97,14 +110,17 @@ impl Relay {
     /// `port` is where the relay listens, and `unix_origin` the Unix time at which `now` is 0. Pongs count
     /// from that, so that they never step with the wall clock.
     pub fn new(config: RelayConfig, port: u16, unix_origin: f64, seed: [u8; 32]) -> Self {
-        let RelayConfig { migrates, survives_restart, has_workers, .. } = config;
-        let host = Host { port, unix_origin, migrates, survives_restart, has_workers, ..Host::default() };
+        let RelayConfig { migrates, survives_restart, has_workers, is_shared, .. } = config;
+        let host =
+            Host { port, unix_origin, migrates, survives_restart, has_workers, is_shared, ..Host::default() };
         Self {
             config,
             gate: Gate::default(),
             connections: Connections::default(),
             lobby: Lobby::default(),
             zones: Zones::new(host, seed),
+            waiting: Waiting::default(),
+            read_login: None,
             own_places: Vec::new(),
             is_stopped: false,
             has_failed: false,
@@ -279,10 +295,8 @@ impl Relay {
         }
         self.zones.handle_timeout(now);
         for (id, join) in self.lobby.take_held_joins() {
-            let reading =
-                Reading { request_id: join.request_id, envelope: Ok(Some(join)), canonical_state: None };
             self.route(now);
-            self.act_on(now, id, reading, false);
+            self.act_on(now, id, reading_of(join), false);
         }
         self.route(now);
         let (seats, retry) =
@@ -508,28 +522,40 @@ impl Relay {
                     Err(error) => self.refuse(now, id, 0, Refusal::bad_message(error)),
                 }
             }
-            _ => {
-                let (config, zones, origin) = (&self.config, &mut self.zones, self.connections.origin(id)?);
-                let is_lively = &|id| self.connections.is_lively(now, id);
-                let (local_address, own_places) = (self.connections.local_address(id), &self.own_places);
-                let pace = &|| self.connections.pace(now, &config.limits, id);
-                let connections = &self.connections;
-                let request = Request {
-                    now,
-                    id,
-                    origin,
-                    local_address,
-                    own_places,
-                    config,
-                    zones,
-                    connections,
-                    is_lively,
-                    pace,
-                };
-                self.lobby.handle_message(request, reading);
+            Some(_) if self.waiting.has(id) => {
+                if !reading.envelope.ok().flatten().is_some_and(|envelope| self.waiting.push(id, envelope)) {
+                    self.close(now, id, close::TRY_LATER);
+                }
             }
+            _ => _ = self.pass_to_lobby(now, id, reading, None),
         }
         None
+    }
+
+    fn pass_to_lobby(
+        &mut self,
+        now: Time,
+        id: ConnId,
+        reading: Reading,
+        finding: Option<Finding>,
+    ) -> Option<()> {
+        let Self { config, zones, connections, own_places, .. } = self;
+        let request = Request {
+            now,
+            id,
+            origin: connections.origin(id)?,
+            local_address: connections.local_address(id),
+            own_places,
+            config,
+            zones,
+            connections,
+            is_lively: &|id| connections.is_lively(now, id),
+            pace: &|| connections.pace(now, &config.limits, id),
+            read_login: self.read_login.as_ref(),
+            finding,
+        };
+        self.lobby.handle_message(request, reading);
+        Some(())
     }
 
     /// Ends each input. The lobby's outputs come first, because `welcome` and `zoneCreated` must precede
@@ -562,6 +588,11 @@ impl Relay {
             }
             Output::WakeAt(deadline) => self.wake_at(Some(deadline)),
             Output::Event(event) => self.events.push_back(event),
+            Output::Ask(connection, question, asker) => {
+                self.waiting.begin(connection, *asker);
+                self.events.push_back(RelayEvent::Question { connection, question });
+            }
+            Output::Reconnect(outcome) => self.connections.count_reconnect(outcome),
             Output::Seat { code, peer, change, connection } => {
                 let address = connection.and_then(|id| self.connections.ip(id));
                 self.events.push_back(RelayEvent::Seat { code, peer, change, address });
@@ -624,7 +655,82 @@ impl Relay {
     fn end(&mut self, now: Time, id: ConnId, code: u16, departure: Departure) {
         if self.connections.close(now, id, code) {
             self.lobby.handle_disconnect(id);
+            self.waiting.take(id);
             self.zones.handle_disconnect(now, id, departure, self.config.limits.connections_per_address);
         }
     }
+}
+
+/// What the owner of a relay with workers calls.
+impl Relay {
+    /// Without this the relay takes no logins and no calls.
+    pub fn set_login_reader(&mut self, read_login: LoginReader) {
+        self.read_login = Some(read_login);
+    }
+
+    /// Answers a `RelayEvent::Call`.
+    pub fn reply(&mut self, now: Time, id: ConnId, data: Vec<u8>) {
+        self.carry_out(now, Output::send([id], Message::AddonCall(AddonCall { data })));
+        self.route(now);
+    }
+
+    /// Sends a caller on to another of the servers behind this address.
+    pub fn redirect(&mut self, now: Time, id: ConnId, server: &str) {
+        Output::redirect(id, server, "").into_iter().for_each(|output| self.carry_out(now, output));
+        self.route(now);
+    }
+
+    /// Opens a zone from [`StoredZone::reserved`], and returns its code. `None` if every code is in use.
+    pub fn open_reserved(&mut self, now: Time, mut zone: StoredZone) -> Option<String> {
+        let code = self.zones.free_code(true).filter(|_| !self.is_draining())?.to_string();
+        zone.snapshot.code.clone_from(&code);
+        self.restore(now, Stored { next_id: 0, zones: vec![zone] }).ok().map(|()| code)
+    }
+
+    /// Ends a seat whatever the zone's leader wants. Its pilot gets `KICKED` with this reason.
+    pub fn expel_pilot(&mut self, now: Time, code: &str, id: String, reason: String) {
+        self.zones.change_open(code, |zone| zone.kick(&AddonKick { id, reason }, Vec::new()));
+        self.route(now);
+    }
+}
+
+/// What the owner of a shared relay calls.
+impl Relay {
+    /// Answers a `RelayEvent::Question`.
+    pub fn handle_finding(&mut self, now: Time, id: ConnId, finding: Finding) {
+        let mut messages = self.waiting.take(id).into_iter().map(reading_of);
+        if let Some(asker) = messages.next() {
+            self.pass_to_lobby(now, id, asker, Some(finding));
+            self.route(now);
+        }
+        for later in messages {
+            if !self.is_closing(id) {
+                self.act_on(now, id, later, false);
+                self.route(now);
+            }
+        }
+    }
+
+    pub fn codes(&self) -> Vec<u32> {
+        self.zones.codes()
+    }
+
+    /// Closes this relay's copy of a zone that another has taken over. Its pilots dial again.
+    pub fn give_up(&mut self, now: Time, code: u32) {
+        self.zones.close(code, close::TRY_LATER);
+        self.route(now);
+    }
+
+    /// What the other relays are to show of this one's zones.
+    pub fn public_zones(&self) -> Vec<ListedZone> {
+        listing::choose(self.zones.iter())
+    }
+
+    pub fn set_zones_elsewhere(&mut self, zones: Vec<ListedZone>) {
+        self.lobby.zones_elsewhere = zones;
+    }
+}
+
+fn reading_of(envelope: Envelope) -> Reading<'static> {
+    Reading { request_id: envelope.request_id, envelope: Ok(Some(envelope)), canonical_state: None }
 }

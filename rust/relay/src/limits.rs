@@ -24,8 +24,10 @@ pub struct RelayConfig {
     pub migrates: bool,
     /// Whether the owner saves `Relay::stored`, so that pilots should wait out a restart.
     pub survives_restart: bool,
-    /// Whether the owner runs matches on workers, and so takes `RelayEvent::Match`.
+    /// Whether the owner runs matches on workers, and so takes `RelayEvent::Match` and `RelayEvent::Call`.
     pub has_workers: bool,
+    /// Whether other relays stand behind the same address, so that the owner takes `RelayEvent::Question`.
+    pub is_shared: bool,
     /// The port on which the owner carries out `PathCommand`s. With `None` there is no UDP lane.
     pub udp_port: Option<u16>,
     /// Where clients reach that port, if that isn't at the address of their WebSocket. At most 4.

@@ -3,28 +3,54 @@
 use std::collections::HashMap;
 
 use deltaplan_protocol::v1::{AddonPublicZone, AddonZoneList};
+use serde::{Deserialize, Serialize};
 
 use super::zone::HostedZone;
 
 /// It keeps the answer within one message, even if every letter of every title needs an escape.
 const MAX_LISTED: usize = 100;
 
+/// A public zone, as one server tells the others of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListedZone {
+    game_version: String,
+    /// Counts the public zones of its address from 1.
+    turn: u32,
+    zone: AddonPublicZone,
+}
+
 /// The public zones that a game of this version could join, those with a free seat first, and then by code.
-/// If there are too many, each address gets one zone into the list before any gets a second.
-pub(super) fn list<'a>(zones: impl Iterator<Item = &'a HostedZone>, game_version: &str) -> AddonZoneList {
+pub(super) fn list<'a>(
+    zones: impl Iterator<Item = &'a HostedZone>,
+    elsewhere: &[ListedZone],
+    game_version: &str,
+) -> AddonZoneList {
+    let others = elsewhere.iter().filter(|listed| listed.game_version == game_version).cloned();
+    let own = choose(zones.filter(|zone| zone.game_version == game_version));
+    let mut zones = Vec::from_iter(first_turns(own.into_iter().chain(others).collect()).map(|it| it.zone));
+    zones.sort_by_cached_key(|zone| (is_closed(zone), zone.code.len(), zone.code.clone()));
+    zones.dedup_by(|one, other| one.code == other.code);
+    AddonZoneList { zones }
+}
+
+pub(super) fn choose<'a>(zones: impl Iterator<Item = &'a HostedZone>) -> Vec<ListedZone> {
     let mut counts = HashMap::new();
-    let with_turn = |zone: &HostedZone| {
-        let (listed, count) = (describe(zone)?, counts.entry(zone.address()).or_insert(0));
+    let with_turn = |hosted: &HostedZone| {
+        let (zone, count) = (describe(hosted)?, counts.entry(hosted.address()).or_insert(0));
         *count += 1;
-        Some((*count, zone.code, listed))
+        Some(ListedZone { game_version: hosted.game_version.clone(), turn: *count, zone })
     };
-    let mut zones: Vec<_> =
-        zones.filter(|zone| zone.game_version == game_version).filter_map(with_turn).collect();
-    let is_closed = |zone: &AddonPublicZone| zone.is_locked || zone.pilots_count >= zone.player_limit;
-    zones.sort_by_key(|(turn, _, zone)| (is_closed(zone), *turn));
-    zones.truncate(MAX_LISTED);
-    zones.sort_by_key(|(_, code, zone)| (is_closed(zone), *code));
-    AddonZoneList { zones: zones.into_iter().map(|(.., zone)| zone).collect() }
+    first_turns(zones.filter_map(with_turn).collect()).collect()
+}
+
+/// If there are too many, each address gets one zone into the list before any gets a second.
+fn first_turns(mut zones: Vec<ListedZone>) -> impl Iterator<Item = ListedZone> {
+    zones.sort_by_key(|listed| (is_closed(&listed.zone), listed.turn));
+    zones.into_iter().take(MAX_LISTED)
+}
+
+fn is_closed(zone: &AddonPublicZone) -> bool {
+    zone.is_locked || zone.pilots_count >= zone.player_limit
 }
 
 fn describe(zone: &HostedZone) -> Option<AddonPublicZone> {

@@ -5,20 +5,24 @@ use std::collections::{BTreeMap, VecDeque};
 use deltaplan_link::{Bucket, Time};
 use deltaplan_protocol::json::Reading;
 use deltaplan_protocol::v1::{self, AddonEntry, ErrorCode, Hello, JoinZone, KeepSeat, Probe};
-use deltaplan_protocol::{Envelope, Feature, Features, Message, NAME_MAX_LEN, RawJson, close, cut};
+use deltaplan_protocol::{Envelope, Feature, Features, Message, NAME_MAX_LEN, close, cut};
 use deltaplan_zone::address::{PlugInAddress, parse_code};
 use deltaplan_zone::play::granted_timeout;
 use deltaplan_zone::seat_token::{MAX_GRACE_S, is_64_hex_digits};
 use tracing::debug;
 
 use super::access::Verdict;
-use super::admission::{admit, check_access, check_release, check_rule, is_kicked, old_seat};
+use super::admission::{
+    admit, check_access, check_release, check_reservation, check_rule, is_kicked, old_seat,
+};
 use super::allowance::Allowance;
 use super::arrival::{Arrival, Pilot};
 use super::connection::Responsiveness;
+use super::directory::{Finding, Question};
 use super::forwarding::{forward, forward_datagram, pass_to_channel};
 use super::limits::Limit;
-use super::listing;
+use super::listing::{self, ListedZone};
+use super::login::{handle_call, handle_login};
 use super::origin::{ConnId, Origin};
 use super::output::Output;
 use super::paths;
@@ -50,6 +54,8 @@ pub(super) struct Lobby {
     is_draining: bool,
     /// Only a takeover may open a zone here.
     is_standby: bool,
+    /// The public zones of the other relays behind this address.
+    pub zones_elsewhere: Vec<ListedZone>,
     outputs: VecDeque<Output>,
 }
 
@@ -73,7 +79,9 @@ impl Lobby {
     }
 
     pub fn handle_disconnect(&mut self, id: ConnId) {
-        self.pilots.remove(&id);
+        if self.pilots.remove(&id).is_some_and(|pilot| pilot.has_called) {
+            self.outputs.push_back(Output::Event(RelayEvent::Call { connection: id, call: None }));
+        }
         self.held_joins.remove(&id);
     }
 
@@ -142,12 +150,22 @@ impl Lobby {
             }
             Message::AddonChannel(message) => pass_to_channel(request, pilot, message)?,
             Message::CreateZone(ref create) => {
-                self.create_zone(request, envelope.parameters(), create.addon_entry.as_ref(), request_id)?;
+                self.create_zone(request, &envelope, create.addon_entry.as_ref())?
+            }
+            Message::AddonLogin(login) if pilot.features.has(Feature::Players) => {
+                handle_login(request, pilot, &login)?
+            }
+            Message::AddonCall(call) if pilot.features.has(Feature::Players) => {
+                self.outputs.push_back(handle_call(request, pilot, call.data)?)
             }
             Message::JoinZone(join) => self.join_zone(request, join, request_id)?,
             Message::AddonListZones(_) => {
                 pilot.count_join(request.now)?;
-                let list = Message::AddonZoneList(listing::list(request.zones.iter(), &pilot.game_version));
+                let list = Message::AddonZoneList(listing::list(
+                    request.zones.iter(),
+                    &self.zones_elsewhere,
+                    &pilot.game_version,
+                ));
                 self.outputs.push_back(Output::send([id], Envelope { request_id, ..list.into() }));
             }
             Message::AddonSignal(signal) if has_paths => {
@@ -185,6 +203,14 @@ impl Lobby {
     }
 
     fn hello(&mut self, request: &mut Request, hello: Hello, request_id: u32) -> Answer {
+        let follows_redirects = Features::shared_with(&hello.addon_features).has(Feature::Redirects);
+        let key = hello.resume.as_ref().map(|resume| &resume.zone_key);
+        if let Some(key) = key.filter(|key| follows_redirects && request.zones.by_key(key).is_none()) {
+            let (question, asker) = (Question::Key(key.clone()), || Message::Hello(hello.clone()).into());
+            if self.look_elsewhere(request, question, asker, "") {
+                return Ok(());
+            }
+        }
         let Hello { game_version, name, keepalive, resume, addon_features } = hello;
         let (id, pinned, standby_ip) = (request.id, &request.config.game_version, request.standby_ip());
         let zones = &*request.zones;
@@ -217,6 +243,7 @@ impl Lobby {
         if resume.is_some() && kept_seat.is_none() {
             let reason = if sought.is_some() { "no seat matches the claim" } else { "the zone is unknown" };
             debug!(reason, "resuming no seat");
+            self.outputs.push_back(Output::Reconnect("refused"));
         }
         let zones = &mut *request.zones;
         let (code, pilot_id) = kept_seat.unzip();
@@ -224,7 +251,9 @@ impl Lobby {
         let features = Features::shared_with(&addon_features)
             .keep_if(Feature::Binary, request.origin != Origin::PlugIn)
             .keep_if(Feature::Paths, request.origin.ip().is_some())
-            .keep_if(Feature::Workers, request.config.has_workers);
+            .keep_if(Feature::Workers, request.config.has_workers)
+            .keep_if(Feature::Players, request.read_login.is_some())
+            .keep_if(Feature::Redirects, request.config.is_shared);
         check_release(features, code.is_some() && features.has(Feature::Channel))?;
         let rates = features.has(Feature::Streams).then(|| request.config.limits.rates(request.origin));
         let name = cut(&name, NAME_MAX_LEN).to_owned();
@@ -242,6 +271,8 @@ impl Lobby {
             signals,
             direct_ids,
             has_socket: request.origin.ip().is_some(),
+            login: None,
+            has_called: false,
         };
         let welcome = v1::Welcome {
             your_id,
@@ -291,10 +322,10 @@ impl Lobby {
     fn create_zone(
         &mut self,
         request: &mut Request,
-        parameters: RawJson,
+        envelope: &Envelope,
         entry: Option<&AddonEntry>,
-        request_id: u32,
     ) -> Answer {
+        let (parameters, request_id) = (envelope.parameters(), envelope.request_id);
         request.expect_outside()?;
         if self.is_draining || self.is_standby {
             return Err(Refusal::new(ErrorCode::ServerDraining, "the server opens no new zones"));
@@ -311,11 +342,32 @@ impl Lobby {
         if pilot.address.is_some() && open() >= limits.zones_per_address {
             return Err(Refusal::limit(limits, Limit::ZonesPerAddress));
         }
-        if !self.creations.take_one(now, pilot.address, limits.creations) {
+        if request.finding.is_none() && !self.creations.take_one(now, pilot.address, limits.creations) {
             return Err(Refusal::limit(limits, Limit::Creations));
         }
-        let code = request.zones.create(now, parameters, pilot, entry);
+        // Deltaplan's own scripts, and games that send `createZone` themselves, may take only four digits.
+        let may_be_long = entry.is_some();
+        let code = match request.finding {
+            None if request.must_ask() => {
+                self.outputs.push_back(Output::Ask(
+                    id,
+                    Question::NewCode { may_be_long },
+                    Box::new(envelope.clone()),
+                ));
+                return Ok(());
+            }
+            None => request.zones.free_code(may_be_long),
+            Some(Finding::NewCode(code)) => Some(code),
+            Some(Finding::Unknown) => {
+                return Err(Refusal::new(
+                    ErrorCode::ServerDraining,
+                    "the server opens no zones while its database is down",
+                ));
+            }
+            Some(_) => None,
+        };
         let code = code.ok_or_else(|| Refusal::new(ErrorCode::ZoneFull, "every code is in use"))?;
+        request.zones.create(now, code, parameters, pilot, entry);
         self.first_zone_due = Some(now);
         self.outputs
             .push_back(Output::send([id], Message::ZoneCreated(v1::ZoneCreated { code: code.to_string() })));
@@ -332,6 +384,21 @@ impl Lobby {
         if !self.wrong_codes.has_one(now, pilot.address, limits.failed_joins) {
             return Err(Refusal::limit(limits, Limit::FailedJoins));
         }
+        let number = parse_code(code).ok().and_then(|code| code.parse().ok());
+        if let Some(number) = number.filter(|number| request.zones.get(*number).is_none())
+            && pilot.features.has(Feature::Redirects)
+        {
+            let asker = || Envelope { request_id, ..Message::JoinZone(join.clone()).into() };
+            if self.look_elsewhere(
+                request,
+                Question::Code(number),
+                asker,
+                if entry.is_some() { "" } else { code },
+            ) {
+                return Ok(());
+            }
+        }
+        let pilot = self.pilots.get_mut(&request.id).expect("hello has come");
         let is_early = code.is_empty() && entry.is_some() && request.zones.iter().len() == 0;
         if is_early && now < *self.first_zone_due.get_or_insert(now + FIRST_ZONE_S) {
             self.hold_join(now, request.id, Envelope { request_id, ..Message::JoinZone(join).into() });
@@ -346,8 +413,18 @@ impl Lobby {
             return Err(Refusal::new(ErrorCode::VersionMismatch, text));
         }
         pilot.count_join(now)?;
-        let (code, old_id) = (zone.code, old_seat(request, zone, pilot, entry));
-        if old_id.is_none() {
+        let (code, is_reserved) = (zone.code, zone.players().is_reserved());
+        let proved_id = old_seat(request, zone, pilot, entry);
+        let old_id = match proved_id.clone() {
+            None if is_reserved => check_reservation(request, zone, pilot, entry)?,
+            id => id,
+        };
+        // The zone has come from a server that has given the same id. The next connection gets another.
+        if old_id.is_none() && zone.seats().get(&pilot.id).is_some() && request.config.is_shared {
+            self.outputs.push_back(Output::Close(request.id, close::TRY_LATER));
+            return Ok(());
+        }
+        if old_id.is_none() && !is_reserved {
             if let Verdict::NeedsProof(salt) =
                 check_access(request, zone, pilot, entry, &mut self.wrong_codes)?
             {
@@ -367,12 +444,38 @@ impl Lobby {
         }
         let arrival = Arrival { is_restarted, ..Arrival::new(request.id, pilot, request_id, entry) };
         if is_restarted {
+            if proved_id.is_none() {
+                request.zones.change(code, |zone| zone.forget_secret(&pilot.id));
+            }
             request.zones.resume(now, code, &arrival, None);
             request.zones.change(code, |zone| zone.handle_return(&pilot.id, &[]));
         } else {
             request.zones.seat_newcomer(now, code, &arrival);
         }
         Ok(())
+    }
+
+    /// Returns false if the message is this relay's to answer. Otherwise it waits for the owner's answer, or its
+    /// connection ends. `code` is as in [`Output::redirect`].
+    fn look_elsewhere(
+        &mut self,
+        request: &Request,
+        question: Question,
+        asker: impl FnOnce() -> Envelope,
+        code: &str,
+    ) -> bool {
+        match &request.finding {
+            None if request.must_ask() => {
+                self.outputs.push_back(Output::Ask(request.id, question, Box::new(asker())))
+            }
+            Some(Finding::Elsewhere(server)) => {
+                self.outputs.extend(Output::redirect(request.id, server, code))
+            }
+            // "Not found" would end a pilot's stay in a zone that may well exist. Any server may be tried next.
+            Some(Finding::Unknown) => self.outputs.extend(Output::redirect(request.id, "", code)),
+            _ => return false,
+        }
+        true
     }
 
     fn hold_join(&mut self, now: Time, id: ConnId, join: Envelope) {

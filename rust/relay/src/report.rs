@@ -5,12 +5,19 @@ use std::net::IpAddr;
 
 use deltaplan_link::Time;
 use deltaplan_link::backlog::Entry;
+use deltaplan_link::player::Call;
 use deltaplan_link::roster::MatchNews;
 use deltaplan_protocol::v1::{AddonLink, Peer, Probe};
 use deltaplan_protocol::{Class, Encoded};
 
+use super::directory::Question;
+use super::origin::ConnId;
+
 /// Upper bounds of [`Stats::delay_buckets`], in seconds.
 pub const DELAY_BOUNDS_S: [f64; 10] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.5, 2.5];
+
+/// A pilot has got their seat back, has asked for one that is gone, or hasn't come before their seat ended.
+pub const RECONNECT_OUTCOMES: [&str; 3] = ["resumed", "refused", "expired"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RelayEvent {
@@ -51,6 +58,16 @@ pub enum RelayEvent {
         code: String,
         news: MatchNews,
     },
+    /// The same. Answer with `Relay::reply`. There is no call once a caller's connection has ended.
+    Call {
+        connection: ConnId,
+        call: Option<Box<Call>>,
+    },
+    /// Only from a relay that is shared. Answer with `Relay::handle_finding`.
+    Question {
+        connection: ConnId,
+        question: Question,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,6 +92,8 @@ pub struct Stats {
     pub thinned_states: u64,
     /// By [`RelayEvent::Refused`]'s reason.
     pub refusals: BTreeMap<&'static str, u64>,
+    /// By outcome, each of which is one of [`RECONNECT_OUTCOMES`].
+    pub reconnects: BTreeMap<&'static str, u64>,
     /// Pilot states by the time from their arrival to their socket, not cumulative. The last
     /// bucket is past every bound.
     pub delay_buckets: [u64; DELAY_BOUNDS_S.len() + 1],
@@ -131,4 +150,6 @@ pub struct MemberInfo {
     pub peer: Peer,
     pub joined_at: f64,
     pub away: bool,
+    /// Set if the pilot has logged in.
+    pub player_id: Option<String>,
 }

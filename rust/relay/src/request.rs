@@ -3,11 +3,13 @@
 use std::net::{IpAddr, SocketAddr};
 
 use deltaplan_link::Time;
-use deltaplan_protocol::v1::AddonSeatProof;
+use deltaplan_link::player::Player;
+use deltaplan_protocol::v1::{AddonLogin, AddonSeatProof};
 use deltaplan_zone::seat_token::{is_signed, place_of, token_hash};
 
 use super::channel::Pace;
 use super::connections::Connections;
+use super::directory::Finding;
 use super::limits::RelayConfig;
 use super::origin::{ConnId, Origin};
 use super::refusal::Refusal;
@@ -15,6 +17,10 @@ use super::seat::SeatClaim;
 use super::zones::Zones;
 
 pub(super) type Answer = Result<(), Refusal>;
+
+/// Checks a login against the challenge of its connection.
+pub type LoginReader =
+    Box<dyn Fn(Time, &AddonLogin, &[u8]) -> Result<Player, deltaplan_link::Refusal> + Send>;
 
 /// A message's sender, and the relay as it is when the message arrives.
 pub(super) struct Request<'a> {
@@ -31,6 +37,9 @@ pub(super) struct Request<'a> {
     /// Whether a connection's peer is surely still there.
     pub is_lively: &'a dyn Fn(ConnId) -> bool,
     pub pace: &'a dyn Fn() -> Pace,
+    pub read_login: Option<&'a LoginReader>,
+    /// The owner's answer, if the message has waited for one.
+    pub finding: Option<Finding>,
 }
 
 impl Request<'_> {
@@ -39,6 +48,11 @@ impl Request<'_> {
             Some(_) => Err(Refusal::bad_message("already in a zone: leave it first")),
             None => Ok(()),
         }
+    }
+
+    /// Whether the owner must be asked about what this relay doesn't have.
+    pub fn must_ask(&self) -> bool {
+        self.config.is_shared && self.finding.is_none()
     }
 
     /// A proof counts only if it names this relay. Otherwise another server could replay one that it was shown.

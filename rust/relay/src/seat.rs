@@ -146,8 +146,8 @@ impl Seat {
         })
     }
 
-    pub fn info(&self) -> MemberInfo {
-        MemberInfo { peer: self.peer.clone(), joined_at: self.joined_at, away: self.is_absent() }
+    pub fn info(&self, player_id: Option<String>) -> MemberInfo {
+        MemberInfo { peer: self.peer.clone(), joined_at: self.joined_at, away: self.is_absent(), player_id }
     }
 
     pub fn standby(&self) -> Option<&Standby> {

@@ -26,6 +26,7 @@ use super::mail_budget::MAILBOX_BYTES;
 use super::moderation::{Moderation, has_kicked_any, is_kick, kick_record, mark_of};
 use super::origin::ConnId;
 use super::output::Output;
+use super::players::Players;
 use super::protection::{KickRequest, Protection};
 use super::refusal::Refusal;
 use super::report::{RelayEvent, SeatChange, ZoneInfo};
@@ -46,6 +47,7 @@ pub(super) struct Host {
     pub migrates: bool,
     pub survives_restart: bool,
     pub has_workers: bool,
+    pub is_shared: bool,
     /// The source of the server's own streams. Each run has a new one, because their numbers start anew.
     pub server_source: u64,
     /// What challenges and the zones' secrets are made from. It never leaves the relay.
@@ -83,6 +85,7 @@ pub(super) struct HostedZone {
     access: Access,
     moderation: Moderation,
     protection: Protection,
+    players: Players,
     silent: SilentPilots,
     is_host_kicked: bool,
     snapshots: Snapshots,
@@ -121,7 +124,7 @@ impl HostedZone {
 
     /// The zone is empty if no pilot could come back to it. The error says what is wrong with its properties.
     pub fn restore(now: Time, host: Host, code: Code, stored: StoredZone) -> Result<Self, String> {
-        let StoredZone { snapshot, parameters, clock_origin, queue, tables } = stored;
+        let StoredZone { snapshot, parameters, clock_origin, queue, tables, players } = stored;
         let mut moderation = Moderation::restore(&snapshot);
         let restore = |seat| Seat::restore(now, host.unix_origin, seat, host.is_neighbour);
         let seats = snapshot.seats.into_iter().filter_map(restore);
@@ -135,6 +138,8 @@ impl HostedZone {
             moderation.review_lead(&seats);
         }
         seats.elect_leader();
+        let mut players = players;
+        players.ids.retain(|id, _| seats.get(id).is_some());
         let peers: Vec<_> = seats.iter().map(|seat| &seat.peer).collect();
         let mut channel = Channel::restore(&peers, &tables, &snapshot.addon_orphans, host.migrates)?;
         // A guest hears of a lock in the snapshot first, and its host may have been lost before the table came.
@@ -157,6 +162,7 @@ impl HostedZone {
             last_state: LastState { clock_origin, queue },
             moderation,
             protection: Protection::after_restore(host.has_workers),
+            players: Players::restore(now, players),
             ..Self::default()
         })
     }
@@ -187,13 +193,30 @@ impl HostedZone {
         self.outputs.extend(self.access.changes(&self.seats, &self.host_id));
     }
 
+    pub fn players(&self) -> &Players {
+        &self.players
+    }
+
+    pub fn set_player(&mut self, id: &str, player_id: &str) {
+        if self.players.add(id, player_id) {
+            self.outputs.extend(self.news(self.members()));
+            self.outputs.push_back(Output::Event(RelayEvent::StoredChanged));
+        }
+    }
+
+    /// The seat's player is back in a game that lacks the seat's secret, and will choose another.
+    pub fn forget_secret(&mut self, id: &str) {
+        self.seats.get_mut(id).into_iter().for_each(|seat| seat.kept = None);
+    }
+
     pub fn moderation(&self) -> &Moderation {
         &self.moderation
     }
 
     /// A kicked pilot's game must not go on as the host, so the zone then moves to another.
     pub fn is_over(&self) -> bool {
-        self.is_host_kicked || (self.seats.is_empty() && self.silent.is_empty())
+        self.is_host_kicked
+            || (self.seats.is_empty() && self.silent.is_empty() && self.players.next_deadline().is_none())
     }
 
     /// Whether the zone has just been restored, and its leader may be about to say that it is locked.
@@ -211,6 +234,7 @@ impl HostedZone {
         let peer = self.seats.add(arrival, self.host.unix_origin + now);
         trace!(zone = self.code, id = peer.id, name = peer.name, "seating a newcomer");
         self.silent.handle_join(&pilot.name);
+        pilot.player(now).into_iter().for_each(|player| _ = self.players.add(&peer.id, &player.id));
         self.broadcast(Message::PeerJoined(v1::PeerJoined { peer: Some(peer.clone()) }), Some(connection));
         self.introduce(now, arrival, &peer);
         self.report(peer, SeatChange::Joined, Some(connection));
@@ -247,6 +271,7 @@ impl HostedZone {
         }
         self.introduce(now, arrival, &peer);
         self.report(peer, SeatChange::Returned, Some(arrival.connection));
+        self.outputs.push_back(Output::Reconnect("resumed"));
         replaced
     }
 
@@ -395,7 +420,9 @@ impl HostedZone {
     }
 
     pub fn members(&self) -> MatchNews {
-        MatchNews::Members { members: self.seats.iter().map(Seat::member).collect(), address: self.address }
+        let (members, player_ids) =
+            (self.seats.iter().map(Seat::member).collect(), self.players.stored().ids.clone());
+        MatchNews::Members { members, player_ids, address: self.address }
     }
 
     /// `None` on a relay that has no workers.
@@ -405,6 +432,7 @@ impl HostedZone {
 
     pub fn handle_timeout(&mut self, now: Time) {
         self.silent.handle_timeout(now);
+        self.players.handle_timeout(now);
         self.channel.handle_timeout(now);
         let is_due = |seat: &&Seat| seat.deadline().is_some_and(|deadline| deadline <= now);
         while let Some((id, presence)) =
@@ -412,7 +440,10 @@ impl HostedZone {
         {
             match presence {
                 Presence::Expected { expires, .. } => self.mark_away(&id, expires, "the pilot is late"),
-                _ => self.remove_seat(&id, "the grace period is over"),
+                _ => {
+                    self.outputs.push_back(Output::Reconnect("expired"));
+                    self.remove_seat(&id, "the grace period is over");
+                }
             }
         }
         let is_returning = |seat: &&Seat| seat.visibility.next_deadline().is_some_and(|at| at <= now);
@@ -431,6 +462,7 @@ impl HostedZone {
     pub fn next_deadline(&self) -> Option<Time> {
         let others = [
             self.silent.next_deadline(),
+            self.players.next_deadline(),
             self.channel.next_deadline(),
             self.seats.held_until(),
             self.snapshots.next_deadline(),
@@ -511,6 +543,7 @@ impl HostedZone {
             clock_origin: self.last_state.clock_origin,
             queue: self.last_state.queue.clone(),
             tables: self.channel.tables(),
+            players: self.players.stored().clone(),
         })
     }
 
@@ -522,7 +555,11 @@ impl HostedZone {
             created_at: self.created_at,
             leader_id: self.seats.leader_id().to_owned(),
             host_name: host.map(|seat| seat.peer.name.clone()).unwrap_or_default(),
-            members: self.seats.iter().map(Seat::info).collect(),
+            members: self
+                .seats
+                .iter()
+                .map(|seat| seat.info(self.players.stored().ids.get(&seat.peer.id).cloned()))
+                .collect(),
             is_invited_only: self.access.is_invited_only(),
             needs_password: self.access.needs_password(),
         }
@@ -595,13 +632,15 @@ impl HostedZone {
 
     fn request_kick(&mut self, request: KickRequest) {
         match self.seats.get(&request.kick.id).and_then(|_| self.protection.check(request)) {
-            Some((request, true)) => self.channel.refuse_kick(&request.leader_id, &request.kick.id),
-            Some((request, false)) => self.kick(&request.kick, request.leaders),
+            Some((request, false)) if !self.players.is_reserved() => {
+                self.kick(&request.kick, request.leaders)
+            }
+            Some((request, _)) => self.channel.refuse_kick(&request.leader_id, &request.kick.id),
             None => {}
         }
     }
 
-    fn kick(&mut self, AddonKick { id, reason }: &AddonKick, leaders: Vec<u32>) {
+    pub fn kick(&mut self, AddonKick { id, reason }: &AddonKick, leaders: Vec<u32>) {
         let Some(seat) = self.seats.get(id) else { return };
         let (connection, is_member) = (seat.connection(), self.channel.has_member(id));
         self.moderation.add(kick_record(mark_of(seat, &self.channel), leaders));
@@ -670,6 +709,7 @@ impl HostedZone {
             self.moderation.handle_leader_left(seat.peer.join_order);
         }
         self.channel.remove(id);
+        self.players.remove(id);
         self.broadcast(Message::PeerLeft(v1::PeerLeft { id: id.to_owned() }), None);
         self.report(seat.peer.clone(), SeatChange::Left, seat.connection());
         if seat.kept.is_some() {
@@ -716,29 +756,31 @@ impl HostedZone {
         self.seats.get(&self.host_id)?.standby()
     }
 
-    /// `None` if no seat is kept.
+    /// `None` if no seat is kept or reserved.
     fn snapshot(&self) -> Option<ZoneSnapshot> {
-        self.seats.iter().any(|seat| seat.kept.is_some()).then(|| ZoneSnapshot {
-            zone_key: self.key.clone(),
-            code: self.code.to_string(),
-            game_version: self.game_version.clone(),
-            seats: self
-                .seats
-                .iter()
-                .map(|seat| seat.describe(self.host.unix_origin, self.host_standby()))
-                .collect(),
-            leader_id: self.seats.leader_id().to_owned(),
-            next_join_order: self.seats.next_join_order(),
-            next_id: self.host.next_id,
-            rank: Some(self.rank),
-            host_id: self.host_id.clone(),
-            migrates: self.host.migrates,
-            survives_restart: self.host.survives_restart,
-            addon_orphans: self.channel.orphans(),
-            addon_needs_no_code: self.needs_no_code,
-            addon_access: self.host.migrates.then(|| self.access.describe()),
-            addon_lead_held_until: self.seats.held_until().map(|until| self.host.unix_origin + until),
-            ..self.moderation.describe()
+        (self.players.is_reserved() || self.seats.iter().any(|seat| seat.kept.is_some())).then(|| {
+            ZoneSnapshot {
+                zone_key: self.key.clone(),
+                code: self.code.to_string(),
+                game_version: self.game_version.clone(),
+                seats: self
+                    .seats
+                    .iter()
+                    .map(|seat| seat.describe(self.host.unix_origin, self.host_standby()))
+                    .collect(),
+                leader_id: self.seats.leader_id().to_owned(),
+                next_join_order: self.seats.next_join_order(),
+                next_id: self.host.next_id,
+                rank: Some(self.rank),
+                host_id: self.host_id.clone(),
+                migrates: self.host.migrates,
+                survives_restart: self.host.survives_restart,
+                addon_orphans: self.channel.orphans(),
+                addon_needs_no_code: self.needs_no_code,
+                addon_access: self.host.migrates.then(|| self.access.describe()),
+                addon_lead_held_until: self.seats.held_until().map(|until| self.host.unix_origin + until),
+                ..self.moderation.describe()
+            }
         })
     }
 

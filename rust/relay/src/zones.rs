@@ -29,6 +29,8 @@ use super::zone::{Code, Host, HostedZone};
 
 /// Codes of one length are given out only while a guess among them hits at most once in this many.
 const GUESSES_PER_HIT: usize = 300;
+/// A shared relay's ids begin at random below this. It is the most that a binary state holds in four bytes.
+const MAX_FIRST_ID: u32 = 1 << 28;
 
 pub(super) struct Zones {
     host: Host,
@@ -45,13 +47,15 @@ pub(super) struct Zones {
 
 impl Zones {
     pub fn new(host: Host, seed: [u8; 32]) -> Self {
+        let mut rng = StdRng::from_seed(seed);
         Self {
             host: Host {
+                next_id: if host.is_shared { rng.random_range(1..MAX_FIRST_ID) } else { host.next_id },
                 server_source: source_of(&hex::encode(seed)),
                 seed: derive(&seed, "relay", &[]),
                 ..host
             },
-            rng: StdRng::from_seed(seed),
+            rng,
             by_code: BTreeMap::new(),
             by_connection: BTreeMap::new(),
             probe_answer: None,
@@ -118,30 +122,32 @@ impl Zones {
         id.to_string()
     }
 
-    /// Opens an empty zone, in which `pilot` must be seated next. `None` if every code is in use.
-    pub fn create(
-        &mut self,
-        now: Time,
-        parameters: RawJson,
-        pilot: &Pilot,
-        entry: Option<&AddonEntry>,
-    ) -> Option<Code> {
-        // Deltaplan's own scripts, and games that send `createZone` themselves, may take only four digits.
-        let may_be_long = entry.is_some();
+    /// `None` if every code is in use. Unless it `may_be_long`, it has four digits.
+    pub fn free_code(&mut self, may_be_long: bool) -> Option<Code> {
         let taken = |codes: &Range<Code>| self.by_code.range(codes.clone()).map(|(code, _)| *code);
-        let is_sparse = |codes: &Range<Code>| (taken(codes).count() + 1) * GUESSES_PER_HIT <= codes.len();
-        let codes = CODE_LENGTHS.map(codes_of).find(|codes| !may_be_long || is_sparse(codes))?;
+        let codes = code_range(may_be_long, |codes| taken(codes).count())?;
         let free = codes.len() - taken(&codes).count();
         let choice = (free > 0).then(|| self.rng.random_range(0..free))?;
         // Stepping over the taken codes in order makes every free one equally likely.
-        let code =
-            taken(&codes).fold(codes.start + choice as Code, |code, taken| code + Code::from(taken <= code));
+        Some(taken(&codes).fold(codes.start + choice as Code, |code, taken| code + Code::from(taken <= code)))
+    }
+
+    /// Opens an empty zone, in which `pilot` must be seated next.
+    pub fn create(
+        &mut self,
+        now: Time,
+        code: Code,
+        parameters: RawJson,
+        pilot: &Pilot,
+        entry: Option<&AddonEntry>,
+    ) {
+        // A relay that was cut off from the others may still have a zone whose code they have freed.
+        self.close(code, close::TRY_LATER);
         let key = secret(&mut self.rng);
         let rule = entry.and_then(|entry| entry.access.as_deref().cloned()).unwrap_or_default();
         let mut zone = HostedZone::new(now, self.host, code, key, parameters, rule, pilot);
         zone.needs_no_code = entry.is_some_and(|entry| entry.needs_no_code);
-        self.insert(zone);
-        Some(code)
+        self.insert(zone, false);
     }
 
     pub fn seat_newcomer(&mut self, now: Time, code: Code, arrival: &Arrival) {
@@ -254,12 +260,16 @@ impl Zones {
             zone.map(|zone| (zone, next_id)).map_err(|cause| format!("zone {code}: {cause}"))
         };
         let zones = stored.zones.into_iter().map(restore).collect::<Result<Vec<_>, String>>()?;
-        self.host.next_id = self.host.next_id.max(stored.next_id);
-        for (zone, next_id) in zones.into_iter().filter(|(zone, _)| !zone.seats().is_empty()) {
+        let mut next_id = stored.next_id;
+        for (zone, zones_next_id) in zones.into_iter().filter(|(zone, _)| !zone.is_over()) {
             self.close(zone.code, close::TRY_LATER);
-            self.host.next_id = self.host.next_id.max(next_id);
+            next_id = next_id.max(zones_next_id);
             self.outputs.extend(zone.next_deadline().map(Output::WakeAt));
-            self.insert(zone);
+            self.insert(zone, true);
+        }
+        // Shared relays count from places that are far apart, and would meet if one followed another.
+        if !self.host.is_shared {
+            self.host.next_id = self.host.next_id.max(next_id);
         }
         Ok(())
     }
@@ -348,17 +358,17 @@ impl Zones {
         self.outputs.pop_front()
     }
 
-    fn insert(&mut self, mut zone: HostedZone) {
+    fn insert(&mut self, mut zone: HostedZone, is_restored: bool) {
         zone.set_addresses(&self.addresses);
         self.outputs.push_back(Output::Event(RelayEvent::ZoneOpened { code: zone.code.to_string() }));
-        let opened = MatchNews::Opened { key: zone.key.clone(), is_restored: !zone.seats().is_empty() };
+        let opened = MatchNews::Opened { key: zone.key.clone(), is_restored };
         self.outputs.extend([opened, zone.members()].into_iter().filter_map(|it| zone.news(it)));
         self.mail.replace((None, 0), (zone.address(), zone.channel().bytes()));
         self.by_code.insert(zone.code, zone);
     }
 
     /// Drops a zone without a `peerLeft`: its pilots may meet again on another server.
-    fn close(&mut self, code: Code, close_code: u16) {
+    pub fn close(&mut self, code: Code, close_code: u16) {
         let Some(zone) = self.by_code.remove(&code) else { return };
         self.mail.replace((zone.address(), zone.channel().bytes()), (None, 0));
         for id in zone.seats().connections() {
@@ -369,9 +379,15 @@ impl Zones {
         self.outputs.push_back(Output::Event(RelayEvent::ZoneClosed { code: code.to_string() }));
     }
 
-    fn codes(&self) -> Vec<Code> {
+    pub fn codes(&self) -> Vec<Code> {
         self.by_code.keys().copied().collect()
     }
+}
+
+/// The codes among which the next is to be drawn. `count_taken` says how many of a range are in use.
+pub fn code_range(may_be_long: bool, count_taken: impl Fn(&Range<Code>) -> usize) -> Option<Range<Code>> {
+    let is_sparse = |codes: &Range<Code>| (count_taken(codes) + 1) * GUESSES_PER_HIT <= codes.len();
+    CODE_LENGTHS.map(codes_of).find(|codes| !may_be_long || is_sparse(codes))
 }
 
 /// The codes with this many digits.

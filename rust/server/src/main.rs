@@ -1,5 +1,7 @@
 //! `deltaplan-server`: the relay as a process of its own.
 
+mod admin;
+mod cluster;
 mod database;
 mod logging;
 mod matches;
@@ -8,6 +10,8 @@ mod name_service;
 mod numbers;
 mod options;
 mod output;
+mod query;
+mod routes;
 mod saver;
 mod shutdown;
 mod state_file;
@@ -21,17 +25,19 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use deltaplan_relay::{Limits, RelayConfig, RelayEvent};
+use deltaplan_relay::{Limits, RelayConfig, RelayEvent, Stored};
 use deltaplan_transport::secret::Secret;
-use deltaplan_transport::server::{self, AllowedOrigins, Server, ServerConfig, UdpConfig};
+use deltaplan_transport::server::{self, AllowedOrigins, Hub, Server, ServerConfig, UdpConfig};
 use deltaplan_transport::threads;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tracing::{error, info, warn};
 
 use logging::EventLog;
-use matches::{MatchRoutes, Service};
+use matches::{Calls, Service};
 use options::{Command, Options, UdpSettings};
 use output::Output;
-use saver::Saver;
+use routes::ServerRoutes;
+use saver::{Saver, Store};
 use shutdown::Shutdown;
 use state_file::StateFile;
 
@@ -50,7 +56,7 @@ fn main() -> ExitCode {
     if let Some(Command::Ticket { player, zone, lifetime }) = &options.command {
         let ticket = options.ticket_key().and_then(|key| {
             let key = key.context("it needs --ticket-key-file or DELTAPLAN_TICKET_KEY")?;
-            tickets::make(&key, player, zone, *lifetime)
+            tickets::make(&key, player, zone.as_deref(), *lifetime)
         });
         let printed =
             ticket.map(|ticket| println!("{ticket}")).inspect_err(|cause| eprintln!("error: {cause:#}"));
@@ -79,8 +85,10 @@ fn run(
     let listener = listen(&options.addr).with_context(|| format!("cannot listen on {:?}", options.addr))?;
     let addr = listener.local_addr()?;
     let default_state_file = match_settings.as_ref().map(|settings| settings.default_state_file(addr.port()));
+    let read_login = match_settings.as_ref().map(matches::Settings::login_reader);
     let service = match_settings.map(Service::open).transpose()?;
-    let state_file = match (&options.state_file, default_state_file) {
+    let cluster = service.as_ref().and_then(|service| service.cluster.clone());
+    let mut state_file = match (&options.state_file, default_state_file) {
         (Some(path), _) => Some(StateFile::open(path)?),
         (None, Some(path)) => Some(
             StateFile::open(&path)
@@ -88,17 +96,31 @@ fn run(
         ),
         (None, None) => None,
     };
+    if let Some(cluster) = &cluster
+        && let Some(mut file) = state_file.take()
+    {
+        let mut stored = Stored::default();
+        file.load(|state| {
+            stored = state;
+            Ok(())
+        })?;
+        cluster.import(stored)?;
+        file.save(Stored::default())?;
+    }
 
     let (event_log, log_thread) = EventLog::start();
     let changes = mpsc::sync_channel(1);
     let changed = changes.0.clone();
     let wake = shutdown.waker();
     let informed = service.clone();
+    // The relay's limits on each connection bound it.
+    let (asked, requests) = unbounded_channel();
     let observer = Box::new(move |event| match event {
         RelayEvent::Match { code, news } if let Some(service) = &informed => {
             service.with(|dispatcher, now| dispatcher.handle_news(now, &code, news));
         }
         RelayEvent::StoredChanged => drop(changed.try_send(())),
+        RelayEvent::Call { .. } | RelayEvent::Question { .. } => drop(asked.send(event)),
         RelayEvent::ZoneClosed { .. } | RelayEvent::Failed { .. } => {
             wake();
             event_log.record(event);
@@ -110,10 +132,11 @@ fn run(
         config(options, admin_secret, &udp, service.clone())?,
         observer,
         |relay, now| {
-            if let Some(file) = &state_file {
+            read_login.into_iter().for_each(|read_login| relay.set_login_reader(read_login));
+            if let Some(file) = &mut state_file {
                 file.load(|state| relay.restore(now, state))?;
                 // A file that can't be written should stop the server now, not lose a flight later.
-                file.save(&relay.stored())?;
+                file.save(relay.stored())?;
             }
             relay.set_turn(udp.turn.as_ref().and_then(turn::Turn::login));
             let (version, zones) = (env!("CARGO_PKG_VERSION"), relay.totals().zones);
@@ -138,16 +161,23 @@ fn run(
     if let Some(turn) = udp.turn {
         server.spawn(turn.keep_renewing(server.hub().clone()));
     }
-    let saver = state_file.map(|file| Saver::start(file, server.hub().clone(), changes));
+    let store: Option<Box<dyn Store>> = match &cluster {
+        Some(cluster) => Some(Box::new(cluster.zone_store())),
+        None => state_file.map(|file| Box::new(file) as _),
+    };
+    let saver = store.map(|store| Saver::start(store, server.hub().clone(), changes));
     if let Some(service) = &service {
         server.spawn(service.clone().run(server.hub().clone()));
+        server.spawn(service.clone().keep_cluster_informed(server.hub().clone()));
+        server.spawn(matches::follow_sanctions(service.clone()));
+        server.spawn(answer_requests(service.clone(), server.hub().clone(), requests));
     }
 
     shutdown.wait(server.hub(), options.drain);
-    if let Some(service) = service {
-        service.stop();
-    }
+    service.inspect(|service| service.stop());
+    cluster.iter().for_each(|cluster| cluster.stop());
     let saved = saver.map_or(Ok(()), Saver::finish);
+    cluster.inspect(|cluster| cluster.leave());
     let has_failed = server.hub().with(|relay, _| relay.has_failed());
     server.stop();
     threads::wind_down(CLOSE_TIMEOUT);
@@ -155,6 +185,20 @@ fn run(
     ensure!(!has_failed, "stopped after a fault: the next start goes on from what was saved");
     info!("stopped");
     saved
+}
+
+/// The relay asks under its lock, and the answers need that lock.
+async fn answer_requests(service: Arc<Service>, hub: Arc<Hub>, mut requests: UnboundedReceiver<RelayEvent>) {
+    let calls = Calls::new(service.clone());
+    while let Some(request) = requests.recv().await {
+        match (request, &service.cluster) {
+            (RelayEvent::Call { connection, call }, _) => calls.handle(&hub, connection, call),
+            (RelayEvent::Question { connection, question }, Some(cluster)) => {
+                tokio::spawn(cluster.clone().answer(hub.clone(), connection, question));
+            }
+            _ => {}
+        }
+    }
 }
 
 fn config(
@@ -179,6 +223,7 @@ fn config(
         migrates: false,
         survives_restart: options.state_file.is_some() || service.is_some(),
         has_workers: service.is_some(),
+        is_shared: service.as_ref().is_some_and(|service| service.cluster.is_some()),
         udp_addresses: udp.addresses.clone(),
         ..RelayConfig::default()
     };
@@ -188,9 +233,9 @@ fn config(
         trusted_proxies: options.trusted_proxy.clone(),
         allowed_origins: options.allowed_origins().unwrap_or_else(AllowedOrigins::any),
         public_status: options.public_status,
+        routes: Some(Arc::new(ServerRoutes::new(admin_secret.is_some(), service))),
         admin_secret,
         monitoring: Some(monitoring::MONITORING),
-        routes: service.map(|service| Arc::new(MatchRoutes::new(service)) as _),
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use deltaplan_relay::{DELAY_BOUNDS_S, Limit, PilotLink, Stats, Totals};
+use deltaplan_relay::{DELAY_BOUNDS_S, Limit, PilotLink, RECONNECT_OUTCOMES, Stats, Totals};
 use deltaplan_transport::server::{Monitoring, ORIGIN_REFUSAL};
 use serde_json::{Value, json};
 
@@ -84,6 +84,11 @@ fn metrics(stats: &Stats, totals: Totals, pilots: &[PilotLink]) -> String {
     refusals.extend(&stats.refusals);
     let help = "Requests and connections turned down.";
     family("deltaplan_refusals_total", "counter", help, &labelled("reason", refusals));
+    let reconnects =
+        RECONNECT_OUTCOMES.map(|outcome| (outcome, stats.reconnects.get(outcome).copied().unwrap_or(0)));
+    let help =
+        "Pilots who have got a kept seat back, have asked for one that was gone, or have never come back.";
+    family("deltaplan_reconnects_total", "counter", help, &labelled("outcome", reconnects));
     let help = "Time from reading a state to writing it to a receiver's socket.";
     family("deltaplan_relay_delay_seconds", "histogram", help, &delays(stats));
     page

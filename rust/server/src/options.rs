@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, value_parser};
-use deltaplan_dispatch::DEFAULT_WORKER_SHARE_PERCENT;
+use deltaplan_dispatch::{DEFAULT_MAX_MEETINGS, DEFAULT_WORKER_SHARE_PERCENT};
 use deltaplan_link::check_name;
 use deltaplan_relay::Limits;
 use deltaplan_transport::secret::Secret;
@@ -84,9 +84,9 @@ pub enum Command {
         /// The player's id in your backend
         #[arg(long, value_name = "ID", value_parser = name)]
         player: String,
-        /// The zone's code
+        /// The code of the one zone that it is for [default: it names just the player]
         #[arg(long, value_name = "CODE", value_parser = |text: &str| address::parse_code(text))]
-        zone: String,
+        zone: Option<String>,
         /// How long it can be used, up to an hour
         #[arg(long, value_name = "SECONDS", default_value = "5m", value_parser = lifetime)]
         lifetime: Duration,
@@ -128,7 +128,10 @@ struct MatchOptions {
     /// Take tickets that are signed with the key in this file
     #[arg(long, value_name = "PATH", global = true)]
     ticket_key_file: Option<PathBuf>,
-    /// The season whose standings new results count for
+    /// Take a game with no ticket as a lasting player, by a key that its device keeps
+    #[arg(long)]
+    allow_guests: bool,
+    /// The season whose standings and ratings new results count for
     #[arg(long, value_name = "NAME", default_value = "1", value_parser = name)]
     season: String,
     /// How long a match's journal, and so its replay, is kept after the end
@@ -137,6 +140,12 @@ struct MatchOptions {
     /// The part of the workers' room that one address may take. It may always have one match
     #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = DEFAULT_WORKER_SHARE_PERCENT)]
     max_worker_share: u32,
+    /// Rated matches in which two players may meet in an hour
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), default_value_t = DEFAULT_MAX_MEETINGS)]
+    max_meetings: u32,
+    /// Act as one with the other servers of this PostgreSQL, which reach this one at that address
+    #[arg(long, value_name = "IP:PORT", value_parser = cluster_address)]
+    cluster_address: Option<SocketAddr>,
 }
 
 #[derive(clap::Args)]
@@ -235,11 +244,15 @@ impl Options {
 
     /// `None` if there is no worker secret.
     pub fn match_settings(&self) -> Result<Option<matches::Settings>> {
-        let MatchOptions { worker_secret_file, database, season, keep_journals, max_worker_share, .. } =
+        let MatchOptions { worker_secret_file, database, season, keep_journals, cluster_address, .. } =
             &self.matches;
         let secret = Secret::read(worker_secret_file.as_deref(), "DELTAPLAN_WORKER_SECRET")
             .map_err(anyhow::Error::msg)?;
         let Some(worker_secret) = secret else {
+            ensure!(
+                cluster_address.is_none(),
+                "--cluster-address needs a worker secret and a PostgreSQL as --database"
+            );
             if database.is_some() {
                 tracing::warn!("--database does nothing without a worker secret");
             }
@@ -251,12 +264,25 @@ impl Options {
                 &self.state_file.clone().unwrap_or_default().with_file_name("matches.sqlite"),
             )?,
         };
+        if let Some(address) = cluster_address {
+            ensure!(
+                matches!(location, Location::Postgres(_)),
+                "--cluster-address needs a PostgreSQL as --database"
+            );
+            ensure!(
+                self.trusted_proxy.iter().any(|network| network.contains(&address.ip())),
+                "the servers of a cluster pass pilots on to each other, so --trusted-proxy must name their network"
+            );
+        }
         let database =
             database::Settings { location, season: season.clone(), keeps_journals: *keep_journals };
         Ok(Some(matches::Settings {
             worker_secret,
             ticket_key: self.ticket_key()?,
-            worker_share_percent: *max_worker_share,
+            allows_guests: self.matches.allow_guests,
+            worker_share_percent: self.matches.max_worker_share,
+            max_meetings: self.matches.max_meetings,
+            cluster_address: *cluster_address,
             database,
         }))
     }
@@ -321,7 +347,7 @@ fn percent(text: &str) -> Result<u32, &'static str> {
     number.filter(|percent| (1..=100).contains(percent)).ok_or("expected a percentage from 1 to 100")
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = match text.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text).ok(),
@@ -362,6 +388,11 @@ fn udp_address(text: &str) -> Result<SocketAddr, &'static str> {
         text.trim().parse().ok().map(|it: SocketAddr| SocketAddr::new(it.ip().to_canonical(), it.port()));
     let address = address.filter(|it| it.port() > 0 && !it.ip().is_unspecified() && !it.ip().is_multicast());
     address.ok_or("expected a public IP address and a port, such as 203.0.113.5:8080 or [2001:db8::5]:8080")
+}
+
+fn cluster_address(text: &str) -> Result<SocketAddr, &'static str> {
+    udp_address(text)
+        .map_err(|_| "expected this machine's IP address and the port of --addr, such as 10.0.0.5:8080")
 }
 
 fn turn_address(text: &str) -> Result<String, &'static str> {

@@ -9,6 +9,8 @@ use deltaplan_relay::Stored;
 use serde::{Deserialize, Serialize};
 use tracing::error;
 
+use crate::saver::Store;
+
 /// Rises when an older server would misread the file. New keys alone don't raise it.
 /// Format 2 has longer codes, kicks in another key, and who may enter. Each format reads as the newest does.
 const FORMAT: u64 = 2;
@@ -66,19 +68,6 @@ impl StateFile {
         parsed.and_then(restore).or_else(|cause| self.set_aside("damaged", &cause))
     }
 
-    /// A crash at any point leaves the old file or the new one, whole.
-    pub fn save(&self, state: &Stored) -> Result<()> {
-        let draft = self.path.with_added_extension("tmp");
-        let replace = || -> io::Result<()> {
-            let _ = fs::remove_file(&draft);
-            let mut file = BufWriter::new(private().create_new(true).open(&draft)?);
-            serde_json::to_writer(&mut file, &Contents { format: FORMAT, state })?;
-            file.into_inner()?.sync_all()?;
-            fs::rename(&draft, &self.path)
-        };
-        replace().with_context(|| format!("cannot write the state file {}", self.path.display()))
-    }
-
     fn set_aside(&self, verdict: &str, cause: &str) -> Result<()> {
         let mut names = (1..).map(|number| self.path.with_added_extension(format!("{verdict}-{number}")));
         let aside = names.find(|name| !name.exists()).expect("the numbers don't end");
@@ -86,6 +75,21 @@ impl StateFile {
             .with_context(|| format!("cannot set the {verdict} state file aside as {}", aside.display()))?;
         error!(cause, moved_to = ?aside, "the state file is {verdict}: starting with no zones");
         Ok(())
+    }
+}
+
+impl Store for StateFile {
+    /// A crash at any point leaves the old file or the new one, whole.
+    fn save(&mut self, state: Stored) -> Result<()> {
+        let draft = self.path.with_added_extension("tmp");
+        let replace = || -> io::Result<()> {
+            let _ = fs::remove_file(&draft);
+            let mut file = BufWriter::new(private().create_new(true).open(&draft)?);
+            serde_json::to_writer(&mut file, &Contents { format: FORMAT, state: &state })?;
+            file.into_inner()?.sync_all()?;
+            fs::rename(&draft, &self.path)
+        };
+        replace().with_context(|| format!("cannot write the state file {}", self.path.display()))
     }
 }
 

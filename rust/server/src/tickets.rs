@@ -1,13 +1,16 @@
-//! Tickets: JWTs that the game's backend signs with HS256.
+//! Who a player is: by a ticket, which is a JWT that the game's backend signs with HS256, or as a guest.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use deltaplan_dispatch::Ticket;
-use deltaplan_link::{Refusal, check_name};
+use deltaplan_link::player::Player;
+use deltaplan_link::{Refusal, Time, check_name};
 use deltaplan_matches::Reason;
+use deltaplan_protocol::v1::AddonLogin;
 use deltaplan_transport::secret::Secret;
+use deltaplan_zone::login::guest_id;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, get_current_timestamp};
 use serde_json::json;
@@ -32,9 +35,13 @@ pub fn checked_key(key: Secret) -> Result<Secret> {
     Ok(key)
 }
 
-pub fn make(key: &Secret, player_id: &str, code: &str, lifetime: Duration) -> Result<String> {
-    let id = hex::encode(&deltaplan_transport::random_seed()[..16]);
-    let claims = json!({"sub": player_id, "zone": code, "jti": id, "exp": get_current_timestamp() + lifetime.as_secs()});
+/// With no `code` it names just the player.
+pub fn make(key: &Secret, player_id: &str, code: Option<&str>, lifetime: Duration) -> Result<String> {
+    let mut claims = json!({"sub": player_id, "exp": get_current_timestamp() + lifetime.as_secs()});
+    if let Some(code) = code {
+        claims["zone"] = code.into();
+        claims["jti"] = hex::encode(&deltaplan_transport::random_seed()[..16]).into();
+    }
     sign(key, &claims)
 }
 
@@ -43,37 +50,94 @@ fn sign(key: &Secret, claims: &impl serde::Serialize) -> Result<String> {
     Ok(jsonwebtoken::encode(&Header::new(Algorithm::HS256), claims, &key)?)
 }
 
-/// No refusal repeats any of the ticket.
+/// Reads a ticket for one zone.
 pub fn read(key: &Secret, ticket: &str) -> Result<Ticket, Refusal> {
-    let mut validation = Validation::new(Algorithm::HS256);
-    validation.leeway = LEEWAY_S;
-    validation.validate_aud = false;
-    validation.validate_nbf = true;
-    let key = DecodingKey::from_secret(key.expose().as_bytes()).expect("a secret isn't empty");
-    // Numbers stay as they were written, because a long one has no exact float.
-    let claims = jsonwebtoken::decode::<HashMap<String, Box<RawValue>>>(ticket, &key, &validation);
-    let claims = claims.map_err(|error| refusal_for(error.kind()))?.claims;
-    let json = |claim: &str| claims.get(claim).map_or("null", |value| value.get());
-    if json("exp").parse().ok() > Some((get_current_timestamp() + MAX_LIFETIME.as_secs() + LEEWAY_S) as f64) {
+    let claims = Claims::read(key, ticket)?;
+    if !claims.has("zone") {
         return Err(malformed(
-            "the ticket's claim \"exp\" must be in Unix seconds, and at most an hour ahead",
+            "the ticket has no claim \"zone\": one that names just a player is for set_player",
         ));
     }
-    let text = |claim: &str| {
-        let text = match Number::parse(json(claim)) {
+    Ok(Ticket { id: claims.text("jti")?, player_id: claims.text("sub")?, code: claims.text("zone")? })
+}
+
+/// `challenge` is that of the login's connection.
+pub fn read_login(
+    key: Option<&Secret>,
+    allows_guests: bool,
+    now: Time,
+    login: &AddonLogin,
+    challenge: &[u8],
+) -> Result<Player, Refusal> {
+    let no_player = |text| Refusal::new(Reason::NO_PLAYER, text);
+    if login.ticket.is_empty() {
+        let id = guest_id(login, challenge).filter(|_| allows_guests);
+        let id = id.ok_or_else(|| no_player("the server allows no guests: a player needs a ticket"))?;
+        return Ok(Player { id, name: None, expires_at: f64::INFINITY });
+    }
+    let claims = Claims::read(key.ok_or_else(|| no_player("the server has no ticket key"))?, &login.ticket)?;
+    // Such a ticket is good only once, and games show it to whichever server has their zone.
+    if claims.has("zone") {
+        return Err(Refusal::new(
+            Reason::TICKET_FOREIGN,
+            "the ticket is for one zone, and so for set_ticket",
+        ));
+    }
+    let name = claims.has("name").then(|| claims.text("name")).transpose()?;
+    Ok(Player { id: claims.text("sub")?, name, expires_at: now + claims.seconds_left() })
+}
+
+/// Numbers stay as they were written, because a long one has no exact float.
+struct Claims(HashMap<String, Box<RawValue>>);
+
+impl Claims {
+    /// No refusal repeats any of the ticket.
+    fn read(key: &Secret, ticket: &str) -> Result<Self, Refusal> {
+        let mut validation = Validation::new(Algorithm::HS256);
+        validation.leeway = LEEWAY_S;
+        validation.validate_aud = false;
+        validation.validate_nbf = true;
+        let key = DecodingKey::from_secret(key.expose().as_bytes()).expect("a secret isn't empty");
+        let claims = Self(
+            jsonwebtoken::decode(ticket, &key, &validation)
+                .map_err(|error| refusal_for(error.kind()))?
+                .claims,
+        );
+        if claims.seconds_left() > (MAX_LIFETIME.as_secs() + 2 * LEEWAY_S) as f64 {
+            return Err(malformed(
+                "the ticket's claim \"exp\" must be in Unix seconds, and at most an hour ahead",
+            ));
+        }
+        Ok(claims)
+    }
+
+    fn json(&self, claim: &str) -> &str {
+        self.0.get(claim).map_or("null", |value| value.get())
+    }
+
+    fn has(&self, claim: &str) -> bool {
+        self.json(claim) != "null"
+    }
+
+    /// It includes the leeway.
+    fn seconds_left(&self) -> f64 {
+        self.json("exp").parse().unwrap_or(0.0) + LEEWAY_S as f64 - get_current_timestamp() as f64
+    }
+
+    fn text(&self, claim: &str) -> Result<String, Refusal> {
+        let text = match Number::parse(self.json(claim)) {
             Some(Number::Whole(digits)) => Some(digits),
             Some(Number::Fraction(text)) => Some(text.to_owned()),
             Some(Number::Rounded) => {
                 let cause = "is a float too large to be exact: give it as a string";
                 return Err(malformed(&format!("the ticket's claim {claim:?} {cause}")));
             }
-            None => serde_json::from_str(json(claim)).ok(),
+            None => serde_json::from_str(self.json(claim)).ok(),
         };
         let error =
             || malformed(&format!("the ticket's claim {claim:?} must be 1 to 64 characters, or a number"));
         text.filter(|text| check_name(claim, text).is_ok()).ok_or_else(error)
-    };
-    Ok(Ticket { id: text("jti")?, player_id: text("sub")?, code: text("zone")? })
+    }
 }
 
 fn malformed(text: &str) -> Refusal {

@@ -23,7 +23,7 @@ pub fn now() -> Time {
 }
 
 /// The Unix time at which this clock read 0.
-pub(crate) fn unix_origin() -> f64 {
+pub fn unix_origin() -> f64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() - now()
 }
 

@@ -5,12 +5,15 @@ use std::rc::Rc;
 use deltaplan_link::Time;
 use deltaplan_link::roster::{ZoneChange, ZoneView};
 use deltaplan_link::streams::Input;
+use deltaplan_matches::search::{SearchOutput, Whereabouts};
 use deltaplan_matches::value::Value;
 use deltaplan_matches::{Info, Matches, Report, Rulebook, STREAM, Shown};
+use deltaplan_protocol::matches::Search;
 use deltaplan_protocol::{Contract, Object};
 use deltaplan_zone::address::Address;
-use deltaplan_zone::client::{Event, Identity, Notice, ZoneRequest};
+use deltaplan_zone::client::{Event, Identity, Notice, Settings, ZoneRequest};
 
+use crate::calls::{Caller, Searcher};
 use crate::client::ClientDriver;
 use crate::driver::Driver;
 use crate::{clock, random_seed};
@@ -20,6 +23,14 @@ pub struct HeadlessPlayer {
     matches: Matches,
     zone: ZoneView,
     shown: Shown,
+    search: Option<OwnSearch>,
+}
+
+struct OwnSearch {
+    searcher: Searcher<ClientDriver>,
+    caller: Caller,
+    /// Where the game is, unless it is inside a zone.
+    outside: Whereabouts<'static>,
 }
 
 impl HeadlessPlayer {
@@ -31,7 +42,7 @@ impl HeadlessPlayer {
         let make = Rc::new(|_: &_| -> Box<_> { panic!("a player with no rules has been asked to run them") });
         matches.add_rules(Rulebook { info, make }).map_err(|refusal| refusal.text)?;
         let client = ClientDriver::new(Contract::built_in().clone());
-        Ok(Self { client, matches, zone: ZoneView::default(), shown: Shown::default() })
+        Ok(Self { client, matches, zone: ZoneView::default(), shown: Shown::default(), search: None })
     }
 
     /// Joins the zone with this code, or creates one.
@@ -44,6 +55,45 @@ impl HeadlessPlayer {
                 None,
             );
         });
+    }
+
+    /// Thousands of lanes on one machine would measure that machine.
+    pub fn keep_to_websocket(&self) {
+        self.client.with(|client, _| client.configure(&Settings { use_udp: false, ..Settings::default() }));
+    }
+
+    /// Follow it with [`update_search`](Self::update_search) after each `update`.
+    pub fn find_match(&mut self, caller: Caller, request: Search) {
+        self.client.with(|client, now| client.set_login(now, caller.login.clone()));
+        let searcher = Searcher::new(caller.clone(), request);
+        self.search = Some(OwnSearch { searcher, caller, outside: Whereabouts::Left });
+    }
+
+    /// Gives the search's outputs, which it has carried out.
+    pub fn update_search(&mut self) -> Vec<SearchOutput> {
+        let Some(search) = &mut self.search else { return Vec::new() };
+        let inside = self.zone.is_inside().then_some(Whereabouts::Inside { code: &self.zone.code });
+        let outputs = search.searcher.update(inside.unwrap_or(search.outside), &self.shown);
+        outputs.iter().for_each(|output| match output {
+            SearchOutput::Join { code, name } => self.join_found(code, name),
+            SearchOutput::Leave => self.leave(),
+            SearchOutput::Done(_) => self.search = None,
+            SearchOutput::Waiting(..) => {}
+        });
+        outputs
+    }
+
+    fn join_found(&mut self, code: &str, name: &str) {
+        self.leave();
+        let Some(OwnSearch { caller, outside, .. }) = &mut self.search else { return };
+        *outside = Whereabouts::Entering;
+        let (server, identity) = (caller.login.address(), Identity::new(name, &caller.identity.game_version));
+        self.enter(server.as_str(), identity, Some(code.to_owned()));
+    }
+
+    pub fn leave(&mut self) {
+        self.client.with(|client, now| client.disconnect(now));
+        self.zone = ZoneView::default();
     }
 
     pub fn zone(&self) -> &ZoneView {
@@ -67,6 +117,12 @@ impl HeadlessPlayer {
     pub fn update(&mut self) -> Result<Vec<Report>, String> {
         while let Some(event) = self.client.read(|client, _| client.poll_event()) {
             let input = match event {
+                Event::Failed { .. } if self.search.is_some() => None,
+                Event::Zone(ZoneChange::Failed { .. }, view) if let Some(search) = &mut self.search => {
+                    search.outside = Whereabouts::Failed;
+                    self.zone.clone_from(&view);
+                    Some(Input::Zone(view))
+                }
                 Event::Failed { code, text } => return Err(format!("{code}: {text}")),
                 Event::Zone(ZoneChange::Failed { code, text }, _) => return Err(format!("{code}: {text}")),
                 Event::Zone(_, view) => {

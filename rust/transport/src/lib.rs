@@ -7,6 +7,7 @@
 
 #[cfg(feature = "native")]
 mod background;
+pub mod calls;
 #[cfg(feature = "native")]
 pub mod client;
 pub mod clock;

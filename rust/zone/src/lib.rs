@@ -9,6 +9,7 @@ pub mod invitation;
 mod invitation_text;
 pub mod lan;
 mod link;
+pub mod login;
 pub mod play;
 pub mod probe;
 pub mod reach;

@@ -1,7 +1,9 @@
 //! Zones as they pass from one relay to another: through a state file, or in a takeover.
 
-use deltaplan_protocol::RawJson;
-use deltaplan_protocol::v1::{AddonTable, ZoneSnapshot};
+use std::collections::BTreeMap;
+
+use deltaplan_protocol::v1::{AddonAccess, AddonTable, ZoneSnapshot};
+use deltaplan_protocol::{Object, RawJson};
 use serde::{Deserialize, Serialize};
 
 /// What a relay needs after a restart. It holds each zone's secret, but no token and no password.
@@ -23,4 +25,46 @@ pub struct StoredZone {
     /// The properties of the zone and its pilots, each table whole.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tables: Vec<AddonTable>,
+    #[serde(default, skip_serializing_if = "StoredPlayers::is_empty")]
+    pub players: StoredPlayers,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StoredPlayers {
+    /// By pilot: the players who have logged in.
+    pub ids: BTreeMap<String, String>,
+    /// By player: their names. Unless it is empty, the zone is for these alone.
+    pub reserved: BTreeMap<String, String>,
+}
+
+impl StoredPlayers {
+    fn is_empty(&self) -> bool {
+        self.ids.is_empty() && self.reserved.is_empty()
+    }
+}
+
+impl StoredZone {
+    /// A zone that a server makes itself, with no code yet. `created_at` is in Unix seconds.
+    pub fn reserved(
+        key: String,
+        game_version: String,
+        names: BTreeMap<String, String>,
+        created_at: f64,
+    ) -> Self {
+        let snapshot = ZoneSnapshot {
+            zone_key: key,
+            game_version,
+            next_join_order: 1,
+            addon_access: Some(AddonAccess { is_invited_only: true, ..AddonAccess::default() }),
+            ..ZoneSnapshot::default()
+        };
+        Self {
+            snapshot,
+            parameters: RawJson::from(&Object::new()),
+            clock_origin: created_at,
+            queue: Vec::new(),
+            tables: Vec::new(),
+            players: StoredPlayers { ids: BTreeMap::new(), reserved: names },
+        }
+    }
 }

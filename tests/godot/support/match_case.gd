@@ -42,3 +42,20 @@ func running_match(pilots):
 		node.set_ready(true)
 	await wait_for_phase(nodes, "running")
 	return nodes
+
+
+## As a backend would sign it, with none of the server's code.
+func ticket(claims, key = options.key, algorithm = "HS256"):
+	var usual = {"jti": str(randi()), "exp": int(Time.get_unix_time_from_system()) + 60}
+	var parts = [{"alg": algorithm, "typ": "JWT"}, claims.merged(usual)].map(
+		func(part): return base64_url(JSON.stringify(part).to_utf8_buffer())
+	)
+	var signed = ".".join(parts).to_utf8_buffer()
+	var signature = Crypto.new().hmac_digest(
+		HashingContext.HASH_SHA256, key.to_utf8_buffer(), signed
+	)
+	return ".".join(parts + [base64_url(signature)])
+
+
+func base64_url(bytes):
+	return Marshalls.raw_to_base64(bytes).replace("+", "-").replace("/", "_").replace("=", "")

@@ -3,7 +3,15 @@ extends "res://support/vault.gd"
 
 
 func _info():
-	return super().merged({"version": Engine.get_meta("version", "1")})
+	var modes = {
+		"duel": {"options": {"purse": 7}},
+		"pairs": {"team_size": 2, "computers_after_s": 1},
+	}
+	return super().merged({"version": Engine.get_meta("version", "1"), "modes": modes})
+
+
+func _computer_move(_slot, _view):
+	pass
 
 
 func _tick():

@@ -65,7 +65,7 @@ pub fn replay_all(stage: &Stage, site: &Site, ids: &[&str]) -> Result<BTreeMap<S
 }
 
 /// In small pages, to try the cursor.
-fn feed(site: &Site) -> Result<Vec<Value>> {
+pub fn feed(site: &Site) -> Result<Vec<Value>> {
     let (mut results, mut cursor) = (Vec::new(), Value::from(0));
     loop {
         let mut page = site.json(&format!("/v1/results?after={cursor}&limit=3"))?;

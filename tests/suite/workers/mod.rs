@@ -1,8 +1,12 @@
 //! Matches on real workers, with a real server and a real database of each kind.
 
 mod audit;
+mod cluster;
+mod crowd;
 mod faults;
 mod operations;
+mod operator;
+mod queue;
 mod site;
 mod storage;
 mod stored;
@@ -28,12 +32,15 @@ struct Scene<'a> {
     may_abort: bool,
 }
 
-fn on(kind: Kind, scenario: fn(&mut Scene) -> Result<()>) -> Result<()> {
+fn with_storage(kind: Kind, test: impl FnOnce(&Stage, Storage) -> Result<()>) -> Result<()> {
     if kind == Kind::Postgres && !Postgres::is_installed() {
         return skip(postgres::MISSING);
     }
-    isolated(|| {
-        let (stage, storage) = (&Stage::new()?, Storage::new(kind)?);
+    isolated(|| test(&Stage::new()?, Storage::new(kind)?))
+}
+
+fn on(kind: Kind, scenario: fn(&mut Scene) -> Result<()>) -> Result<()> {
+    with_storage(kind, |stage, storage| {
         let site = Site::with_workers(stage, 8080, storage.location(), 1)?;
         let tables = vec![Table::gather(&site, "1", ["ann", "bob"])?];
         let mut scene = Scene { stage, tables, site, storage, may_abort: false };

@@ -231,8 +231,8 @@ fn the_example_plays_a_ranked_match() -> Result<()> {
         let mut ann = start("ann", "")?;
         let code = ann.wait_for("code:", TIMEOUT)?;
         let bob = start("bob", &code)?;
-        ann.cue("ticket", &site.ticket("ann", &code)?)
-            .and(bob.cue("ticket", &format!(" {}\n", site.ticket("bob", &code)?)))?;
+        ann.cue("ticket", &site.ticket(&["--player", "ann", "--zone", &code])?)
+            .and(bob.cue("ticket", &format!(" {}\n", site.ticket(&["--player", "bob", "--zone", &code])?)))?;
         let notice = ann.wait_for("notice:", TIMEOUT)?;
         [ann, bob].iter_mut().try_for_each(|game| game.finish(TIMEOUT).map(drop))?;
         let (result, board) =

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use crate::harness::{Stage, TIMEOUT, program};
 
 pub const WORKER_SECRET: &str = "the secret of the workers";
+pub const ADMIN_SECRET: &str = "the secret of the opérator";
 pub const TICKET_KEY: &str = "the key with which the backend signs";
 
 pub struct Site<'a> {
@@ -21,6 +22,8 @@ pub struct Site<'a> {
     database: String,
     /// For the server's next start.
     pub flags: Vec<&'static str>,
+    /// It then has an admin secret, which each request shows.
+    pub has_operator: bool,
     pub server: Option<Process>,
     pub workers: Vec<Game>,
     folder: TempDir,
@@ -30,7 +33,7 @@ impl<'a> Site<'a> {
     /// Nothing runs yet.
     pub fn new(stage: &'a Stage, port: u16, database: String) -> Result<Self> {
         let (address, flags, server, workers) = (format!("127.0.0.1:{port}"), Vec::new(), None, Vec::new());
-        Ok(Self { stage, address, database, flags, server, workers, folder: scratch()? })
+        Ok(Self { stage, address, database, flags, has_operator: false, server, workers, folder: scratch()? })
     }
 
     pub fn with_workers(stage: &'a Stage, port: u16, database: String, count: usize) -> Result<Self> {
@@ -54,6 +57,7 @@ impl<'a> Site<'a> {
             .args(&self.flags);
         command.arg("--state-file").arg(self.state_file());
         command.envs([("DELTAPLAN_WORKER_SECRET", WORKER_SECRET), ("DELTAPLAN_TICKET_KEY", TICKET_KEY)]);
+        command.envs(self.has_operator.then_some(("DELTAPLAN_ADMIN_SECRET", ADMIN_SECRET)));
         self.server = Some(Process::serve(command)?);
         Ok(())
     }
@@ -85,16 +89,21 @@ impl<'a> Site<'a> {
         worker.check_log().and(check_discretion(&mut worker))
     }
 
-    pub fn ticket(&self, player: &str, code: &str) -> Result<String> {
+    /// With no `--zone` among the arguments, it is a ticket to log in with.
+    pub fn ticket(&self, arguments: &[&str]) -> Result<String> {
         let mut command = Command::new(program("deltaplan-server"));
-        command.args(["ticket", "--player", player, "--zone", code]).env("DELTAPLAN_TICKET_KEY", TICKET_KEY);
+        command.arg("ticket").args(arguments).env("DELTAPLAN_TICKET_KEY", TICKET_KEY);
         Ok(stdout_of(&mut command)?.trim().to_owned())
     }
 
     pub fn get(&self, path: &str) -> Result<(u16, Vec<u8>)> {
+        self.request("GET", path, if self.has_operator { ADMIN_SECRET } else { WORKER_SECRET })
+    }
+
+    pub fn request(&self, method: &str, path: &str, secret: &str) -> Result<(u16, Vec<u8>)> {
         let (mut socket, mut response) = (TcpStream::connect(&self.address)?, Vec::new());
         socket.write_all(
-            format!("GET {path} HTTP/1.1\r\nAuthorization: Bearer {WORKER_SECRET}\r\n\r\n").as_bytes(),
+            format!("{method} {path} HTTP/1.1\r\nAuthorization: Bearer {secret}\r\n\r\n").as_bytes(),
         )?;
         socket.read_to_end(&mut response)?;
         let start = response.windows(4).position(|it| it == b"\r\n\r\n").context("it is no response")?;
@@ -128,7 +137,7 @@ pub fn launch_worker(stage: &Stage) -> Launch<'_> {
 /// A JWT begins in one of the last two ways.
 pub fn has_secret(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    [WORKER_SECRET, TICKET_KEY, postgres::PASSWORD, "eyJ0eXAi", "eyJhbGci"]
+    [WORKER_SECRET, ADMIN_SECRET, TICKET_KEY, postgres::PASSWORD, "eyJ0eXAi", "eyJhbGci"]
         .iter()
         .any(|secret| text.contains(secret))
 }

@@ -74,7 +74,7 @@ impl Table {
             play(std::slice::from_mut(&mut table), "the zone", |tables| {
                 tables[0].players[index].zone().is_inside()
             })?;
-            let ticket = site.ticket(name, &table.players[0].zone().code)?;
+            let ticket = site.ticket(&["--player", name, "--zone", &table.players[0].zone().code])?;
             table.players[index]
                 .with(|it, now| it.set_ticket(now, &ticket))
                 .map_err(|it| Error::msg(it.text))?;

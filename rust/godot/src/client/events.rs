@@ -105,7 +105,12 @@ fn handle(mut this: Gd<NetClientNode>, core: &Core, event: Event, had_listener: 
             }
         }
         Event::Reseated(id) => this.bind_mut().my_id = text(&id),
-        Event::ZoneList(_) => {}
+        Event::Moved { link, encoding, id } => {
+            let mut node = this.bind_mut();
+            node.link = Some((link, encoding));
+            node.my_id = text(&id);
+        }
+        Event::ZoneList(_) | Event::Reply(_) => {}
     }
 }
 

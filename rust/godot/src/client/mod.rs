@@ -328,10 +328,7 @@ impl NetClientNode {
         node.is_active = true;
         node.enter(State::Connecting);
         node.apply_settings();
-        let path = string_of(&node.extra_ca_file);
-        let roots =
-            || ExtraRoots { label: format!("extra_ca_file \"{path}\""), pem: engine::read_file(path.trim()) };
-        core.driver.set_extra_roots((!path.trim().is_empty()).then(roots));
+        core.driver.set_extra_roots(node.extra_roots());
         core.driver.with(|client, now| {
             if let Some((request, token)) = request {
                 client.enter_zone(now, request, token);
@@ -344,6 +341,13 @@ impl NetClientNode {
             core.plug_ins.begin(&core.driver, address);
         }
         parsed.is_ok()
+    }
+
+    pub fn extra_roots(&self) -> Option<ExtraRoots> {
+        let path = string_of(&self.extra_ca_file);
+        let roots =
+            || ExtraRoots { label: format!("extra_ca_file \"{path}\""), pem: engine::read_file(path.trim()) };
+        (!path.trim().is_empty()).then(roots)
     }
 
     pub fn is_active(&self) -> bool {

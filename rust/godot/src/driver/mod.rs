@@ -6,6 +6,7 @@ mod peer;
 mod plug_in;
 mod probe;
 
+pub use deltaplan_transport::calls::{Caller, Query, Searcher, party_of};
 #[cfg(all(feature = "native", not(feature = "web")))]
 pub use deltaplan_transport::client::ClientDriver;
 pub use deltaplan_transport::config::{Audience, EmbeddedConfig, ExtraRoots, HostConfig};

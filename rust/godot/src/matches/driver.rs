@@ -9,9 +9,9 @@ use deltaplan_matches::value::Value;
 use deltaplan_matches::{Library, Matches, Reason};
 use godot::prelude::*;
 
-use super::NetMatchNode;
 use super::display::Emission;
 use super::worker::Worker;
+use super::{NetMatchNode, calls};
 use crate::client::Core;
 use crate::convert::text;
 use crate::driver::{Driver as _, clock, random_seed};
@@ -177,12 +177,16 @@ pub fn tick(mut this: Gd<NetMatchNode>) {
         Ok(())
     });
     deliver(&this);
+    if this.is_instance_valid() && !this.bind().calls.is_at_rest() {
+        calls::tick(&mut this);
+    }
     if this.is_instance_valid() {
         let node = this.bind();
         let is_layer_at_rest = node.driver.layer.try_borrow().is_ok_and(|layer| layer.is_at_rest());
         if is_layer_at_rest
             && node.driver.worker.is_none()
             && node.display.is_at_rest()
+            && node.calls.is_at_rest()
             && node.driver.mailbox.as_deref().is_none_or(Mailbox::is_empty)
         {
             node.ticker.set_running(false);

@@ -1,8 +1,10 @@
 //! `NetMatchNode`: what scripts see of it.
 
+mod calls;
 mod display;
 mod driver;
 mod effects;
+mod guest;
 mod history;
 mod replay;
 mod rulebook;
@@ -16,7 +18,7 @@ mod worker;
 use deltaplan_link::Refusal;
 use deltaplan_matches::Reason;
 use deltaplan_protocol::MAX_MEMBERS;
-use deltaplan_protocol::matches::Phase;
+use deltaplan_protocol::matches::{HistoryQuery, LadderQuery, Phase, Search, call};
 use godot::classes::Script;
 use godot::classes::notify::NodeNotification;
 use godot::prelude::*;
@@ -25,8 +27,10 @@ use crate::convert::{as_list, string_of, text, tree_of};
 use crate::driver::Driver as _;
 use crate::engine;
 use crate::ffi::OrNull;
+use crate::outcome;
 use crate::ticker::Ticker;
 use crate::zone::NetZoneNode;
+use calls::Calls;
 use display::Display;
 use driver::Driver;
 use replay::NetReplay;
@@ -55,9 +59,15 @@ pub struct NetMatchNode {
     /// Whether a worker runs the match, and not a player's game.
     #[var(get, no_set)]
     is_on_worker: PhantomVar<bool>,
-    /// Whether only those who have called `set_ticket` get a slot.
+    /// Whether only those whom the server knows get a slot: by `set_player` or by `set_ticket`.
     #[var(get, no_set)]
     needs_ticket: PhantomVar<bool>,
+    /// Whether the match has come from a rated queue, and so changes its players' ratings.
+    #[var(get, no_set)]
+    is_rated: PhantomVar<bool>,
+    /// Whether a `find_match` is under way.
+    #[var(get, no_set)]
+    is_searching: PhantomVar<bool>,
     /// Whether the server's database is down or full. The match goes on, but nothing is saved and no result comes.
     #[var(get, no_set)]
     is_storage_down: PhantomVar<bool>,
@@ -109,6 +119,7 @@ pub struct NetMatchNode {
 
     driver: Driver,
     display: Display,
+    calls: Calls,
     has_read_setting: bool,
 }
 
@@ -156,6 +167,10 @@ impl NetMatchNode {
     /// The match's one result: `outcome`, `reason`, `places`, `scores`, `tick`, `hash`, and what the rules have added.
     #[signal]
     fn finished(result: VarDictionary);
+    /// How a `find_match` stands, about once a second: `waiting_for`, `waited_s`, the `players` in the queue, and
+    /// `usual_wait_s`, which is -1 if unknown. It waits for `players`, `friends`, a `worker`, a `penalty` or the `start`.
+    #[signal]
+    fn search_changed(status: VarDictionary);
     /// A call was turned down, or the rules have a fault. The text is for logs.
     #[signal]
     fn match_error(code: GString, text: GString);
@@ -231,6 +246,76 @@ impl NetMatchNode {
     #[func(gd_self)]
     fn set_ticket(this: Gd<Self>, ticket: GString) -> bool {
         driver::call(&this, "set_ticket", |layer, now| layer.set_ticket(now, string_of(&ticket).trim()))
+    }
+
+    /// Says who plays at the server with this address: the player of a ticket from the game's backend, or with none this
+    /// device's guest. Each connection to that server shows it, and no other. Call it again with each fresh ticket.
+    #[func(gd_self)]
+    fn set_player(
+        mut this: Gd<Self>,
+        address: GString,
+        player_name: GString,
+        #[opt(default = "")] ticket: GString,
+    ) -> bool {
+        let outcome =
+            calls::set_player(&mut this, &string_of(&address), &string_of(&player_name), &string_of(&ticket));
+        outcome.inspect_err(|refusal| driver::refuse(&this, "set_player", refusal)).is_ok()
+    }
+
+    /// Await it for a match of that `mode` from the queue of the player's server. It gives a Dictionary of `ok`, `error` and
+    /// `text`, once the match has started in a zone of its own. `with_zone` waits until all in this zone have called it too.
+    #[func(gd_self)]
+    fn find_match(
+        mut this: Gd<Self>,
+        rules_name: GString,
+        #[opt(default = "")] mode: GString,
+        #[opt(default = false)] is_rated: bool,
+        #[opt(default = false)] with_zone: bool,
+    ) -> Variant {
+        let request =
+            Search { rules: string_of(&rules_name), mode: string_of(&mode), is_rated, ..Search::default() };
+        calls::find_match(&mut this, request, with_zone).unwrap_or_else(|refusal| {
+            driver::refuse(&this, "find_match", &refusal);
+            outcome::failure(refusal.code, &refusal.text).to_variant()
+        })
+    }
+
+    /// Ends a `find_match` with `CANCELLED`.
+    #[func(gd_self)]
+    fn cancel_search(mut this: Gd<Self>) {
+        calls::cancel_search(&mut this);
+    }
+
+    /// Await it for up to 100 rows of that mode's ladder: a Dictionary of `ok`, `error`, `text`, `standings`, `player_count` and
+    /// this player's `own` row. A row has `rank`, `player_id`, `name`, `rating`, `played` and `wins`.
+    #[func(gd_self)]
+    fn get_ladder(
+        this: Gd<Self>,
+        rules_name: GString,
+        #[opt(default = "")] mode: GString,
+        #[opt(default = 0)] offset: i64,
+        #[opt(default = 20)] limit: i64,
+    ) -> Variant {
+        let (rules, mode, [offset, limit]) =
+            (string_of(&rules_name), string_of(&mode), [offset, limit].map(count_of));
+        let ladder = this.bind().driver.library().find(&rules).map(|book| book.info.ladder.clone());
+        let body =
+            ladder.map(|ladder| call::Body::Ladder(LadderQuery { rules, ladder, mode, offset, limit }));
+        let blank =
+            vdict! { "standings" => &VarArray::new(), "player_count" => 0, "own" => &VarDictionary::new() };
+        calls::query(this, "get_ladder", body, blank)
+    }
+
+    /// Await it for this player's matches, the newest first: a Dictionary of `ok`, `error`, `text` and `results`. For the
+    /// next page, give the last one's `cursor` as `before`.
+    #[func(gd_self)]
+    fn get_history(
+        this: Gd<Self>,
+        #[opt(default = 0)] before: i64,
+        #[opt(default = 20)] limit: i64,
+    ) -> Variant {
+        let body = call::Body::History(HistoryQuery { before, limit: count_of(limit) });
+        calls::query(this, "get_history", Ok(body), vdict! { "results" => &VarArray::new() })
     }
 
     /// Ends the lobby or the match with no winner, for the zone's leader or offline. On a worker it ends only a lobby.
@@ -444,6 +529,16 @@ impl NetMatchNode {
     }
 
     #[func]
+    fn get_is_rated(&self) -> bool {
+        self.display.shown.status.reservation.as_ref().is_some_and(|it| it.is_rated)
+    }
+
+    #[func]
+    fn get_is_searching(&self) -> bool {
+        self.calls.is_searching()
+    }
+
+    #[func]
     fn get_is_storage_down(&self) -> bool {
         self.display.shown.location.is_storage_down
     }
@@ -545,4 +640,8 @@ impl NetMatchNode {
             }
         }
     }
+}
+
+fn count_of(number: i64) -> u32 {
+    number.clamp(0, u32::MAX.into()) as u32
 }

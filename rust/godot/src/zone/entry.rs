@@ -25,6 +25,11 @@ impl Entry {
         }
     }
 
+    /// Whether the zone has refused this game or was lost, as against being left.
+    pub fn has_failed(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| *result != cancelled() && *result != outcome::success())
+    }
+
     pub fn begin(&mut self) {
         self.result = None;
     }

@@ -15,6 +15,7 @@ use std::rc::Rc;
 
 use deltaplan_link::Time;
 use deltaplan_link::roster::ZoneView;
+use deltaplan_matches::search::Whereabouts;
 use deltaplan_protocol::{DEFAULT_PORT, LAN_PORT};
 use deltaplan_rpc::{SERVER, Settings, guest_id, pilot_id};
 use deltaplan_zone::LobbySettings;
@@ -363,7 +364,7 @@ impl NetZoneNode {
     /// is looked for on the LAN. An address with a blank code enters that server's only zone, if it needs no code.
     /// In place of the code it takes any text that holds an `invitation`, and then ignores `address`.
     #[func(gd_self)]
-    fn join(
+    pub fn join(
         this: Gd<Self>,
         code: GString,
         pilot_name: GString,
@@ -830,6 +831,15 @@ impl NetZoneNode {
     /// The client's core while this node has a zone or waits for one.
     pub fn active_core(&self) -> Option<Rc<Core>> {
         self.core.clone()
+    }
+
+    pub fn whereabouts(&self) -> Whereabouts<'_> {
+        match () {
+            () if self.view.is_inside() => Whereabouts::Inside { code: &self.view.code },
+            () if self.core.is_some() || self.lan_search.is_some() => Whereabouts::Entering,
+            () if self.entry.has_failed() => Whereabouts::Failed,
+            () => Whereabouts::Left,
+        }
     }
 
     /// The client of `setup`, or else the autoload.

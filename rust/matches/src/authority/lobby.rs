@@ -2,7 +2,7 @@
 
 use deltaplan_link::roster::{Member, ZoneView};
 use deltaplan_link::{Refusal, Time};
-use deltaplan_protocol::matches::{Readiness, Seat};
+use deltaplan_protocol::matches::{Readiness, Reservation, Seat};
 use deltaplan_protocol::v1::Peer;
 
 use crate::rules::Info;
@@ -45,15 +45,28 @@ impl Lobby {
     }
 }
 
+/// The players of a lobby that a queue has made, and whether all are there. Nobody is asked whether they are ready.
+pub(crate) fn reserved_seats(reservation: &Reservation, candidates: &[Seat]) -> (Vec<Seat>, bool) {
+    let mut computers = (1..).map(computer);
+    let seats = reservation.seats.iter().filter_map(|reserved| match reserved.player_id.as_str() {
+        "" => computers.next(),
+        id => candidates
+            .iter()
+            .find(|seat| seat.player_id == id)
+            .map(|seat| Seat { is_ready: true, ..seat.clone() }),
+    });
+    let seats = Vec::from_iter(seats);
+    let are_all_there = seats.len() == reservation.seats.len();
+    (seats, are_all_there)
+}
+
+fn computer(number: u32) -> Seat {
+    Seat { name: format!("Computer {number}"), is_ready: true, is_computer: true, ..Seat::default() }
+}
+
 /// Adds up to `count` computer players, as far as the rules have slots and moves for them.
 fn with_computers(mut players: Vec<Seat>, info: &Info, count: u32) -> Vec<Seat> {
     let free = if info.has("_computer_move") { info.max_players.saturating_sub(players.len()) } else { 0 };
-    let computer = |number| Seat {
-        name: format!("Computer {number}"),
-        is_ready: true,
-        is_computer: true,
-        ..Seat::default()
-    };
     players.extend((1..=count).take(free).map(computer));
     players
 }

@@ -22,7 +22,7 @@ use crate::authority::clock::Pace;
 use crate::authority::context::{Context, Output, holds, slot_of};
 use crate::authority::handover::Handover;
 use crate::authority::joining::{Latecomers, applicants};
-use crate::authority::lobby::{Lobby, with_last_slot};
+use crate::authority::lobby::{Lobby, reserved_seats, with_last_slot};
 use crate::authority::publish::publish;
 use crate::authority::view_sender::{Due, VIEW_INTERVAL_S};
 use crate::journal::journaled_game::JournaledGame;
@@ -387,13 +387,12 @@ impl Authority {
             context.members.iter().any(|it| self.audience.awaits_hello(context.now, &it.peer.id));
         let orders =
             self.audience.get(context.leader_id).map(|leader| leader.readiness.clone()).unwrap_or_default();
-        match lobby.review(
-            context.now,
-            &book.info,
-            candidates,
-            is_anyone_expected || !unadmitted.is_empty(),
-            &orders,
-        ) {
+        let expects_more = is_anyone_expected || !unadmitted.is_empty();
+        let outcome = match &self.status.reservation {
+            Some(reservation) => reserved_seats(reservation, &candidates),
+            None => lobby.review(context.now, &book.info, candidates, expects_more, &orders),
+        };
+        match outcome {
             (players, true) => self.start(players),
             (players, false) if players != self.status.players => {
                 self.status.players = players;

@@ -133,6 +133,11 @@ impl JournaledGame {
         self.checkpoint_tick
     }
 
+    /// The encoded size of the last checkpoint and of the journal that is held here.
+    pub fn memory_bytes(&self) -> usize {
+        self.checkpoint.size() + self.journal.bytes().len()
+    }
+
     pub fn revision(&self) -> u64 {
         self.revision
     }

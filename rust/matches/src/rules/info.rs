@@ -6,8 +6,10 @@ use std::rc::Rc;
 
 use deltaplan_link::check_name;
 use deltaplan_protocol::MAX_MEMBERS;
+use deltaplan_protocol::matches::Mode;
 
 use crate::rules::input::InputSchema;
+use crate::rules::modes::{Bounds, modes_in};
 use crate::rules::signature::Signature;
 use crate::value::Value;
 
@@ -17,13 +19,15 @@ const USUAL_VIEW_RATE: f64 = 30.0;
 /// With the headers and the commands, a player then stays within what a server passes on to a worker.
 const MAX_INPUT_BYTES_PER_S: f64 = 6000.0;
 const MAX_CHOICES: usize = 64;
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 16] = [
     "name",
     "version",
     "replay_versions",
     "min_players",
     "max_players",
     "choices",
+    "modes",
+    "ladder",
     "tick_rate",
     "input",
     "view_rate",
@@ -44,6 +48,10 @@ pub struct Info {
     pub max_players: usize,
     /// What a player may choose in the lobby.
     pub choices: Vec<String>,
+    /// What a player may queue for.
+    pub modes: Vec<Mode>,
+    /// The ratings of one ladder outlast any version. It is empty by default.
+    pub ladder: String,
     pub tick_rate: u32,
     pub(crate) input: Rc<InputSchema>,
     /// Set if the match is played in real time: views then follow the ticks, and travel as datagrams.
@@ -109,13 +117,26 @@ impl Info {
         if choices.len() > MAX_CHOICES {
             return Err(format!("there may be {MAX_CHOICES} \"choices\""));
         }
+        let (name, version) = (text("name", "")?, text("version", "1")?);
+        let ladder = info.get("ladder").map(|_| text("ladder", "")).transpose()?.unwrap_or_default();
+        let max_players =
+            number("max_players", MAX_MEMBERS as f64, min_players..=MAX_MEMBERS as f64)? as usize;
+        let (min_players, has_computers) = (min_players as usize, methods.contains_key("_computer_move"));
+        let base = Mode {
+            rules: name.clone(),
+            rules_version: version.clone(),
+            ladder: ladder.clone(),
+            ..Mode::default()
+        };
+        let modes = modes_in(info.get("modes"), &base, &Bounds { min_players, max_players, has_computers });
         Ok(Self {
-            name: text("name", "")?,
-            version: text("version", "1")?,
+            name,
+            version,
+            modes: modes.map_err(|cause| format!("\"modes\": {cause}"))?,
+            ladder,
             replay_versions: names("replay_versions")?,
-            min_players: min_players as usize,
-            max_players: number("max_players", MAX_MEMBERS as f64, min_players..=MAX_MEMBERS as f64)?
-                as usize,
+            min_players,
+            max_players,
             choices,
             tick_rate: tick_rate as u32,
             input: Rc::new(input.map_err(|cause| format!("\"input\": {cause}"))?),

@@ -5,6 +5,7 @@ mod effect;
 pub(crate) mod game;
 mod info;
 pub(crate) mod input;
+mod modes;
 mod moment;
 mod past;
 mod result;
@@ -19,12 +20,13 @@ use std::rc::Rc;
 
 use deltaplan_link::Refusal;
 use deltaplan_protocol::cut;
-use deltaplan_protocol::matches::{Seat, Start};
+use deltaplan_protocol::matches::{Mode, Seat, Start};
 
 use crate::reason::Reason;
 use crate::value::Value;
 pub use effect::Effect;
 pub use info::{Info, MIN_TIMEOUT_S};
+pub use modes::MAX_MODES;
 pub use moment::Moment;
 pub use past::Rewound;
 pub use result::{Outcome, dictionary_in, hash_text};
@@ -131,6 +133,10 @@ impl Library {
         } else {
             self.find_version(name, version)
         }
+    }
+
+    pub(crate) fn modes(&self) -> Vec<Mode> {
+        self.0.values().flat_map(|book| book.info.modes.clone()).collect()
     }
 
     pub(crate) fn versions(&self) -> BTreeMap<String, String> {

@@ -78,7 +78,7 @@ impl Leadership {
 
     /// Opens a lobby with a new seed.
     pub fn open(&mut self, book: &Rulebook, status: Status) -> Authority {
-        let status = Status { needs_ticket: false, ..status };
+        let status = Status { needs_ticket: false, reservation: None, ..status };
         Authority::open(book, Seed(self.rng.random()), status, self.is_checked)
     }
 

@@ -1,6 +1,7 @@
 //! A worker: it runs the matches that a server leases to it, one turn at a time.
 
 mod leased;
+mod load;
 mod opening;
 mod running;
 
@@ -15,6 +16,7 @@ use rand::{RngExt, SeedableRng};
 use crate::packet::VERSION;
 use crate::rules::{Library, Seed};
 use leased::Leased;
+use load::Load;
 
 pub const MAX_CAPACITY: u32 = 1000;
 const REPORT_INTERVAL_S: f64 = 0.2;
@@ -36,6 +38,7 @@ pub struct Worker {
     /// When the matches in the offer's `last_ticks` were lost.
     lost_at: Time,
     turns: Vec<Turn>,
+    load: Load,
     /// The match that the last report named as running, and when that report was sent.
     reported: (i64, Time),
     faults: VecDeque<String>,
@@ -52,6 +55,7 @@ impl Worker {
             journal: Vec::new(),
             lost_at: 0.0,
             turns: Vec::new(),
+            load: Load::default(),
             reported: (0, f64::NEG_INFINITY),
             faults: VecDeque::new(),
             rng: StdRng::from_seed(seed),
@@ -60,6 +64,7 @@ impl Worker {
 
     pub fn set_library(&mut self, library: Library) {
         self.offer.rules = library.versions();
+        self.offer.modes = library.modes();
         self.is_offer_known = false;
         self.library = library;
     }
@@ -123,7 +128,15 @@ impl Worker {
             let offer = (!std::mem::replace(&mut self.is_offer_known, true)).then(|| self.offer.clone());
             self.reported = (running, now);
             let step = self.matches.get(&running).map_or(0, Leased::next_step);
-            WorkerReport { offer, running, step, turns: std::mem::take(&mut self.turns) }
+            let count_matches = || self.matches.values().filter(|leased| leased.ended_at().is_none()).count();
+            self.load.review(now, self.offer.capacity, count_matches);
+            WorkerReport {
+                offer,
+                running,
+                step,
+                turns: std::mem::take(&mut self.turns),
+                limit: self.load.limit(),
+            }
         })
     }
 
@@ -131,7 +144,10 @@ impl Worker {
     pub fn run_turn(&mut self, key: i64, clock: impl Fn() -> Time) {
         let Some(leased) = self.matches.get_mut(&key) else { return };
         match leased.run(&self.library, clock, &mut self.faults) {
-            Ok(turn) => self.turns.push(Turn { key, ..turn }),
+            Ok(turn) => {
+                self.load.add_turn(turn.seconds, (turn.ticks > 0).then_some(turn.lag_s));
+                self.turns.push(Turn { key, ..turn });
+            }
             Err(failure) => {
                 self.faults.push_back(format!("a match can't go on: {failure}"));
                 self.turns.push(Turn { key, epoch: leased.epoch, failure, ..Turn::default() });

@@ -5,12 +5,13 @@ use std::collections::{BTreeSet, VecDeque};
 use deltaplan_link::roster::Member;
 use deltaplan_link::{Recipient, Time};
 use deltaplan_protocol::matches::{
-    Chunk, Delivery, Fetch, ForwardedPacket, Packet, Presence, Roster, Seat, Status, Turn, order,
+    Chunk, Delivery, Fetch, ForwardedPacket, Packet, Phase, Presence, Roster, Seat, Status, Turn, order,
 };
 use deltaplan_protocol::v1::Peer;
 
 use crate::authority::context::{Context, Output};
 use crate::authority::{Authority, HELLO_WEIGHT};
+use crate::journal::journaled_game::JournaledGame;
 use crate::outbox::Outbox;
 use crate::packet::{BEACON_INTERVAL_S, Body, packet};
 
@@ -192,6 +193,11 @@ impl Running {
             is_datagram,
         };
         turn.deliveries = all.map(delivery).collect();
+        let status = self.authority.status();
+        if status.reservation.is_some() && status.phase() == Phase::Lobby {
+            turn.arrived_ids = status.players.iter().map(|seat| seat.player_id.clone()).collect();
+        }
+        turn.memory_bytes = self.authority.game().map_or(0, JournaledGame::memory_bytes) as u64;
         turn.is_over = self.authority.game().is_some_and(|game| game.ending().is_some());
         if self.authority.has_ended() {
             self.ended_at.get_or_insert(now);

@@ -8,42 +8,14 @@ use sha2::{Digest, Sha256};
 
 use super::error::Result;
 use super::journals::{self, Tail};
-use super::results;
+use super::plan::Plan;
 use super::statement::{Row, Rows, SKIP_LOCKED, Statement};
+use super::{reservations, results};
 
 /// A match that no server has touched for this long has lost its zone: no seat is kept for over 10 minutes.
 const LOST_AFTER_MS: i64 = 11 * 60 * 1000;
 /// The matches that one sweep takes.
 const SWEEP_SIZE: usize = 16;
-
-/// A job's statements, and the function that turns their rows into its outcome.
-pub struct Plan {
-    pub statements: Vec<Statement>,
-    pub finish: Box<dyn FnOnce(Vec<Rows>) -> Result<Outcome> + Send>,
-}
-
-impl Plan {
-    /// The rows of statements that are added later are dropped.
-    fn new<const COUNT: usize>(
-        statements: [Statement; COUNT],
-        finish: impl FnOnce([Rows; COUNT]) -> Result<Outcome> + Send + 'static,
-    ) -> Self {
-        let finish = |mut answers: Vec<Rows>| {
-            answers.truncate(COUNT);
-            finish(answers.try_into().expect("each statement has an answer"))
-        };
-        Self { statements: statements.into(), finish: Box::new(finish) }
-    }
-
-    fn done<const COUNT: usize>(statements: [Statement; COUNT]) -> Self {
-        Self::new(statements, |_| Ok(Outcome::Done))
-    }
-
-    /// The job is done if the statement gives a row.
-    fn verdict(statement: Statement) -> Self {
-        Self::new([statement], |[rows]| Ok(if rows.is_empty() { Outcome::Refused } else { Outcome::Done }))
-    }
-}
 
 /// One run of a server, as the database knows it.
 pub struct Planner {
@@ -81,6 +53,13 @@ impl Planner {
             ),
             Job::Redeem { ref zone, ref pilot_id, ref ticket } => redeem(now, zone, pilot_id, ticket),
             Job::Adopt { ref zone } => self.adopt(now, zone),
+            Job::Enroll { ref player_id, ref name, ref ladder, is_rated, .. } => {
+                reservations::enroll(now, player_id, name, ladder, is_rated)
+            }
+            Job::Reserve { key, ref zone, ref status, ref waits_s } => {
+                reservations::reserve(now, key, zone, status, waits_s)
+            }
+            Job::Penalize { key, ref player_ids } => reservations::penalize(now, key, player_ids),
             Job::Touch => {
                 let sql = format!(
                     "UPDATE matches SET touched_at = $1 WHERE match_key IN
@@ -115,7 +94,13 @@ impl Planner {
         );
         plan.statements.push(statement(append).bind(start).bind(records.to_vec()));
         if let Some(record) = result {
-            plan.statements.extend(results::add(now, &self.season, record, has_passed, statement));
+            plan.statements.extend(results::add(
+                now,
+                &self.season,
+                record,
+                has_passed,
+                [key, epoch.into(), end],
+            ));
         }
         plan
     }

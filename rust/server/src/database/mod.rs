@@ -1,16 +1,25 @@
 //! The database of matches, on a thread of its own so that the relay never waits for it.
 
+mod backfill;
 mod connection;
+pub mod directory;
 mod error;
 mod jobs;
 mod journals;
 mod location;
+mod names;
+pub mod placings;
+mod plan;
 mod pool;
 mod postgres;
 mod purge;
+pub mod ratings;
+mod reservations;
 pub mod results;
+pub mod sanctions;
 mod schema;
 mod sqlite;
+pub mod standings;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -89,12 +98,28 @@ impl Database {
         &self,
         query: impl FnOnce(Arc<Pool>) -> F,
     ) -> Result<T> {
-        let task = self.runtime.spawn(query(self.pool.clone()));
-        task.await.unwrap_or_else(|panic| Err(Error::new(Kind::Refused, panic))).inspect_err(|error| {
+        self.run(query).await.inspect_err(|error| {
             if self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner).should_log(error) {
                 warn!(cause = error.to_string(), "a read of the database has failed");
             }
         })
+    }
+
+    /// The same with no log, for what is repeated whether or not the database is down.
+    pub async fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        query: impl FnOnce(Arc<Pool>) -> F,
+    ) -> Result<T> {
+        let task = self.runtime.spawn(query(self.pool.clone()));
+        task.await.unwrap_or_else(|panic| Err(Error::new(Kind::Refused, panic)))
+    }
+
+    /// The same for a thread that may wait.
+    pub fn wait_for<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        query: impl FnOnce(Arc<Pool>) -> F,
+    ) -> Result<T> {
+        self.runtime.block_on(self.run(query))
     }
 }
 

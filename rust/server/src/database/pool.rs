@@ -30,12 +30,16 @@ impl Pool {
         self.run(Access::Read, statement).await
     }
 
-    /// The statement may be run twice.
     pub async fn run(&self, access: Access, statement: Statement) -> Result<Rows> {
+        Ok(self.run_all(access, vec![statement]).await?.remove(0))
+    }
+
+    /// They are one transaction, which may be run twice.
+    pub async fn run_all(&self, access: Access, statements: Vec<Statement>) -> Result<Vec<Rows>> {
         let permit = timeout(QUEUE_TIMEOUT, self.room.acquire()).await;
         let _permit = permit.map_err(|_| Error::new(Kind::Away, "all connections for reading are busy"))?;
         let run_on = async |mut connection: Connection, limit| {
-            let rows = connection.run(access, vec![statement.clone()], limit).await?.remove(0);
+            let rows = connection.run(access, statements.clone(), limit).await?;
             self.idle().push(connection);
             Result::Ok(rows)
         };

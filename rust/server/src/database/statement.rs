@@ -47,6 +47,23 @@ impl Statement {
     }
 }
 
+/// What keeps several statements from doing anything, or anything twice. It has the parameters up to `$4`.
+pub struct Condition {
+    pub sql: String,
+    pub values: [Value; 4],
+}
+
+impl Condition {
+    pub fn always() -> Self {
+        Self { sql: "1 = 1".to_owned(), values: [const { Value::Null }; 4] }
+    }
+
+    /// What is bound to it begins at `$5`.
+    pub fn statement(&self, sql: String) -> Statement {
+        Statement { sql: sql.into(), values: self.values.to_vec() }
+    }
+}
+
 /// What one statement gives.
 pub type Rows = Vec<Row>;
 

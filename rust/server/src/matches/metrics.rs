@@ -12,6 +12,7 @@ use prometheus::{
 const WORK_BOUNDS_S: &[f64] =
     &[0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.015, 0.02, 0.033, 0.05, 0.1, 0.25, 1.0];
 const WAIT_BOUNDS_S: &[f64] = &[0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 5.0, 15.0, 60.0];
+const QUEUE_BOUNDS_S: &[f64] = &[0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0, 300.0, 600.0];
 /// Rules choose their own reasons. Any past this many are counted as `other`.
 const MAX_REASONS: usize = 64;
 
@@ -23,6 +24,8 @@ pub struct Metrics {
     save: Histogram,
     recovery: Histogram,
     result_delay: Histogram,
+    queue_wait: Histogram,
+    no_shows: IntCounter,
     refused_commands: IntCounterVec,
     reasons: Mutex<BTreeSet<String>>,
     results: IntCounterVec,
@@ -59,6 +62,32 @@ fn gauges(totals: Totals) -> Result<Registry> {
     gauge("database_lag_seconds", help)?.set(totals.storage_lag_s);
     let help = "Jobs that the database has refused, and that are tried again.";
     gauge("set_aside_jobs", help)?.set(totals.set_aside as f64);
+    for (name, help, value) in [
+        (
+            "overloaded_workers",
+            "Workers that take less than their capacity.",
+            totals.overloaded_workers as f64,
+        ),
+        ("queued_players", "Players who wait for a match.", totals.queued as f64),
+        (
+            "longest_queue_wait_seconds",
+            "The longest that one of them has been waiting.",
+            totals.longest_search_s,
+        ),
+        (
+            "match_idle_seconds",
+            "The longest that the state of a running match has stayed the same.",
+            totals.longest_idle_s,
+        ),
+        (
+            "match_memory_bytes",
+            "The states and journals of all matches on workers.",
+            totals.memory_bytes as f64,
+        ),
+        ("largest_match_memory_bytes", "The same for the largest match.", totals.most_memory_bytes as f64),
+    ] {
+        gauge(name, help)?.set(value);
+    }
     Ok(registry)
 }
 
@@ -85,6 +114,15 @@ impl Metrics {
             result_delay: wait(
                 "result_delay_seconds",
                 "Time from a match's end to the commit of its result.",
+            )?,
+            queue_wait: histogram(
+                "queue_wait_seconds",
+                "Time from a search's start to its match.",
+                QUEUE_BOUNDS_S,
+            )?,
+            no_shows: add(
+                &registry,
+                IntCounter::new("no_shows_total", "Players who did not come to their match."),
             )?,
             refused_commands: counters(
                 "refused_commands_total",
@@ -139,6 +177,8 @@ impl Metrics {
                 self.lost_workers.with_label_values(&[cause]).inc()
             }
             Event::StaleWrite => self.stale_writes.inc(),
+            Event::Matched { seconds } => self.queue_wait.observe(*seconds),
+            Event::NoShow { players } => self.no_shows.inc_by(*players as u64),
             _ => {}
         }
     }

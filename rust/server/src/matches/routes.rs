@@ -1,28 +1,22 @@
-//! The workers' way in, and the routes for results.
+//! The workers' way in, and the routes for results and ladders.
 
 use std::sync::Arc;
 
+use deltaplan_dispatch::Ladder;
 use deltaplan_protocol::{MAX_WORKER_MESSAGE_BYTES, WORKER_PATH};
-use deltaplan_transport::server::routes::{Caller, Reply, Response, Routes, page, shows_secret, text_page};
+use deltaplan_transport::server::routes::{Caller, Reply, Response, shows_secret, text_page};
 use hyper::body::Incoming;
 use hyper::{Method, Request, StatusCode};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::readers::{Reader, Readers};
+use super::readers::Reader;
 use super::service::Service;
 use super::{replay, worker_link};
-use crate::database::results::{self, Board, Order};
-use crate::database::{self, Pool};
+use crate::database::standings::{self, Board, Order};
+use crate::database::{self, Pool, placings, ratings, results};
 use crate::numbers::Whole;
-
-/// The rows of one page.
-const DEFAULT_LIMIT: u32 = 100;
-const MAX_LIMIT: u32 = 1000;
-
-/// The status and the text.
-type Failure = (StatusCode, String);
+use crate::query::{Failure, checked_limit, database_away, json_page, match_id, parse, refusal};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,50 +42,66 @@ struct BoardQuery {
     limit: Option<Whole<u32>>,
 }
 
-pub struct MatchRoutes {
-    service: Arc<Service>,
-    readers: Readers,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LadderQuery {
+    rules: String,
+    #[serde(default)]
+    ladder: String,
+    #[serde(default)]
+    mode: String,
+    season: Option<String>,
+    #[serde(default)]
+    player_id: String,
+    #[serde(default)]
+    offset: Whole<u32>,
+    limit: Option<Whole<u32>>,
 }
 
-impl Routes for MatchRoutes {
-    fn respond(&self, request: &Request<Incoming>, caller: Caller) -> Option<Reply> {
-        let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
-        let reader = || self.readers.at(caller.counted_as);
-        let reply = match (path, path.strip_prefix("/v1/matches/")) {
-            // A browser asks this first if a page sets a header of its own.
-            _ if self.is_public(path) && request.method() == Method::OPTIONS => {
-                Ok(Reply::Page(Box::pin(async { text_page(StatusCode::NO_CONTENT, "") })))
-            }
-            (WORKER_PATH | "/v1/results" | "/v1/leaderboard", _) | (_, Some(_))
-                if request.method() != Method::GET =>
-            {
-                Err((StatusCode::METHOD_NOT_ALLOWED, "this path takes only GET".to_owned()))
-            }
-            (WORKER_PATH, _) => self.check_secret(request).map(|()| self.admit_worker(caller)),
-            ("/v1/results", _) if caller.is_admin => self.feed(reader(), query),
-            ("/v1/results", _) => self.check_secret(request).and_then(|()| self.feed(reader(), query)),
-            ("/v1/leaderboard", _) => self.leaderboard(reader(), query),
-            (_, Some(rest)) => self.ended_match(reader(), rest),
-            _ => return None,
-        };
-        Some(reply.unwrap_or_else(|(status, text)| {
-            let reason = if status == StatusCode::UNAUTHORIZED { "wrong-secret" } else { "bad-http" };
-            Reply::Refusal { status, reason, text }
-        }))
-    }
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct HistoryQuery {
+    player_id: String,
+    before: Option<Whole<i64>>,
+    limit: Option<Whole<u32>>,
+}
 
-    fn is_public(&self, path: &str) -> bool {
-        path == "/v1/leaderboard" || path.starts_with("/v1/matches/")
-    }
-
-    fn metrics(&self) -> String {
-        self.service.metrics()
-    }
+pub struct MatchRoutes {
+    pub service: Arc<Service>,
 }
 
 impl MatchRoutes {
-    pub fn new(service: Arc<Service>) -> Self {
-        Self { service, readers: Readers::default() }
+    pub fn respond(&self, request: &Request<Incoming>, caller: Caller) -> Option<Reply> {
+        let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
+        let reader = || self.service.readers.at(caller.counted_as);
+        let check_backend = || if caller.is_admin { Ok(()) } else { self.check_secret(request) };
+        let reply = match path {
+            _ if !Self::is_public(path) && ![WORKER_PATH, "/v1/results", "/v1/history"].contains(&path) => {
+                return None;
+            }
+            // A browser asks this first if a page sets a header of its own.
+            _ if Self::is_public(path) && request.method() == Method::OPTIONS => {
+                Ok(Reply::Page(Box::pin(async { text_page(StatusCode::NO_CONTENT, "") })))
+            }
+            _ if request.method() != Method::GET => {
+                Err((StatusCode::METHOD_NOT_ALLOWED, "this path takes only GET".to_owned()))
+            }
+            WORKER_PATH => self.check_secret(request).map(|()| self.admit_worker(caller)),
+            "/v1/results" => check_backend().and_then(|()| self.feed(reader(), query)),
+            "/v1/history" => check_backend().and_then(|()| self.history(reader(), query)),
+            "/v1/leaderboard" => self.leaderboard(reader(), query),
+            "/v1/ladder" => self.ladder(reader(), query),
+            _ => self.ended_match(reader(), path.strip_prefix("/v1/matches/")?),
+        };
+        Some(reply.unwrap_or_else(refusal))
+    }
+
+    pub fn is_public(path: &str) -> bool {
+        path == "/v1/leaderboard" || path == "/v1/ladder" || path.starts_with("/v1/matches/")
+    }
+
+    pub fn metrics(&self) -> String {
+        self.service.metrics()
     }
 
     fn check_secret(&self, request: &Request<Incoming>) -> Result<(), Failure> {
@@ -132,18 +142,35 @@ impl MatchRoutes {
         Ok(self.read(reader, async move |pool| {
             let mut document = json!(board);
             document["standings"] =
-                json!(results::standings(&pool, &board, order, offset.0.into(), limit).await?);
+                json!(standings::page(&pool, &board, order, offset.0.into(), limit).await?);
             Ok(json_page(document.to_string()))
+        }))
+    }
+
+    fn ladder(&self, reader: Reader, query: &str) -> Result<Reply, Failure> {
+        let LadderQuery { rules, ladder, mode, season, player_id, offset, limit } = parse(query)?;
+        let ladder =
+            Ladder { rules, ladder, mode, season: season.unwrap_or_else(|| self.service.season.clone()) };
+        let limit = checked_limit(limit)?;
+        Ok(self.read(reader, async move |pool| {
+            Ok(json_page(
+                json!(ratings::page(&pool, ladder, &player_id, offset.0.into(), limit).await?).to_string(),
+            ))
+        }))
+    }
+
+    fn history(&self, reader: Reader, query: &str) -> Result<Reply, Failure> {
+        let HistoryQuery { player_id, before, limit } = parse(query)?;
+        let (before, limit) = (before.map_or(i64::MAX, |before| before.0), checked_limit(limit)?);
+        Ok(self.read(reader, async move |pool| {
+            Ok(json_page(placings::history(&pool, &player_id, before, limit).await?.to_string()))
         }))
     }
 
     /// A match has a result only once it has ended, so neither route can show what is still hidden.
     fn ended_match(&self, reader: Reader, path: &str) -> Result<Reply, Failure> {
         let (id, wants_replay) = path.strip_suffix("/replay").map_or((path, false), |id| (id, true));
-        let (id, service, same_reader) = (id.to_lowercase(), self.service.clone(), reader.clone());
-        if id.len() != 32 || hex::decode(&id).is_err() {
-            return Err((StatusCode::NOT_FOUND, "a match's id is 32 hex digits".to_owned()));
-        }
+        let (id, service, same_reader) = (match_id(id)?, self.service.clone(), reader.clone());
         Ok(self.read(reader, async move |pool| match results::find(&pool, &id).await? {
             None => Ok(text_page(StatusCode::NOT_FOUND, "no match with this id has ended")),
             Some(ended) if !wants_replay => Ok(json_page(ended.document)),
@@ -158,35 +185,8 @@ impl MatchRoutes {
         query: impl FnOnce(Arc<Pool>) -> F + Send + 'static,
     ) -> Reply {
         let service = self.service.clone();
-        Reply::Page(Box::pin(async move {
-            let text = "the database doesn't answer: try again later";
-            service
-                .read(reader, query)
-                .await
-                .unwrap_or_else(|_| text_page(StatusCode::SERVICE_UNAVAILABLE, text))
-        }))
+        Reply::Page(Box::pin(
+            async move { service.read(reader, query).await.unwrap_or_else(|_| database_away()) },
+        ))
     }
-}
-
-fn parse<T: DeserializeOwned>(query: &str) -> Result<T, Failure> {
-    if query.contains("%00") {
-        return Err(bad_query("it holds a NUL"));
-    }
-    let pairs = url::form_urlencoded::parse(query.as_bytes());
-    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map_err(bad_query)
-}
-
-fn bad_query(cause: impl std::fmt::Display) -> Failure {
-    (StatusCode::BAD_REQUEST, format!("bad query: {cause}"))
-}
-
-fn checked_limit(limit: Option<Whole<u32>>) -> Result<i64, Failure> {
-    match limit.map_or(DEFAULT_LIMIT, |limit| limit.0) {
-        limit @ 1..=MAX_LIMIT => Ok(limit.into()),
-        _ => Err(bad_query(format!("limit must be from 1 to {MAX_LIMIT}"))),
-    }
-}
-
-fn json_page(document: String) -> Response {
-    page(StatusCode::OK, "application/json", document)
 }

@@ -3,15 +3,17 @@
 //! The relay calls in under its own lock, so nothing here takes that one while it holds this.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use deltaplan_dispatch::{Dispatcher, Event, Outcome, Output, TicketReader, WorkerId};
+use deltaplan_dispatch::{Dispatcher, Event, Outcome, Output, Site, TicketReader, WorkerId, ZoneOrder};
 use deltaplan_link::Time;
 use deltaplan_protocol::matches::Order;
+use deltaplan_relay::{LoginReader, StoredZone};
 use deltaplan_transport::secret::Secret;
 use deltaplan_transport::server::Hub;
 use deltaplan_transport::{clock, random_seed};
@@ -19,7 +21,8 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tracing::{error, info, warn};
 
 use super::metrics::Metrics;
-use super::readers::Reader;
+use super::readers::{Reader, Readers};
+use crate::cluster::{Cluster, Server};
 use crate::database::{self, Database, Location, Pool};
 use crate::tickets;
 
@@ -34,11 +37,21 @@ const MAX_BATCH_DELAY_S: f64 = 0.005;
 pub struct Settings {
     pub worker_secret: Secret,
     pub ticket_key: Option<Secret>,
+    pub allows_guests: bool,
     pub worker_share_percent: u32,
+    pub max_meetings: u32,
+    pub cluster_address: Option<SocketAddr>,
     pub database: database::Settings,
 }
 
 impl Settings {
+    pub fn login_reader(&self) -> LoginReader {
+        let (key, allows_guests) = (self.ticket_key.clone(), self.allows_guests);
+        Box::new(move |now, login, challenge| {
+            tickets::read_login(key.as_ref(), allows_guests, now, login, challenge)
+        })
+    }
+
     /// It lies beside an SQLite file, or else in the working folder. The port keeps two servers' files apart.
     pub fn default_state_file(&self, port: u16) -> PathBuf {
         let name = format!("zones-{port}.json");
@@ -67,7 +80,11 @@ struct Shared {
 
 pub struct Service {
     shared: Arc<Shared>,
-    database: Database,
+    pub database: Arc<Database>,
+    pub cluster: Option<Arc<Cluster>>,
+    pub(super) readers: Readers,
+    /// The operator has just added a sanction.
+    pub sanctioned: Notify,
     pub(super) worker_secret: Secret,
     pub(super) season: String,
     metrics: Metrics,
@@ -95,11 +112,27 @@ impl Shared {
 
 impl Service {
     pub fn open(settings: Settings) -> Result<Arc<Self>> {
-        let Settings { worker_secret, ticket_key, worker_share_percent, database } = settings;
+        let Settings {
+            worker_secret,
+            ticket_key,
+            allows_guests,
+            worker_share_percent,
+            max_meetings,
+            cluster_address,
+            database,
+        } = settings;
         let read_ticket =
             ticket_key.map(|key| Box::new(move |ticket: &str| tickets::read(&key, ticket)) as TicketReader);
         let now = clock::now();
-        let dispatcher = Dispatcher::new(now, read_ticket, worker_share_percent, random_seed());
+        let season = database.season.clone();
+        let settings = deltaplan_dispatch::Settings {
+            read_ticket,
+            allows_guests,
+            worker_share_percent,
+            max_meetings,
+            season,
+        };
+        let dispatcher = Dispatcher::new(now, settings, random_seed());
         let state = Mutex::new(State {
             dispatcher,
             workers: HashMap::new(),
@@ -113,7 +146,18 @@ impl Service {
             informed.lock().handle_outcomes(clock::now(), outcomes);
             informed.changed.notify_one();
         })?;
-        Ok(Arc::new(Self { shared, database, worker_secret, season, metrics: Metrics::new()? }))
+        let (database, readers, sanctioned) = (Arc::new(database), Readers::default(), Notify::new());
+        let cluster = cluster_address.map(|address| Arc::new(Cluster::new(address, database.clone())));
+        Ok(Arc::new(Self {
+            shared,
+            database,
+            cluster,
+            readers,
+            sanctioned,
+            worker_secret,
+            season,
+            metrics: Metrics::new()?,
+        }))
     }
 
     /// Does nothing once the server is stopping.
@@ -123,6 +167,22 @@ impl Service {
             action(&mut state.dispatcher, clock::now());
             self.shared.changed.notify_one();
         }
+    }
+
+    pub fn look<T>(&self, query: impl FnOnce(&Dispatcher, Time) -> T) -> T {
+        query(&self.shared.lock().dispatcher, clock::now())
+    }
+
+    /// Tells the queues where matches can go, for as long as the server runs.
+    pub async fn keep_cluster_informed(self: Arc<Self>, hub: Arc<Hub>) {
+        let Some(cluster) = &self.cluster else { return };
+        let inform = |servers: &[Server]| {
+            let others = || servers.iter().filter(|server| !server.is_this);
+            let sites: Vec<(String, Site)> = others().map(|it| (it.name.clone(), it.site.clone())).collect();
+            let queue_server = others().find(|server| server.has_queues).map(|server| server.name.clone());
+            self.with(|dispatcher, _| dispatcher.set_other_servers(sites, queue_server));
+        };
+        cluster.keep_reporting(&hub, || self.look(|dispatcher, _| dispatcher.site()), inform).await;
     }
 
     /// Returns the worker's id, the queue of its orders, and a receiver that completes when it is dismissed.
@@ -149,8 +209,7 @@ impl Service {
     }
 
     pub(super) fn metrics(&self) -> String {
-        let totals = self.shared.lock().dispatcher.totals(clock::now());
-        self.metrics.render(totals)
+        self.metrics.render(self.look(Dispatcher::totals))
     }
 
     pub async fn run(self: Arc<Self>, hub: Arc<Hub>) {
@@ -183,7 +242,7 @@ impl Service {
     }
 
     /// Gives the next deadline.
-    fn carry_out(&self, hub: &Hub) -> Option<Time> {
+    fn carry_out(self: &Arc<Self>, hub: &Arc<Hub>) -> Option<Time> {
         let (mut state, mut for_relay) = (self.shared.lock(), Vec::new());
         if !state.is_stopped {
             state.dispatcher.handle_timeout(clock::now());
@@ -205,6 +264,7 @@ impl Service {
                     self.metrics.count(&event);
                     log(event);
                 }
+                Output::OpenZone(order) => _ = tokio::spawn(self.clone().open_zone(hub.clone(), order)),
                 other => for_relay.push(other),
             }
         }
@@ -219,12 +279,25 @@ impl Service {
                     relay.send_datagram(now, &code, deltaplan_matches::STREAM, &to_id, data)
                 }
                 Output::Protect { code, ids } => relay.protect(now, &code, ids),
+                Output::Expel { code, id, reason } => relay.expel_pilot(now, &code, id, reason),
+                Output::Reply(caller, data) => relay.reply(now, caller, data),
+                Output::Redirect(caller, server) => relay.redirect(now, caller, &server),
                 // The relay's log summarises a flood of them.
                 Output::Event(Event::Refused { code, text }) => relay.record_refusal(code, text, None),
                 _ => {}
             });
         }
         deadline
+    }
+
+    async fn open_zone(self: Arc<Self>, hub: Arc<Hub>, order: ZoneOrder) {
+        let ZoneOrder { key, server, zone_key, game_version, names } = order;
+        let zone = StoredZone::reserved(zone_key, game_version, names, clock::unix_origin() + clock::now());
+        let code = match &self.cluster {
+            Some(cluster) => cluster.open_zone(&server, zone).await.map(|code| code.to_string()),
+            None => hub.with(|relay, now| relay.open_reserved(now, zone)),
+        };
+        self.with(|dispatcher, now| dispatcher.handle_zone(now, key, code));
     }
 }
 

@@ -56,9 +56,16 @@ async fn serve_admitted(
         Some((stream, unread, Upgrade::Owner(max_message_bytes, handler))) => {
             handler(accept(Box::new(stream) as Box<dyn Stream>, unread, max_message_bytes).await).await;
         }
-        Some((stream, unread, upgrade)) => {
-            let origin = if let Upgrade::Relay(origin) = upgrade { Some(origin) } else { None };
-            relay(shared, accept(stream, unread, MAX_READ_BYTES).await, origin, local).await;
+        Some((stream, unread, Upgrade::Relay(origin, upstream))) => {
+            if let Some(upstream) = upstream
+                && let Some(socket) = upstream.await
+            {
+                return drop(Box::pin(splice(stream, &unread, socket)).await);
+            }
+            relay(shared, accept(stream, unread, MAX_READ_BYTES).await, Some(origin), local).await;
+        }
+        Some((stream, unread, Upgrade::WrongPath)) => {
+            relay(shared, accept(stream, unread, MAX_READ_BYTES).await, None, local).await;
         }
         None => {}
     }
@@ -118,6 +125,24 @@ async fn handshake(
 async fn accept<S: Stream>(stream: S, unread: Vec<u8>, max_message_bytes: usize) -> WebSocketStream<S> {
     WebSocketStream::from_partially_read(stream, unread, Role::Server, Some(pump::config(max_message_bytes)))
         .await
+}
+
+/// Passes bytes both ways until either end is done. The other server keeps the time limits.
+async fn splice(pilot: Wire, unread: &[u8], mut server: TcpStream) -> std::io::Result<()> {
+    server.write_all(unread).await?;
+    let ((mut from_server, mut to_server), mut from_pilot, mut to_pilot) =
+        (server.split(), pilot.clone(), pilot);
+    let up = async {
+        _ = tokio::io::copy(&mut from_pilot, &mut to_server).await;
+        _ = to_server.shutdown().await;
+        tokio::time::sleep(LINGER).await;
+    };
+    tokio::select! {
+        () = up => {}
+        _ = tokio::io::copy(&mut from_server, &mut to_pilot) => {}
+    }
+    _ = timeout(LINGER, hang_up(&mut to_pilot)).await;
+    Ok(())
 }
 
 /// There is no `origin` on a wrong path.

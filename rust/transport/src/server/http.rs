@@ -16,7 +16,7 @@ use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Request, StatusCode};
 use tungstenite::handshake::server::create_response_with_body;
 
-use super::routes::{Caller, Reply, Response, SocketHandler, page, shows_secret, text_page};
+use super::routes::{Caller, Reply, Response, SocketHandler, Upstream, page, shows_secret, text_page};
 use super::shared::Shared;
 use super::status;
 
@@ -26,7 +26,7 @@ const FORWARDED_FOR: &str = "x-forwarded-for";
 
 /// What a socket becomes after its response.
 pub(super) enum Upgrade {
-    Relay(Origin),
+    Relay(Origin, Option<Upstream>),
     /// One of the owner's routes, for messages of up to this many bytes.
     Owner(usize, SocketHandler),
     WrongPath,
@@ -97,11 +97,8 @@ fn route(
     let counted_as = shared.config.relay.limits.address_key(origin.counted_as());
     let is_socket =
         request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"));
-    let reply = shared
-        .config
-        .routes
-        .as_ref()
-        .and_then(|routes| routes.respond(request, Caller { address, counted_as, is_admin }));
+    let (routes, caller) = (shared.config.routes.as_ref(), Caller { address, counted_as, is_admin });
+    let reply = routes.and_then(|routes| routes.respond(request, caller));
     let upgrade = match reply {
         Some(Reply::Page(response)) => return (response, None),
         Some(Reply::Refusal { status, reason, text }) => {
@@ -115,7 +112,7 @@ fn route(
             return at_once(own_page(shared, path, is_admin || is_local), None);
         }
         None if path == WS_PATH => match shared.hub.with(|relay, now| relay.admit_upgrade(now, origin)) {
-            Ok(()) => Upgrade::Relay(origin),
+            Ok(()) => Upgrade::Relay(origin, routes.and_then(|routes| routes.forward(request, caller))),
             Err(refusal) => return at_once(text_page(StatusCode::TOO_MANY_REQUESTS, refusal), None),
         },
         None => Upgrade::WrongPath,
@@ -189,7 +186,7 @@ fn may_be_web_page(headers: &HeaderMap, is_proxied: bool) -> bool {
         name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok()
     });
     match headers.get(ORIGIN) {
-        // Some libraries give the server's own address as their origin. We serve no page, so no page has it.
+        // Some libraries give the server's own address as their origin. Only the operator's page has it too.
         Some(origin) => !is_own_host || origin.as_bytes().strip_prefix(b"http://") != Some(host.as_bytes()),
         None => !is_own_host && !is_proxied,
     }

@@ -12,6 +12,7 @@ use hyper::body::{Frame, Incoming};
 use hyper::header::{AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use hyper::{Request, StatusCode};
 use sha2::{Digest, Sha256};
+use tokio::net::TcpStream;
 use tokio_tungstenite::WebSocketStream;
 
 use crate::secret::Secret;
@@ -20,6 +21,8 @@ use crate::socket::Stream;
 type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub type Response = hyper::Response<Body>;
 pub type SocketHandler = Box<dyn FnOnce(WebSocketStream<Box<dyn Stream>>) -> BoxFuture<'static, ()> + Send>;
+/// Gives a socket on which another server has accepted the WebSocket, or nothing if this one is to serve it after all.
+pub type Upstream = BoxFuture<'static, Option<TcpStream>>;
 
 /// Its futures run on the relay's thread, so they must leave slow work to another.
 pub enum Reply {
@@ -46,6 +49,8 @@ pub struct Caller {
 pub trait Routes: Send + Sync {
     /// `None` leaves the request to the relay.
     fn respond(&self, request: &Request<Incoming>, caller: Caller) -> Option<Reply>;
+    /// `None` unless a pilot's request for a WebSocket names another server.
+    fn forward(&self, request: &Request<Incoming>, caller: Caller) -> Option<Upstream>;
     /// Whether the allowed web pages may read the answers at `path`, which must take no credentials.
     fn is_public(&self, path: &str) -> bool;
     /// What follows the relay's figures in `/metrics`.

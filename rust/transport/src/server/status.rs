@@ -31,14 +31,16 @@ pub(super) fn render(shared: &Shared, detailed: bool) -> String {
 
 fn describe(zone: &ZoneInfo) -> Value {
     let members = zone.members.iter().map(|member| {
-        json!({
+        let mut described = json!({
             "id": member.peer.id,
             "name": member.peer.name,
             "version": zone.game_version,
             "join_order": member.peer.join_order,
             "joined_at": rfc3339(member.joined_at),
             "away": member.away,
-        })
+        });
+        member.player_id.iter().for_each(|id| described["player_id"] = id.as_str().into());
+        described
     });
     json!({
         "code": zone.code,

@@ -30,6 +30,12 @@ pub enum Event {
         id: String,
         server_version: String,
     },
+    /// Another of the servers behind the address has taken the connection over, and the game is still online.
+    Moved {
+        link: LinkId,
+        encoding: Encoding,
+        id: String,
+    },
     Disconnected {
         will_reconnect: bool,
     },
@@ -60,6 +66,8 @@ pub enum Event {
     Reseated(String),
     /// The answer to `Client::list_zones`.
     ZoneList(Vec<AddonPublicZone>),
+    /// An answer to `Client::call`.
+    Reply(Vec<u8>),
 }
 
 /// Figures for a debugger.

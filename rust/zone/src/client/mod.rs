@@ -22,7 +22,7 @@ use deltaplan_link::roster::ZoneChange;
 use deltaplan_link::streams::{Input, Sender, StreamId};
 use deltaplan_link::{Refusal, Time, Transmit, earliest};
 use deltaplan_protocol::rates::ConnectionRates;
-use deltaplan_protocol::v1::{AddonListZones, Probe};
+use deltaplan_protocol::v1::{AddonCall, AddonListZones, Probe};
 use deltaplan_protocol::{
     Contract, Decoded, Encoded, Envelope, Feature, FrameRef, Message, Object, PilotState, Pose, Text,
     decode_each,
@@ -33,6 +33,7 @@ use rand::{RngExt, SeedableRng};
 use crate::address::{Address, AddressError, PlugInAddress};
 pub use crate::link::{Ending, LinkId};
 use crate::link::{Failure, Loss};
+use crate::login::Login;
 use crate::reach::Reachability;
 use crate::seat_token::secret;
 pub use crate::seat_token::{SavedSecret, SavedSeed};
@@ -78,6 +79,9 @@ pub struct Client {
     path_commands: VecDeque<PathCommand>,
     /// Those of the last server that has let us in.
     rates: ConnectionRates,
+    login: Option<Login>,
+    /// That of the current link's server, if it takes logins.
+    login_challenge: Option<Vec<u8>>,
     /// They take effect in the next timeout.
     has_new_settings: bool,
     rng: StdRng,
@@ -97,6 +101,8 @@ impl Client {
             channel: Channel::default(),
             inbox: Inbox::default(),
             rates: ConnectionRates::default(),
+            login: None,
+            login_challenge: None,
             direct: Direct::new(contract.clone(), simulators.random()),
             packets: PacketSimulator::new(simulators.random()),
             path_commands: VecDeque::new(),
@@ -229,6 +235,24 @@ impl Client {
     pub fn list_zones(&mut self, now: Time) -> Result<(), Refusal> {
         let ask = || self.session.send(now, &Message::AddonListZones(AddonListZones {}).into());
         self.zone.features().has(Feature::Channel).then(ask).ok_or_else(Refusal::unsupported)
+    }
+
+    /// Each connection to that login's server shows it from now on, and so does the current one.
+    pub fn set_login(&mut self, now: Time, login: Login) {
+        self.login = Some(login);
+        self.log_in(now);
+    }
+
+    /// Whether the client is online with a server that has no queue and no ladders.
+    pub fn lacks_calls(&self) -> bool {
+        self.session.is_online() && self.login_challenge.is_none()
+    }
+
+    /// Asks the server about those, if the client is online. `Event::Reply` follows.
+    pub fn call(&mut self, now: Time, data: Vec<u8>) {
+        if self.session.is_online() {
+            self.session.send(now, &Message::AddonCall(AddonCall { data }).into());
+        }
     }
 
     /// Seconds since the zone opened. It means nothing unless the zone's view says `has_clock`.
@@ -773,9 +797,23 @@ impl Client {
             self.direct.handle_links(now, links);
         } else if let Message::AddonZoneList(list) = envelope.message {
             self.inbox.push_event(now, Event::ZoneList(list.zones));
+        } else if let Message::AddonCall(reply) = envelope.message {
+            // A game that hasn't asked would only pile them up.
+            if !self.zone.view().is_inside() {
+                self.inbox.push_event(now, Event::Reply(reply.data));
+            }
+        } else if let Message::AddonRedirect(redirect) = &envelope.message {
+            if !self.zone.view().is_inside() || self.zone.view().is_reconnecting {
+                self.zone.handle_link_lost(now, false);
+                self.channel.forget_link();
+                self.session.follow(now, redirect);
+            }
         } else if !self.zone.handle_marker(&envelope.message) {
             if let Message::Welcome(welcome) = &envelope.message {
                 self.rates = welcome.into();
+                let takes_logins = welcome.addon_features.iter().any(|name| name == Feature::Players.name());
+                self.login_challenge = takes_logins.then(|| welcome.addon_challenge.clone());
+                self.log_in(now);
             }
             let is_own_server = self.recovery.is_own_server(self.session.peer());
             if matches!(envelope.message, Message::ZoneJoined(_)) && !is_own_server {
@@ -791,6 +829,16 @@ impl Client {
         }
         if let Some(cause) = self.inbox.overflow() {
             self.session.fail(cause.to_owned());
+        }
+    }
+
+    fn log_in(&mut self, now: Time) {
+        let message = || {
+            let address = self.session.address().filter(|_| self.session.is_online())?;
+            self.login.as_ref()?.message(address, self.login_challenge.as_ref()?)
+        };
+        if let Some(login) = message() {
+            self.session.send(now, &Message::AddonLogin(login).into());
         }
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Error, Result, bail, ensure};
+use deltaplan_dispatch::value_of;
 use deltaplan_link::Time;
 use deltaplan_matches::value::Value;
 use deltaplan_matches::{Report as News, Shown};
@@ -249,21 +250,5 @@ impl fmt::Display for Report {
         writeln!(out, "recoveries {recoveries}, the longest {:.0} ms", self.longest_recovery_ms)?;
         writeln!(out, "answer     p50 {:.2} ms, p99 {:.2} ms", self.answer_p50_ms, self.answer_p99_ms)?;
         writeln!(out, "saving     p50 {:.2} ms, p99 {:.2} ms", self.save_p50_ms, self.save_p99_ms)
-    }
-}
-
-/// A number with no point is an int.
-fn value_of(json: &Json) -> Value {
-    match json {
-        Json::Null => Value::Nil,
-        Json::Bool(flag) => Value::Bool(*flag),
-        Json::Number(number) => {
-            number.as_i64().map_or_else(|| Value::float(number.as_f64().unwrap_or_default()), Value::Int)
-        }
-        Json::String(text) => Value::text(text),
-        Json::Array(items) => Value::array(items.iter().map(value_of)),
-        Json::Object(entries) => {
-            Value::dictionary(entries.iter().map(|(key, value)| (&**key, value_of(value))))
-        }
     }
 }

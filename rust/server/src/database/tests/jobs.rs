@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::server::{MINUTE_MS, Server, append, block_on, claim, on_postgres, open, redeem, write};
 use crate::database::purge::purge;
-use crate::database::results::{self, Order};
+use crate::database::results;
+use crate::database::standings::Order;
 
 fn read(key: i64, offset: u64) -> Job {
     Job::Read { key, offset }

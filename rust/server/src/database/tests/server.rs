@@ -10,7 +10,8 @@ use deltaplan_testkit::{isolated, scratch, skip};
 use serde_json::{Value, json};
 
 use crate::database::jobs::Planner;
-use crate::database::results::{self, Board, Order};
+use crate::database::results;
+use crate::database::standings::{self, Board, Order};
 use crate::database::statement::{Access, Statement};
 use crate::database::writer::Writer;
 use crate::database::{Location, Pool};
@@ -69,7 +70,7 @@ impl Server {
     pub async fn standings(&self, order: Order) -> Result<Value> {
         let [rules, version, mode, season] = ["nim", "1", "", "1"].map(str::to_owned);
         let board = Board { rules, version, mode, team_size: 2, season };
-        let rows = json!(results::standings(&self.pool, &board, order, 0, 9).await?);
+        let rows = json!(standings::page(&self.pool, &board, order, 0, 9).await?);
         let row =
             |it: &Value| json!(["rank", "player_id", "played", "wins", "best_score"].map(|key| &it[key]));
         Ok(rows.as_array().into_iter().flatten().map(row).collect())
@@ -103,10 +104,13 @@ pub fn claim(key: i64) -> Job {
 pub fn write(key: i64, epoch: u32, offset: u8, players: &[(&str, i64, f64)]) -> Job {
     let placing = |&(id, place, score): &(&str, i64, f64)| {
         let (player_id, name) = (id.to_owned(), "'; --\0".to_owned());
-        Placing { player_id, name, presence: "present", place: Some(place), score: Some(score) }
+        let (place, score, (rating, rating_change, skill_change)) =
+            (Some(place), Some(score), Default::default());
+        Placing { player_id, name, presence: "present", place, score, rating, rating_change, skill_change }
     };
     let [match_id, rules, version, mode] = [&key.to_string(), "nim", "1", ""].map(str::to_owned);
-    let (options, result, players) = (Value::Null, Value::Null, Vec::from_iter(players.iter().map(placing)));
+    let result = json!({"places": Vec::from_iter(players.iter().map(|it| it.1))});
+    let (options, players) = (Value::Null, Vec::from_iter(players.iter().map(placing)));
     let record = MatchRecord {
         match_id,
         rules,
@@ -115,6 +119,7 @@ pub fn write(key: i64, epoch: u32, offset: u8, players: &[(&str, i64, f64)]) -> 
         team_size: 2,
         is_ranked: true,
         unranked_reason: "",
+        ladder: None,
         players,
         options,
         result,

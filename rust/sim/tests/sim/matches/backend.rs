@@ -3,11 +3,17 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use deltaplan_dispatch::{DEFAULT_WORKER_SHARE_PERCENT, Dispatcher, Event, Job, Output, Ticket, WorkerId};
+use deltaplan_dispatch::{
+    CallerId, DEFAULT_MAX_MEETINGS, DEFAULT_WORKER_SHARE_PERCENT, Dispatcher, Event, Job, Output, Settings,
+    Ticket, WorkerId,
+};
 use deltaplan_link::Refusal;
+use deltaplan_link::player::Player;
 use deltaplan_matches::worker::Worker;
 use deltaplan_matches::{Library, Reason, Rulebook};
-use deltaplan_protocol::matches::{Order, order};
+use deltaplan_protocol::matches::{Order, Reply, order, reply};
+use deltaplan_zone::stored::StoredZone;
+use prost::Message;
 use rand::RngExt;
 
 use super::database::Database;
@@ -40,20 +46,29 @@ pub struct Backend {
     pub events: Vec<Event>,
     /// Of the journals that have come with leases.
     pub journal_bytes: usize,
+    /// What the queues have answered.
+    pub replies: Vec<(CallerId, reply::Body)>,
 }
 
-/// A ticket is `ID PLAYER CODE`.
+/// A ticket for a zone is `ID PLAYER CODE`, and one for a login is the player's id.
 fn dispatcher(net: &mut Net, relay: usize) -> Dispatcher {
+    net.with_relay(relay, |relay, _| {
+        relay.set_login_reader(Box::new(|_, login, _| {
+            Ok(Player { id: login.ticket.clone(), name: None, expires_at: f64::INFINITY })
+        }))
+    });
     let read = |ticket: &str| match ticket.split(' ').map(str::to_owned).collect::<Vec<_>>().try_into() {
         Ok::<[_; 3], _>([id, player_id, code]) => Ok(Ticket { id, player_id, code }),
         Err(_) => Err(Refusal::new(Reason::TICKET_MALFORMED, "it is no ticket")),
     };
-    Dispatcher::new(
-        net.machines[relay].local(net.now),
-        Some(Box::new(read)),
-        DEFAULT_WORKER_SHARE_PERCENT,
-        net.rng.random(),
-    )
+    let settings = Settings {
+        read_ticket: Some(Box::new(read)),
+        allows_guests: false,
+        worker_share_percent: DEFAULT_WORKER_SHARE_PERCENT,
+        max_meetings: DEFAULT_MAX_MEETINGS,
+        season: "1".to_owned(),
+    };
+    Dispatcher::new(net.machines[relay].local(net.now), settings, net.rng.random())
 }
 
 impl Backend {
@@ -74,6 +89,7 @@ impl Backend {
             kills_next_turn: false,
             events,
             journal_bytes: 0,
+            replies: Vec::new(),
         }
     }
 
@@ -109,7 +125,7 @@ impl Backend {
             self.dispatcher.handle_news(now, &code, news);
         }
         if let Some(batch) = self.batch.as_ref().filter(|_| !self.is_database_down || self.commits_unheard) {
-            let outcomes = batch.iter().map(|job| self.database.run(self.run, job)).collect();
+            let outcomes = batch.iter().map(|job| self.database.run(now, self.run, job)).collect();
             self.commits_unheard = false;
             if self.batch.take_if(|_| !self.is_database_down).is_some() {
                 self.dispatcher.handle_outcomes(now, outcomes);
@@ -179,6 +195,19 @@ impl Backend {
                     _ = process(id).map(|index| self.processes[index].orders.push_back(order))
                 }
                 Output::Dismiss(id) => _ = process(id).map(|index| self.processes[index].is_dismissed = true),
+                Output::Expel { code, id, reason } => {
+                    _ = net.with_relay(self.relay, |relay, now| relay.expel_pilot(now, &code, id, reason))
+                }
+                Output::Reply(caller, data) => {
+                    self.replies.push((caller, Reply::decode(&data[..]).unwrap().body.unwrap()))
+                }
+                Output::Redirect(..) => panic!("there is one server"),
+                Output::OpenZone(order) => {
+                    let zone = StoredZone::reserved(order.zone_key, order.game_version, order.names, 0.0);
+                    let code =
+                        net.with_relay(self.relay, |relay, now| relay.open_reserved(now, zone)).flatten();
+                    self.dispatcher.handle_zone(net.machines[self.relay].local(net.now), order.key, code);
+                }
                 Output::Event(Event::Turn(_) | Event::Saved { .. }) => {}
                 Output::Event(event) => self.events.push(event),
             }

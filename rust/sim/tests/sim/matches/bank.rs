@@ -45,11 +45,14 @@ pub fn bank(info: &[(&str, i64)], purse: i64) -> Rulebook {
 
 /// Its state begins with this many numbers of 10 bytes each.
 pub fn padded_bank(info: &[(&str, i64)], purse: i64, numbers: i64) -> Rulebook {
+    bank_with(info.iter().map(|(key, number)| (*key, Value::Int(*number))).collect(), purse, numbers)
+}
+
+pub fn bank_with(info: Vec<(&str, Value)>, purse: i64, numbers: i64) -> Rulebook {
     let parameter = || Parameter { name: "number".to_owned(), kind: Kind::Int, shape: None };
     let signature = |count| Signature { parameters: vec![parameter(); count], ..Signature::default() };
     let methods = METHODS.map(|(name, count)| (name.to_owned(), signature(count)));
-    let info = info.iter().map(|(key, number)| (*key, Value::Int(*number)));
-    let info = Value::dictionary(info.chain([("name", Value::text("bank"))]));
+    let info = Value::dictionary(info.into_iter().chain([("name", Value::text("bank"))]));
     let make = move |setup: &Setup| {
         let seed = setup.seed.expect("nothing is predicted");
         let padding = (0..numbers).map(|index| (1 << 60) + index).collect();

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use deltaplan_dispatch::{Job, MAX_PIECE_BYTES, MatchRecord, Outcome, StoredMatch, Summary};
+use deltaplan_dispatch::rating::Skill;
+use deltaplan_dispatch::{Enrollment, Job, MAX_PIECE_BYTES, MatchRecord, Outcome, StoredMatch, Summary};
 use deltaplan_protocol::matches::Status;
 
 #[derive(Default)]
@@ -42,10 +43,25 @@ pub struct Database {
     pub results: Vec<MatchRecord>,
     /// The ticket's id, the zone, the pilot and the player.
     tickets: Vec<[String; 4]>,
+    pub players: BTreeMap<String, PlayerRow>,
+}
+
+pub struct PlayerRow {
+    pub skill: Skill,
+    rated_key: i64,
+    /// Their last match from a queue, and when they began to wait for it.
+    place: Option<(i64, f64)>,
+    penalty_until: Option<f64>,
+}
+
+impl Default for PlayerRow {
+    fn default() -> Self {
+        Self { skill: Skill::NEWCOMER, rated_key: 0, place: None, penalty_until: None }
+    }
 }
 
 impl Database {
-    pub fn run(&mut self, server: u64, job: &Job) -> Outcome {
+    pub fn run(&mut self, now: f64, server: u64, job: &Job) -> Outcome {
         let verdict = |is_done| if is_done { Outcome::Done } else { Outcome::Refused };
         match job {
             _ if self.refuses.is_some_and(|refuses| refuses(job)) => Outcome::Failed,
@@ -86,6 +102,13 @@ impl Database {
                     row.journal.extend(records);
                     (row.snapshot_at, row.is_ended) = (*snapshot_at, result.is_some());
                     self.results.extend(result.as_deref().cloned());
+                    for placing in result.iter().flat_map(|result| &result.players) {
+                        if let Some((player, change)) =
+                            self.players.get_mut(&placing.player_id).zip(placing.skill_change)
+                        {
+                            player.skill = player.skill.plus(change);
+                        }
+                    }
                 }
                 verdict(row.journal.len() == *offset as usize + records.len())
             }
@@ -100,6 +123,46 @@ impl Database {
                 let player_ids = used.map(|used| (used[2].clone(), used[3].clone())).collect();
                 Outcome::Found { matches: self.take(server, |row| row.zone == *zone), player_ids }
             }
+            Job::Enroll { player_id, name, is_rated, .. } => {
+                let rated_match = self
+                    .rated_match(player_id)
+                    .filter(|_| *is_rated)
+                    .and_then(|row| row.status.reservation.clone());
+                let player = self.players.entry(player_id.clone()).or_default();
+                let place = player
+                    .place
+                    .filter(|(key, _)| self.matches.get(key).is_none_or(|row| row.journal.is_empty()));
+                Outcome::Enrolled(Box::new(Enrollment {
+                    name: name.clone(),
+                    skill: player.skill,
+                    waited_s: place.map_or(0.0, |(_, since)| now - since),
+                    penalty_s: player.penalty_until.map_or(0.0, |until| (until - now).max(0.0)),
+                    rated_match,
+                }))
+            }
+            Job::Reserve { key, zone, status, waits_s } => {
+                let is_rated = status.reservation.as_ref().unwrap().is_rated;
+                if !is_rated || waits_s.iter().all(|(player_id, _)| self.rated_match(player_id).is_none()) {
+                    self.matches.entry(*key).or_insert(Row {
+                        zone: zone.clone(),
+                        status: (**status).clone(),
+                        ..Row::default()
+                    });
+                    for (player_id, wait_s) in waits_s {
+                        let player = self.players.get_mut(player_id).unwrap();
+                        player.place = Some((*key, now - wait_s));
+                        player.rated_key = if is_rated { *key } else { player.rated_key };
+                    }
+                }
+                verdict(self.matches.contains_key(key))
+            }
+            Job::Penalize { player_ids, .. } => {
+                for player_id in player_ids {
+                    let player = self.players.get_mut(player_id).unwrap();
+                    (player.place, player.penalty_until) = (None, Some(now + 10.0));
+                }
+                Outcome::Done
+            }
             Job::Touch => Outcome::Done,
             Job::Sweep { known } => {
                 self.take(server, |row| row.is_lost && !row.is_ended);
@@ -109,6 +172,10 @@ impl Database {
                 Outcome::Found { matches, player_ids: Vec::new() }
             }
         }
+    }
+
+    fn rated_match(&self, player_id: &str) -> Option<&Row> {
+        self.matches.get(&self.players.get(player_id)?.rated_key).filter(|row| !row.is_ended)
     }
 
     fn take(&mut self, server: u64, is_wanted: impl Fn(&Row) -> bool) -> Vec<StoredMatch> {

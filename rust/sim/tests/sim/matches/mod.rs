@@ -9,6 +9,7 @@ mod hiding;
 mod histories;
 mod long;
 mod play;
+mod queue;
 mod recovery;
 mod replays;
 mod runners;

@@ -26,7 +26,7 @@ impl Table {
     }
 
     /// The next refusal that this game hears of.
-    fn refusal(&mut self, game: usize) -> Refusal {
+    pub fn refusal(&mut self, game: usize) -> Refusal {
         self.run_until(|table| !table.gamers[&game].others.is_empty());
         let Report::Fault(refusal) = self.gamer(game).others.remove(0) else { panic!("it is no refusal") };
         refusal
@@ -52,7 +52,7 @@ impl Table {
         self.run_until(|table| table.are_all(Phase::Finished));
     }
 
-    fn stored_reasons(&self) -> Vec<String> {
+    pub fn stored_reasons(&self) -> Vec<String> {
         let results = &self.backend.as_ref().unwrap().database.results;
         results
             .iter()
@@ -68,7 +68,7 @@ impl Table {
         self.backend.as_ref().unwrap().processes[0].worker.is_drained(now)
     }
 
-    fn restart_server(&mut self) {
+    pub fn restart_server(&mut self) {
         let (relay, stored) = (self.relay.unwrap(), self.net.stored(self.relay.unwrap()));
         self.restart_relay(relay, stored);
     }
@@ -101,7 +101,7 @@ fn a_ticketed_match_is_ranked_and_no_player_hears_anothers_secret_before_the_end
         (&json!(true), &json!("duel"), &json!(2))
     );
     assert_eq!((&record[0]["result"]["hash"], &record[1]), (&json!(replayed.hash), &json!(null)));
-    let winner = json!({"player_id": format!("player{bob}"), "name": format!("Pilot {bob}"), "presence": "present", "place": 1, "score": 0.0});
+    let winner = json!({"player_id": format!("player{bob}"), "name": format!("Pilot {bob}"), "presence": "present", "place": 1, "score": 0.0, "rating": null, "rating_change": null});
     assert_eq!(record[0]["players"][1], winner);
 }
 
@@ -300,9 +300,9 @@ fn whoever_quits_a_ranked_match_comes_last_unless_the_rules_excuse_them() {
         table.save(bob, "excuse", &[excused]);
         assert_eq!(table.stored_reasons(), ["finished  "]);
         let record = &table.backend().database.results[0];
-        let placings = record.players.iter().map(|it| (it.presence, it.place, record.has_won(it)));
+        let placings = record.players.iter().map(|it| (it.presence, it.place));
         let presence = if leaves { "left" } else { "timed_out" };
-        assert_eq!(Vec::from_iter(placings), [(presence, Some(place), false), ("present", Some(1), false)]);
+        assert_eq!(Vec::from_iter(placings), [(presence, Some(place)), ("present", Some(1))]);
     }
 }
 

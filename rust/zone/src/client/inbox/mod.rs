@@ -57,6 +57,7 @@ impl Inbox {
         let (class, size) = match &event {
             Event::Timing { .. } => (Class::latest("timing"), 0),
             Event::Refused { text, .. } | Event::Unreadable(text) => (Class::Control, text.len()),
+            Event::Reply(data) => (Class::Control, data.len()),
             Event::Zone(change, view) => (class_of(change), 64 * (view.members.len() + view.queue.len())),
             _ => (Class::Control, 0),
         };

@@ -505,6 +505,7 @@ impl Recovery {
             clock_origin: now - situation.zone_time,
             queue: situation.view.queue.clone(),
             tables: (situation.tables)(),
+            players: Default::default(),
         };
         if let Some(predecessor) = search.lost_host().cloned() {
             seat.rivals.add_predecessor(now, predecessor);

@@ -4,6 +4,7 @@ mod connection;
 mod lane_dialer;
 mod links;
 mod path_watch;
+mod redirect;
 mod replacement;
 mod server_clock;
 mod settings;
@@ -19,7 +20,7 @@ use deltaplan_link::lane::Lane;
 use deltaplan_link::outbox::Outbox;
 use deltaplan_link::path::{PathCommand, PathEvent, PathId, Remote};
 use deltaplan_link::time::{Time, earliest, rounded};
-use deltaplan_protocol::v1::{self, AddonSignal, Hello, Ping, Resume};
+use deltaplan_protocol::v1::{self, AddonRedirect, AddonSignal, Hello, JoinZone, Ping, Resume};
 use deltaplan_protocol::{
     Class, Contract, Decoded, Encoded, Encoding, Envelope, Feature, Features, FrameRef, Message, close,
     decode_each,
@@ -169,6 +170,25 @@ impl Session {
         }
     }
 
+    /// Dials the same address again, for another of the servers behind it.
+    pub fn follow(&mut self, now: Time, redirect: &AddonRedirect) {
+        let was_online = self.is_online();
+        self.hang_up(now, close::NORMAL);
+        self.stop_watching(now);
+        let Some(target) = &mut self.target else { return };
+        debug!(reason = "another server behind the address has the zone", "dialing again");
+        match target.redirects.follow(now, redirect, was_online) {
+            Some(at) => target.plan_attempt(at),
+            None => {
+                let text = format!(
+                    "no connection to {}: its servers can't reach their database or each other",
+                    target.place()
+                );
+                self.fail(text);
+            }
+        }
+    }
+
     /// Later attempts go to the address that the game gave.
     pub fn restore_address(&mut self) {
         if let Some(target) = &mut self.target {
@@ -184,6 +204,7 @@ impl Session {
         let will_return = silent_since.is_some() || self.needs.is_resumable;
         self.hang_up(now, if will_return { close::SILENT } else { close::NORMAL });
         let Some(target) = &mut self.target else { return };
+        let was_online = target.redirects.finish().is_some() || was_online;
         if let Some(since) = silent_since {
             target.handle_stall(since);
         } else if !was_online && retry == Retry::Usual && target.prolong_attempt(now, &self.settings) {
@@ -251,13 +272,14 @@ impl Session {
         connection.handle_alive(now);
         let offered = Features::ALL.keep_if(Feature::Binary, has_binary && !self.settings.prefer_json);
         let is_socket = !target.address().is_plug_in();
-        let offered = offered.keep_if(Feature::Paths, is_socket);
+        let offered = offered.keep_if(Feature::Paths, is_socket).keep_if(Feature::Redirects, is_socket);
         connection.handle_open(is_socket, peer, offered);
-        let Identity { name, game_version } = target.identity.clone();
+        let (Identity { name, game_version }, is_unnoticed) =
+            (target.identity.clone(), target.redirects.is_unnoticed());
         let addon_features = offered.names();
         let hello = Hello { game_version, name, keepalive: is_socket, resume, addon_features };
         self.send(now, &Message::Hello(hello).into());
-        self.emit(Event::Greeting);
+        self.outputs.extend((!is_unnoticed).then_some(Output::Event(Event::Greeting)));
     }
 
     /// Returns whether `link` is the current one.
@@ -462,7 +484,7 @@ impl Session {
         self.outbox().is_some_and(Outbox::overflowed)
     }
 
-    fn is_online(&self) -> bool {
+    pub fn is_online(&self) -> bool {
         self.connection.as_ref().is_some_and(Connection::is_online)
     }
 
@@ -475,9 +497,7 @@ impl Session {
         debug!(server = target.place(), reason, "dialing");
         let link = self.links.open();
         self.connection = Some(Connection::new(now, link, target.begin_attempt(&self.settings)));
-        if let Address::WebSocket(url) = target.address() {
-            self.commands.push_back(Command::Dial { link, url: url.clone() });
-        }
+        self.commands.extend(target.url().map(|url| Command::Dial { link, url }));
         if target.failed_attempts() > 0 {
             self.emit(Event::Dialing);
         }
@@ -576,7 +596,7 @@ impl Session {
     fn go_online(&mut self, now: Time, welcome: &v1::Welcome) -> Option<Output> {
         let (target, connection) = (self.target.as_mut()?, self.connection.as_mut()?);
         let v1::Welcome { your_id: id, server_version, resumed, addon_features, .. } = welcome.clone();
-        let (link, reconnect) = (connection.link, target.handle_welcome());
+        let (link, reconnect, moved) = (connection.link, target.handle_welcome(), target.redirects.finish());
         let features = connection.handle_welcome(&server_version, Features::shared_with(&addon_features));
         debug!(id, server_version, "connected");
         let udp = welcome.addon_udp.as_ref().filter(|_| features.has(Feature::Paths));
@@ -585,13 +605,14 @@ impl Session {
         self.server_clock = ServerClock::default();
         self.path.reset();
         self.replacement.end(now, &mut self.links);
-        self.emit(Event::Connected {
-            link,
-            encoding: self.encoding(),
-            reconnect,
-            id: id.clone(),
-            server_version,
+        let encoding = self.encoding();
+        self.emit(match moved {
+            Some(_) => Event::Moved { link, encoding, id: id.clone() },
+            None => Event::Connected { link, encoding, reconnect, id: id.clone(), server_version },
         });
+        if let Some(code) = moved.filter(|code| !code.is_empty()) {
+            self.send(now, &Message::JoinZone(JoinZone { code, addon_entry: None }).into());
+        }
         self.ping(now);
         Some(Output::Welcomed(Welcome { my_id: id, resumed, features, server: self.server() }))
     }
@@ -699,7 +720,7 @@ impl Session {
 
     pub fn handle_check_passed(&mut self, now: Time, number: u64) {
         if self.path.handle_check_passed(now, number)
-            && let Some(Address::WebSocket(url)) = self.address().cloned()
+            && let Some(url) = self.target.as_ref().and_then(Target::url)
             && let Some(link) = self.replacement.begin(now, &mut self.links)
         {
             debug!(reason = "the path works again", "dialing beside the stalled connection");

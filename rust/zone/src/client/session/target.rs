@@ -1,8 +1,10 @@
 //! The server that a game wants to be connected to, and when to dial it next.
 
 use deltaplan_link::Time;
+use url::Url;
 
 use super::connection::LONGEST_STALL_S;
+use super::redirect::Redirects;
 use super::settings::{Identity, Settings};
 use crate::address::Address;
 use crate::link::Retry;
@@ -16,6 +18,7 @@ pub(super) struct Target {
     /// The address that the game gave.
     first_address: Address,
     pub identity: Identity,
+    pub redirects: Redirects,
     /// When the first connection was asked for. `None` once there has been one.
     first_asked_at: Option<Time>,
     /// Attempts that have failed since the last `welcome`.
@@ -34,6 +37,7 @@ impl Target {
             first_address: address.clone(),
             address,
             identity,
+            redirects: Redirects::default(),
             first_asked_at: Some(now),
             failed_attempts: 0,
             next_attempt_at: None,
@@ -57,6 +61,15 @@ impl Target {
     pub fn redirect(&mut self, address: Address, timeout_s: f64) {
         self.address = address;
         self.next_timeout_s = Some(timeout_s);
+    }
+
+    pub fn plan_attempt(&mut self, at: Time) {
+        self.next_attempt_at = Some(at);
+    }
+
+    /// What to dial, unless the address is on a plug-in transport.
+    pub fn url(&self) -> Option<Url> {
+        if let Address::WebSocket(url) = &self.address { Some(self.redirects.complete(url)) } else { None }
     }
 
     pub fn restore_address(&mut self) {

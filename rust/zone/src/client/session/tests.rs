@@ -69,7 +69,7 @@ fn hello_goes_first_and_offers_our_features() {
     let mut session = dialing_at("steam:7");
     session.send(0.0, &Message::LeaveZone(Default::default()).into());
     session.handle_open(0.0, 1, None, false, None);
-    let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids", "receipts", "channel", "workers", "streams", "invitations"]});
+    let hello = json!({"gameVersion": "1", "name": "Ann", "addonFeatures": ["request-ids", "receipts", "channel", "workers", "streams", "invitations", "players"]});
     assert_eq!(sent(&mut session), [json!({"hello": hello})]);
 }
 

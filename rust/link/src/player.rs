@@ -1,0 +1,28 @@
+//! Who a pilot is beyond one connection, and what they ask of a server outside a zone.
+
+use std::net::IpAddr;
+
+use crate::refusal::Refusal;
+use crate::time::Time;
+
+/// What a login has proved.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Player {
+    pub id: String,
+    /// The name that the game's backend has given them, if any.
+    pub name: Option<String>,
+    /// From then on the login is worth nothing.
+    pub expires_at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    /// The error says why the caller is no player.
+    pub player: Result<Player, Refusal>,
+    /// As in `hello`.
+    pub name: String,
+    pub game_version: String,
+    /// What the per-address limits count the caller under, unless it is exempt.
+    pub address: Option<IpAddr>,
+    pub data: Vec<u8>,
+}

@@ -4,7 +4,7 @@ extends Node
 ## Besides the game's `--name`, `--server` and `--tickets` it takes `--join=CODE`, or else creates a
 ## zone for `--mode=coop` or `survivor`. All take `--players`, for whom they wait, and `--waves`. In
 ## Last Survivor the bots surrender one by one during that wave. It keeps to loopback, unless it
-## has `--network=lan`.
+## has `--network=lan`. With `--mode=ranked` it finds an opponent at the server instead.
 
 ## The time that a move takes, in seconds.
 const PACE_S := 0.25
@@ -13,7 +13,8 @@ const LAN_PORT := 18081
 
 var _players := int(Launch.value("players", "2"))
 var _waves := int(Launch.value("waves", "2"))
-var _rules := "gems_" + Launch.value("mode", "coop")
+var _is_ranked := Launch.value("mode") == "ranked"
+var _rules := SurvivorRules.NAME if _is_ranked else "gems_" + Launch.value("mode", "coop")
 var _rest_s := 0.0
 var _is_waiting := false
 var _announced_round := 0
@@ -38,7 +39,10 @@ func _ready() -> void:
 	main.wrapped_up.connect(_on_wrapped_up)
 	var menu: MenuScreen = main.screen
 	menu.code.text = Launch.value("join")
-	if menu.code.text:
+	if _is_ranked:
+		menu.play_ranked()
+		(main.screen as RankedScreen).toggle_search()
+	elif menu.code.text:
 		menu.join()
 	else:
 		menu.create()
@@ -49,7 +53,7 @@ func _process(delta: float) -> void:
 	if _is_waiting or _rest_s > 0.0:
 		return
 	_rest_s = PACE_S
-	if NetMatch.phase == "lobby":
+	if NetMatch.phase == "lobby" and not _is_ranked:
 		_get_ready()
 	elif NetMatch.phase == "running" and NetMatch.slot >= 0:
 		_play(NetMatch.view)
@@ -95,6 +99,10 @@ func _on_wrapped_up() -> void:
 	var check: Dictionary = NetMatch.check_replay(main.replay_file)
 	for entry: Dictionary in main.ranking.get("standings", []):
 		print("leaderboard: %d. %s, %d played" % [entry.rank, entry.name, entry.played])
+	if _is_ranked:
+		var own: Dictionary = (await NetMatch.get_ladder(_rules, SurvivorRules.DUEL)).own
+		var last: Dictionary = (await NetMatch.get_history()).results[0]
+		print("rating: %d (%+d), rank %d" % [own.rating, last.rating_change, own.rank])
 	print("replayed: ", check.hash if check.ok else check.text)
 	NetZone.set_my_property("is_done", true)
 

@@ -5,7 +5,7 @@ extends Control
 ## The replay has come, or can't, and so has the leaderboard if there is one.
 signal wrapped_up
 
-## The one screen: the menu, the lobby, the match or a replay.
+## The one screen: the menu, the ladder, the lobby, the match or a replay.
 var screen: Control
 ## Of the match that has ended last.
 var replay_file := PackedByteArray()
@@ -24,6 +24,8 @@ var _wrapped_up := ""
 var _zone_error := ""
 ## Whether this game has asked for a new zone. One that comes back alone may find its match there.
 var _is_founder := false
+## Whether the ladder stands in for the menu and the lobby.
+var _is_ranked := false
 
 
 func _ready() -> void:
@@ -57,6 +59,8 @@ func _accept(invitation: String) -> void:
 	if not NetZone.in_zone and NetMatch.phase == "running":
 		NetMatch.abort()
 	_replay = null
+	_is_ranked = false
+	NetMatch.cancel_search()
 	_leave()
 	# A zone's match ends only in the frame after the zone is left.
 	while screen is not MenuScreen:
@@ -70,6 +74,8 @@ func _refresh() -> void:
 		key = "replay"
 	elif NetMatch.view and NetMatch.match_id != _dismissed:
 		key = NetMatch.match_id
+	elif _is_ranked:
+		key = "ranked"
 	if key != _key:
 		_key = key
 		_show(key)
@@ -87,7 +93,12 @@ func _show(key: String) -> void:
 			var menu := MenuScreen.new()
 			menu.replay_chosen.connect(_watch)
 			menu.entering.connect(func(is_new: bool) -> void: _is_founder = is_new)
+			menu.ranked_chosen.connect(_set_ranked.bind(true))
 			screen = menu
+		"ranked":
+			var ranked := RankedScreen.new()
+			ranked.closed.connect(_set_ranked.bind(false))
+			screen = ranked
 		"lobby":
 			var lobby := LobbyScreen.new()
 			lobby.ticket_wanted.connect(_ask_for_ticket)
@@ -107,6 +118,7 @@ func _show_result() -> void:
 	_result = ResultScreen.new()
 	_result.replay_pressed.connect(func() -> void: _watch(replay_file))
 	_result.left.connect(_leave)
+	_result.search_pressed.connect(_search_again)
 	screen.add_child(_result)
 	_complete_result()
 
@@ -138,12 +150,26 @@ func _leave() -> void:
 	_refresh()
 
 
+func _set_ranked(is_ranked: bool) -> void:
+	_is_ranked = is_ranked
+	_zone_error = ""
+	_refresh()
+
+
+func _search_again() -> void:
+	_is_ranked = true
+	_leave()
+	while screen is not RankedScreen:
+		await get_tree().process_frame
+	(screen as RankedScreen).toggle_search()
+
+
 func _on_zone_entered() -> void:
 	_refresh()
 	if _is_founder:
 		_is_founder = false
 		LobbyScreen.open_default()
-	if Web.ticket_url():
+	if Web.ticket_url() and not _is_ranked:
 		_ask_for_ticket()
 
 

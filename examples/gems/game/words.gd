@@ -33,6 +33,11 @@ const ZONE_ERRORS := {
 	"CONNECT_FAILED": "The server does not answer. Check the address and your network.",
 	"VERSION_MISMATCH": "That is another version of the game, or another game.",
 }
+const SEARCH_ERRORS := {
+	"NO_WORKER": "This server has no ranked matches right now.",
+	"NO_PLAYER": "This server takes no guests.",
+	"NO_OPPONENT": "Nobody else is looking for a duel. Try again later.",
+}
 const UNRANKED := {
 	"no_tickets": "Not ranked: the players had no tickets.",
 }
@@ -44,6 +49,10 @@ static func of_refusal(answer: Dictionary) -> String:
 
 static func of_zone_error(code: String, text: String) -> String:
 	return ZONE_ERRORS.get(code, sentence(text))
+
+
+static func of_search_error(outcome: Dictionary) -> String:
+	return SEARCH_ERRORS.get(outcome.error, of_zone_error(outcome.error, outcome.text))
 
 
 ## The addon's texts are written for logs.

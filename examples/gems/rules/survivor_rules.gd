@@ -4,6 +4,8 @@ extends GemsRules
 ## limit on building, until somebody is ready.
 
 const NAME := "gems_survivor"
+## The mode that a server pairs strangers for.
+const DUEL := "duel"
 const BUILD_TICKS := 60 * TICK_RATE
 ## The technical limits, at which those who are left share the first place. The layer's own limit
 ## comes a little later, because it would give that place to the fallen too.
@@ -13,7 +15,9 @@ const ALIVE := -1
 
 
 func _info() -> Dictionary:
-	return super().merged({"name": NAME, "min_players": 2, "time_limit_s": LIMIT_S + 60})
+	var info := {"name": NAME, "min_players": 2, "time_limit_s": LIMIT_S + 60}
+	info.modes = {DUEL: {"teams": 2}}
+	return super().merged(info)
 
 
 func _setup() -> void:

@@ -202,6 +202,19 @@ static func list(parent: Node, min_height: float) -> Control:
 	return column(scroll, 5)
 
 
+## A row in the colour of muted text is the table's head.
+static func table_row(table: Control, cells: Array, color: Color) -> void:
+	var is_head := color == MUTED
+	var card := add(table, PanelContainer.new())
+	var fill := Color.TRANSPARENT if is_head else NIGHT
+	card.add_theme_stylebox_override("panel", box(fill, 12.0, 5.0))
+	var line := row(card)
+	if cells[0]:
+		caption(line, cells[0], 17).custom_minimum_size.x = 40.0
+	label(line, cells[1], 14 if is_head else 17, color)
+	caption(line, str(cells[2]), 14 if is_head else 17, color)
+
+
 static func clear(parent: Node) -> void:
 	for child in parent.get_children():
 		parent.remove_child(child)

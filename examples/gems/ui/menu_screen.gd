@@ -1,8 +1,9 @@
 class_name MenuScreen
 extends Dialog
-## Create a zone, join one by code, invitation or LAN list, play alone, or pick a replay.
+## Create a zone, join one by code, invitation or LAN list, play ranked or alone, or pick a replay.
 
 signal replay_chosen(file: PackedByteArray)
+signal ranked_chosen
 ## The game is about to create a zone, or else to join one.
 signal entering(is_new: bool)
 
@@ -31,6 +32,7 @@ func _init() -> void:
 	_status = Look.heading(footer, "", 16)
 	_status.hide()
 	NetZone.zone_error.connect(_on_zone_error)
+	NetMatch.match_error.connect(_on_match_error)
 
 
 func _ready() -> void:
@@ -58,6 +60,15 @@ func create() -> void:
 func join() -> void:
 	_prepare(false)
 	NetZone.join(code.text, _name(), _server())
+
+
+## The player is this device's guest at the server.
+func play_ranked() -> void:
+	_remember()
+	if _server().is_empty():
+		show_problem("Ranked duels need a server. Type its address.")
+	elif NetMatch.set_player(_server(), _name()):
+		ranked_chosen.emit()
 
 
 ## Joins with no question asked. If that fails, the button can try again.
@@ -101,7 +112,9 @@ func _add_ways_in(column: Control, settings: ConfigFile) -> void:
 	password.virtual_keyboard_type = LineEdit.KEYBOARD_TYPE_PASSWORD
 	invited_only.text = "Invited only"
 	Look.target(access, invited_only).size_flags_horizontal = SIZE_FILL
-	Look.button(column, "Create a game", create, true)
+	var new_game := Look.row(column)
+	Look.button(new_game, "Create a game", create, true).size_flags_stretch_ratio = 2.5
+	Look.button(new_game, "Ranked", play_ranked)
 	var by_code := Look.row(column)
 	code = add_field(by_code, "Code or invitation")
 	code.size_flags_stretch_ratio = 2.5
@@ -162,12 +175,16 @@ func _play_alone() -> void:
 		show_problem("The match could not start.")
 
 
-func _prepare(is_new: bool) -> void:
+func _remember() -> void:
 	var settings := ConfigFile.new()
 	settings.set_value("file", "format", SETTINGS_FORMAT)
 	settings.set_value("player", "name", player_name.text)
 	settings.set_value("player", "server", server.text)
 	settings.save(SETTINGS)
+
+
+func _prepare(is_new: bool) -> void:
+	_remember()
 	NetZone.password = password.text
 	NetZone.invited_only = invited_only.button_pressed
 	_show_status("Connecting…", Look.MUTED)
@@ -199,3 +216,7 @@ func _on_zone_error(error: String, text: String) -> void:
 	if error in [NetZone.ERROR_PASSWORD_NEEDED, NetZone.ERROR_WRONG_PASSWORD]:
 		Display.focus(password)
 		password.select_all()
+
+
+func _on_match_error(_error: String, text: String) -> void:
+	show_problem(Words.sentence(text))

@@ -4,6 +4,8 @@ extends Dialog
 
 signal replay_pressed
 signal left
+## After a rated match, the player wants another opponent.
+signal search_pressed
 
 const PLACES: Array[String] = ["1st", "2nd", "3rd", "4th"]
 
@@ -25,10 +27,10 @@ func _init() -> void:
 	var slots := range(result.places.size())
 	slots.sort_custom(func(a: int, b: int) -> bool: return result.places[a] < result.places[b])
 	if slots:
-		_add_row(table, ["", "This match", "Score" if _feed.is_coop() else "Wave"], Look.MUTED)
+		Look.table_row(table, ["", "This match", "Score" if _feed.is_coop() else "Wave"], Look.MUTED)
 	for slot: int in slots:
 		var place := "" if _feed.is_coop() else PLACES[result.places[slot] - 1]
-		_add_row(table, [place, _feed.name_of(slot), result.scores[slot]], Art.PLAYER_COLORS[slot])
+		Look.table_row(table, [place, _feed.name_of(slot), result.scores[slot]], Art.PLAYER_COLORS[slot])
 	_ranking = Look.column(halves, 5)
 	_ranking.visible = NetMatch.is_on_worker
 	Look.paragraph(_ranking, "Asking for the leaderboard…")
@@ -42,7 +44,7 @@ func _init() -> void:
 
 
 func _process(_delta: float) -> void:
-	_again.visible = NetZone.is_leader() or not NetZone.in_zone
+	_again.visible = NetMatch.is_rated or NetZone.is_leader() or not NetZone.in_zone
 	_note.text = _problem if _again.visible else "The leader can open the next match."
 	_note.visible = _note.text != ""
 
@@ -58,17 +60,28 @@ func show_ranking(ranking: Dictionary) -> void:
 		Look.paragraph(_ranking, "The server did not give its leaderboard.")
 		return
 	var record: Dictionary = ranking.record
+	if NetMatch.is_rated and record.is_ranked:
+		_show_ratings(record.players)
+		return
 	var title := "Leaderboard: %s, %s" % [record.mode, Words.count(record.team_size, "player")]
-	_add_row(_ranking, ["", title, "Best" if _feed.is_coop() else "Wins"], Look.MUTED)
+	Look.table_row(_ranking, ["", title, "Best" if _feed.is_coop() else "Wins"], Look.MUTED)
 	var my_id: String = _feed.players()[_feed.slot()].player_id if _feed.slot() >= 0 else ""
 	for entry: Dictionary in ranking.standings:
 		var figure := (
 			"%d" % entry.best_score if _feed.is_coop() else "%d of %d" % [entry.wins, entry.played]
 		)
 		var color := Look.ACCENT if entry.player_id == my_id else Look.TEXT
-		_add_row(_ranking, ["%d." % entry.rank, entry.name, figure], color)
+		Look.table_row(_ranking, ["%d." % entry.rank, entry.name, figure], color)
 	if not record.is_ranked:
 		Look.paragraph(_ranking, Words.UNRANKED.get(record.unranked_reason, "Not ranked."))
+
+
+func _show_ratings(players: Array) -> void:
+	Look.table_row(_ranking, ["", "Ratings", "Now"], Look.MUTED)
+	for slot in players.size():
+		var player: Dictionary = players[slot]
+		var figure := "%d (%+d)" % [player.rating, player.rating_change]
+		Look.table_row(_ranking, ["", player.name, figure], Art.PLAYER_COLORS[slot])
 
 
 func _title() -> String:
@@ -98,21 +111,10 @@ func _subtitle() -> String:
 	return " · ".join(facts)
 
 
-## A row in the colour of muted text is the table's head.
-func _add_row(table: Control, cells: Array, color: Color) -> void:
-	var is_head := color == Look.MUTED
-	var card := Look.add(table, PanelContainer.new())
-	var fill := Color.TRANSPARENT if is_head else Look.NIGHT
-	card.add_theme_stylebox_override("panel", Look.box(fill, 12.0, 5.0))
-	var row := Look.row(card)
-	if cells[0]:
-		Look.caption(row, cells[0], 17).custom_minimum_size.x = 40.0
-	Look.label(row, cells[1], 14 if is_head else 17, color)
-	Look.caption(row, str(cells[2]), 14 if is_head else 17, color)
-
-
 func _play_again() -> void:
-	if NetZone.in_zone:
+	if NetMatch.is_rated:
+		search_pressed.emit()
+	elif NetZone.in_zone:
 		LobbyScreen.open(NetMatch.rules_name, NetMatch.options, NetMatch.is_on_worker)
 	else:
 		NetMatch.play_offline(NetMatch.rules_name, NetMatch.options)

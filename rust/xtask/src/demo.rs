@@ -1,17 +1,18 @@
 //! `cargo xtask demo`
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use deltaplan_testkit::web::{self, Isolation, Threads};
 use deltaplan_testkit::{
-    self as testkit, Host, Process, Project, copy_tree, namespaces_available, scratch, target_dir,
+    self as testkit, Game, Host, Process, Project, copy_tree, namespaces_available, scratch, target_dir,
 };
 
 use crate::package::platform::Toolchain;
-use crate::site::Site;
+use crate::site::{ADMIN_SECRET, Site};
 use crate::tools::cargo;
 use crate::{build, file_server};
 
@@ -47,6 +48,9 @@ pub struct Options {
     /// For gems and arena: add a server on SQLite and a worker, on which Gems is ranked
     #[arg(long)]
     worker: bool,
+    /// For gems: the same with a queue, ratings and the operator's page
+    #[arg(long, conflicts_with = "web")]
+    ranked: bool,
     /// For gems and arena: export it for a browser, serve it beside a relay, and print the link
     #[arg(long, conflicts_with = "headless")]
     web: bool,
@@ -54,11 +58,46 @@ pub struct Options {
     toolchain: Toolchain,
 }
 
+impl Options {
+    /// Starts the server and the worker, if they are asked for.
+    fn site(
+        &self,
+        host: Option<&Host>,
+        project: &Project,
+        folder: &Path,
+    ) -> Result<(Option<Site>, Option<Game>)> {
+        let mut site = match self {
+            Self { ranked: true, .. } => Site::with_queue(host, LOOPBACK, folder)?,
+            Self { worker: true, .. } => Site::start(host, LOOPBACK, folder)?,
+            _ => return Ok((None, None)),
+        };
+        let worker = site.start_worker(project)?;
+        if self.ranked && host.is_none() {
+            println!(
+                "The operator's page is at http://{}/admin, and its secret is: {ADMIN_SECRET}",
+                site.server.address
+            );
+        }
+        Ok((Some(site), Some(worker)))
+    }
+
+    fn advice(&self) -> &'static str {
+        match self {
+            Self { ranked: true, .. } => "Press Ranked, and then Find an opponent, in two windows.",
+            Self { worker: false, web: false, example: Example::Sky | Example::Gems, .. } => {
+                "Create a game in one window, then join it from the list in the other."
+            }
+            _ => "Create a game in one window, then join it by its code in the other.",
+        }
+    }
+}
+
 pub fn run(options: &Options) -> Result<()> {
     ensure!(
         !(options.worker || options.web) || options.example != Example::Sky,
         "--worker and --web are for gems and arena"
     );
+    ensure!(!options.ranked || options.example == Example::Gems, "--ranked is for gems");
     let is_headless = options.headless || !(options.web || has_display());
     ensure!(
         !is_headless || options.example != Example::Arena,
@@ -68,14 +107,14 @@ pub fn run(options: &Options) -> Result<()> {
         build::for_web(&options.toolchain, &[Threads::Off])?;
     }
     build::library(false)?;
-    if options.worker || options.web {
+    if options.worker || options.ranked || options.web {
         testkit::run(cargo().args(["build", "--package", "deltaplan-server"]))?;
     }
     match options.example {
-        example if options.web => serve(example, options.worker),
-        example if !is_headless => open_windows(example, options.worker),
+        _ if options.web => serve(options),
+        _ if !is_headless => open_windows(options),
         Example::Sky => autoplay_flight(),
-        _ => autoplay_gems(options.worker),
+        _ => autoplay_gems(options),
     }
 }
 
@@ -84,16 +123,15 @@ fn has_display() -> bool {
     !cfg!(target_os = "linux") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
 }
 
-fn open_windows(example: Example, with_worker: bool) -> Result<()> {
+fn open_windows(options: &Options) -> Result<()> {
+    let example = options.example;
     let project = Project::in_place(example.folder())?;
     project.import()?;
     // Names, replays and the leaderboard are kept from one demo to the next.
     let kept = target_dir().join("demo");
     fs::create_dir_all(&kept)?;
-    let mut site = with_worker.then(|| Site::start(None, LOOPBACK, &kept)).transpose()?;
-    let _worker = site.as_mut().map(|site| site.start_worker(&project)).transpose()?;
-    let way_in = if with_worker || example == Example::Arena { "by its code" } else { "from the list" };
-    println!("Create a game in one window, then join it {way_in} in the other.");
+    let (site, _worker) = options.site(None, &project, &kept)?;
+    println!("{}", options.advice());
     let open = |name: &str, position| {
         let mut launch = project.launch(name).windowed().echo().env("XDG_DATA_HOME", kept.join(name));
         if example != Example::Sky {
@@ -109,15 +147,15 @@ fn open_windows(example: Example, with_worker: bool) -> Result<()> {
     Ok(())
 }
 
-fn serve(example: Example, with_worker: bool) -> Result<()> {
+fn serve(options: &Options) -> Result<()> {
+    let example = options.example;
     // A template may take long to build, and nothing should listen meanwhile.
     web::template(Threads::Off)?;
     let project = Project::in_place(example.folder())?;
     project.import()?;
     let kept = target_dir().join("demo");
     fs::create_dir_all(&kept)?;
-    let mut site = with_worker.then(|| Site::start(None, LOOPBACK, &kept)).transpose()?;
-    let _worker = site.as_mut().map(|site| site.start_worker(&project)).transpose()?;
+    let (site, _worker) = options.site(None, &project, &kept)?;
     let (_relay, arguments) = match &site {
         Some(site) => (None, site.game_arguments()),
         None => start_relay().map(|(relay, address)| (Some(relay), vec![format!("--server={address}")]))?,
@@ -133,9 +171,7 @@ fn serve(example: Example, with_worker: bool) -> Result<()> {
     )?;
     let listen = |port| file_server::start(None, &format!("{LOOPBACK}:{port}"), &folder, Isolation::On);
     let (mut files, link) = listen(PAGE_PORT).or_else(|_| listen(0))?;
-    println!(
-        "{example:?} is at {link}\nCreate a game there, then join it in another window. Ctrl+C ends it."
-    );
+    println!("{example:?} is at {link}\n{} Ctrl+C ends it.", options.advice());
     files.wait(LONGEST_PLAY).map(drop)
 }
 
@@ -166,25 +202,39 @@ fn autoplay_flight() -> Result<()> {
     Ok(())
 }
 
-fn autoplay_gems(with_worker: bool) -> Result<()> {
+fn autoplay_gems(options: &Options) -> Result<()> {
     let (project, machine, folder) = (Project::copy_of("examples/gems")?, own_machine()?, scratch()?);
     project.import()?;
-    let mut site = with_worker.then(|| Site::start(machine.as_ref(), LOOPBACK, folder.path())).transpose()?;
-    let _worker = site.as_mut().map(|site| site.start_worker(&project)).transpose()?;
+    let (site, _worker) = options.site(machine.as_ref(), &project, folder.path())?;
     let play = |name: &str, code: &str| {
         let launch = project.launch(name).on(machine.as_ref()).echo().engine_args(["res://autoplay.tscn"]);
-        let launch = launch.args(site.iter().flat_map(Site::game_arguments));
+        let launch = launch
+            .args(site.iter().flat_map(Site::game_arguments))
+            .env("XDG_DATA_HOME", folder.path().join(name));
+        let launch = launch.args(["--mode=ranked", "--waves=1"].into_iter().filter(|_| options.ranked));
         launch.args([format!("--name={name}"), format!("--join={code}")]).start()
     };
     let mut ann = play("Ann", "")?;
-    let mut bob = play("Bob", &ann.wait_for("code:", AUTOPLAY_TIMEOUT)?)?;
+    let code = if options.ranked { String::new() } else { ann.wait_for("code:", AUTOPLAY_TIMEOUT)? };
+    let mut bob = play("Bob", &code)?;
     let result = ann.wait_for("result:", AUTOPLAY_TIMEOUT)?;
     ensure!(result == bob.wait_for("result:", AUTOPLAY_TIMEOUT)?, "the two got different results");
+    if options.ranked {
+        let ratings =
+            [ann.wait_for("rating:", AUTOPLAY_TIMEOUT)?, bob.wait_for("rating:", AUTOPLAY_TIMEOUT)?];
+        let has = |sign| ratings.iter().any(|rating| rating.contains(sign));
+        ensure!(has("(+") && has("(-"), "one rating should have risen and one fallen: {ratings:?}");
+    }
     for mut game in [ann, bob] {
         let hash = game.wait_for("replayed:", AUTOPLAY_TIMEOUT)?;
         ensure!(result.contains(&hash), "the replay does not lead to the result: {hash}");
         game.finish(AUTOPLAY_TIMEOUT)?;
     }
-    println!("Two bots played co-op to one result, and its replay gave the same hash.");
+    let what = if options.ranked {
+        "found each other, and played a duel to new ratings"
+    } else {
+        "played co-op to one result"
+    };
+    println!("Two bots {what}. Its replay gave the same hash.");
     Ok(())
 }

@@ -9,6 +9,7 @@ use deltaplan_testkit::{self as testkit, Game, Host, Launch, Process, Project, c
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// A site listens only on loopback or in a test network, so these guard nothing.
+pub const ADMIN_SECRET: &str = "the admin secret of a trial";
 const SECRETS: [(&str, &str); 2] = [
     ("DELTAPLAN_WORKER_SECRET", "the worker secret of a trial"),
     ("DELTAPLAN_TICKET_KEY", "the key for the tickets of a trial"),
@@ -47,9 +48,27 @@ pub struct Site {
 
 impl Site {
     pub fn start(host: Option<&Host>, ip: &str, folder: &Path) -> Result<Self> {
+        Self::start_with(host, ip, folder, |_| {})
+    }
+
+    /// It also allows guests, and has a page for its operator.
+    pub fn with_queue(host: Option<&Host>, ip: &str, folder: &Path) -> Result<Self> {
+        Self::start_with(host, ip, folder, |serve| {
+            // The two games of a trial meet again and again.
+            serve.args(["--allow-guests", "--max-meetings=1000"]).env("DELTAPLAN_ADMIN_SECRET", ADMIN_SECRET);
+        })
+    }
+
+    fn start_with(
+        host: Option<&Host>,
+        ip: &str,
+        folder: &Path,
+        adjust: impl FnOnce(&mut Command),
+    ) -> Result<Self> {
         let program = testkit::target_dir().join("debug/deltaplan-server");
         let mut serve = command_on(host, &program);
         serve.envs(SECRETS).arg(format!("--addr={ip}:0"));
+        adjust(&mut serve);
         let server = MatchServer::start(serve, folder)?;
 
         let mut sign = command_on(host, std::env::current_exe()?);

@@ -1,5 +1,6 @@
 extends "phone_case.gd"
 ## Each screen at its fullest, on each of `DISPLAYS`: all can be reached, read and hit.
+# suite: site=127.0.0.1:8090
 
 const LONG_NAME = "Wolfgang Wümmelmann"
 const LEAST_FONT_SIZE = 13
@@ -69,6 +70,37 @@ func test_co_op_with_its_notices_and_dialogs():
 		await _press("Close")
 	NetMatch.abort()
 	await _press("Leave")
+
+
+func test_a_ranked_duel_from_the_search_to_the_ladder():
+	await _start()
+	await _press("Ranked")
+	await _see("need a server")
+	game.screen.server.text = options.site
+	await _press("Ranked")
+	await _see("0 players on it")
+	await _press("Find an opponent")
+	await _see("1 in the queue")
+	await _check("search")
+
+	DirAccess.remove_absolute("user://deltaplan_net/guest.json")
+	var rival = new_match(new_pilot())
+	rival.set_player(options.site, LONG_NAME)
+	await rival.find_match(SurvivorRules.NAME, SurvivorRules.DUEL, true)
+	await _see("5 to place")
+	await wait_for_phase([rival], "running")
+	await rival.command("surrender")
+	await _see("1095 (+95)")
+	await _check("ratings")
+	await _press("Play again")
+	await _see("Looking for an opponent")
+	await _see("2 players on it")
+	await _see("+95")
+	await _check("ladder")
+	await _press("Cancel")
+	await _see("Find an opponent")
+	await _press("Back")
+	await _see("Create a game")
 
 
 func _check(title, prepare = Callable()):

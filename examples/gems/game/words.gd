@@ -40,6 +40,7 @@ const SEARCH_ERRORS := {
 }
 const UNRANKED := {
 	"no_tickets": "Not ranked: the players had no tickets.",
+	"guests": "Not ranked: guests are ranked only in ranked duels.",
 }
 
 

@@ -9,7 +9,7 @@ const WAITS := {
 	"players": "Looking for an opponent",
 	"friends": "Waiting for your friends",
 	"worker": "Waiting for room on the server",
-	"penalty": "You missed your last match, so there is a pause",
+	"penalty": "Pausing after the match that you missed",
 	"start": "Found one. Starting",
 }
 
@@ -52,7 +52,9 @@ func toggle_search() -> void:
 
 func _list_ladder() -> void:
 	Look.table_row(_ladder, ["", "Ladder", "Rating"], Look.MUTED)
-	var page: Dictionary = await NetMatch.get_ladder(SurvivorRules.NAME, SurvivorRules.DUEL, 0, ROWS)
+	var page: Dictionary = await NetMatch.get_ladder(
+		SurvivorRules.NAME, SurvivorRules.DUEL, 0, ROWS
+	)
 	var is_own_apart: bool = page.own and page.own not in page.standings
 	for row: Dictionary in page.standings + ([page.own] if is_own_apart else []):
 		var color := Look.ACCENT if row == page.own else Look.TEXT
@@ -70,7 +72,9 @@ func _list_history() -> void:
 			for player: Dictionary in result.players:
 				names.append(player.name)
 			var color := Look.GOOD if result.place == 1 else Look.TEXT
-			Look.table_row(_history, ["", " against ".join(names), "%+d" % result.rating_change], color)
+			Look.table_row(
+				_history, ["", " against ".join(names), "%+d" % result.rating_change], color
+			)
 	if page.ok and _history.get_child_count() == 1:
 		Look.paragraph(_history, "None yet.")
 

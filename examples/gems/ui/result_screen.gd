@@ -27,10 +27,14 @@ func _init() -> void:
 	var slots := range(result.places.size())
 	slots.sort_custom(func(a: int, b: int) -> bool: return result.places[a] < result.places[b])
 	if slots:
-		Look.table_row(table, ["", "This match", "Score" if _feed.is_coop() else "Wave"], Look.MUTED)
+		Look.table_row(
+			table, ["", "This match", "Score" if _feed.is_coop() else "Wave"], Look.MUTED
+		)
 	for slot: int in slots:
 		var place := "" if _feed.is_coop() else PLACES[result.places[slot] - 1]
-		Look.table_row(table, [place, _feed.name_of(slot), result.scores[slot]], Art.PLAYER_COLORS[slot])
+		Look.table_row(
+			table, [place, _feed.name_of(slot), result.scores[slot]], Art.PLAYER_COLORS[slot]
+		)
 	_ranking = Look.column(halves, 5)
 	_ranking.visible = NetMatch.is_on_worker
 	Look.paragraph(_ranking, "Asking for the leaderboard…")

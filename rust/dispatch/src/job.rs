@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use deltaplan_matches::rules::fingerprint;
-use deltaplan_protocol::matches::{Reservation, Status};
+use deltaplan_protocol::matches::Status;
 use serde::{Deserialize, Serialize};
 
-use crate::output::CallerId;
 use crate::rating::Skill;
 use crate::record::MatchRecord;
 use crate::summary::Summary;
@@ -41,8 +40,9 @@ pub struct Enrollment {
     pub waited_s: f64,
     /// For how long they may not be paired.
     pub penalty_s: f64,
-    /// For a rated search: the rated match that they are bound to.
-    pub rated_match: Option<Reservation>,
+    pub has_played: bool,
+    /// The match that waits for them to start, or for a rated search the rated one that they are in. With it comes its zone.
+    pub bound_to: Option<(Status, String)>,
 }
 
 /// The database's name for a zone, which no other zone on any server has. The zone's own key is a secret of its pilots.
@@ -75,8 +75,8 @@ pub enum Job {
     Redeem { zone: String, pilot_id: String, ticket: Ticket },
     /// Makes a restored zone's match this server's, in a new epoch. It gives `Found`.
     Adopt { zone: String },
-    /// Gives a player a name. It gives `Enrolled`.
-    Enroll { caller: CallerId, player_id: String, name: String, ladder: Ladder, is_rated: bool },
+    /// Gives a player a name. It gives `Enrolled`. `serial` names the search.
+    Enroll { serial: u64, player_id: String, name: String, ladder: Ladder, is_rated: bool },
     /// Adds a queue's match for the server that adopts its zone. It gives `Refused` if the match is rated, and one of its
     /// players is in another such match. `waits_s` has each player with their wait.
     Reserve { key: i64, zone: String, status: Box<Status>, waits_s: Vec<(String, f64)> },

@@ -68,6 +68,8 @@ pub struct Settings {
     /// Rated matches between two players in an hour.
     pub max_meetings: u32,
     pub season: String,
+    /// Other servers may have the zones of this one's queues.
+    pub is_shared: bool,
 }
 
 /// After any input, drain [`poll_output`](Self::poll_output) and [`poll_jobs`](Self::poll_jobs).
@@ -80,6 +82,7 @@ pub struct Dispatcher {
     queues: Queues,
     /// The name of the server that has the queues, unless that is this one.
     queue_server: Option<String>,
+    is_shared: bool,
     sanctions: Sanctions,
     next_review_at: Time,
     next_worker_statuses_at: Time,
@@ -89,12 +92,14 @@ pub struct Dispatcher {
 /// What the driver calls.
 impl Dispatcher {
     pub fn new(now: Time, settings: Settings, seed: [u8; 32]) -> Self {
-        let Settings { read_ticket, allows_guests, worker_share_percent, max_meetings, season } = settings;
+        let Settings { read_ticket, allows_guests, worker_share_percent, max_meetings, season, is_shared } =
+            settings;
         let mut rng = StdRng::from_seed(seed);
         let for_queues = queue::Settings { season, max_meetings, worker_share_percent };
         Self {
             queues: Queues::new(now, for_queues, StdRng::from_seed(rng.random())),
             queue_server: None,
+            is_shared,
             sanctions: Sanctions::default(),
             rooms: BTreeMap::new(),
             leases: Leases::default(),
@@ -381,8 +386,8 @@ impl Dispatcher {
     fn handle_failure(&mut self, now: Time, queued: Queued) {
         if let Job::Claim { .. } | Job::Write { .. } | Job::Adopt { .. } = *queued.job {
             self.storage.set_aside(now, queued);
-        } else if let Job::Enroll { caller, .. } = *queued.job {
-            self.queues.refuse(caller, storage_down());
+        } else if let Job::Enroll { serial, .. } = *queued.job {
+            self.queues.handle_enrollment(now, serial, Err(storage_down()), |_, _| false);
         } else if let Job::Reserve { key, .. } = *queued.job {
             self.queues.dissolve(key);
         } else if let Some(requester) = &queued.requester {
@@ -404,8 +409,12 @@ impl Dispatcher {
                 self.leases.send(key, order::Body::Piece(Chunk { offset, data, ..Chunk::default() }));
             }
             (Job::Write { .. }, outcome, _) => self.leases.handle_write(now, &job, &outcome, now - since),
-            (&Job::Enroll { caller, .. }, Outcome::Enrolled(enrollment), _) => {
-                self.queues.handle_enrollment(now, caller, *enrollment)
+            (&Job::Enroll { serial, .. }, Outcome::Enrolled(enrollment), _) => {
+                let has_zone =
+                    |code: &str, zone: &str| self.rooms.get(code).is_some_and(|room| room.name == zone);
+                self.queues.handle_enrollment(now, serial, Ok(*enrollment), |code, zone| {
+                    self.is_shared || has_zone(code, zone)
+                })
             }
             (Job::Reserve { key, zone, status, .. }, Outcome::Done, _)
                 if let Some(reservation) = &status.reservation =>
@@ -417,6 +426,7 @@ impl Dispatcher {
                 }
             }
             (&Job::Reserve { key, .. }, ..) => self.queues.dissolve(key),
+            (Job::Penalize { player_ids, .. }, ..) => self.queues.note_no_shows(now, player_ids),
             (Job::Adopt { zone }, Outcome::Found { mut matches, player_ids }, Some(room))
                 if room.name == *zone =>
             {
@@ -494,13 +504,13 @@ impl Dispatcher {
     }
 
     fn expel_banned(&mut self, now: Time, code: &str) {
-        for (id, player_id) in self.rooms.get(code).into_iter().flat_map(Room::players) {
-            let ban = self.sanctions.check_player(now, player_id).err();
-            self.outputs.extend(ban.map(|it| Output::Expel {
-                code: code.to_owned(),
-                id: id.clone(),
-                reason: it.text,
-            }));
+        let Some(room) = self.rooms.get_mut(code) else { return };
+        let ban_of = |(id, player_id): (&String, &String)| {
+            Some((id.clone(), self.sanctions.check_player(now, player_id).err()?.text))
+        };
+        for (id, reason) in BTreeMap::from_iter(room.players().filter_map(ban_of)) {
+            room.remove(&id);
+            self.outputs.push_back(Output::Expel { code: code.to_owned(), id, reason });
         }
     }
 

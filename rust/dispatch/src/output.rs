@@ -78,7 +78,6 @@ pub struct ZoneOrder {
     /// The name of the server that is to have it. Empty means this one.
     pub server: String,
     pub zone_key: String,
-    pub game_version: String,
     /// By player.
     pub names: BTreeMap<String, String>,
 }

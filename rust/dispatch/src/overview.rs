@@ -45,7 +45,6 @@ pub struct QueueRow {
     pub version: String,
     pub mode: String,
     pub is_rated: bool,
-    pub game_version: String,
     pub players: usize,
     pub longest_wait_s: f64,
 }

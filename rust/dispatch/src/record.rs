@@ -1,6 +1,7 @@
 //! A result as the database keeps it, and whether it counts for the standings.
 
 use deltaplan_link::check_name;
+use deltaplan_link::player::is_guest;
 use deltaplan_matches::presence_name;
 use deltaplan_matches::rules::dictionary_in;
 use deltaplan_matches::value::Value;
@@ -59,6 +60,12 @@ impl MatchRecord {
             () if ending.phase() != Phase::Finished => "aborted",
             () if !status.needs_ticket => "no_tickets",
             () if status.reservation.as_ref().is_some_and(|it| !it.is_rated) => "unrated",
+            // One person could be all of them, and has chosen the opponent.
+            () if status.reservation.is_none()
+                && summary.players.iter().any(|seat| is_guest(&seat.player_id)) =>
+            {
+                "guests"
+            }
             () if summary.players.iter().any(|seat| seat.is_computer) => "computers",
             () if result.get("is_ranked") == Some(&Value::Bool(false)) => "rules",
             () if mode.is_none() => "bad_mode",

@@ -88,9 +88,14 @@ impl Room {
         self.logins.clone_from(logins);
     }
 
-    /// Each pilot with their player. One who has logged in from two games is there twice.
+    /// Each pilot with their player. One who has shown both a login and a ticket is there with each.
     pub fn players(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.logins.iter().chain(self.player_ids.iter().filter(|(id, _)| !self.logins.contains_key(*id)))
+        self.logins.iter().chain(&self.player_ids)
+    }
+
+    /// The pilot gets no slot from now on, though the relay has yet to put them out.
+    pub fn remove(&mut self, id: &str) {
+        self.members.retain(|member| member.peer.id != id);
     }
 
     pub fn roster(&self) -> Roster {

@@ -5,6 +5,14 @@ use std::net::IpAddr;
 use crate::refusal::Refusal;
 use crate::time::Time;
 
+/// A guest's id begins with it.
+pub const GUEST_PREFIX: &str = "guest-";
+
+/// Anybody can make as many guests as they like.
+pub fn is_guest(player_id: &str) -> bool {
+    player_id.starts_with(GUEST_PREFIX)
+}
+
 /// What a login has proved.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Player {
@@ -21,7 +29,6 @@ pub struct Call {
     pub player: Result<Player, Refusal>,
     /// As in `hello`.
     pub name: String,
-    pub game_version: String,
     /// What the per-address limits count the caller under, unless it is exempt.
     pub address: Option<IpAddr>,
     pub data: Vec<u8>,

@@ -230,7 +230,7 @@ impl Lobby {
             return Ok(());
         }
         let sought = resume.as_ref().and_then(|resume| {
-            let zone = zones.by_key(&resume.zone_key).filter(|zone| zone.game_version == game_version)?;
+            let zone = zones.by_key(&resume.zone_key).filter(|zone| zone.takes_version(&game_version))?;
             Some((zone, &resume.token, resume.proof.as_ref()))
         });
         if sought.is_some_and(|(zone, token, proof)| is_kicked(zone, token, proof)) {
@@ -407,7 +407,7 @@ impl Lobby {
         let zone = find_zone(request.zones, code, entry, limits.trusts_lan).inspect_err(|_| {
             self.wrong_codes.take_one(now, pilot.address, limits.failed_joins);
         })?;
-        if zone.game_version != pilot.game_version {
+        if !zone.takes_version(&pilot.game_version) {
             let text =
                 format!("the zone has game version {:?}, not {:?}", zone.game_version, pilot.game_version);
             return Err(Refusal::new(ErrorCode::VersionMismatch, text));

@@ -23,7 +23,7 @@ pub(super) fn handle_call(request: &Request, pilot: &mut Pilot, data: Vec<u8>) -
     request.expect_outside()?;
     pilot.count_join(request.now)?;
     pilot.has_called = true;
-    let (name, game_version) = (pilot.name.clone(), pilot.game_version.clone());
-    let call = Call { player: pilot.player(request.now), name, game_version, address: pilot.address, data };
+    let call =
+        Call { player: pilot.player(request.now), name: pilot.name.clone(), address: pilot.address, data };
     Ok(Output::Event(RelayEvent::Call { connection: request.id, call: Some(Box::new(call)) }))
 }

@@ -193,6 +193,11 @@ impl HostedZone {
         self.outputs.extend(self.access.changes(&self.seats, &self.host_id));
     }
 
+    /// A queue goes by the version of the rules. A game names its own version, and could so get a queue to itself.
+    pub fn takes_version(&self, game_version: &str) -> bool {
+        self.game_version == game_version || self.players().is_reserved()
+    }
+
     pub fn players(&self) -> &Players {
         &self.players
     }

@@ -42,9 +42,45 @@ groups:
           summary: The database is down, full or slow. Matches go on, and what isn't saved would be lost with a worker.
 
       - alert: DeltaplanWorkersOverloaded
-        expr: histogram_quantile(0.99, rate(deltaplan_tick_lag_seconds_bucket[5m])) > 0.033
+        expr: >-
+          deltaplan_overloaded_workers > 0
+          or histogram_quantile(0.99, rate(deltaplan_tick_lag_seconds_bucket[5m])) > 0.033
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: Ticks run late. Add workers, and lower the capacity of each.
+
+      # One player who waits alone is no fault, so it takes ten.
+      - alert: DeltaplanQueueSlow
+        expr: deltaplan_longest_queue_wait_seconds > 120 and deltaplan_queued_players >= 10
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Players wait for minutes. The workers may be full, or the players spread over too many queues.
+
+      # A pilot who never comes back has mostly closed the game, so that doesn't count.
+      - alert: DeltaplanReconnectsFail
+        expr: >-
+          increase(deltaplan_reconnects_total{outcome="refused"}[10m]) > 10
+          > ignoring (outcome) increase(deltaplan_reconnects_total{outcome="resumed"}[10m]) / 4
+        labels:
+          severity: warning
+        annotations:
+          summary: Many who come back find their seat gone. A server may have lost its zones.
+
+      - alert: DeltaplanMatchMemory
+        expr: deltaplan_largest_match_memory_bytes > 50e6
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: One match takes over 50 MB of a worker. The operator's page shows which.
+
+      - alert: DeltaplanMatchIdle
+        expr: deltaplan_match_idle_seconds > 900
+        labels:
+          severity: warning
+        annotations:
+          summary: The state of a running match hasn't changed for 15 minutes. The operator's page can end it.

@@ -65,7 +65,7 @@ fn follow(store: &mut dyn Store, hub: &Hub, changes: &Receiver<()>, finishing: &
         let saved = store.save(state);
         match &saved {
             Err(cause) if !is_failing => error!("{cause:#}; zones go on, and saving is tried again"),
-            Ok(()) if is_failing => info!("the zones are saved again"),
+            Ok(()) if is_failing => info!("the zones are written again"),
             _ => {}
         }
         is_failing = saved.is_err();

@@ -79,6 +79,13 @@ impl Postgres {
         process.signal("QUIT").and(process.wait(TIMEOUT).map(drop))
     }
 
+    /// Each of its processes works in its folder.
+    pub fn process_ids(&self) -> Result<Vec<u32>> {
+        let (data, entries) = (self.data.canonicalize()?, fs::read_dir("/proc")?.flatten());
+        let own = entries.filter(|entry| entry.path().join("cwd").read_link().is_ok_and(|cwd| cwd == data));
+        Ok(own.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
+    }
+
     fn append(&self, file: &str, lines: &str) -> Result<()> {
         Ok(writeln!(File::options().append(true).open(self.data.join(file))?, "{lines}")?)
     }

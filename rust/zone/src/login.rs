@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use deltaplan_link::player::GUEST_PREFIX;
 use deltaplan_protocol::v1::AddonLogin;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use sha2::{Digest, Sha256};
@@ -63,7 +64,7 @@ impl fmt::Debug for Login {
 pub fn guest_id(login: &AddonLogin, challenge: &[u8]) -> Option<String> {
     let key = VerifyingKey::try_from(&login.guest_key[..]).ok()?;
     key.verify_strict(&signed_bytes(challenge), &Signature::from_slice(&login.guest_proof).ok()?).ok()?;
-    Some(format!("guest-{}", hex::encode(&Sha256::digest(key)[..12])))
+    Some(format!("{GUEST_PREFIX}{}", hex::encode(&Sha256::digest(key)[..12])))
 }
 
 fn signed_bytes(challenge: &[u8]) -> Vec<u8> {

@@ -44,16 +44,10 @@ impl StoredPlayers {
 }
 
 impl StoredZone {
-    /// A zone that a server makes itself, with no code yet. `created_at` is in Unix seconds.
-    pub fn reserved(
-        key: String,
-        game_version: String,
-        names: BTreeMap<String, String>,
-        created_at: f64,
-    ) -> Self {
+    /// A zone that a server makes itself, with no code yet and for any version of the game. `created_at` is in Unix seconds.
+    pub fn reserved(key: String, names: BTreeMap<String, String>, created_at: f64) -> Self {
         let snapshot = ZoneSnapshot {
             zone_key: key,
-            game_version,
             next_join_order: 1,
             addon_access: Some(AddonAccess { is_invited_only: true, ..AddonAccess::default() }),
             ..ZoneSnapshot::default()

@@ -34,7 +34,7 @@ func write_guest_file(text):
 
 func test_a_guest_and_a_ticket_meet_and_read_their_ratings():
 	DirAccess.remove_absolute(GUEST_FILE)
-	var nodes = [new_player("Ann"), new_player("Аnn", "bob")]
+	var nodes = [new_player("Ann", "ann"), new_player("Аnn")]
 	var statuses = []
 	nodes[0].search_changed.connect(func(status): statuses.append(status))
 	var first = search(nodes[0], ["duel", true])

@@ -33,6 +33,7 @@ pub struct Rival {
     pub failures: Vec<String>,
 }
 
+#[derive(Default)]
 pub struct Crowd {
     pub rivals: Vec<Rival>,
     pub keeps_searching: bool,
@@ -89,26 +90,27 @@ impl Rival {
 }
 
 impl Crowd {
-    /// Their ids are `player0` and so on. Each searches once at `address`.
     pub fn new(site: &Site, address: &str, names: &[&str]) -> Result<Self> {
+        let mut crowd = Self::default();
+        names.iter().try_for_each(|name| crowd.add(site, address, name)).map(|()| crowd)
+    }
+
+    /// Their ids are `player0` and so on. Each searches once at `address`.
+    pub fn add(&mut self, site: &Site, address: &str, name: &str) -> Result<()> {
         let Ok(Address::WebSocket(server)) = Address::parse(address, |_| false) else { panic!("{address}") };
-        let rival = |(index, name): (usize, &&str)| {
-            let login = Login::new(
-                server.clone(),
-                Proof::Ticket(site.ticket(&["--player", &format!("player{index}"), "--lifetime", "50m"])?),
-            );
-            let caller = Caller { login, identity: Identity::new(name, "1"), extra_roots: None };
-            let (game, (codes, failures)) =
-                (HeadlessPlayer::new("vault", "1").map_err(Error::msg)?, Default::default());
-            let mut rival = Rival { game, caller, is_searching: false, playing_since: None, codes, failures };
-            rival.search();
-            Ok(rival)
+        let ticket =
+            site.ticket(&["--player", &format!("player{}", self.rivals.len()), "--lifetime", "50m"])?;
+        let caller = Caller {
+            login: Login::new(server, Proof::Ticket(ticket)),
+            identity: Identity::new(name, "1"),
+            extra_roots: None,
         };
-        Ok(Self {
-            rivals: names.iter().enumerate().map(rival).collect::<Result<_>>()?,
-            keeps_searching: false,
-            ends_matches: false,
-        })
+        let (game, (codes, failures)) =
+            (HeadlessPlayer::new("vault", "1").map_err(Error::msg)?, Default::default());
+        let mut rival = Rival { game, caller, is_searching: false, playing_since: None, codes, failures };
+        rival.search();
+        self.rivals.push(rival);
+        Ok(())
     }
 
     pub fn play(&mut self, what: &str, mut is_done: impl FnMut(&Self) -> bool) -> Result<()> {

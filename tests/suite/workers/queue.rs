@@ -1,6 +1,9 @@
 //! The queue of one server, with real games and on each kind of database.
 
+use std::time::Duration;
+
 use anyhow::Result;
+use deltaplan_matches::value::Value;
 
 use super::crowd::Crowd;
 use super::site::{Site, TICKET_KEY};
@@ -30,7 +33,7 @@ fn a_restart_costs_no_search_and_no_match(kind: Kind) -> Result<()> {
                 && site.metric("save_seconds_count").is_ok_and(|count| count > 0.0)
         })?;
         assert_eq!(site.metric("queued_players")?, 1.0);
-        crowd.play_for(std::time::Duration::from_secs(2))?;
+        crowd.play_for(Duration::from_secs(2))?;
         site.end_server("KILL").and(site.start_server())?;
         crowd.finish()?;
         crowd.rivals.iter_mut().find(|it| it.is_idle()).expect("a match has ended").search();
@@ -63,4 +66,27 @@ fn a_restart_costs_no_search_and_no_match_on_sqlite() -> Result<()> {
 #[test]
 fn a_restart_costs_no_search_and_no_match_on_postgres() -> Result<()> {
     a_restart_costs_no_search_and_no_match(Kind::Postgres)
+}
+
+#[test]
+fn an_overloaded_worker_takes_no_more_matches_until_it_has_recovered() -> Result<()> {
+    with_storage(Kind::Sqlite, |stage, storage| {
+        let mut site = Site::with_workers(stage, 8080, storage.location(), 1)?;
+        let mut crowd = Crowd::new(&site, &site.address, &["Ann", "Bob", "Cat", "Dan"])?;
+        crowd.wait_for_matches()?;
+        for rival in &mut crowd.rivals {
+            assert!(rival.game.with(|it, now| it.command(now, "slow_down", &Value::array([]), None)).is_ok());
+        }
+        crowd.play("the overload", |_| site.metric("overloaded_workers").is_ok_and(|count| count == 1.0))?;
+        crowd.add(&site, &site.address, "Eve").and(crowd.add(&site, &site.address, "Fay"))?;
+        crowd.play("a long wait", |_| {
+            site.metric("longest_queue_wait_seconds").is_ok_and(|seconds| seconds > 2.0)
+        })?;
+        assert_eq!([site.metric("queued_players")?, site.metric("matches{state=\"running\"}")?], [2.0; 2]);
+        assert!(site.metric("largest_match_memory_bytes")? > 0.0);
+        crowd.ends_matches = true;
+        crowd.play("the third match", |crowd| crowd.rivals.iter().all(|it| !it.codes.is_empty()))?;
+        crowd.play("the recovery", |_| site.metric("overloaded_workers").is_ok_and(|count| count == 0.0))?;
+        site.kill_worker(0).and(site.end_server("TERM"))
+    })
 }

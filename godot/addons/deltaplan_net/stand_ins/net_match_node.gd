@@ -12,6 +12,7 @@ signal match_error(code: String, text: String)
 signal notified(name: String, data: Variant)
 signal phase_changed(phase: String)
 signal players_changed
+signal search_changed(status: Dictionary)
 signal storage_changed(is_storage_down: bool)
 signal view_changed
 
@@ -22,6 +23,8 @@ signal view_changed
 
 var epoch: int = 0
 var is_on_worker: bool = false
+var is_rated: bool = false
+var is_searching: bool = false
 var is_storage_down: bool = false
 var is_worker: bool = false
 var match_id: String = ""
@@ -42,8 +45,28 @@ func add_rules(_script: Script) -> bool:
 	return false
 
 
+func cancel_search() -> void:
+	pass
+
+
+func find_match(
+	_rules_name: String, _mode: String = "", _is_rated: bool = false, _with_zone: bool = false
+) -> Variant:
+	return null
+
+
 func finish_loading() -> void:
 	pass
+
+
+func get_history(_before: int = 0, _limit: int = 20) -> Variant:
+	return null
+
+
+func get_ladder(
+	_rules_name: String, _mode: String = "", _offset: int = 0, _limit: int = 20
+) -> Variant:
+	return null
 
 
 func match_time() -> float:
@@ -59,6 +82,10 @@ func set_choice(_choice: String) -> bool:
 
 
 func set_input(_value: Variant) -> bool:
+	return false
+
+
+func set_player(_address: String, _player_name: String, _ticket: String = "") -> bool:
 	return false
 
 

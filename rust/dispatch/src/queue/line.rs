@@ -1,4 +1,4 @@
-//! One queue: those who wait for one mode of one version of a game, rated or not.
+//! One queue: those who wait for one mode of one version of some rules, rated or not.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -25,7 +25,9 @@ pub(super) struct Seeker {
     pub party: Option<Party>,
     pub since: Time,
     pub heard_at: Time,
-    /// `None` until the database has answered.
+    /// That of the enrollment which is under way, if one is.
+    pub serial: Option<u64>,
+    /// `None` until the database has answered, and while the player is bound to another match.
     pub enrollment: Option<Enrollment>,
     pub penalty_until: Time,
     /// Their match is being made.

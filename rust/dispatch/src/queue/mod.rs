@@ -3,13 +3,14 @@
 
 mod line;
 mod meetings;
+mod newcomers;
 pub mod pairing;
 mod sites;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::net::IpAddr;
 
-use deltaplan_link::player::{Call, Player};
+use deltaplan_link::player::{Call, Player, is_guest};
 use deltaplan_link::{Refusal, Time};
 use deltaplan_matches::Reason;
 use deltaplan_protocol::matches::{Found, Mode, Reservation, ReservedSeat, Search, Status, reply};
@@ -22,6 +23,7 @@ use crate::overview::QueueRow;
 use crate::site::Site;
 use line::{Line, Lineup, Seeker};
 use meetings::Meetings;
+use newcomers::Newcomers;
 use sites::Sites;
 
 /// Rated matches between two players in an hour, unless the operator sets another number.
@@ -29,8 +31,8 @@ pub const DEFAULT_MAX_MEETINGS: u32 = 5;
 const PAIRING_INTERVAL_S: f64 = 0.2;
 /// A queue that nobody has entered for this long is forgotten, with its usual wait.
 const IDLE_S: f64 = 600.0;
-/// Game versions come from the games, so anybody can make queues.
-const MAX_LINES: usize = 4096;
+/// In a lineup, it stands for a caller who has gone.
+const GONE: CallerId = CallerId::MAX;
 const PARTY_KEY_BYTES: usize = 16;
 
 #[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
@@ -39,7 +41,6 @@ struct LineKey {
     version: String,
     mode: String,
     is_rated: bool,
-    game_version: String,
 }
 
 /// A match that waits for its zone, or for its row.
@@ -64,7 +65,11 @@ pub(crate) struct Queues {
     by_address: HashMap<IpAddr, usize>,
     /// By the match's key.
     drafts: BTreeMap<i64, Draft>,
+    /// By their serials: the enrollments under way.
+    enrolling: HashMap<u64, CallerId>,
+    last_serial: u64,
     meetings: Meetings,
+    newcomers: Newcomers,
     sites: Sites,
     next_pairing_at: Time,
     rng: StdRng,
@@ -81,7 +86,10 @@ impl Queues {
             by_player,
             by_address,
             drafts,
+            enrolling: HashMap::new(),
+            last_serial: 0,
             meetings,
+            newcomers: Newcomers::default(),
             sites,
             next_pairing_at: now,
             rng,
@@ -125,14 +133,24 @@ impl Queues {
         if !seeker.is_placed {
             seeker.party = search.party.filter(|party| party.size > 1);
         }
+        let must_enroll = seeker.serial.is_none() && seeker.enrollment.is_none();
         let waiting = line.describe(now, &line.seekers[&caller]);
         self.reply(caller, reply::Body::Waiting(waiting));
+        if must_enroll {
+            self.enroll(caller);
+        }
         Ok(())
     }
 
     pub fn remove(&mut self, caller: CallerId) -> Option<Time> {
         let seeker = self.lines.get_mut(&self.by_caller.remove(&caller)?)?.seekers.remove(&caller)?;
+        // The caller's next search must not take this one's slot.
+        for slot in self.drafts.values_mut().filter(|_| seeker.is_placed).flat_map(|draft| &mut draft.lineup)
+        {
+            *slot = slot.map(|own| if own == caller { GONE } else { own });
+        }
         self.by_player.remove(&seeker.player_id);
+        seeker.serial.map(|serial| self.enrolling.remove(&serial));
         if let Some(address) = seeker.address
             && self
                 .by_address
@@ -153,18 +171,22 @@ impl Queues {
         self.by_player.get(player_id).copied()
     }
 
-    pub fn handle_enrollment(&mut self, now: Time, caller: CallerId, mut enrollment: Enrollment) {
-        let Some(seeker) = self.seeker_mut(caller) else { return };
-        if let Some(running) = enrollment.rated_match.take() {
-            let own = running.seats.into_iter().find(|seat| seat.player_id == seeker.player_id);
-            let (name, party) = (own.map_or(enrollment.name, |seat| seat.name), seeker.party.clone());
-            self.reply(caller, reply::Body::Found(Found { code: running.code, name, party }));
-            self.remove(caller);
-        } else {
-            seeker.since = seeker.since.min(now - enrollment.waited_s);
-            seeker.penalty_until = now + enrollment.penalty_s;
-            seeker.enrollment = Some(enrollment);
+    /// `can_enter` is asked about a zone's code and name.
+    pub fn handle_enrollment(
+        &mut self,
+        now: Time,
+        serial: u64,
+        enrollment: Result<Enrollment, Refusal>,
+        can_enter: impl Fn(&str, &str) -> bool,
+    ) {
+        let Some(caller) = self.enrolling.remove(&serial) else { return };
+        if let Err(refusal) = enrollment.and_then(|it| self.admit(now, caller, it, can_enter)) {
+            self.refuse(caller, refusal);
         }
+    }
+
+    pub fn note_no_shows(&mut self, now: Time, player_ids: &[String]) {
+        player_ids.iter().for_each(|player_id| self.newcomers.note_no_show(now, player_id));
     }
 
     pub fn is_pairing_due(&self, now: Time) -> bool {
@@ -174,6 +196,7 @@ impl Queues {
     pub fn pair(&mut self, now: Time) {
         self.next_pairing_at = now + PAIRING_INTERVAL_S;
         self.meetings.forget_old(now);
+        self.newcomers.forget_old(now);
         self.lines.retain(|_, line| !line.seekers.is_empty() || now < line.last_arrival() + IDLE_S);
         // When workers are scarce, the queue with the longest wait gets the next.
         let first_wait = |(key, line): (&LineKey, &Line)| {
@@ -229,7 +252,7 @@ impl Queues {
     /// The match can't be made. Its players wait on, and the database is asked again, because one may be bound elsewhere.
     pub fn dissolve(&mut self, key: i64) {
         for caller in self.drafts.remove(&key).into_iter().flat_map(|draft| draft.lineup).flatten() {
-            if let Some(seeker) = self.seeker_mut(caller) {
+            if let Some(seeker) = self.seeker_mut(caller).filter(|seeker| seeker.is_placed) {
                 (seeker.is_placed, seeker.enrollment) = (false, None);
                 self.enroll(caller);
             }
@@ -238,17 +261,9 @@ impl Queues {
 
     pub fn rows(&self, now: Time) -> Vec<QueueRow> {
         let row = |(key, line): (&LineKey, &Line)| {
-            let LineKey { rules, version, mode, is_rated, game_version } = key.clone();
+            let LineKey { rules, version, mode, is_rated } = key.clone();
             let longest_wait_s = line.seekers.values().map(|seeker| now - seeker.since).fold(0.0, f64::max);
-            QueueRow {
-                rules,
-                version,
-                mode,
-                is_rated,
-                game_version,
-                players: line.seekers.len(),
-                longest_wait_s,
-            }
+            QueueRow { rules, version, mode, is_rated, players: line.seekers.len(), longest_wait_s }
         };
         self.lines.iter().map(row).collect()
     }
@@ -279,16 +294,7 @@ impl Queues {
         let since =
             self.caller_of(&player.id).and_then(|earlier| self.refuse(earlier, replaced)).unwrap_or(now);
         self.check_share(call.address, &found, held)?;
-        let key = LineKey { rules, version, mode, is_rated, game_version: call.game_version.clone() };
-        if self.lines.len() >= MAX_LINES && !self.lines.contains_key(&key) {
-            self.lines.retain(|_, line| !line.seekers.is_empty());
-            if self.lines.len() >= MAX_LINES {
-                return Err(Refusal::new(
-                    Refusal::LIMIT_REACHED,
-                    format!("the server has {MAX_LINES} queues"),
-                ));
-            }
-        }
+        let key = LineKey { rules, version, mode, is_rated };
         let seeker = Seeker {
             player_id: player.id.clone(),
             name: player.name.clone().unwrap_or_else(|| call.name.clone()),
@@ -296,6 +302,7 @@ impl Queues {
             party: None,
             since,
             heard_at: now,
+            serial: None,
             enrollment: None,
             penalty_until: now,
             is_placed: false,
@@ -309,7 +316,40 @@ impl Queues {
         self.by_caller.insert(caller, key);
         self.by_player.insert(player.id.clone(), caller);
         call.address.into_iter().for_each(|address| *self.by_address.entry(address).or_default() += 1);
-        self.enroll(caller);
+        Ok(())
+    }
+
+    fn admit(
+        &mut self,
+        now: Time,
+        caller: CallerId,
+        mut enrollment: Enrollment,
+        can_enter: impl Fn(&str, &str) -> bool,
+    ) -> Result<(), Refusal> {
+        let line = self.lines.get_mut(&self.by_caller[&caller]).expect("a caller's queue stays");
+        let seeker = line.seekers.get_mut(&caller).expect("a caller is in their queue");
+        seeker.serial = None;
+        let Some((Status { rules, reservation: Some(bound), .. }, zone)) = enrollment.bound_to.take() else {
+            if let Some(address) =
+                seeker.address.filter(|_| is_guest(&seeker.player_id) && !enrollment.has_played)
+            {
+                self.newcomers.admit(now, &seeker.player_id, address)?;
+            }
+            seeker.since = seeker.since.min(now - enrollment.waited_s);
+            (seeker.penalty_until, seeker.enrollment) = (now + enrollment.penalty_s, Some(enrollment));
+            return Ok(());
+        };
+        let is_same_mode = rules == line.mode.rules && bound.mode == line.mode.name;
+        if bound.is_rated == line.is_rated && (line.is_rated || is_same_mode) && can_enter(&bound.code, &zone)
+        {
+            let own = bound.seats.into_iter().find(|seat| seat.player_id == seeker.player_id);
+            let (name, party) = (own.map_or(enrollment.name, |seat| seat.name), seeker.party.clone());
+            self.reply(caller, reply::Body::Found(Found { code: bound.code, name, party }));
+            self.remove(caller);
+        } else {
+            // Each call asks the database again, until that match has started or is over.
+            seeker.penalty_until = f64::INFINITY;
+        }
         Ok(())
     }
 
@@ -332,7 +372,11 @@ impl Queues {
             (&line.seekers[&caller], line.mode.clone());
         let ladder = Ladder { rules, ladder, mode, season: self.settings.season.clone() };
         let (player_id, name, is_rated) = (player_id.clone(), name.clone(), line.is_rated);
-        self.changes.push_back(Change::Job(Job::Enroll { caller, player_id, name, ladder, is_rated }));
+        self.last_serial += 1;
+        let serial = self.last_serial;
+        self.enrolling.insert(serial, caller);
+        self.seeker_mut(caller).expect("it was found").serial = Some(serial);
+        self.changes.push_back(Change::Job(Job::Enroll { serial, player_id, name, ladder, is_rated }));
     }
 
     fn order_zone(&mut self, now: Time, line: &LineKey, lineup: Lineup, server: String) {
@@ -344,7 +388,7 @@ impl Queues {
             .collect();
         self.sites.note_sent(now, key, server.clone());
         self.drafts.insert(key, Draft { line: line.clone(), lineup, zone: zone_name(&zone_key) });
-        let order = ZoneOrder { key, server, zone_key, game_version: line.game_version.clone(), names };
+        let order = ZoneOrder { key, server, zone_key, names };
         self.changes.push_back(Change::Output(Output::OpenZone(order)));
     }
 

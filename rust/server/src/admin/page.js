@@ -123,7 +123,6 @@ const TABLES = {
     Rules: rulesOf,
     Mode: (it) => it.mode,
     Rated: (it) => (it.is_rated ? "yes" : "no"),
-    "Game version": (it) => element("bdi", it.game_version),
     Waiting: (it) => it.players,
     "Longest wait": (it) => seconds(it.longest_wait_s),
   },

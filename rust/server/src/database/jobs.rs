@@ -148,7 +148,9 @@ impl Planner {
         };
         let tails =
             journals::select_tails(&format!("ended_at = 0 AND server = $1 {is_unknown} LIMIT {SWEEP_SIZE}"));
-        Plan::new([take, tails.bind(self.id)], |[_, tails]| found(tails, Rows::new()))
+        Plan::new([reservations::forget_unvisited(now), take, tails.bind(self.id)], |[.., tails]| {
+            found(tails, Rows::new())
+        })
     }
 }
 

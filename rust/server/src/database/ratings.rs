@@ -113,7 +113,8 @@ pub async fn page(pool: &Pool, ladder: Ladder, player_id: &str, offset: i64, lim
     let select = |rest: &str| {
         statement(format!(
             "SELECT r.player_id, COALESCE(n.name, r.player_id), rating, played, wins
-             FROM (SELECT * FROM deltaplan_ratings WHERE {IS_ON_LADDER} AND {rest}) r
+             FROM (SELECT player_id AS id FROM deltaplan_ratings WHERE {IS_ON_LADDER} AND {rest}) page
+             JOIN deltaplan_ratings r ON {IS_ON_LADDER} AND r.player_id = page.id
              LEFT JOIN deltaplan_names n ON n.player_id = r.player_id ORDER BY rating DESC, r.player_id"
         ))
     };

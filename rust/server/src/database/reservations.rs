@@ -7,7 +7,7 @@ use prost::Message;
 use super::names::{self, Source};
 use super::plan::Plan;
 use super::ratings;
-use super::statement::Statement;
+use super::statement::{SKIP_LOCKED, Statement};
 
 /// A lobby that no server has touched for this long has lost its server, or never had one. It binds nobody.
 const LOBBY_MS: i64 = 30_000;
@@ -29,24 +29,29 @@ pub fn enroll(now: i64, player_id: &str, name: &str, ladder: &Ladder, is_rated: 
          FROM deltaplan_players WHERE player_id = $1"
     );
     let bound = format!(
-        "SELECT status FROM deltaplan_players JOIN matches ON match_key = rated_key
-         WHERE player_id = $1 AND ended_at = 0 AND (length > 0 OR touched_at >= $2 - {LOBBY_MS})"
+        "SELECT status, zone FROM deltaplan_players JOIN matches ON match_key IN (rated_key, last_key)
+         WHERE player_id = $1 AND ended_at = 0 AND (length = 0 AND touched_at >= $2 - {LOBBY_MS} OR length > 0 AND match_key = rated_key AND $3 = 1)
+         ORDER BY length DESC LIMIT 1"
     );
-    let name = own("SELECT COALESCE((SELECT name FROM deltaplan_names WHERE player_id = $1), $1)".to_owned());
+    let (name, skill) = (names::select(player_id, name), ratings::select_skill(ladder, player_id));
     let statements =
-        [release_name, claim_name, name, ratings::select_skill(ladder, player_id), own(place), own(bound)];
+        [release_name, claim_name, name, skill, own(place), own(bound).bind(i64::from(is_rated))];
     Plan::new(statements, move |[_, _, mut name, mut skill, mut place, mut bound]| {
         let (waited_ms, penalty_ms) = match place.pop() {
             Some(mut row) => (row.take::<i64>(0)?, row.take::<i64>(1)?),
             None => (0, 0),
         };
-        let status = bound.pop().filter(|_| is_rated).map(|mut row| row.take::<Vec<u8>>(0)).transpose()?;
+        let bound_to = match bound.pop() {
+            Some(mut row) => Status::decode(&row.take::<Vec<u8>>(0)?[..]).ok().zip(Some(row.take(1)?)),
+            None => None,
+        };
         Ok(Outcome::Enrolled(Box::new(Enrollment {
             name: name[0].take(0)?,
             skill: ratings::skill_in(skill.pop())?,
             waited_s: waited_ms.max(0) as f64 / 1000.0,
             penalty_s: penalty_ms.max(0) as f64 / 1000.0,
-            rated_match: status.and_then(|status| Status::decode(&status[..]).ok()?.reservation),
+            has_played: name[0].take::<i64>(1)? == 1,
+            bound_to,
         })))
     })
 }
@@ -93,6 +98,15 @@ pub fn reserve(now: i64, key: i64, zone: &str, status: &Status, waits_s: &[(Stri
         plan.statements.push(row.bind((wait_s * 1000.0) as i64));
     }
     plan
+}
+
+/// Deletes the lobbies that no player has come to, and that therefore no server has adopted.
+pub fn forget_unvisited(now: i64) -> Statement {
+    let sql = format!(
+        "DELETE FROM matches WHERE match_key IN
+             (SELECT match_key FROM matches WHERE ended_at = 0 AND server = 0 AND epoch = 0 AND touched_at < $1 - {PLACE_MS} {SKIP_LOCKED})"
+    );
+    Statement::new(sql).bind(now)
 }
 
 pub fn penalize(now: i64, key: i64, player_ids: &[String]) -> Plan {

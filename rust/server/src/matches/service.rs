@@ -131,6 +131,7 @@ impl Service {
             worker_share_percent,
             max_meetings,
             season,
+            is_shared: cluster_address.is_some(),
         };
         let dispatcher = Dispatcher::new(now, settings, random_seed());
         let state = Mutex::new(State {
@@ -291,8 +292,8 @@ impl Service {
     }
 
     async fn open_zone(self: Arc<Self>, hub: Arc<Hub>, order: ZoneOrder) {
-        let ZoneOrder { key, server, zone_key, game_version, names } = order;
-        let zone = StoredZone::reserved(zone_key, game_version, names, clock::unix_origin() + clock::now());
+        let ZoneOrder { key, server, zone_key, names } = order;
+        let zone = StoredZone::reserved(zone_key, names, clock::unix_origin() + clock::now());
         let code = match &self.cluster {
             Some(cluster) => cluster.open_zone(&server, zone).await.map(|code| code.to_string()),
             None => hub.with(|relay, now| relay.open_reserved(now, zone)),

@@ -129,7 +129,7 @@ fn a_certificate_is_judged_as_psql_judges_it() -> Result<()> {
                     ("db.example", format!("{full}root.crt"), GETS_IN),
                     ("db.example", "sslmode=disable".to_owned(), "no encryption"),
                     ("other.example", format!("{full}root.crt"), "not valid for name"),
-                    ("db.example", format!("{full}twin.crt"), "UnknownIssuer"),
+                    ("db.example", format!("{full}twin.crt"), "invalid peer certificate"),
                 ],
             ),
             ("chained", "TLSv1.3", &[("db.example", format!("{full}root.crt"), GETS_IN)]),

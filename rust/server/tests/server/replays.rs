@@ -23,7 +23,7 @@ fn a_slow_reader_gets_a_whole_replay_and_one_who_stops_gets_nothing_false() -> R
         "INSERT INTO matches VALUES (1, '', 0, 1, 0, x'', ?, 0, 1 << 62, 0)",
         [journal.len() as i64],
     )?;
-    database.execute("INSERT INTO results VALUES (1, ?, 1, '{}')", [&id])?;
+    database.execute("INSERT INTO results VALUES (1, ?, 1, '{}', 0)", [&id])?;
     for (start, records) in (0..).step_by(300_000).zip(journal.chunks(300_000)) {
         database.execute("INSERT INTO journals VALUES (1, ?, ?)", (start, records))?;
     }

@@ -12,6 +12,7 @@ mod internet;
 mod links;
 mod matches;
 mod measure;
+mod queue;
 mod recovery;
 mod relay;
 mod rpc;
@@ -62,6 +63,8 @@ enum Part {
     Workers,
     /// How soon 100 matches are saved by a PostgreSQL that is 30 ms away (2 minutes)
     Database,
+    /// A thousand players who search at once, a ladder of a million, and how well ratings find skill (4 minutes)
+    Queue,
     /// The UDP lane and direct paths on long and lossy links, beside ENet and the WebSocket (8 minutes)
     Internet,
     /// A web export's main thread, and its gaps on lossy links, beside a GDScript client in Chromium (12 minutes)
@@ -96,6 +99,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Recovery => recovery::run(),
         Part::Workers => workers::run(),
         Part::Database => database::run(),
+        Part::Queue => queue::run(),
         Part::Internet => internet::run(&options.internet),
         Part::Browser => browser::run(&options.toolchain, options.internet.seconds),
         Part::Links => links::run(),

@@ -148,7 +148,9 @@ impl Server {
 /// Starts our server for matches on the loopback of `host`. It uses SQLite unless `database` is a URL.
 pub fn start_for_matches(host: &Host, folder: &Path, database: Option<String>) -> Result<MatchServer> {
     let mut command = host.command(built("deltaplan-server"));
-    command.arg("--addr=127.0.0.1:8080").args(database.map(|url| format!("--database={url}")));
+    command
+        .args(["--addr=127.0.0.1:8080", "--allow-guests"])
+        .args(database.map(|url| format!("--database={url}")));
     MatchServer::start(command, folder)
 }
 

@@ -4,6 +4,7 @@ mod addon;
 mod flight;
 mod matches;
 mod pilot;
+mod queue;
 mod schedule;
 mod tally;
 
@@ -41,7 +42,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
     name = "deltaplan-loadtest",
     version,
     args_override_self = true,
-    after_help = "Exits with 1 if a state, a command or a connection was lost."
+    after_help = "Exits with 1 if a state, a command or a connection was lost, or a search found no match."
 )]
 struct Options {
     /// The server, as a player would type it: HOST, HOST:PORT, or a ws:// or wss:// URL
@@ -111,6 +112,11 @@ async fn test(options: &Options) -> Result<bool> {
     if let Some(rules) = &options.matches.rules {
         let &Options { zones, pilots: players, rate, duration, .. } = options;
         let load = matches::Load { server, game_version, zones, players, rate, duration_s: duration.into() };
+        if let Some(mode) = &options.matches.queue {
+            let report = queue::run(&options.matches, rules, mode, load)?;
+            print(&report, options.json);
+            return Ok(report.started < report.players);
+        }
         let report = matches::run(&options.matches, rules, load)?;
         print(&report, options.json);
         return Ok(report.lost > 0);

@@ -30,16 +30,19 @@ pub struct MatchOptions {
     pub rules: Option<String>,
     /// The version of the rules
     #[arg(long, value_name = "VERSION", default_value = "1", requires = "rules")]
-    rules_version: String,
+    pub rules_version: String,
     /// What each match is opened with, as a JSON object
     #[arg(long, value_name = "JSON", default_value = "{}", requires = "rules", value_parser = |text: &str| serde_json::from_str(text).map(Json::Object))]
     options: Json,
     /// The command that each player repeats [default: none]
     #[arg(long, value_name = "NAME", requires = "rules")]
-    command: Option<String>,
+    pub command: Option<String>,
     /// Its arguments, as a JSON list
     #[arg(long, value_name = "JSON", default_value = "[]", requires = "command", value_parser = |text: &str| serde_json::from_str(text).map(Json::Array))]
-    args: Json,
+    pub args: Json,
+    /// Let zones × pilots guests search for a rated match of this mode at once, for up to --duration. Once all play, each sends --command once
+    #[arg(long, value_name = "MODE", requires = "rules", conflicts_with = "options")]
+    pub queue: Option<String>,
 }
 
 /// The flags that matches share with flights.

@@ -49,7 +49,7 @@ impl Server {
     async fn enroll(&mut self, player_id: &str, name: &str) -> Result<Enrollment> {
         let (player_id, name) = (player_id.to_owned(), name.to_owned());
         match self
-            .commit([Job::Enroll { caller: 1, player_id, name, ladder: ladder(), is_rated: true }])
+            .commit([Job::Enroll { serial: 1, player_id, name, ladder: ladder(), is_rated: true }])
             .await?
             .pop()
         {
@@ -88,6 +88,8 @@ async fn nobody_gets_a_name_that_looks_like_anothers(one: &mut Server) -> Result
         [one.enroll("ann", "Alice").await?.name, one.enroll("eve", "AIice").await?.name],
         ["Alice", &posing]
     );
+    assert_eq!(one.enroll("guest-1", "alice").await?.name.split('#').count(), 2);
+    assert_eq!([one.enroll("guest-1", "Zoe").await?.name, one.enroll("zoe", "Zoe").await?.name], ["Zoe"; 2]);
     assert_eq!(one.enroll("bob", "'; --\0").await?.name, "'; --");
     Ok(())
 }
@@ -102,7 +104,7 @@ async fn a_player_is_bound_to_one_rated_match_on_any_server(
     )?;
     assert!(matches!((&*first, &*second), ("Done", "Refused") | ("Refused", "Done")), "{first}, {second}");
     let key = if first == "Done" { 1 } else { 2 };
-    assert_eq!(two.enroll("ann", "Alice").await?.rated_match.map(|it| it.code), Some(key.to_string()));
+    assert_eq!(two.enroll("ann", "Alice").await?.bound_to.map(|it| it.1), Some(format!("zone {key}")));
     assert_eq!(one.run([reserve(3, false, &["ann"])]).await?, "Done");
 
     // A lobby that its server has lost binds nobody, and can never start.
@@ -123,6 +125,15 @@ async fn a_player_is_bound_to_one_rated_match_on_any_server(
     Ok(())
 }
 
+async fn any_lobby_binds_its_players_and_one_that_nobody_visits_goes(one: &mut Server) -> Result<()> {
+    one.run([reserve(8, false, &["hal"])]).await?;
+    assert!(one.enroll("hal", "Hal").await?.bound_to.is_some());
+    one.now += 2 * MINUTE_MS;
+    assert_eq!(one.enroll("hal", "Hal").await?.bound_to, None);
+    assert_eq!(one.run([Job::Sweep { known: [4].into() }, adopt(8)]).await?, "[] [], [] []");
+    Ok(())
+}
+
 async fn a_no_show_waits_longer_each_time_and_the_other_keeps_their_place(one: &mut Server) -> Result<()> {
     for (key, penalty_s) in [(6, 10.0), (7, 40.0)] {
         let penalize = || Job::Penalize { key, player_ids: vec!["fay".to_owned()] };
@@ -131,7 +142,7 @@ async fn a_no_show_waits_longer_each_time_and_the_other_keeps_their_place(one: &
         one.run([penalize(), penalize(), Job::Release { key }]).await?;
         let [fay, gus] = [one.enroll("fay", "Fay").await?, one.enroll("gus", "Gus").await?];
         assert_eq!([fay.waited_s, fay.penalty_s, gus.waited_s, gus.penalty_s], [0.0, penalty_s, 17.0, 0.0]);
-        assert_eq!(gus.rated_match, None);
+        assert_eq!(gus.bound_to, None);
     }
     Ok(())
 }
@@ -185,6 +196,7 @@ async fn keeps_players(location: &str) -> Result<()> {
     let (one, two) = (&mut Server::new(location, 1)?, &mut Server::new(location, 2)?);
     nobody_gets_a_name_that_looks_like_anothers(one).await?;
     a_player_is_bound_to_one_rated_match_on_any_server(one, two).await?;
+    any_lobby_binds_its_players_and_one_that_nobody_visits_goes(one).await?;
     a_no_show_waits_longer_each_time_and_the_other_keeps_their_place(one).await?;
     a_result_changes_ratings_once_and_voiding_takes_it_back_once(one).await?;
     ratings_that_cannot_be_written_take_their_result_with_them(one).await

@@ -67,6 +67,7 @@ fn dispatcher(net: &mut Net, relay: usize) -> Dispatcher {
         worker_share_percent: DEFAULT_WORKER_SHARE_PERCENT,
         max_meetings: DEFAULT_MAX_MEETINGS,
         season: "1".to_owned(),
+        is_shared: false,
     };
     Dispatcher::new(net.machines[relay].local(net.now), settings, net.rng.random())
 }
@@ -203,7 +204,7 @@ impl Backend {
                 }
                 Output::Redirect(..) => panic!("there is one server"),
                 Output::OpenZone(order) => {
-                    let zone = StoredZone::reserved(order.zone_key, order.game_version, order.names, 0.0);
+                    let zone = StoredZone::reserved(order.zone_key, order.names, 0.0);
                     let code =
                         net.with_relay(self.relay, |relay, now| relay.open_reserved(now, zone)).flatten();
                     self.dispatcher.handle_zone(net.machines[self.relay].local(net.now), order.key, code);

@@ -124,10 +124,21 @@ impl Database {
                 Outcome::Found { matches: self.take(server, |row| row.zone == *zone), player_ids }
             }
             Job::Enroll { player_id, name, is_rated, .. } => {
-                let rated_match = self
+                let lobby = self
+                    .players
+                    .get(player_id)
+                    .and_then(|player| self.matches.get(&player.place?.0))
+                    .filter(|row| row.journal.is_empty());
+                let bound_to = self
                     .rated_match(player_id)
                     .filter(|_| *is_rated)
-                    .and_then(|row| row.status.reservation.clone());
+                    .or(lobby)
+                    .map(|row| (row.status.clone(), row.zone.clone()));
+                let has_played = self
+                    .results
+                    .iter()
+                    .flat_map(|result| &result.players)
+                    .any(|it| it.player_id == *player_id);
                 let player = self.players.entry(player_id.clone()).or_default();
                 let place = player
                     .place
@@ -137,7 +148,8 @@ impl Database {
                     skill: player.skill,
                     waited_s: place.map_or(0.0, |(_, since)| now - since),
                     penalty_s: player.penalty_until.map_or(0.0, |until| (until - now).max(0.0)),
-                    rated_match,
+                    has_played,
+                    bound_to,
                 }))
             }
             Job::Reserve { key, zone, status, waits_s } => {

@@ -10,6 +10,7 @@ use deltaplan_matches::Reason;
 use deltaplan_matches::search::{Search, SearchOutput, Whereabouts};
 use deltaplan_matches::value::{Value, decode};
 use deltaplan_protocol::matches::{self as wire, Party, Phase, WaitReason, call, reply};
+use deltaplan_relay::Stored;
 use deltaplan_zone::address::Address;
 use deltaplan_zone::client::{Identity, ZoneRequest};
 use deltaplan_zone::login::{Login, Proof};
@@ -125,7 +126,7 @@ impl Hall {
         self.table.net.with(game, |client, now| {
             client.disconnect(now);
             client.set_login(now, login);
-            client.connect(now, Ok(address), Identity::new(name, "1"));
+            client.connect(now, Ok(address), Identity::new(name, &format!("build {game}")));
             client.enter_zone(now, ZoneRequest::Join(code.to_owned()), None);
         });
     }
@@ -171,8 +172,8 @@ impl Hall {
         if let Some(call::Body::Search(request)) = search.poll_call(now) {
             self.callers += 1;
             let player = Ok(Player { id: seeker.player_id.clone(), name: None, expires_at: f64::INFINITY });
-            let (name, game_version) = (seeker.player_id.to_uppercase(), "1".to_owned());
-            let call = Call { player, name, game_version, address: Some(seeker.address), data: Vec::new() };
+            let name = seeker.player_id.to_uppercase();
+            let call = Call { player, name, address: Some(seeker.address), data: Vec::new() };
             dispatcher.handle_search(server_now, *seeker.caller.get_or_insert(self.callers), &call, request);
         }
         if let Some(caller) = seeker.caller.take_if(|_| !search.wants_link()) {
@@ -392,10 +393,110 @@ fn a_restart_of_the_server_costs_no_search_and_no_rated_match() {
     hall.find(cat, "duel", true);
     hall.run(1.0);
     hall.table.restart_server();
+    hall.run(2.0);
     hall.find(dan, "duel", true);
     hall.run_until(|hall| hall.have_found(&[cat, dan]));
     hall.run(5.0);
     hall.win(ann);
     assert_eq!(hall.table.stored_reasons(), ["finished  "]);
     assert!(hall.rating(ann) > 1500.0 && hall.rating(bob) < 1500.0);
+}
+
+#[test]
+fn a_player_cannot_leave_a_lobby_waiting_and_search_on() {
+    let (mut hall, [ann, bob]) = Hall::new();
+    hall.seeker(bob).is_absent = true;
+    [ann, bob].into_iter().for_each(|game| hall.find(game, "duel", true));
+    hall.run_until(|hall| hall.seekers[&bob].search.is_none());
+    let cat = hall.add("cat");
+    hall.seeker(bob).is_absent = false;
+    [bob, cat].into_iter().for_each(|game| hall.find(game, "duel", false));
+    let seconds = hall.run_until(|hall| hall.have_found(&[bob, cat]));
+    assert!(
+        (19.0..24.0).contains(&seconds)
+            && !hall.table.gamers[&bob].shown.status.reservation.as_ref().unwrap().is_rated,
+        "{seconds}"
+    );
+}
+
+#[test]
+fn fresh_guests_from_one_address_hold_a_queue_up_only_three_times() {
+    let (mut hall, [ann]) = Hall::new();
+    hall.find(ann, "duel", true);
+    for number in 0..4 {
+        let guest = hall.add(&format!("guest-{number}"));
+        (hall.seeker(guest).address, hall.seeker(guest).is_absent) = ([192, 0, 2, 1].into(), true);
+        hall.find(guest, "duel", true);
+        hall.run(12.0);
+        let refusal = hall.seeker(guest).outcome.take().map(|outcome| outcome.unwrap_err().code);
+        assert_eq!(refusal, (number == 3).then_some(Refusal::LIMIT_REACHED));
+    }
+}
+
+#[test]
+fn a_search_never_gets_the_skill_that_an_earlier_one_on_its_connection_has_asked_for() {
+    let (mut hall, [ann]) = Hall::new();
+    hall.table.backend().database.players.entry("strong".to_owned()).or_default().skill.mean = 2500.0;
+    hall.find(ann, "duel", true);
+    hall.run(1.0);
+    let (now, rules_version) = (hall.server_now(), hall.table.book.info.version.clone());
+    let search = wire::Search {
+        rules: "bank".to_owned(),
+        rules_version,
+        mode: "duel".to_owned(),
+        is_rated: true,
+        party: None,
+    };
+    for (index, id) in ["weak", "strong", "strong"].into_iter().enumerate() {
+        let player = Ok(Player { id: id.to_owned(), name: None, expires_at: f64::INFINITY });
+        let call = Call { player, name: String::new(), address: None, data: Vec::new() };
+        hall.table.backend().dispatcher.handle_search(now, 9999, &call, search.clone());
+        (index == 0).then(|| hall.table.frame());
+    }
+    hall.table.frame();
+    hall.table.backend().is_database_down = true;
+    hall.run(1.0);
+    hall.table.backend().is_database_down = false;
+    hall.run(1.0);
+    assert!(hall.table.backend().database.matches.is_empty());
+}
+
+#[test]
+fn guests_who_choose_each_other_are_not_ranked_and_a_login_hides_no_banned_ticket() {
+    let (mut table, [ann, bob]) = Table::with_workers(1, 1, &[]);
+    table.with(ann, |it, now| it.open_on_worker(now, "bank", &Value::dictionary([]), true)).unwrap();
+    for (game, player_id) in [(ann, "guest-1"), (bob, "bob")] {
+        table.show_ticket(game, player_id, player_id);
+        table.gamer(game).matches.set_ready(true);
+    }
+    table.run_until(|table| table.are_all(Phase::Running));
+    table.send(ann, "end", &[]);
+    table.run_until(|table| table.are_all(Phase::Finished));
+    assert_eq!(table.stored_reasons(), ["finished  guests"]);
+
+    let Address::WebSocket(url) = Address::from(table.net.address_of(table.relay.unwrap())) else {
+        unreachable!()
+    };
+    table
+        .net
+        .with(bob, |client, now| client.set_login(now, Login::new(url, Proof::Ticket("guest-2".to_owned()))));
+    table.run(1.0);
+    let (now, until) = (table.net.machines[table.relay.unwrap()].local(table.net.now), f64::INFINITY);
+    table.backend().dispatcher.handle_sanctions(
+        now,
+        vec![Sanction::Ban { player_id: "bob".to_owned(), reason: String::new(), until }],
+    );
+    table.run(1.0);
+    assert!(!table.net.machines[bob].view.is_inside());
+}
+
+#[test]
+fn a_player_whose_rated_match_has_lost_its_zone_is_sent_to_no_other() {
+    let (mut hall, [ann, bob]) = Hall::new();
+    hall.duel([ann, bob]);
+    hall.table.restart_relay(hall.table.relay.unwrap(), Stored { next_id: 0, zones: Vec::new() });
+    hall.run(5.0);
+    hall.find(ann, "duel", true);
+    hall.run(5.0);
+    assert_eq!(hall.seekers[&ann].reasons.last(), Some(&WaitReason::Penalty));
 }

@@ -34,7 +34,7 @@ func _init(feed: Feed) -> void:
 		Look.paragraph(row, controls[input]).size_flags_stretch_ratio = 1.7
 	_resume = Look.button(footer, "Back to the match", closed.emit, true)
 	var buttons := Look.flow(footer)
-	if NetZone.in_zone:
+	if NetZone.in_zone and not NetMatch.is_rated:
 		Look.target(buttons, InviteButton.new())
 	if not NetZone.in_zone:
 		Look.button(buttons, "End the match", NetMatch.abort)

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use deltaplan_matches::rules::fingerprint;
 use deltaplan_protocol::matches::Status;
-use serde::{Deserialize, Serialize};
 
-use crate::rating::Skill;
+use crate::rating::{Ladder, Skill};
 use crate::record::MatchRecord;
 use crate::summary::Summary;
 
@@ -19,15 +18,6 @@ pub struct Ticket {
     pub id: String,
     pub player_id: String,
     pub code: String,
-}
-
-/// One list of ratings.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Ladder {
-    pub rules: String,
-    pub ladder: String,
-    pub mode: String,
-    pub season: String,
 }
 
 /// What the database knows of a player who searches.

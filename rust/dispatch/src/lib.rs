@@ -35,7 +35,7 @@ use prost::Message;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-pub use job::{Enrollment, Job, Ladder, MAX_PIECE_BYTES, Outcome, StoredMatch, Ticket, zone_name};
+pub use job::{Enrollment, Job, MAX_PIECE_BYTES, Outcome, StoredMatch, Ticket, zone_name};
 pub use json::value_of;
 use lease::Lease;
 use leases::Leases;
@@ -45,6 +45,7 @@ pub use overview::Overview;
 use overview::StorageRow;
 use queue::Queues;
 pub use queue::{DEFAULT_MAX_MEETINGS, pairing};
+pub use rating::Ladder;
 pub use record::{MatchRecord, Placing};
 use requests::{Context, RequestHandler};
 pub use requests::{DEFAULT_WORKER_SHARE_PERCENT, TicketReader, storage_down};

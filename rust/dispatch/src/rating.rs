@@ -1,5 +1,6 @@
 //! Ratings by the method of Weng and Lin, which serves duels, teams and free-for-all alike.
 
+use serde::{Deserialize, Serialize};
 use skillratings::MultiTeamOutcome;
 use skillratings::weng_lin::{WengLinConfig, WengLinRating, weng_lin_multi_team};
 
@@ -7,6 +8,15 @@ use skillratings::weng_lin::{WengLinConfig, WengLinRating, weng_lin_multi_team};
 const BETA: f64 = 125.0;
 /// People get better and worse, so no estimate becomes surer than this.
 const MIN_DEVIATION: f64 = 50.0;
+
+/// One list of ratings.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Ladder {
+    pub rules: String,
+    pub ladder: String,
+    pub mode: String,
+    pub season: String,
+}
 
 /// What is known of one player on one ladder, or a change to that.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -9,9 +9,8 @@ use deltaplan_protocol::matches::{Phase, Presence, Reservation, Status};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::job::Ladder;
 use crate::json::json_of;
-use crate::rating::{Contestant, Skill, rate};
+use crate::rating::{Contestant, Ladder, Skill, rate};
 use crate::summary::Summary;
 
 /// Its JSON is what the server's routes give.

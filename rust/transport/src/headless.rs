@@ -124,7 +124,11 @@ impl HeadlessPlayer {
                     Some(Input::Zone(view))
                 }
                 Event::Failed { code, text } => return Err(format!("{code}: {text}")),
-                Event::Zone(ZoneChange::Failed { code, text }, _) => return Err(format!("{code}: {text}")),
+                Event::Zone(ZoneChange::Failed { code, text }, view) => {
+                    self.zone.clone_from(&view);
+                    self.matches.handle_input(clock::now(), Input::Zone(view));
+                    return Err(format!("{code}: {text}"));
+                }
                 Event::Zone(_, view) => {
                     self.zone.clone_from(&view);
                     Some(Input::Zone(view))

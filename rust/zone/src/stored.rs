@@ -6,6 +6,8 @@ use deltaplan_protocol::v1::{AddonAccess, AddonTable, ZoneSnapshot};
 use deltaplan_protocol::{Object, RawJson};
 use serde::{Deserialize, Serialize};
 
+use crate::access::ZoneSecret;
+
 /// What a relay needs after a restart. It holds each zone's secret, but no token and no password.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stored {
@@ -46,10 +48,12 @@ impl StoredPlayers {
 impl StoredZone {
     /// A zone that a server makes itself, with no code yet and for any version of the game. `created_at` is in Unix seconds.
     pub fn reserved(key: String, names: BTreeMap<String, String>, created_at: f64) -> Self {
+        // A server that takes the zone over before its first save must have the secret that its pilots have heard.
+        let secret = ZoneSecret::new(&[], &key).as_bytes().to_vec();
         let snapshot = ZoneSnapshot {
             zone_key: key,
             next_join_order: 1,
-            addon_access: Some(AddonAccess { is_invited_only: true, ..AddonAccess::default() }),
+            addon_access: Some(AddonAccess { is_invited_only: true, secret, ..AddonAccess::default() }),
             ..ZoneSnapshot::default()
         };
         Self {

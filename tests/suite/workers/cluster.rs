@@ -177,6 +177,10 @@ fn random_kills_put_nobody_in_two_matches_and_change_no_rating_twice() -> Result
             "{kills} kills, {} results, {rated} of them rated, and these failures: {failures:#?}",
             results.len()
         );
+        results
+            .iter()
+            .filter(|result| result["is_ranked"] != true)
+            .for_each(|result| println!("{}", result["result"]));
         ensure!(rated >= NAMES.len() / 2);
         Ok(())
     })

@@ -17,9 +17,10 @@ use deltaplan_protocol::matches::{Found, Mode, Reservation, ReservedSeat, Search
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use crate::job::{Enrollment, Job, Ladder, zone_name};
+use crate::job::{Enrollment, Job, zone_name};
 use crate::output::{CallerId, Change, Event, Output, ZoneOrder};
 use crate::overview::QueueRow;
+use crate::rating::Ladder;
 use crate::site::Site;
 use line::{Line, Lineup, Seeker};
 use meetings::Meetings;

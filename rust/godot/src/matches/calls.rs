@@ -10,7 +10,7 @@ use deltaplan_zone::client::Identity;
 use deltaplan_zone::login::{Login, Proof};
 use godot::prelude::*;
 
-use super::{NetMatchNode, driver, guest};
+use super::{NetMatchNode, guest};
 use crate::convert::{text, variant_of_tree};
 use crate::driver::{Caller, ClientDriver, Driver as _, Query, Searcher, page, party_of};
 use crate::engine;
@@ -153,33 +153,24 @@ pub fn cancel_search(this: &mut Gd<NetMatchNode>) {
     }
 }
 
-/// Gives what a script awaits. `blank` has the keys of a page, which a failure gets too.
+/// Gives the signal that a script awaits. `blank` has the keys of a page, which a failure gets too.
 pub fn query(
-    mut this: Gd<NetMatchNode>,
-    method: &str,
-    body: Result<call::Body, Refusal>,
-    blank: VarDictionary,
-) -> Variant {
-    let (caller, is_full) = (this.bind().calls.caller(), this.bind().calls.queries.len() == MAX_QUERIES);
-    let too_many =
-        || Refusal::new(Refusal::LIMIT_REACHED, format!("{MAX_QUERIES} queries are under way already"));
-    match caller
-        .and_then(|caller| Ok((caller, body?)))
-        .and_then(|both| if is_full { Err(too_many()) } else { Ok(both) })
-    {
-        Ok((caller, body)) => {
-            let (query, outcome) =
-                (Query::new(&with_client(&this, caller), body), Outcome::new(&cancelled(&blank)));
-            let (signal, mut node) = (outcome.signal(), this.bind_mut());
-            node.calls.queries.push(OpenQuery { query, outcome, blank });
-            node.ticker.set_running(true);
-            signal
-        }
-        Err(refusal) => {
-            driver::refuse(&this, method, &refusal);
-            failure(&refusal, &blank).to_variant()
-        }
+    this: &mut Gd<NetMatchNode>,
+    body: call::Body,
+    blank: &VarDictionary,
+) -> Result<Variant, Refusal> {
+    let caller = this.bind().calls.caller()?;
+    if this.bind().calls.queries.len() == MAX_QUERIES {
+        return Err(Refusal::new(
+            Refusal::LIMIT_REACHED,
+            format!("{MAX_QUERIES} queries are under way already"),
+        ));
     }
+    let (query, outcome) = (Query::new(&with_client(this, caller), body), Outcome::new(&cancelled(blank)));
+    let (signal, mut node) = (outcome.signal(), this.bind_mut());
+    node.calls.queries.push(OpenQuery { query, outcome, blank: blank.clone() });
+    node.ticker.set_running(true);
+    Ok(signal)
 }
 
 /// One frame's work. It runs scripts, so the node may be gone afterwards.
@@ -268,7 +259,7 @@ fn reason_name(reason: WaitReason) -> &'static str {
     }
 }
 
-fn failure(refusal: &Refusal, blank: &VarDictionary) -> VarDictionary {
+pub fn failure(refusal: &Refusal, blank: &VarDictionary) -> VarDictionary {
     let mut result = outcome::failure(refusal.code, &refusal.text);
     blank.iter_shared().for_each(|(key, value)| result.set(&key, &value));
     result

@@ -303,7 +303,7 @@ impl NetMatchNode {
             ladder.map(|ladder| call::Body::Ladder(LadderQuery { rules, ladder, mode, offset, limit }));
         let blank =
             vdict! { "standings" => &VarArray::new(), "player_count" => 0, "own" => &VarDictionary::new() };
-        calls::query(this, "get_ladder", body, blank)
+        query(this, "get_ladder", body, blank)
     }
 
     /// Await it for this player's matches, the newest first: a Dictionary of `ok`, `error`, `text` and `results`. For the
@@ -315,7 +315,7 @@ impl NetMatchNode {
         #[opt(default = 20)] limit: i64,
     ) -> Variant {
         let body = call::Body::History(HistoryQuery { before, limit: count_of(limit) });
-        calls::query(this, "get_history", Ok(body), vdict! { "results" => &VarArray::new() })
+        query(this, "get_history", Ok(body), vdict! { "results" => &VarArray::new() })
     }
 
     /// Ends the lobby or the match with no winner, for the zone's leader or offline. On a worker it ends only a lobby.
@@ -640,6 +640,18 @@ impl NetMatchNode {
             }
         }
     }
+}
+
+fn query(
+    mut this: Gd<NetMatchNode>,
+    method: &str,
+    body: Result<call::Body, Refusal>,
+    blank: VarDictionary,
+) -> Variant {
+    body.and_then(|body| calls::query(&mut this, body, &blank)).unwrap_or_else(|refusal| {
+        driver::refuse(&this, method, &refusal);
+        calls::failure(&refusal, &blank).to_variant()
+    })
 }
 
 fn count_of(number: i64) -> u32 {

@@ -1,6 +1,6 @@
 //! Decides when a player is away, has left or has timed out, and when a match is abandoned.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use deltaplan_link::Time;
 use deltaplan_protocol::matches::{Presence, Seat};
@@ -23,9 +23,20 @@ pub(crate) struct Attendance {
     /// By slot: since when its holder has been missed.
     missed_since: Vec<Option<Time>>,
     empty_since: Option<Time>,
+    /// The slots whose holders this authority has seen in the zone.
+    seen: BTreeSet<usize>,
 }
 
 impl Attendance {
+    /// A queue's match starts at once, and so can be saved before its zone's seats are. A server that takes both over
+    /// then lacks the seat of a player who is on their way back.
+    pub fn allow_for_unsaved_seat(&mut self, slot: usize, connection: ConnectionState) -> ConnectionState {
+        if connection != ConnectionState::Gone {
+            self.seen.insert(slot);
+        }
+        if self.seen.contains(&slot) { connection } else { ConnectionState::Away }
+    }
+
     /// The presence that the slot has now.
     pub fn review(
         &mut self,

@@ -432,13 +432,16 @@ impl Authority {
         let timeout_s = game.info().away_timeout_s;
         for slot in 0..game.players().len() {
             let seat = &game.players()[slot];
-            let connection = match self.audience.get(&seat.id) {
+            let mut connection = match self.audience.get(&seat.id) {
                 _ if seat.is_computer => ConnectionState::Attached,
                 _ if !members.iter().any(|member| holds(member, seat)) => ConnectionState::Gone,
                 Some(viewer) if viewer.has_rules => ConnectionState::Attached,
                 _ if self.audience.awaits_hello(now, &seat.id) => ConnectionState::Expected,
                 _ => ConnectionState::Away,
             };
+            if self.status.reservation.is_some() {
+                connection = self.attendance.allow_for_unsaved_seat(slot, connection);
+            }
             let presence = self.attendance.review(now, slot, game.players(), connection, timeout_s);
             if presence != seat.presence() {
                 game.reseat(slot, Seat { presence: presence.into(), ..seat.clone() });

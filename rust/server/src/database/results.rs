@@ -61,7 +61,13 @@ pub(super) fn add(
     statements.extend(placings::add(&is_new, "(SELECT last_position FROM feed)", &document, &changes));
     for (slot, player) in document.players.iter().enumerate().filter(|_| record.is_ranked) {
         let has_won = document.has_won(player);
-        statements.push(standings::add(&is_new, &document.board, player, has_won));
+        statements.push(standings::add(
+            &is_new,
+            &document.board,
+            [&player.player_id, &player.name],
+            player.score.unwrap_or_default(),
+            has_won,
+        ));
         if let Some((ladder, skill)) = record.ladder.as_ref().zip(changes.get(slot)) {
             let change = Change { skill: *skill, played: 1, wins: has_won.into() };
             statements.extend(ratings::change(&is_new, ladder, &player.player_id, change));

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::error::Result;
-use super::placings::Player;
 use super::pool::Pool;
 use super::statement::{Condition, Statement};
 
@@ -51,7 +50,13 @@ impl Board {
     }
 }
 
-pub(super) fn add(condition: &Condition, board: &Board, player: &Player, has_won: bool) -> Statement {
+pub(super) fn add(
+    condition: &Condition,
+    board: &Board,
+    [player_id, name]: [&str; 2],
+    score: f64,
+    has_won: bool,
+) -> Statement {
     let sql = format!(
         "INSERT INTO standings (rules, version, mode, team_size, season, player_id, name, played, wins, best_score)
          SELECT $5, $6, $7, $8, $9, $10, $11, 1, $12, $13 WHERE {}
@@ -61,11 +66,8 @@ pub(super) fn add(condition: &Condition, board: &Board, player: &Player, has_won
         condition.sql
     );
     // PostgreSQL's text can't hold a NUL, and a pilot's name can.
-    let row = board
-        .bind(condition.statement(sql))
-        .bind(&*player.player_id)
-        .bind(player.name.replace('\0', "\u{fffd}"));
-    row.bind(i64::from(has_won)).bind(player.score.unwrap_or_default())
+    let row = board.bind(condition.statement(sql)).bind(player_id).bind(name.replace('\0', "\u{fffd}"));
+    row.bind(i64::from(has_won)).bind(score)
 }
 
 /// Takes one match out of a player's row. Its placing must no longer name the board.

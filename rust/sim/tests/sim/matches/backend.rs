@@ -46,6 +46,8 @@ pub struct Backend {
     pub events: Vec<Event>,
     /// Of the journals that have come with leases.
     pub journal_bytes: usize,
+    /// The zones of the queues' matches, as a cluster's database first has them.
+    pub reserved: Vec<StoredZone>,
     /// What the queues have answered.
     pub replies: Vec<(CallerId, reply::Body)>,
 }
@@ -90,6 +92,7 @@ impl Backend {
             kills_next_turn: false,
             events,
             journal_bytes: 0,
+            reserved: Vec::new(),
             replies: Vec::new(),
         }
     }
@@ -204,9 +207,12 @@ impl Backend {
                 }
                 Output::Redirect(..) => panic!("there is one server"),
                 Output::OpenZone(order) => {
-                    let zone = StoredZone::reserved(order.zone_key, order.names, 0.0);
-                    let code =
-                        net.with_relay(self.relay, |relay, now| relay.open_reserved(now, zone)).flatten();
+                    let mut zone = StoredZone::reserved(order.zone_key, order.names, 0.0);
+                    let code = net
+                        .with_relay(self.relay, |relay, now| relay.open_reserved(now, zone.clone()))
+                        .flatten();
+                    zone.snapshot.code = code.clone().unwrap_or_default();
+                    self.reserved.push(zone);
                     self.dispatcher.handle_zone(net.machines[self.relay].local(net.now), order.key, code);
                 }
                 Output::Event(Event::Turn(_) | Event::Saved { .. }) => {}

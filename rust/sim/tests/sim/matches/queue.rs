@@ -500,3 +500,18 @@ fn a_player_whose_rated_match_has_lost_its_zone_is_sent_to_no_other() {
     hall.run(5.0);
     assert_eq!(hall.seekers[&ann].reasons.last(), Some(&WaitReason::Penalty));
 }
+
+#[test]
+fn a_match_goes_on_at_a_server_that_has_its_zone_only_as_it_was_reserved() {
+    let (mut hall, [ann, bob]) = Hall::new();
+    hall.duel([ann, bob]);
+    let zones = hall.table.backend().reserved.clone();
+    hall.table.restart_relay(hall.table.relay.unwrap(), Stored { next_id: 100, zones });
+    hall.table.net.machines[bob].is_frozen = true;
+    hall.run(5.0);
+    hall.table.net.machines[bob].is_frozen = false;
+    hall.run(10.0);
+    assert!(!hall.table.gamers[&ann].presences().contains("left"));
+    hall.win(bob);
+    assert!(hall.rating(bob) > 1500.0 && hall.table.gamers[&ann].shown.phase == Phase::Finished);
+}

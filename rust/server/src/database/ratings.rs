@@ -106,10 +106,18 @@ pub async fn page(pool: &Pool, ladder: Ladder, player_id: &str, offset: i64, lim
         steps.push((row.take(0)?, player_count));
         player_count += row.take::<i64>(1)?;
     }
-    let first = steps[..steps.partition_point(|(_, above)| *above <= offset)]
-        .last()
-        .filter(|_| offset < player_count);
-    let (top, skipped, limit) = first.map_or((0, 0, 0), |(rating, above)| (*rating, offset - above, limit));
+    let end = player_count.min(offset + limit);
+    let seek = |index: usize| steps.get(index).copied();
+    let step_at = |position: i64| steps.partition_point(|(_, above)| *above <= position).saturating_sub(1);
+    let (top, above) = seek(step_at(offset)).unwrap_or_default();
+    let bottom = seek(step_at(end - 1)).unwrap_or_default().0;
+    let below = seek(step_at(end - 1) + 1).map_or(player_count, |(_, above)| above) - end;
+    // Equals are passed over one by one, and so from their nearer end.
+    let (range, rating, skipped) = if offset - above <= below {
+        ("rating <= $10 ORDER BY rating DESC, player_id", top, offset - above)
+    } else {
+        ("rating >= $10 ORDER BY rating, player_id DESC", bottom, below)
+    };
     let select = |rest: &str| {
         statement(format!(
             "SELECT r.player_id, COALESCE(n.name, r.player_id), rating, played, wins
@@ -118,9 +126,9 @@ pub async fn page(pool: &Pool, ladder: Ladder, player_id: &str, offset: i64, lim
              LEFT JOIN deltaplan_names n ON n.player_id = r.player_id ORDER BY rating DESC, r.player_id"
         ))
     };
-    let rows = select("rating <= $10 ORDER BY rating DESC, player_id LIMIT $11 OFFSET $12")
-        .bind(top)
-        .bind(limit)
+    let rows = select(&format!("{range} LIMIT $11 OFFSET $12"))
+        .bind(rating)
+        .bind((end - offset).max(0))
         .bind(skipped);
     let mut answers = pool.run_all(Access::Read, vec![rows, select("player_id = $9")]).await?;
     let standing = |mut row: Row| {

@@ -63,7 +63,7 @@ enum Part {
     Workers,
     /// How soon 100 matches are saved by a PostgreSQL that is 30 ms away (2 minutes)
     Database,
-    /// A thousand players who search at once, a ladder of a million, and how well ratings find skill (4 minutes)
+    /// A thousand players who search at once, a ladder of a million, and how well ratings find skill (3 minutes)
     Queue,
     /// The UDP lane and direct paths on long and lossy links, beside ENet and the WebSocket (8 minutes)
     Internet,

@@ -42,7 +42,7 @@ pub fn run() -> Result<()> {
 
     println!("\nA page of 20 among {LADDER} players, in ms: the median of 21 requests\n");
     begin_table(
-        "Database | Top | Middle | End | Top and own rank | Top of /v1/leaderboard | Own rank by SQL's RANK()",
+        "Database | Top | Middle | Amid 100,000 equals | Top and own rank | Top of /v1/leaderboard | Own rank by SQL's RANK()",
     );
     let slowest_ms =
         DATABASES.into_iter().map(pages).collect::<Result<Vec<_>>>()?.into_iter().fold(0.0, f64::max);
@@ -173,7 +173,7 @@ fn pages(database: &str) -> Result<f64> {
     // PostgreSQL does this by itself within a minute.
     rig.execute(if rig.postgres.is_some() { "VACUUM ANALYZE" } else { "SELECT 1" })?;
     let ladder = |rest: String| format!("ladder?rules=duel&limit=20&{rest}");
-    let routes = [0, LADDER / 2, LADDER - 20].map(|offset| ladder(format!("offset={offset}")));
+    let routes = [0, LADDER / 2, LADDER - LADDER / 20].map(|offset| ladder(format!("offset={offset}")));
     let others = [
         ladder("player_id=player777777".to_owned()),
         "leaderboard?rules=duel&version=1&team_size=2&limit=20".to_owned(),

@@ -161,6 +161,12 @@ async fn a_result_changes_ratings_once_and_voiding_takes_it_back_once(one: &mut 
     );
     assert_eq!(one.ladder("p", 4, 2).await?, json!([4, [], 1]));
 
+    for (offset, limit) in (0..6).flat_map(|offset| (1..5).map(move |limit| (offset, limit))) {
+        let part =
+            Value::from_iter(ladder[1].as_array().into_iter().flatten().skip(offset).take(limit).cloned());
+        assert_eq!(one.ladder("s", offset as i64, limit as i64).await?[1], part, "{offset}, {limit}");
+    }
+
     one.play(13, ["q", "t"], 100).await?;
     assert_eq!(one.ladder("t", 0, 1).await?, json!([5, [[1, "q", 1070, 2, 1]], 5]));
     assert_eq!(one.enroll("q", "Q").await?.skill, Skill { mean: 1570.0, deviation: 248.0, rating: 1070 });

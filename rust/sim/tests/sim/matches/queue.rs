@@ -39,10 +39,16 @@ struct Hall {
 
 impl Hall {
     fn new<const COUNT: usize>() -> (Self, [usize; COUNT]) {
+        Self::with_info(Vec::new())
+    }
+
+    /// `info` adds to `_info()`.
+    fn with_info<const COUNT: usize>(mut info: Vec<(&str, Value)>) -> (Self, [usize; COUNT]) {
         let mode =
             |teams, size| Value::dictionary([("teams", Value::Int(teams)), ("team_size", Value::Int(size))]);
         let modes = Value::dictionary([("duel", mode(2, 1)), ("pairs", mode(2, 2)), ("co-op", mode(1, 2))]);
-        let book = bank_with(vec![("modes", modes)], 100, 0);
+        info.push(("modes", modes));
+        let book = bank_with(info, 100, 0);
         let (table, [_]) = Table::with_rules(1, book, 2);
         let mut hall = Self { table, seekers: BTreeMap::new(), callers: 0 };
         let games = std::array::from_fn(|index| hall.add(&format!("player{index}")));
@@ -514,4 +520,17 @@ fn a_match_goes_on_at_a_server_that_has_its_zone_only_as_it_was_reserved() {
     assert!(!hall.table.gamers[&ann].presences().contains("left"));
     hall.win(bob);
     assert!(hall.rating(bob) > 1500.0 && hall.table.gamers[&ann].shown.phase == Phase::Finished);
+}
+
+#[test]
+fn a_ladder_outlasts_a_version_unless_the_rules_name_another() {
+    let ladder_with = |key, text| {
+        let (mut hall, [ann, bob]) = Hall::with_info(vec![(key, Value::text(text))]);
+        hall.duel([ann, bob]);
+        hall.win(ann);
+        hall.table.backend().database.results[0].ladder.clone().expect("it is rated")
+    };
+    let first = ladder_with("version", "1");
+    assert_eq!(ladder_with("version", "2"), first);
+    assert_eq!((&*first.ladder, &*ladder_with("ladder", "rework").ladder), ("", "rework"));
 }

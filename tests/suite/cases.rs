@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use deltaplan_testkit::{isolated, run};
 
-use crate::harness::{Stage, run_cases_on_standalone};
+use crate::harness::{CASE_FILE_TIMEOUT, Stage, run_cases_on_standalone};
 
 fn run_cases(file: &str, options: &[&str]) -> Result<()> {
     isolated(|| Stage::new()?.run_cases(file, options))
@@ -71,5 +71,14 @@ fn value_costs() -> Result<()> {
         let pid = std::process::id().to_string();
         run(Command::new("prlimit").args(["--as=4000000000", "--core=0", "--pid", &pid]))?;
         Stage::new()?.run_cases("value_costs", &[])
+    })
+}
+
+#[test]
+fn changing_values_in_an_engine_with_another_layout() -> Result<()> {
+    isolated(|| {
+        let stage = Stage::new()?;
+        let launch = stage.project().launch("the cases").env("DELTAPLAN_READ_THROUGH_API", "1");
+        launch.args(["cases/changing_values.gd"]).start()?.finish(CASE_FILE_TIMEOUT).map(drop)
     })
 }

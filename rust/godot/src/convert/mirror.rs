@@ -1,12 +1,15 @@
 //! A match's tree as a script's value.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use deltaplan_matches::value::{Container, Shape, Value};
 use godot::prelude::*;
 
 use super::value::variant_of;
 use crate::ffi::{Inspector, from_numbers, new_array, new_dictionary};
+
+/// Earlier versions of a Dictionary that wait to be used again. A game keeps the views of the last second.
+const MAX_SPARES: usize = 40;
 
 /// A new value that a script may change.
 pub fn variant_of_tree(value: &Value) -> Variant {
@@ -101,6 +104,9 @@ impl Mirror {
 struct Image {
     variant: Variant,
     items: Vec<Image>,
+    /// Earlier versions of a Dictionary with these keys, the oldest first, each with what it shows.
+    #[allow(clippy::box_collection, reason = "most images have none, and are the smaller for it")]
+    spares: Option<Box<VecDeque<(Variant, Value)>>>,
 }
 
 impl Image {
@@ -117,14 +123,43 @@ impl Image {
         let [old_container, new_container] =
             [old, new].map(|it| it.as_container().filter(|it| it.shape() != Shape::Strings));
         match (old_container, new_container) {
-            (Some(old), Some(new)) if have_same_keys(old, new) => self.edit(old, new),
+            (Some(before), Some(after)) if have_same_keys(before, after) => {
+                let variant =
+                    self.reuse_spare(before, after).unwrap_or_else(|| self.edit_copy(before, after));
+                let retired = std::mem::replace(&mut self.variant, variant);
+                if old.is_dictionary() && Inspector::get().can_overwrite(before.shape().kind_at(1)) {
+                    self.spares.get_or_insert_default().push_back((retired, old.clone()));
+                }
+            }
             (old, Some(new)) => self.rebuild(old.map_or(&[], Container::items), new),
-            (_, None) => *self = Self { variant: variant_of_tree(new), items: Vec::new() },
+            (_, None) => *self = Self { variant: variant_of_tree(new), ..Self::default() },
         }
     }
 
+    /// Making a Dictionary and freeing another is most of what a view costs. So an old one that nobody refers to any
+    /// more gets the new values.
+    fn reuse_spare(&mut self, old: &Container, new: &Container) -> Option<Variant> {
+        let (inspector, spares) = (Inspector::get(), self.spares.as_mut()?);
+        // A script that keeps a view must not hold up the spares behind it.
+        spares.drain(..spares.len().saturating_sub(MAX_SPARES));
+        let (mut spare, shown) = spares.pop_front_if(|(spare, _)| inspector.sole_values(spare).is_some())?;
+        let shown = shown.as_container()?.items();
+        for (value, at) in inspector.sole_values(&mut spare)?.zip((1..).step_by(2)) {
+            let is_stale = shown[at] != new.items()[at];
+            // This may be the last other reference to one of the item's own spares.
+            if is_stale {
+                *value = Variant::nil();
+            }
+            self.items[at].update(&old.items()[at], &new.items()[at]);
+            if is_stale {
+                *value = self.items[at].variant.clone();
+            }
+        }
+        Some(spare)
+    }
+
     /// A copy of the old container is cheaper than a new one, whose keys would all be converted again.
-    fn edit(&mut self, old: &Container, new: &Container) {
+    fn edit_copy(&mut self, old: &Container, new: &Container) -> Variant {
         let (inspector, stride) = (Inspector::get(), new.shape().stride());
         let mut copy = inspector.duplicate(&self.variant);
         for at in (stride - 1..self.items.len()).step_by(stride) {
@@ -138,11 +173,12 @@ impl Image {
             }
         }
         inspector.make_read_only(&copy);
-        self.variant = copy;
+        copy
     }
 
     /// An entry that is still there keeps its image: in a Dictionary by its key, and in an Array by its content.
     fn rebuild(&mut self, old: &[Value], new: &Container) {
+        self.spares = None;
         let (stride, mut images) = (new.shape().stride(), std::mem::take(&mut self.items));
         let places =
             old.chunks_exact(stride).enumerate().map(|(index, entry)| (entry[0].hash(), index * stride));

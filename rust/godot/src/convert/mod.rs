@@ -14,6 +14,5 @@ pub use from_variant::message_of;
 pub use mirror::{Mirror, overwrite, variant_of_tree};
 pub use state::{colors_of, state_of};
 pub use to_variant::Dictionaries;
-pub use tree::tree_of;
+pub use tree::{TreeReader, tree_of};
 pub use value::{bytes_of, variant_of};
-pub use walker::Walker;

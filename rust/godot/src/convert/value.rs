@@ -5,32 +5,36 @@ use godot::prelude::*;
 
 use super::basics::exact_text;
 use super::walker::{Sink, Walked, Walker};
-use crate::ffi::{from_numbers, new_array, new_dictionary};
+use crate::ffi::{Content, from_numbers, new_array, new_dictionary};
 
 /// The bytes of `value`. An error names the faulty part by its path, which begins with `root`.
 pub fn bytes_of(value: &Variant, root: &str) -> Result<Vec<u8>, String> {
-    let (mut walker, mut bytes) = (Walker::new(MAX_BYTES, 1), Vec::with_capacity(64));
-    walker.walk(&mut bytes, value, root, &())?;
+    let (mut walker, mut bytes) = (Walker::new(MAX_BYTES), Vec::with_capacity(64));
+    walker.walk(&mut bytes, value, root, &mut ())?;
     walker.check_size(bytes.len(), root).map(|()| bytes)
 }
 
 impl Sink for Vec<u8> {
-    type Old = ();
-    type New = ();
+    type Memo = ();
 
-    fn leaf(&mut self, token: Token, (): &()) {
+    fn is_unchanged(_: &Content, (): &()) -> bool {
+        false
+    }
+
+    fn leaf(&mut self, _: usize, token: Token, _: Option<&Variant>, (): &mut ()) {
         write(self, token);
     }
 
     fn container(
         &mut self,
+        _: usize,
         head: Token,
         len: usize,
-        (): &(),
-        mut item: impl FnMut(&mut Self, usize, &()) -> Walked<()>,
-    ) -> Walked<()> {
+        (): &mut (),
+        items: impl FnOnce(&mut Self, &mut [()]) -> Walked,
+    ) -> Walked {
         write(self, head);
-        (0..len).try_for_each(|index| item(self, index, &()))
+        items(self, &mut vec![(); len])
     }
 }
 

@@ -1,225 +1,231 @@
 //! Visits each part of a script's value, checks that it can be stored and sent, and hands it to a [`Sink`].
 
-use std::collections::HashSet;
-use std::hash::{BuildHasherDefault, Hasher};
-
 use deltaplan_protocol::cut;
 use deltaplan_protocol::value::{Kind, MAX_DEPTH, Token};
 use godot::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::basics::{as_string, string_of, type_name};
-use crate::ffi::{Content, Inspector, Snapshot, with_packed};
+use crate::ffi::{Content, Handle, Inspector, with_packed};
+
+/// The engine keeps this much of its own in front of an Array's items and of each key, and twice that in front of a
+/// Dictionary's table. It only steers prefetching.
+const HEAD_BYTES: usize = 16;
 
 /// What is wrong with a value, after the path to the faulty part: `["team"][1]: ...`.
 pub(super) struct Fault(Box<str>);
 
-pub(super) type Walked<T> = Result<T, Fault>;
+pub(super) type Walked<T = ()> = Result<T, Fault>;
 
-/// Makes something `New` of each part of a value. It may compare the part with an `Old` version.
+/// Takes the parts of a value in order. It may keep a `Memo` of each, to recognise the part in a later walk.
 pub(super) trait Sink {
-    type Old;
-    type New;
+    type Memo: Default;
 
-    fn leaf(&mut self, token: Token, old: &Self::Old) -> Self::New;
+    /// If so, the sink hears nothing of the part.
+    fn is_unchanged(content: &Content, memo: &Self::Memo) -> bool;
 
-    /// The result for a String that is known to equal `old`, which spares its conversion to UTF-8.
-    fn unchanged_text(_codes: &[u32], _old: &Self::Old) -> Option<Self::New> {
-        None
-    }
+    /// The walk is about to read the engine's memory from this address on.
+    fn visit(&mut self, _address: usize) {}
 
-    /// It calls `item` for each index below `len`. In a Dictionary, keys and values alternate.
+    /// `index` is the part's place in its container, and `source` the Variant that holds it, if it has one to itself.
+    fn leaf(&mut self, index: usize, token: Token, source: Option<&Variant>, memo: &mut Self::Memo);
+
+    /// It gives `items` a memo for each of the `len` items. In a Dictionary, keys and values alternate.
     fn container(
         &mut self,
+        index: usize,
         head: Token,
         len: usize,
-        old: &Self::Old,
-        item: impl FnMut(&mut Self, usize, &Self::Old) -> Walked<Self::New>,
-    ) -> Walked<Self::New>;
+        memo: &mut Self::Memo,
+        items: impl FnOnce(&mut Self, &mut [Self::Memo]) -> Walked,
+    ) -> Walked;
 }
 
-pub struct Walker {
+pub(super) struct Walker {
     inspector: &'static Inspector,
     max_bytes: usize,
     /// A lower bound of the size so far. It stops a small value that holds the same large parts over and over.
     least_size: usize,
-    /// A cache of StringNames' texts by address. Each entry holds its name, so that no other name gets that address.
-    names: Vec<Option<(usize, StringName, String)>>,
-    spare_snapshots: Vec<Snapshot>,
     /// The addresses of the containers around the current part.
     ancestors: Vec<usize>,
     /// The addresses of all containers so far, if none may occur twice.
-    seen: Option<HashSet<usize, BuildHasherDefault<AddressHasher>>>,
+    seen: Option<FxHashSet<usize>>,
 }
 
 impl Walker {
-    /// `name_slots` is a power of 2.
-    pub(super) fn new(max_bytes: usize, name_slots: usize) -> Self {
-        let (inspector, names) = (Inspector::get(), vec![None; name_slots]);
-        Self {
-            inspector,
-            max_bytes,
-            least_size: 0,
-            names,
-            spare_snapshots: Vec::new(),
-            ancestors: Vec::new(),
-            seen: None,
-        }
+    pub fn new(max_bytes: usize) -> Self {
+        Self { inspector: Inspector::get(), max_bytes, least_size: 0, ancestors: Vec::new(), seen: None }
     }
 
-    pub(super) fn refusing_repeats(self) -> Self {
-        Self { seen: Some(HashSet::default()), ..self }
+    pub fn refusing_repeats(self) -> Self {
+        Self { seen: Some(FxHashSet::default()), ..self }
     }
 
     /// `root` is the script's name for the whole value, with which an error begins.
-    pub(super) fn walk<S: Sink>(
+    pub fn walk<S: Sink>(
         &mut self,
         sink: &mut S,
         value: &Variant,
         root: &str,
-        old: &S::Old,
-    ) -> Result<S::New, String> {
+        memo: &mut S::Memo,
+    ) -> Result<(), String> {
         self.least_size = 0;
         self.ancestors.clear();
         if let Some(seen) = &mut self.seen {
             seen.clear();
         }
-        self.value(sink, value, old).map_err(|fault| format!("{root}{}", fault.0))
+        self.value(sink, 0, value, memo).map_err(|fault| format!("{root}{}", fault.0))
     }
 
     /// Checks the exact size, which only the sink knows.
-    pub(super) fn check_size(&self, size: usize, root: &str) -> Result<(), String> {
+    pub fn check_size(&self, size: usize, root: &str) -> Result<(), String> {
         if size > self.max_bytes { Err(format!("{root}{}", self.too_large().0)) } else { Ok(()) }
     }
 
-    /// The common types are inlined into a container's loop.
+    /// Most parts of a state are unchanged, so only that check is inlined into a container's loop.
     #[inline(always)]
-    fn value<S: Sink>(&mut self, sink: &mut S, value: &Variant, old: &S::Old) -> Walked<S::New> {
+    fn value<S: Sink>(&mut self, sink: &mut S, index: usize, value: &Variant, memo: &mut S::Memo) -> Walked {
         match self.inspector.content(value) {
-            Content::Bool(flag) => Ok(sink.leaf(Token::Bool(flag), old)),
-            Content::Int(number) => Ok(sink.leaf(Token::Int(number), old)),
-            Content::Float(number) => Ok(sink.leaf(Token::Float(number), old)),
-            Content::Fixed(kind, bytes) => self.numbers(sink, kind, bytes, old),
-            Content::StringName(address) => {
-                Ok(sink.leaf(Token::Text(Kind::StringName, self.name(value, address)?), old))
-            }
-            Content::String(text) => {
-                let codes = self.inspector.code_points(text);
-                S::unchanged_text(codes, old).map_or_else(|| self.text(sink, Kind::String, codes, old), Ok)
-            }
-            content => self.other(sink, value, content, old),
+            content if S::is_unchanged(&content, memo) => Ok(()),
+            Content::Array(array) => self.array(sink, index, (value, array), memo),
+            Content::Dictionary(dictionary) => self.dictionary(sink, index, (value, dictionary), memo),
+            _ => self.other(sink, index, value, memo),
         }
     }
 
-    fn other<S: Sink>(
+    #[inline(never)]
+    fn array<S: Sink>(
         &mut self,
         sink: &mut S,
-        value: &Variant,
-        content: Content,
-        old: &S::Old,
-    ) -> Walked<S::New> {
+        index: usize,
+        (value, array): (&Variant, Handle<AnyArray>),
+        memo: &mut S::Memo,
+    ) -> Walked {
         let inspector = self.inspector;
-        match content {
-            Content::Nil => Ok(sink.leaf(Token::Nil, old)),
-            Content::Array(array) => self.enter(value, array.address(), |walker, snapshot| {
-                let element = inspector.element_kind(&array).ok_or_else(badly_typed)?;
-                inspector.with_items(&array, snapshot, |items| {
-                    let len = walker.count(items.len())?;
-                    sink.container(Token::Array { len, element }, len, old, |sink, index, old| {
-                        walker
-                            .value(sink, &items[index], old)
-                            .map_err(|fault| fault.inside(&(index as i64).to_variant()))
-                    })
+        sink.visit(array.address());
+        self.enter(value, array.address(), |walker| {
+            let element = inspector.element_kind(&array).ok_or_else(badly_typed)?;
+            let len = walker.count(inspector.item_count(&array))?;
+            sink.container(index, Token::Array { len, element }, len, memo, |sink, memos| {
+                memos.iter_mut().enumerate().try_for_each(|(index, memo)| {
+                    inspector
+                        .with_item(&array, index, |item| {
+                            if index % 2 == 0 {
+                                sink.visit(address_of(item) - HEAD_BYTES);
+                            }
+                            walker.value(sink, index, item, memo)
+                        })
+                        .map_err(|fault| fault.inside(&(index as i64).to_variant()))
                 })
-            }),
-            Content::Dictionary(dictionary) => self.enter(value, dictionary.address(), |walker, snapshot| {
-                let (key, value) = inspector.entry_kinds(&dictionary).ok_or_else(badly_typed)?;
-                let len = walker.count(2 * inspector.entry_count(&dictionary))? / 2;
-                let entries = inspector.entries(&dictionary, snapshot);
-                sink.container(Token::Dictionary { len, key, value }, 2 * len, old, |sink, index, old| {
-                    let (entry, side) = (index / 2, index % 2);
-                    walker.value(sink, &entries[side][entry], old).map_err(|fault| match side {
-                        0 => Fault(format!(".keys()[{entry}]{}", fault.0).into()),
-                        _ => fault.inside(&entries[0][entry]),
-                    })
+            })
+        })
+    }
+
+    #[inline(never)]
+    fn dictionary<S: Sink>(
+        &mut self,
+        sink: &mut S,
+        index: usize,
+        (value, dictionary): (&Variant, Handle<AnyDictionary>),
+        memo: &mut S::Memo,
+    ) -> Walked {
+        let inspector = self.inspector;
+        sink.visit(dictionary.address() + 2 * HEAD_BYTES);
+        self.enter(value, dictionary.address(), |walker| {
+            inspector.with_entries(&dictionary, |kinds, len, entries| {
+                let (key, value) = kinds.ok_or_else(badly_typed)?;
+                let head = Token::Dictionary { len, key, value };
+                sink.container(index, head, walker.count(2 * len)?, memo, |sink, memos| {
+                    let memos = memos.as_chunks_mut().0.iter_mut();
+                    for (at, ([key_memo, memo], [key, value])) in memos.zip(entries).enumerate() {
+                        sink.visit(address_of(key) - HEAD_BYTES);
+                        walker.value(sink, 2 * at, key, key_memo).map_err(|fault| fault.in_key(at))?;
+                        walker.value(sink, 2 * at + 1, value, memo).map_err(|fault| fault.inside(key))?;
+                    }
+                    Ok(())
                 })
-            }),
+            })
+        })
+    }
+
+    #[inline(never)]
+    fn other<S: Sink>(&mut self, sink: &mut S, index: usize, value: &Variant, memo: &mut S::Memo) -> Walked {
+        let mut leaf = |token: Token| sink.leaf(index, token, Some(value), memo);
+        match self.inspector.content(value) {
+            Content::Nil => leaf(Token::Nil),
+            Content::Bool(flag) => leaf(Token::Bool(flag)),
+            Content::Int(number) => leaf(Token::Int(number)),
+            Content::Float(number) => leaf(Token::Float(number)),
+            Content::Fixed(kind, bytes) => leaf(self.numbers(kind, bytes)?),
+            Content::String(text) => {
+                leaf(Token::Text(Kind::String, &self.text(self.inspector.code_points(text))?))
+            }
+            Content::StringName(_) => {
+                leaf(Token::Text(Kind::StringName, &self.text(value.stringify().chars())?))
+            }
             Content::Other(Kind::NodePath, _) => {
-                self.text(sink, Kind::NodePath, value.stringify().chars(), old)
+                leaf(Token::Text(Kind::NodePath, &self.text(value.stringify().chars())?))
             }
             Content::Other(Kind::PackedStringArray, address) => {
                 self.check_repeat(value, address)?;
                 let strings = value.to::<PackedStringArray>();
-                let (len, strings) = (self.count(strings.len())?, strings.as_slice());
-                sink.container(Token::Strings(len), len, old, |sink, index, old| {
-                    self.text(sink, Kind::String, strings[index].chars(), old)
-                })
+                let len = self.count(strings.len())?;
+                sink.container(index, Token::Strings(len), len, memo, |sink, memos| {
+                    for (index, (string, memo)) in strings.as_slice().iter().zip(memos).enumerate() {
+                        sink.leaf(index, Token::Text(Kind::String, &self.text(string.chars())?), None, memo);
+                    }
+                    Ok(())
+                })?
             }
             Content::Other(kind, address) => {
                 self.check_repeat(value, address)?;
-                with_packed(kind, value, |bytes| self.numbers(sink, kind, bytes, old))
+                with_packed(kind, value, |bytes| self.numbers(kind, bytes).map(leaf))?
             }
             _ => {
-                Err(Fault::new(&format!("a value of the type {} can't be sent or stored", type_name(value))))
+                return Err(Fault::new(&format!(
+                    "a value of the type {} can't be sent or stored",
+                    type_name(value)
+                )));
             }
         }
+        Ok(())
     }
 
-    #[inline(always)]
-    fn numbers<S: Sink>(&mut self, sink: &mut S, kind: Kind, bytes: &[u8], old: &S::Old) -> Walked<S::New> {
-        self.count(bytes.len())?;
-        Ok(sink.leaf(Token::Numbers(kind, bytes), old))
+    fn numbers<'a>(&mut self, kind: Kind, bytes: &'a [u8]) -> Walked<Token<'a>> {
+        self.count(bytes.len()).map(|_| Token::Numbers(kind, bytes))
     }
 
-    fn text<S: Sink>(
-        &mut self,
-        sink: &mut S,
-        kind: Kind,
-        codes: &[impl Copy + Into<u32>],
-        old: &S::Old,
-    ) -> Walked<S::New> {
+    fn text(&mut self, codes: &[impl Copy + Into<u32>]) -> Walked<String> {
         self.count(codes.len())?;
-        let chars =
-            codes.iter().map(|&code| char::from_u32(code.into()).unwrap_or(char::REPLACEMENT_CHARACTER));
-        Ok(sink.leaf(Token::Text(kind, &chars.collect::<String>()), old))
-    }
-
-    #[inline]
-    fn name(&mut self, value: &Variant, address: usize) -> Walked<&str> {
-        let slot = spread(address) as usize & (self.names.len() - 1);
-        match &self.names[slot] {
-            Some((known, _, text)) if *known == address => _ = self.count(text.len())?,
-            _ => {
-                let text = value.stringify();
-                self.count(text.len())?;
-                self.names[slot] = Some((address, value.to(), string_of(&text)));
-            }
-        }
-        Ok(self.names[slot].as_ref().map_or("", |(.., text)| text))
+        Ok(codes
+            .iter()
+            .map(|&code| char::from_u32(code.into()).unwrap_or(char::REPLACEMENT_CHARACTER))
+            .collect())
     }
 
     /// Runs `items` one level deeper, inside an Array or a Dictionary.
-    fn enter<T>(
+    #[inline(always)]
+    fn enter(
         &mut self,
         container: &Variant,
         address: usize,
-        items: impl FnOnce(&mut Self, &mut Snapshot) -> Walked<T>,
-    ) -> Walked<T> {
+        items: impl FnOnce(&mut Self) -> Walked,
+    ) -> Walked {
         self.check_repeat(container, address)?;
-        if self.ancestors.contains(&address) {
+        if self.ancestors.iter().any(|ancestor| *ancestor == address) {
             return Err(Fault::new(&format!("the {} contains itself", type_name(container))));
         } else if self.ancestors.len() == MAX_DEPTH {
             return Err(Fault::new(&format!("a value may be nested {MAX_DEPTH} levels deep")));
         }
         self.ancestors.push(address);
-        let mut snapshot = self.spare_snapshots.pop().unwrap_or_default();
-        let result = items(self, &mut snapshot);
-        self.spare_snapshots.push(snapshot);
+        let result = items(self);
         self.ancestors.pop();
         result
     }
 
     /// A read-only container may occur twice, because no script can tell it from two equal ones.
-    fn check_repeat(&mut self, container: &Variant, address: usize) -> Walked<()> {
+    #[inline(always)]
+    fn check_repeat(&mut self, container: &Variant, address: usize) -> Walked {
         let is_read_only = || {
             matches!(container.get_type(), VariantType::ARRAY | VariantType::DICTIONARY)
                 && container.call("is_read_only", &[]).booleanize()
@@ -251,6 +257,11 @@ impl Fault {
         Self(format!(": {problem}").into())
     }
 
+    #[cold]
+    fn in_key(self, entry: usize) -> Self {
+        Self(format!(".keys()[{entry}]{}", self.0).into())
+    }
+
     /// Puts the index or key in front of the path, as a script would write it.
     #[cold]
     fn inside(self, key: &Variant) -> Self {
@@ -266,24 +277,6 @@ fn badly_typed() -> Fault {
     Fault::new("a container of the type Object, Callable, Signal or RID can't be sent or stored")
 }
 
-/// A script can't choose addresses, so one multiplication is hash enough.
-fn spread(address: usize) -> u64 {
-    (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
-}
-
-#[derive(Default)]
-struct AddressHasher(u64);
-
-impl Hasher for AddressHasher {
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("only addresses are hashed");
-    }
-
-    fn write_usize(&mut self, address: usize) {
-        self.0 = spread(address);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
+fn address_of(value: &Variant) -> usize {
+    std::ptr::from_ref(value).addr()
 }

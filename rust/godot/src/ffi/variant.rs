@@ -13,6 +13,8 @@ use godot::prelude::*;
 use godot::sys::types::{OpaqueArray, OpaqueDictionary, OpaqueString, OpaqueStringName};
 use godot::sys::{self, GodotFfi};
 
+use super::layout::{MemoryLayout, Nodes};
+
 type Method = unsafe extern "C" fn(
     sys::GDExtensionTypePtr,
     *const sys::GDExtensionConstTypePtr,
@@ -25,7 +27,6 @@ type Getter = unsafe extern "C" fn(sys::GDExtensionVariantPtr) -> *mut std::ffi:
 const RETURNS_INT: i64 = 3_173_160_232;
 const CHANGES_ITSELF: i64 = 3_218_959_716;
 const RETURNS_ARRAY: i64 = 4_144_163_970;
-const TAKES_ARRAY: i64 = 2_307_260_970;
 
 const _: () = {
     assert!(size_of::<OpaqueString>() == size_of::<usize>());
@@ -48,20 +49,19 @@ pub struct Inspector {
     value_type: Method,
     keys: Method,
     values: Method,
-    assign: Method,
-    clear: Method,
     freeze_array: Method,
     freeze_dictionary: Method,
+    /// `None` in an engine that keeps its values in another way.
+    layout: Option<MemoryLayout>,
 }
 
 /// The String, Array or Dictionary inside a Variant. Each is one pointer to the data that all its references share.
 pub struct Handle<'a, T>(&'a usize, PhantomData<T>);
 
-/// Holds a container's items while they are read, so that no change to the container can move or free them.
-#[derive(Default)]
-pub struct Snapshot {
-    items: Option<VarArray>,
-    keys_and_values: Option<[VarArray; 2]>,
+/// A Dictionary's keys and values, in order.
+pub enum Entries<'a> {
+    InPlace(Nodes<'a>),
+    Listed(std::iter::Zip<slice::Iter<'a, Variant>, slice::Iter<'a, Variant>>),
 }
 
 pub enum Content<'a> {
@@ -90,6 +90,47 @@ impl<T> Handle<'_, T> {
     }
 }
 
+/// A reference to a text. While it lasts, the engine neither changes that text in place nor gives its address to another.
+pub enum HeldText {
+    String(GString),
+    Name(StringName),
+}
+
+impl HeldText {
+    /// `None` for any other type.
+    pub fn new(text: &Variant) -> Option<Self> {
+        match Inspector::get().content(text) {
+            Content::String(_) => Some(Self::String(text.to())),
+            Content::StringName(_) => Some(Self::Name(text.to())),
+            _ => None,
+        }
+    }
+
+    /// Whether that is this very text. An equal one elsewhere in memory is not.
+    #[inline(always)]
+    pub fn is(&self, content: &Content) -> bool {
+        // SAFETY: each of the two types is one pointer.
+        let address = |handle: sys::GDExtensionConstTypePtr| unsafe { handle.cast::<usize>().read() };
+        match (content, self) {
+            (Content::String(other), Self::String(own)) => other.address() == address(own.sys()),
+            (Content::StringName(other), Self::Name(own)) => *other == address(own.sys()),
+            _ => false,
+        }
+    }
+}
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = [&'a Variant; 2];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        match self {
+            Self::InPlace(nodes) => nodes.next(),
+            Self::Listed(pairs) => pairs.next().map(Into::into),
+        }
+    }
+}
+
 impl Inspector {
     pub fn get() -> &'static Self {
         static INSPECTOR: OnceLock<Inspector> = OnceLock::new();
@@ -107,7 +148,12 @@ impl Inspector {
                 let kind = Kind::from_number(number).filter(|kind| *kind != Kind::Nil)?;
                 Some((kind, sys::interface_fn!(variant_get_ptr_internal_getter)(kind as _)?))
             };
+            let inner = |value: &Variant| {
+                let getter = getter(value.get_type().ord() as u8);
+                getter.map_or(ptr::null(), |(_, get)| get(value.var_sys().cast_mut()).cast_const().cast())
+            };
             Self {
+                layout: MemoryLayout::find(inner),
                 type_of: sys::interface_fn!(variant_get_type),
                 char_at: sys::interface_fn!(string_operator_index_const),
                 item_at: sys::interface_fn!(array_operator_index_const),
@@ -119,8 +165,6 @@ impl Inspector {
                 value_type: method(Kind::Dictionary, "get_typed_value_builtin", RETURNS_INT),
                 keys: method(Kind::Dictionary, "keys", RETURNS_ARRAY),
                 values: method(Kind::Dictionary, "values", RETURNS_ARRAY),
-                assign: method(Kind::Array, "assign", TAKES_ARRAY),
-                clear: method(Kind::Array, "clear", CHANGES_ITSELF),
                 freeze_array: method(Kind::Array, "make_read_only", CHANGES_ITSELF),
                 freeze_dictionary: method(Kind::Dictionary, "make_read_only", CHANGES_ITSELF),
             }
@@ -129,6 +173,29 @@ impl Inspector {
 
     #[inline(always)]
     pub fn content<'a>(&self, value: &'a Variant) -> Content<'a> {
+        const BOOL: u32 = Kind::Bool as u32;
+        const INT: u32 = Kind::Int as u32;
+        const FLOAT: u32 = Kind::Float as u32;
+        const STRING: u32 = Kind::String as u32;
+        const STRING_NAME: u32 = Kind::StringName as u32;
+        const ARRAY: u32 = Kind::Array as u32;
+        const DICTIONARY: u32 = Kind::Dictionary as u32;
+        // SAFETY: for these types, that is the address of a value of the type.
+        unsafe {
+            match self.layout.map(|layout| layout.tag_and_value(value)) {
+                Some((BOOL, inner)) => Content::Bool(*inner != 0),
+                Some((INT, inner)) => Content::Int(*inner.cast()),
+                Some((FLOAT, inner)) => Content::Float(*inner.cast()),
+                Some((STRING, inner)) => Content::String(Handle(&*inner.cast(), PhantomData)),
+                Some((STRING_NAME, inner)) => Content::StringName(*inner.cast()),
+                Some((ARRAY, inner)) => Content::Array(Handle(&*inner.cast(), PhantomData)),
+                Some((DICTIONARY, inner)) => Content::Dictionary(Handle(&*inner.cast(), PhantomData)),
+                _ => self.content_by_api(value),
+            }
+        }
+    }
+
+    fn content_by_api<'a>(&self, value: &'a Variant) -> Content<'a> {
         // SAFETY: a getter gives the address of the Variant's own value, which has the type that was asked for.
         unsafe {
             let number = (self.type_of)(value.var_sys()) as usize;
@@ -214,35 +281,68 @@ impl Inspector {
         unsafe { method(container, ptr::null(), ptr::null_mut(), 0) };
     }
 
-    /// Shows `read` an Array's items. Nothing is copied, because the engine shares them until either Array is written to.
-    pub fn with_items<T>(
-        &self,
-        array: &Handle<AnyArray>,
-        snapshot: &mut Snapshot,
-        read: impl FnOnce(&[Variant]) -> T,
-    ) -> T {
-        let own = snapshot.items.get_or_insert_default();
-        // SAFETY: both methods are an Array's, and `assign` takes one Array. Ours is untyped, so it accepts any.
-        unsafe {
-            (self.assign)(own.sys_mut(), &array.sys().cast_const(), ptr::null_mut(), 1);
-            let result = read(self.slice_of(own));
-            (self.clear)(own.sys_mut(), ptr::null(), ptr::null_mut(), 0);
-            result
-        }
+    pub fn item_count(&self, array: &Handle<AnyArray>) -> usize {
+        // SAFETY: the method is an Array's.
+        unsafe { number(self.size, array.sys()) }
     }
 
-    /// A Dictionary's keys and values.
-    pub fn entries<'a>(
+    /// Shows `read` an item below [`item_count`](Self::item_count). It must run no script, and change no container.
+    #[inline(always)]
+    pub fn with_item<T>(
+        &self,
+        array: &Handle<AnyArray>,
+        index: usize,
+        read: impl FnOnce(&Variant) -> T,
+    ) -> T {
+        // SAFETY: the engine gives the item's address, or null if there is none.
+        let item = unsafe { (self.item_at)(array.sys(), index as i64).cast::<Variant>().as_ref() };
+        read(item.expect("the index is below the size"))
+    }
+
+    /// Shows `read` a Dictionary's [`entry_kinds`](Self::entry_kinds), how many entries it has, and the entries. It must
+    /// run no script, and change no container.
+    #[inline(always)]
+    pub fn with_entries<T>(
         &self,
         dictionary: &Handle<AnyDictionary>,
-        snapshot: &'a mut Snapshot,
-    ) -> [&'a [Variant]; 2] {
-        let [keys, values] = snapshot.keys_and_values.get_or_insert_default();
-        // SAFETY: each method is a Dictionary's, and assigns a new, writable Array to ours.
-        [(self.keys, keys), (self.values, values)].map(|(method, own)| unsafe {
-            method(dictionary.sys(), ptr::null(), own.sys_mut(), 0);
-            self.slice_of(own)
-        })
+        read: impl FnOnce(Option<(Kind, Kind)>, usize, Entries) -> T,
+    ) -> T {
+        let lists;
+        let (kinds, len, entries) = if let Some(layout) = self.layout {
+            // SAFETY: the handle keeps the data alive, and `read` leaves it as it is.
+            let ([key, value], len, nodes) =
+                unsafe { layout.entries(dictionary.sys().cast::<*const u8>().read()) };
+            (Kind::from_number(key as u8).zip(Kind::from_number(value as u8)), len, Entries::InPlace(nodes))
+        } else {
+            // SAFETY: each method is a Dictionary's, and assigns a new, writable Array to ours.
+            let [keys, values] = unsafe {
+                lists = [self.keys, self.values].map(|method| {
+                    let mut list = VarArray::new();
+                    method(dictionary.sys(), ptr::null(), list.sys_mut(), 0);
+                    list
+                });
+                lists.each_ref().map(|list| self.slice_of(list))
+            };
+            (self.entry_kinds(dictionary), keys.len(), Entries::Listed(keys.iter().zip(values)))
+        };
+        read(kinds, len, entries)
+    }
+
+    /// Whether [`sole_values`](Self::sole_values) works for a Dictionary whose values are of this kind. A typed one
+    /// must check and convert what is put into it.
+    pub fn can_overwrite(&self, value: Kind) -> bool {
+        self.layout.is_some() && value == Kind::Nil
+    }
+
+    /// The values of a Dictionary to which there is no other reference, to be overwritten.
+    pub fn sole_values<'a>(
+        &self,
+        dictionary: &'a mut Variant,
+    ) -> Option<impl Iterator<Item = &'a mut Variant> + use<'a>> {
+        let Content::Dictionary(handle) = self.content(dictionary) else { return None };
+        self.entry_kinds(&handle).filter(|(_, value)| self.can_overwrite(*value))?;
+        // SAFETY: the Variant is that reference, and stays borrowed.
+        unsafe { self.layout?.sole_values(handle.sys().cast::<*const u8>().read()) }
     }
 
     /// # Safety

@@ -7,7 +7,7 @@ use deltaplan_protocol::matches::{Phase, Status, View};
 
 use crate::authority::audience::{Audience, Viewer};
 use crate::authority::context::{Context, Output, slot_of};
-use crate::authority::view_sender::Due;
+use crate::authority::view_sender::{Due, Patches};
 use crate::journal::journaled_game::JournaledGame;
 use crate::packet::{Body, packet};
 use crate::rules::game::{Output as GameOutput, SPECTATORS};
@@ -28,6 +28,7 @@ pub(crate) fn publish(
     outputs: &mut VecDeque<Output>,
 ) {
     let mut views: Vec<(i64, Option<Value>)> = Vec::new();
+    let mut patches = Patches::default();
     let slot_of =
         |id: &str| slot_of(&status.players, context.members, id).filter(|_| status.phase() != Phase::Lobby);
     let seat_of = |id: &str| slot_of(id).map_or(SPECTATORS, |slot| slot as i64);
@@ -46,7 +47,7 @@ pub(crate) fn publish(
             let empty = (!viewer.views.has_view() && slot_of(id).is_some()).then(|| Value::dictionary([]));
             let view = views[index].1.as_ref().or(empty.as_ref());
             let head = head_of(game, viewer);
-            let update = view.and_then(|view| viewer.views.show(context.now, view, head, due));
+            let update = view.and_then(|view| viewer.views.show(context.now, view, head, due, &mut patches));
             let update = update.map(|update| packet(viewer.nonce, Body::View(update)));
             outputs.extend(update.map(|update| Output::Send(Recipient::pilot(id), update)));
         }

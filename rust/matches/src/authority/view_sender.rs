@@ -27,6 +27,19 @@ pub(crate) enum Due {
     Soon,
 }
 
+/// The patches of one round of views. Readers who see the same, and have seen the same, share one.
+#[derive(Default)]
+pub(crate) struct Patches(Vec<([Value; 2], Vec<u8>)>);
+
+impl Patches {
+    fn between(&mut self, old: &Value, new: &Value) -> Vec<u8> {
+        match self.0.iter().find(|([from, to], _)| from == old && to == new) {
+            Some((_, patch)) => patch.clone(),
+            None => self.0.push_mut(([old.clone(), new.clone()], diff(old, new))).1.clone(),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct ViewSender {
     /// The last view that went reliably, and its revision.
@@ -78,9 +91,16 @@ impl ViewSender {
     }
 
     /// The update that takes the reader to this view, unless it needs none. `head` has all but the patch.
-    pub fn show(&mut self, now: Time, view: &Value, head: View, due: Due) -> Option<View> {
+    pub fn show(
+        &mut self,
+        now: Time,
+        view: &Value,
+        head: View,
+        due: Due,
+        patches: &mut Patches,
+    ) -> Option<View> {
         let base = self.recent.front().filter(|(number, _)| due == Due::Soon && *number == self.confirmed);
-        let datagram = base.map(|(number, base)| (*number, diff(base, view)));
+        let datagram = base.map(|(number, base)| (*number, patches.between(base, view)));
         let (is_first, shown) = (!self.has_view(), Some((view.clone(), head.revision)));
         let (base, patch) = match datagram.filter(|(_, patch)| patch.len() <= MAX_DATAGRAM_BYTES) {
             Some(datagram) => datagram,
@@ -90,7 +110,11 @@ impl ViewSender {
             }
             None => {
                 self.sent += 1;
-                (0, diff(&std::mem::replace(&mut self.reliable, shown).unwrap_or_default().0, view))
+                (
+                    0,
+                    patches
+                        .between(&std::mem::replace(&mut self.reliable, shown).unwrap_or_default().0, view),
+                )
             }
         };
         self.number += 1;

@@ -8,6 +8,7 @@
 
 pub mod backlog;
 mod bucket;
+mod deadlines;
 mod ids;
 pub mod lane;
 mod name;
@@ -22,6 +23,7 @@ pub mod time;
 mod transmit;
 
 pub use bucket::Bucket;
+pub use deadlines::Deadlines;
 pub use ids::{Endpoint, PilotId, Recipient};
 pub use name::check_name;
 pub use refusal::Refusal;

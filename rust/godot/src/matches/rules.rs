@@ -1,6 +1,5 @@
 //! An instance of a `NetMatchRules` script, as the core's `Rules`.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use deltaplan_matches::value::Value;
@@ -14,7 +13,7 @@ use super::effects::effects_in;
 use super::services::Services;
 use super::values::players_in_format;
 use super::watch::Watch;
-use crate::convert::{Mirror, Walker, as_string, overwrite, tree_of, type_name, variant_of_tree};
+use crate::convert::{Mirror, TreeReader, as_string, overwrite, tree_of, type_name, variant_of_tree};
 
 /// What a new instance takes over from the one that it replaces.
 const MEMBERS: [&str; 11] = [
@@ -66,14 +65,15 @@ pub struct ScriptRules {
     services: Rc<Services>,
     tick: u64,
     inputs: Mirror,
-    /// Each walker is paired with what it read last. Views are kept by slot.
-    state: (Walker, Value),
+    /// With the state that the script was last known to have.
+    state: (TreeReader, Value),
     /// This instance predicts, and hasn't run since its state was read. It gets a new one in most frames.
     can_overwrite_state: bool,
     is_predicting: bool,
     format: u32,
     names: Names,
-    views: (Walker, BTreeMap<Option<i64>, Value>),
+    /// Slots mostly see the same things, so one reader serves them all.
+    views: TreeReader,
     watch: Rc<Watch>,
 }
 
@@ -96,12 +96,12 @@ impl ScriptRules {
             services,
             tick: 0,
             inputs: Mirror::default(),
-            state: (Walker::for_states(), Value::Nil),
+            state: (TreeReader::for_states(), Value::Nil),
             can_overwrite_state: false,
             is_predicting: setup.seed.is_none(),
             format: setup.format,
             names: Names::new(),
-            views: (Walker::for_views(), BTreeMap::new()),
+            views: TreeReader::for_views(),
             watch,
         }
     }
@@ -163,8 +163,8 @@ impl Rules for ScriptRules {
     }
 
     fn state(&mut self) -> Result<Value, String> {
-        let (walker, last) = &mut self.state;
-        *last = walker.read(&self.instance.get(&self.names.state), "state", last)?;
+        let (reader, last) = &mut self.state;
+        *last = reader.read(&self.instance.get(&self.names.state), "state")?;
         self.can_overwrite_state = self.is_predicting;
         Ok(last.clone())
     }
@@ -186,15 +186,11 @@ impl Rules for ScriptRules {
             None => self.run(moment, "_spectator_view", &[]),
         };
         self.effects.clear();
-        let (view, (walker, lasts)) = (view?, &mut self.views);
+        let view = view?;
         if view.get_type() != VariantType::DICTIONARY {
             return Err(format!("it must return a Dictionary, not {}", type_name(&view)));
         }
-        // Slots mostly see the same things, so the view that was just read for another is the best guess.
-        let last = lasts.range(..slot).next_back().or(lasts.get_key_value(&slot)).map(|(_, last)| last);
-        let view = walker.read(&view, "view", last.unwrap_or(&Value::Nil))?;
-        lasts.insert(slot, view.clone());
-        Ok(view)
+        self.views.read(&view, "view")
     }
 }
 

@@ -180,6 +180,13 @@ impl Authority {
         self.pace.next_tick_at(self.game()?.info().tick_rate)
     }
 
+    /// When [`update`](Self::update) next has work. Ticks that call no rules may wait for the views, and run together.
+    pub fn next_update_at(&self) -> Option<Time> {
+        let (game, next_tick_at) = (self.game()?, self.next_tick_at()?);
+        let last_idle_at = next_tick_at + game.info().seconds_of(game.idle_ticks().saturating_sub(1));
+        Some(last_idle_at.min(self.next_views_at).max(next_tick_at))
+    }
+
     pub fn poll_output(&mut self) -> Option<Output> {
         self.outputs.pop_front()
     }

@@ -26,6 +26,10 @@ pub(super) struct Computers {
 }
 
 impl Computers {
+    pub fn are_playing(game: &Game) -> bool {
+        !game.players().iter().all(is_at_play) && game.info().has(METHOD)
+    }
+
     /// The slots take turns, which spreads their cost over the ticks.
     pub fn is_due(game: &Game, slot: usize) -> bool {
         !is_at_play(&game.players()[slot])

@@ -195,6 +195,11 @@ impl JournaledGame {
         self.inputs.set(slot, fields.unwrap_or_else(|| self.game.inputs().schema.resting()));
     }
 
+    /// How many of the next ticks call no method of the rules.
+    pub fn idle_ticks(&self) -> u64 {
+        if Computers::are_playing(&self.game) { 0 } else { self.game.idle_ticks() }
+    }
+
     pub fn step(&mut self) {
         self.move_computers();
         if self.ending.is_none() {

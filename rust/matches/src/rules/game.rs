@@ -147,6 +147,15 @@ impl Game {
         !self.scheduled.is_empty()
     }
 
+    /// How many of the next ticks only count the time.
+    pub fn idle_ticks(&self) -> u64 {
+        if self.info.has("_tick") || self.info.is_real_time() {
+            return 0;
+        }
+        let busy_tick = self.moment.timers.first_due().unwrap_or(u64::MAX).min(self.info.last_tick());
+        busy_tick.saturating_sub(self.tick() + 1)
+    }
+
     /// Returns false if `_tick` has failed.
     pub fn step(&mut self) -> bool {
         if self.moment.past.is_kept()

@@ -48,6 +48,10 @@ impl Timers {
         }))
     }
 
+    pub fn first_due(&self) -> Option<u64> {
+        self.0.front().map(|timer| timer.due)
+    }
+
     pub fn pop_due(&mut self, tick: u64) -> Option<Rc<Timer>> {
         self.0.front().filter(|timer| timer.due <= tick)?;
         Rc::make_mut(&mut self.0).pop_front()

@@ -68,6 +68,9 @@ impl Leased {
     /// An input matters only to the next tick, so it gets no turn of its own.
     pub fn push(&mut self, now: Time, order: order::Body) {
         self.due_at = if is_input(&order) { self.due_at } else { self.due_at.min(now) };
+        // A command must find the match at the present tick, and not where its idle ticks have been left.
+        self.is_tick_next |= matches!(body_of(&order), Some(Body::Command(_)))
+            && self.next_tick_at().is_some_and(|at| at <= now && at < self.update_at);
         self.orders.push((now, order));
     }
 
@@ -109,17 +112,21 @@ impl Leased {
         turn.seconds = end - now;
         turn.ticks = (turn.tick - tick) as u32;
         turn.has_checkpoint = running.progress().1 != checkpoint_tick;
-        turn.lag_s = tick_due_at.map_or(0.0, |due_at| (end - due_at).max(0.0));
+        turn.lag_s = tick_due_at.map_or(0.0, |due_at| (end - due_at.max(self.update_at)).max(0.0));
         if command_at.is_none() {
-            self.update_at =
-                running.authority.next_tick_at().unwrap_or(f64::INFINITY).min(now + IDLE_INTERVAL_S);
+            self.update_at = now + IDLE_INTERVAL_S;
             self.backlog = self.orders.iter().filter_map(command_in).count();
         } else {
             self.backlog = self.backlog.saturating_sub(1);
         }
+        self.update_at = self.update_at.min(running.authority.next_update_at().unwrap_or(f64::INFINITY));
         self.is_tick_next = command_at.is_some() && self.backlog == 0 && self.update_at <= end;
         self.due_at = if self.orders.is_empty() { self.update_at } else { self.update_at.min(now) };
         Ok(turn)
+    }
+
+    fn next_tick_at(&self) -> Option<Time> {
+        self.running.as_ref()?.authority.next_tick_at()
     }
 
     /// The command that the next turn runs, with its place among the orders.

@@ -7,7 +7,7 @@ mod running;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use deltaplan_link::Time;
+use deltaplan_link::{Deadlines, Time};
 use deltaplan_protocol::matches::order::Body;
 use deltaplan_protocol::matches::{Offer, Order, Turn, WorkerReport};
 use rand::rngs::StdRng;
@@ -33,6 +33,8 @@ pub struct Worker {
     offer: Offer,
     is_offer_known: bool,
     matches: BTreeMap<i64, Leased>,
+    /// When each match is due for a turn.
+    schedule: Deadlines<i64>,
     /// The journal for the next lease.
     journal: Vec<u8>,
     /// When the matches in the offer's `last_ticks` were lost.
@@ -52,6 +54,7 @@ impl Worker {
             offer: Offer { version: VERSION, capacity, ..Offer::default() },
             is_offer_known: false,
             matches: BTreeMap::new(),
+            schedule: Deadlines::default(),
             journal: Vec::new(),
             lost_at: 0.0,
             turns: Vec::new(),
@@ -93,11 +96,12 @@ impl Worker {
             self.offer.last_ticks = running.collect();
             self.lost_at = now;
         }
-        (self.matches, self.journal, self.turns, self.is_offer_known) = Default::default();
+        (self.matches, self.schedule, self.journal, self.turns, self.is_offer_known) = Default::default();
     }
 
     /// Queues the order. Rules run only in [`run_turn`](Self::run_turn).
     pub fn handle_order(&mut self, now: Time, Order { key, body }: Order) {
+        let was_due_at = self.due_at(key);
         match body {
             Some(Body::Journal(piece)) => self.journal.extend(piece),
             Some(Body::Lease(lease)) => {
@@ -109,16 +113,17 @@ impl Worker {
             Some(order) => _ = self.matches.get_mut(&key).map(|leased| leased.push(now, order)),
             None => {}
         }
+        self.schedule.replace(key, was_due_at, self.due_at(key));
     }
 
     /// The match that has waited longest, if any is due.
     pub fn next_turn(&self, now: Time) -> Option<i64> {
-        self.first_due().filter(|(_, due_at)| *due_at <= now).map(|(key, _)| key)
+        self.schedule.due(now).next()
     }
 
     pub fn next_deadline(&self) -> Time {
         let report_at = self.reported.1 + REPORT_INTERVAL_S;
-        self.first_due().map_or(report_at, |(_, due_at)| due_at.min(report_at))
+        self.schedule.first().map_or(report_at, |due_at| due_at.min(report_at))
     }
 
     pub fn poll_report(&mut self, now: Time, next_turn: Option<i64>) -> Option<WorkerReport> {
@@ -143,6 +148,7 @@ impl Worker {
     /// It takes a clock, because it reports how long the turn took.
     pub fn run_turn(&mut self, key: i64, clock: impl Fn() -> Time) {
         let Some(leased) = self.matches.get_mut(&key) else { return };
+        let was_due_at = leased.due_at;
         match leased.run(&self.library, clock, &mut self.faults) {
             Ok(turn) => {
                 self.load.add_turn(turn.seconds, (turn.ticks > 0).then_some(turn.lag_s));
@@ -154,6 +160,7 @@ impl Worker {
                 self.matches.remove(&key);
             }
         }
+        self.schedule.replace(key, Some(was_due_at), self.due_at(key));
     }
 
     /// The next error message for the author of the rules.
@@ -161,10 +168,7 @@ impl Worker {
         self.faults.pop_front()
     }
 
-    fn first_due(&self) -> Option<(i64, Time)> {
-        self.matches
-            .iter()
-            .map(|(key, leased)| (*key, leased.due_at))
-            .min_by(|one, other| one.1.total_cmp(&other.1))
+    fn due_at(&self, key: i64) -> Option<Time> {
+        self.matches.get(&key).map(|leased| leased.due_at)
     }
 }

@@ -22,6 +22,8 @@ use watchdog::Watchdog;
 
 /// How long one frame works or waits, before the engine gets its turn.
 const FRAME_S: f64 = 0.02;
+/// While matches are due, the socket is read no more often than this.
+const READ_INTERVAL_S: f64 = 0.001;
 const REDIAL_S: f64 = 0.25;
 
 pub struct WorkerDriver {
@@ -95,7 +97,7 @@ impl WorkerDriver {
     }
 
     fn work(&mut self) -> Result<(), String> {
-        let end = clock::now() + FRAME_S;
+        let (end, mut read_at) = (clock::now() + FRAME_S, f64::NEG_INFINITY);
         loop {
             let now = clock::now();
             let turn = self.worker.next_turn(now).filter(|_| now < end);
@@ -105,9 +107,13 @@ impl WorkerDriver {
                 None if now >= end => return Ok(()),
                 None => {}
             }
+            if turn.is_some() && now < read_at + READ_INTERVAL_S {
+                continue;
+            }
             // After a turn it doesn't wait, because the report that ends the turn is still to go.
             let until = if turn.is_some() { now } else { self.worker.next_deadline().min(end) };
             self.link.receive(until, |order| self.worker.handle_order(clock::now(), order))?;
+            read_at = clock::now();
         }
     }
 

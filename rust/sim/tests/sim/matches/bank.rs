@@ -49,16 +49,22 @@ pub fn padded_bank(info: &[(&str, i64)], purse: i64, numbers: i64) -> Rulebook {
 }
 
 pub fn bank_with(info: Vec<(&str, Value)>, purse: i64, numbers: i64) -> Rulebook {
+    bank_without("", info, purse, numbers)
+}
+
+/// The rules lack that method.
+pub fn bank_without(method: &str, info: Vec<(&str, Value)>, purse: i64, numbers: i64) -> Rulebook {
     let parameter = || Parameter { name: "number".to_owned(), kind: Kind::Int, shape: None };
     let signature = |count| Signature { parameters: vec![parameter(); count], ..Signature::default() };
-    let methods = METHODS.map(|(name, count)| (name.to_owned(), signature(count)));
+    let methods = METHODS.into_iter().filter(|(name, _)| *name != method);
+    let methods = methods.map(|(name, count)| (name.to_owned(), signature(count)));
     let info = Value::dictionary(info.into_iter().chain([("name", Value::text("bank"))]));
     let make = move |setup: &Setup| {
         let seed = setup.seed.expect("nothing is predicted");
         let padding = (0..numbers).map(|index| (1 << 60) + index).collect();
         Box::new(Bank { seed, slots: 0, state: State { purse, padding, ..State::default() } }) as _
     };
-    Rulebook { info: Rc::new(Info::new(&info, methods.into()).unwrap()), make: Rc::new(make) }
+    Rulebook { info: Rc::new(Info::new(&info, methods.collect()).unwrap()), make: Rc::new(make) }
 }
 
 #[derive(Clone, Default)]

@@ -11,7 +11,7 @@ use deltaplan_zone::client::Request;
 use prost::Message;
 use serde_json::json;
 
-use super::bank::bank;
+use super::bank::{bank, bank_without, int};
 use super::table::Table;
 
 impl Table {
@@ -634,4 +634,35 @@ fn options_with_dictionaries_as_keys_cost_a_result_no_more_than_their_size() {
     table.end_by(ann);
     let stored = table.backend().database.results[0].options.to_string();
     assert!(stored.len() < 300 && stored.contains(r#"[[{\"a\":1},1]]"#), "{stored}");
+}
+
+#[test]
+fn rules_with_no_tick_get_a_third_of_the_turns_and_their_commands_and_timers_come_at_the_same_ticks() {
+    let [(ticking_turns, ticking), (idle_turns, idle)] = ["", "_tick"].map(|lacking| {
+        let (mut table, [ann, _]) = Table::with_rules(1, bank_without(lacking, Vec::new(), 100, 0), 1);
+        table.start_on_worker(false);
+        let turns = |table: &mut Table| {
+            Vec::from_iter(table.backend().events.drain(..).filter_map(|event| match event {
+                Event::Turn(turn) => Some(turn.tick),
+                _ => None,
+            }))
+        };
+        turns(&mut table);
+        table.run(10.0);
+        let quiet_turns = turns(&mut table).len();
+        let lend = |count: i64| {
+            table.run(0.01 * count as f64);
+            let (sent_at, tick) = (table.net.now, table.command(ann, "lend", &[count]).tick);
+            table.run_until(|table| int(&table.gamers[&ann].shown.view, "purse") == 100 + 5 * count);
+            assert!(turns(&mut table).contains(&(tick + count as u64)), "the timer of {count} ticks is late");
+            tick as f64 - sent_at * 30.0
+        };
+        (quiet_turns, Vec::from_iter((1..20).map(lend)))
+    });
+    assert!(ticking_turns >= 300 && idle_turns <= 110, "{idle_turns} turns against {ticking_turns}");
+    // A command's tick is a fixed time after it was sent, to within a frame and a tick.
+    let spread = |offsets: &[f64]| {
+        offsets.iter().flat_map(|one| offsets.iter().map(move |other| one - other)).fold(0.0, f64::max)
+    };
+    assert!(spread(&idle) < 1.6 && spread(&ticking) < 1.6, "{idle:?} against {ticking:?}");
 }

@@ -57,9 +57,13 @@ impl<T> Backlog<T> {
 
     /// Drops what is superseded, if the reader is behind.
     pub fn catch_up(&mut self, now: Time) {
-        if self.entries.front().is_some_and(|oldest| now - oldest.queued_at > WINDOW_S) {
+        let Some(oldest_at) = self.entries.front().map(|oldest| oldest.queued_at) else { return };
+        if now - oldest_at > WINDOW_S {
             self.next_prune = now + PRUNE_INTERVAL_S;
             self.prune(WINDOW_S, usize::MAX);
+        } else {
+            // Until then a push needn't look at the oldest entry, which has likely left the cache.
+            self.next_prune = self.next_prune.max(oldest_at + WINDOW_S - PRUNE_INTERVAL_S);
         }
     }
 

@@ -2,7 +2,7 @@
 
 mod arbitrary;
 
-use deltaplan_protocol::binary::Batch;
+use deltaplan_protocol::binary::{Batch, state_times};
 use deltaplan_protocol::v1::envelope::Msg;
 use deltaplan_protocol::v1::{self, AddonStates};
 use deltaplan_protocol::{
@@ -65,6 +65,28 @@ fn the_compact_form_is_the_one_that_the_proto_file_describes() {
     assert_eq!(read_generated(msg.clone(), ""), Ok(frame.clone()));
     let written = Encoding::Binary.encode_own(&read(Contract::built_in(), &frame).unwrap()).into_frame();
     assert_eq!(v1::Envelope::decode(written.bytes()).unwrap().msg, Some(msg));
+}
+
+#[test]
+fn skimming_finds_the_time_of_each_kind_of_state_and_of_no_other_frame() {
+    let axes = json!({"x": 1234.5, "y": 0.123_456_7});
+    let states = [
+        json!({"t": 1.5}),
+        json!({"t": 900.25, "pilotId": "bot-3", "isBot": true, "pos": axes, "rot": {"w": 1}, "vel": axes}),
+        json!({"t": 2.0, "pilotId": "Ann", "name": "Ann", "phase": "PILOT_PHASE_FLY", "colors": {"sat": 1}, "rot": {}}),
+        json!({"t": 3.0, "controlMode": "CONTROL_MODE_RATE", "pilotRel": axes, "vario": 2}),
+        json!({"t": 4.0}),
+    ];
+    let encode = |frame| Encoding::Binary.encode_own(&read(Contract::built_in(), &frame).unwrap());
+    let mut batch = Batch::default();
+    for state in states {
+        let Encoded::State(state) = encode(json!({"fromId": "7", "pilotState": state})) else {
+            panic!("no state")
+        };
+        batch.push(&state);
+    }
+    assert_eq!(Vec::from_iter(state_times(batch.finish().bytes()).unwrap()), [1.5, 900.25, 2.0, 3.0, 4.0]);
+    assert!(state_times(encode(json!({"ping": {}})).into_frame().bytes()).is_none());
 }
 
 #[test]

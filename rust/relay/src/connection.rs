@@ -151,6 +151,6 @@ impl Connection {
     pub fn count_dropped_states(&mut self, stats: &mut Stats) {
         let dropped = self.outbox.take_dropped_states();
         stats.dropped_states += dropped;
-        stats.thinned_states += if self.outbox.uses_receipts() { dropped } else { 0 };
+        stats.thinned_states += if dropped > 0 && self.outbox.uses_receipts() { dropped } else { 0 };
     }
 }

@@ -11,6 +11,8 @@ use deltaplan_protocol::rates::LANE_OFFERS;
 use deltaplan_protocol::v1::{AddonFragment, AddonLink, AddonSignal};
 use deltaplan_protocol::{Class, Envelope, Feature, Features, Frame, FrameError, FrameRef, Message, Payload};
 
+use rustc_hash::FxHashMap;
+
 use super::allowance::Allowance;
 use super::channel::Pace;
 use super::connection::{Connection, KEPT_SEAT_SILENCE_S, Responsiveness, Schedules};
@@ -35,8 +37,8 @@ pub(super) enum Timeout {
 
 #[derive(Default)]
 pub(super) struct Connections {
-    /// Boxed, so that the tree is small enough to stay in the cache: each delivery searches it.
-    by_id: BTreeMap<ConnId, Box<Connection>>,
+    /// Boxed, so that the table is small enough to stay in the cache: each delivery searches it.
+    by_id: FxHashMap<ConnId, Box<Connection>>,
     last_id: ConnId,
     count_by_ip: BTreeMap<IpAddr, usize>,
     schedule: Schedules,
@@ -98,8 +100,11 @@ impl Connections {
         }
     }
 
+    /// The oldest first.
     pub fn ids(&self) -> Vec<ConnId> {
-        self.by_id.keys().copied().collect()
+        let mut ids = Vec::from_iter(self.by_id.keys().copied());
+        ids.sort_unstable();
+        ids
     }
 
     pub fn origin(&self, id: ConnId) -> Option<Origin> {
@@ -284,7 +289,15 @@ impl Connections {
         }
     }
 
-    pub fn send(&mut self, now: Time, id: ConnId, payload: &mut Payload, class: Class) {
+    pub fn send_to_all(&mut self, now: Time, ids: &[ConnId], payload: &mut Payload) {
+        // On a busy relay the outboxes have left the cache. In this short loop the processor waits for all at once.
+        let outboxes = ids.iter().filter_map(|id| self.outbox(*id));
+        std::hint::black_box(outboxes.fold(false, |any, it| any | it.is_closing() | it.is_empty()));
+        let class = payload.class();
+        ids.iter().for_each(|id| self.send(now, *id, payload, class));
+    }
+
+    fn send(&mut self, now: Time, id: ConnId, payload: &mut Payload, class: Class) {
         let Some(connection) = self.by_id.get_mut(&id).filter(|it| !it.outbox.is_closing()) else { return };
         let outbox = &mut connection.outbox;
         // A state that joins waiting messages leaves no sooner than they do, and most states do that.

@@ -6,7 +6,7 @@ use deltaplan_link::Endpoint;
 use deltaplan_link::roster::MatchNews;
 use deltaplan_link::streams::{StreamId, multicast};
 use deltaplan_protocol::v1::{AddonChannel, AddonDatagram};
-use deltaplan_protocol::{DATAGRAM_LANES, Envelope, Message, Payload, json};
+use deltaplan_protocol::{DATAGRAM_LANES, Envelope, MAX_MEMBERS, Message, Payload, json};
 
 use super::arrival::Pilot;
 use super::output::Output;
@@ -36,7 +36,8 @@ pub(super) fn forward(
     let text = canonical_state.map(|body| json::forward(&envelope.from_id, body)).transpose();
     let payload = text.and_then(|text| Payload::checked(envelope, text)).map_err(Refusal::bad_message)?;
     let seats = zone.seats().iter().filter(|seat| !direct_ids.contains(&seat.peer.id));
-    let to = seats.filter_map(|seat| seat.connection()).filter(|other| *other != id).collect();
+    let mut to = Vec::with_capacity(MAX_MEMBERS);
+    to.extend(seats.filter_map(|seat| seat.connection()).filter(|other| *other != id));
     outputs.push_back(Output::Send { to, payload: Box::new(payload) });
     if let Some(state) = zone_state {
         request.zones.change(zone.code, |zone| zone.handle_zone_state(request.now, state));

@@ -574,10 +574,7 @@ impl Relay {
 
     fn carry_out(&mut self, now: Time, output: Output) {
         match output {
-            Output::Send { to, mut payload } => {
-                let class = payload.class();
-                to.into_iter().for_each(|id| self.connections.send(now, id, &mut payload, class));
-            }
+            Output::Send { to, mut payload } => self.connections.send_to_all(now, &to, &mut payload),
             Output::Agree(id, features) => self.connections.agree(id, features),
             Output::OpenLane(id, offer) => self.connections.open_lane(now, id, *offer),
             Output::Refuse { id, request_id, refusal } => self.refuse(now, id, request_id, refusal),

@@ -46,6 +46,11 @@ impl Background {
         Ok(Self { handle, busy: Busy { _sender: busy }, running: Some((stop, thread)) })
     }
 
+    /// Uses an event loop that its owner runs and ends.
+    pub fn borrow(handle: Handle) -> Self {
+        Self { handle, busy: Busy { _sender: mpsc::channel(1).0 }, running: None }
+    }
+
     pub fn handle(&self) -> &Handle {
         &self.handle
     }

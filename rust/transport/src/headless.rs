@@ -57,9 +57,13 @@ impl HeadlessPlayer {
         });
     }
 
-    /// Thousands of lanes on one machine would measure that machine.
-    pub fn keep_to_websocket(&self) {
-        self.client.with(|client, _| client.configure(&Settings { use_udp: false, ..Settings::default() }));
+    /// Thousands of players can then share one thread. Call it before `enter`.
+    pub fn run_on(&self, runtime: tokio::runtime::Handle) {
+        self.client.run_on(runtime);
+    }
+
+    pub fn set_use_udp(&self, use_udp: bool) {
+        self.client.with(|client, _| client.configure(&Settings { use_udp, ..Settings::default() }));
     }
 
     /// Follow it with [`update_search`](Self::update_search) after each `update`.

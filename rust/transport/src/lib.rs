@@ -40,7 +40,7 @@ mod socket;
 mod system;
 pub mod threads;
 #[cfg(feature = "native")]
-mod udp;
+pub mod udp;
 #[cfg(feature = "web")]
 pub mod web;
 #[cfg_attr(not(feature = "worker"), path = "left_out/worker.rs")]

@@ -26,8 +26,8 @@ const READS_PER_TURN: usize = 64;
 const BUFFER_BYTES: usize = 2 << 20;
 
 /// The client or the relay, behind its lock.
-pub(crate) trait PathOwner {
-    /// Hands over the events, and takes the commands that wait.
+pub trait PathOwner {
+    /// Hands over the events, and takes the commands that wait. If it leaves some, it notifies [`wake`](Self::wake).
     fn exchange(&self, events: &mut Vec<(PathId, PathEvent)>, commands: &mut Vec<PathCommand>);
     /// It is notified when there are commands.
     fn wake(&self) -> &Notify;
@@ -136,7 +136,7 @@ pub(crate) async fn run(socket: Socket, owner: &impl PathOwner, is_server: bool)
 }
 
 /// The same for a client, which gets its socket when it first needs one.
-pub(crate) async fn run_client(owner: &impl PathOwner) {
+pub async fn run_client(owner: &impl PathOwner) {
     loop {
         owner.wake().notified().await;
         match Socket::bind_everywhere(0) {
@@ -157,21 +157,18 @@ async fn serve(socket: &Socket, owner: &impl PathOwner, mut endpoint: Endpoint) 
         if endpoint.next_deadline().is_some_and(|deadline| deadline <= clock::now()) {
             endpoint.handle_timeout(clock::now());
         }
-        loop {
-            std::iter::from_fn(|| endpoint.poll_transmit()).for_each(|datagram| socket.send(&datagram));
-            events.extend(std::iter::from_fn(|| endpoint.poll_event()));
-            owner.exchange(&mut events, &mut commands);
-            if commands.is_empty() {
-                break;
+        events.extend(std::iter::from_fn(|| endpoint.poll_event()));
+        owner.exchange(&mut events, &mut commands);
+        for command in commands.drain(..) {
+            if let PathCommand::Open { remote: Remote::Peer { .. }, .. } = &command {
+                endpoint.set_local_addresses(socket.local_addresses());
             }
-            for command in commands.drain(..) {
-                if let PathCommand::Open { remote: Remote::Peer { .. }, .. } = &command {
-                    endpoint.set_local_addresses(socket.local_addresses());
-                }
-                endpoint.handle_command(clock::now(), command);
-            }
+            endpoint.handle_command(clock::now(), command);
         }
-        if !is_drained {
+        std::iter::from_fn(|| endpoint.poll_transmit()).for_each(|datagram| socket.send(&datagram));
+        events.extend(std::iter::from_fn(|| endpoint.poll_event()));
+        // The owner's own wake-up would let this task run on and on, so it gives way to the thread's others first.
+        if !is_drained || !events.is_empty() || owner.wake().notified().now_or_never().is_some() {
             tokio::task::yield_now().await;
             continue;
         }

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 
+use deltaplan_link::Deadlines;
 use deltaplan_link::path::{PathCommand, PathEvent, PathId, Remote};
 use deltaplan_link::time::{Time, earliest};
 use deltaplan_protocol::v1::AddonDescription;
 use rand::Rng;
 use rtc_stun::attributes::ATTR_USERNAME;
 use rtc_stun::message::{BINDING_REQUEST, BINDING_SUCCESS, METHOD_BINDING, Message};
+use rustc_hash::FxHashMap;
 
-use crate::clock::Deadlines;
 use crate::context::Context;
 use crate::path::{Outcome, Path};
 use crate::routes::{Route, Source};
@@ -34,9 +35,9 @@ pub struct Endpoint {
     cx: Context,
     stun_server: Option<StunServer>,
     local_addresses: Vec<SocketAddr>,
-    paths: HashMap<PathId, Entry>,
+    paths: FxHashMap<PathId, Entry>,
     tags: HashMap<Tag, PathId>,
-    deadlines: Deadlines,
+    deadlines: Deadlines<PathId>,
 }
 
 impl Endpoint {
@@ -46,7 +47,7 @@ impl Endpoint {
             cx: Context::new()?,
             stun_server: is_server.then(StunServer::new),
             local_addresses: Vec::new(),
-            paths: HashMap::new(),
+            paths: FxHashMap::default(),
             tags: HashMap::new(),
             deadlines: Deadlines::default(),
         })
@@ -114,7 +115,7 @@ impl Endpoint {
         if self.cx.turn.next_deadline().is_some_and(|at| at <= now) {
             self.cx.turn.handle_timeout(&self.cx.clock, &mut self.cx.outbox);
         }
-        for path in self.deadlines.due(now) {
+        for path in Vec::from_iter(self.deadlines.due(now)) {
             self.drive(path, |_, _| Ok(()));
         }
     }

@@ -140,8 +140,8 @@ impl Outbox {
         } else if self.queue.is_empty() && now < self.held_until {
             self.held_until = self.held_until.max(now + self.usual_hold_s());
         }
-        self.queue.push(now, message, class);
-        self.count_dropped_states();
+        let dropped = self.queue.push(now, message, class);
+        self.count_dropped_states(dropped);
     }
 
     /// Sends a WebSocket ping ahead of all that waits.
@@ -219,7 +219,8 @@ impl Outbox {
         }
         let batch_bytes = batch_bytes.unwrap_or(BATCH_BYTES);
         let frame = self.next_frame.take().or_else(|| self.take_frame(now, batch_bytes, on_sent));
-        self.count_dropped_states();
+        let dropped = self.queue.take_dropped_states();
+        self.count_dropped_states(dropped);
         let was_writing = std::mem::replace(&mut self.is_writing, frame.is_some());
         if let Some((frame, delivery)) = frame {
             if let Some(window) = &mut self.window {
@@ -314,10 +315,11 @@ impl Outbox {
         if self.is_urgent { f64::NEG_INFINITY } else { self.held_until }
     }
 
-    fn count_dropped_states(&mut self) {
-        let count = self.queue.take_dropped_states();
-        self.dropped_states += count;
-        self.receipts.count_thinned(count);
+    fn count_dropped_states(&mut self, count: u64) {
+        if count > 0 {
+            self.dropped_states += count;
+            self.receipts.count_thinned(count);
+        }
     }
 }
 

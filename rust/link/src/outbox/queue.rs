@@ -25,9 +25,11 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn push(&mut self, now: Time, message: Encoded, class: Class) {
+    /// Returns how many states it has dropped for that.
+    pub fn push(&mut self, now: Time, message: Encoded, class: Class) -> u64 {
         let size = message.size();
         self.backlog.push(now, message, class, size);
+        self.backlog.take_dropped_states()
     }
 
     pub fn is_empty(&self) -> bool {

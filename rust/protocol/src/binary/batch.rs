@@ -7,8 +7,8 @@ use super::pack::PackedState;
 use crate::frame::Frame;
 
 /// The numbers of `Envelope.addon_states` and `AddonStates.integers`.
-const STATES_FIELD: u32 = 103;
-const INTEGERS_FIELD: u32 = 100;
+pub(super) const STATES_FIELD: u32 = 103;
+pub(super) const INTEGERS_FIELD: u32 = 100;
 /// Room for a leader's bots.
 const USUAL_BYTES: usize = 1024;
 

@@ -39,7 +39,7 @@ fn its_counts_agree_with_the_servers_in_both_encodings() -> Result<()> {
 }
 
 #[test]
-fn the_addons_own_client_flies_on_either_path() -> Result<()> {
+fn its_pilots_fly_on_either_path() -> Result<()> {
     let server = Server::start(&[])?;
     for path in ["udp", "websocket"] {
         // A starved client may drop a state for its successor, which fails the run but not its report.

@@ -131,6 +131,13 @@ impl Driver for ClientDriver {
     }
 }
 
+impl ClientDriver {
+    /// Call it before connecting. The client then starts no thread, and its tasks last as long as that event loop.
+    pub(crate) fn run_on(&self, runtime: Handle) {
+        self.shared.start_tasks(lock(&self.shared.thread).insert(Background::borrow(runtime)));
+    }
+}
+
 impl Drop for ClientDriver {
     fn drop(&mut self) {
         self.shared.tell(Client::disconnect);
@@ -308,12 +315,16 @@ impl Shared {
         if let Some(background) = &*thread {
             return Ok(background.handle().clone());
         }
-        let runtime = thread.insert(Background::start("deltaplan-client")?).handle().clone();
+        Ok(self.start_tasks(thread.insert(Background::start("deltaplan-client")?)))
+    }
+
+    fn start_tasks(self: &Arc<Self>, background: &Background) -> Handle {
+        let runtime = background.handle().clone();
         runtime.spawn(self.clone().run_timer());
         let shared = self.clone();
         runtime.spawn(async move { udp::run_client(&shared).await });
         runtime.spawn(self.clone().pass_reachability_on());
-        Ok(runtime)
+        runtime
     }
 
     async fn pass_reachability_on(self: Arc<Self>) {

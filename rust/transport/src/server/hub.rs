@@ -19,6 +19,9 @@ use crate::pump::{BATCH_BYTES, Batch, Endpoint, Incoming};
 use crate::udp::PathOwner;
 use crate::{clock, lock};
 
+/// The lanes send this many packets, and then the UDP socket is read again.
+const PACKETS_PER_TURN: usize = 64;
+
 /// Hears each event before any reply that follows from it is written. It runs under the relay's
 /// lock, so it must be quick and must not call the server.
 pub type Observer = Box<dyn FnMut(RelayEvent) + Send>;
@@ -84,9 +87,8 @@ impl Hub {
         run_timer(&self.timer, || panics::contain(&self.state, tick).unwrap_or(None)).await;
     }
 
-    /// Writes what the relay has for each connection. It runs after the connections that have
-    /// something to read, so a busy server finds several frames for one write, and a quiet one
-    /// delays nothing.
+    /// Writes what the relay has for each connection. It lets those that have something to read go first, also between
+    /// its batches. So on a busy server only the writes wait, and each of them then carries more. A quiet one delays nothing.
     pub(super) async fn run_fan_out(&self) {
         let (mut frames, mut writes) = (Vec::new(), Vec::new());
         loop {
@@ -102,6 +104,9 @@ impl Hub {
                         link.hand_back();
                     }
                 }
+                if frames.len() >= BATCH_BYTES {
+                    tokio::task::yield_now().await;
+                }
             }
         }
     }
@@ -111,7 +116,7 @@ impl PathOwner for Hub {
     fn exchange(&self, events: &mut Vec<(PathId, PathEvent)>, commands: &mut Vec<PathCommand>) {
         self.tell(|relay, now| {
             events.drain(..).for_each(|(path, event)| relay.handle_path(now, path, event));
-            commands.extend(std::iter::from_fn(|| relay.poll_path(now)));
+            commands.extend(std::iter::from_fn(|| relay.poll_path(now)).take(PACKETS_PER_TURN));
         });
     }
 

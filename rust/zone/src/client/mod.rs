@@ -50,7 +50,7 @@ pub use notice::{Notice, Owner, TableUpdate};
 use poses::{ExtraChange, Flight, FlightSettings, PilotEvent, Tracks};
 use recovery::{Recovery, Situation};
 use session::Session;
-pub use session::{Identity, Settings};
+pub use session::{Identity, Settings, lane_addresses};
 pub use simulator::LinkQuality;
 use simulator::{Direction, PacketSimulator};
 

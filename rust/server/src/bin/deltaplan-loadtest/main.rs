@@ -1,6 +1,5 @@
 //! `deltaplan-loadtest`: flies made-up pilots against a server, or plays matches on it, and reports what arrived.
 
-mod addon;
 mod flight;
 mod matches;
 mod pilot;
@@ -14,19 +13,20 @@ use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, value_parser};
 use deltaplan_link::roster::MAX_BOTS;
 use deltaplan_protocol::{Encoding, MAX_MEMBERS};
+use deltaplan_transport::clock;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use tokio::task::{LocalSet, spawn_local};
+use tokio::task::LocalSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use addon::{Addon, Path};
-use pilot::Pilot;
+use flight::Flight;
+use pilot::{Path, Pilot};
 use schedule::Schedule;
 use tally::{Report, Tally};
 
@@ -59,12 +59,12 @@ struct Options {
     /// The encoding to ask for; a server without binary frames gets JSON
     #[arg(long, default_value = "binary", ignore_case = true, value_parser = encodings())]
     encoding: Encoding,
-    /// Fly the addon's own client on this path, at a thread for each pilot [default: a light client on the WebSocket]
-    #[arg(long, ignore_case = true, conflicts_with = "rules")]
-    path: Option<Path>,
+    /// Whether each pilot opens a UDP lane, as a game does
+    #[arg(long, default_value = "websocket", ignore_case = true)]
+    path: Path,
     /// States a second from each pilot and bot; 0 keeps them silent
-    #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(..=100_000))]
-    rate: u32,
+    #[arg(long, default_value_t = 10.0, value_parser = rate)]
+    rate: f64,
     /// Seconds to fly
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
     duration: u32,
@@ -77,13 +77,18 @@ struct Options {
     /// For the benchmarks: add a field to each state that the contract doesn't know
     #[arg(long, hide = true)]
     own_field: bool,
+    /// For the benchmarks: leave the delays of the first second out, in which both ends still allocate their buffers
+    #[arg(long, hide = true)]
+    warm_up: bool,
     #[command(flatten)]
     matches: matches::MatchOptions,
 }
 
-enum Flyer {
-    Light(Box<Pilot>),
-    Addon(Addon),
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|rate| (0.0..=100_000.0).contains(rate))
+        .ok_or("it must be a number from 0 to 100000")
 }
 
 fn encodings() -> impl TypedValueParser<Value = Encoding> {
@@ -111,13 +116,14 @@ async fn test(options: &Options) -> Result<bool> {
     let Options { server, game_version, .. } = options;
     if let Some(rules) = &options.matches.rules {
         let &Options { zones, pilots: players, rate, duration, .. } = options;
-        let load = matches::Load { server, game_version, zones, players, rate, duration_s: duration.into() };
+        let (uses_udp, duration_s) = (options.path == Path::Udp, duration.into());
+        let load = matches::Load { server, game_version, zones, players, rate, uses_udp, duration_s };
         if let Some(mode) = &options.matches.queue {
             let report = queue::run(&options.matches, rules, mode, load)?;
             print(&report, options.json);
             return Ok(report.started < report.players);
         }
-        let report = matches::run(&options.matches, rules, load)?;
+        let report = matches::run(&options.matches, rules, load).await?;
         print(&report, options.json);
         return Ok(report.lost > 0);
     }
@@ -132,32 +138,29 @@ fn print(report: &(impl Display + Serialize), as_json: bool) {
 
 async fn run(options: &Options) -> Result<Report> {
     let &Options { zones, pilots, bots, rate, duration, own_field, .. } = options;
-    let entering = stream::iter(0..zones).map(|_| fill_zone(options)).buffer_unordered(CONCURRENT_ZONES);
-    let connected: Vec<Flyer> = entering.try_concat().await?;
+    let tally = Rc::new(RefCell::new(Tally::new(u64::from(pilots) - 1)));
+    let entering =
+        stream::iter(0..zones).map(|_| fill_zone(options, &tally)).buffer_unordered(CONCURRENT_ZONES);
+    let connected: Vec<Rc<Flight>> = entering.try_concat().await?;
     eprintln!("Flying {zones} zones of {pilots} pilots at {rate} Hz for {duration} s");
 
-    let start = Instant::now();
-    let ticks = u64::from(rate) * u64::from(duration);
-    let encoding = match &connected[0] {
-        Flyer::Light(pilot) => Encoding::agreed_by(pilot.features),
-        Flyer::Addon(addon) => addon.encoding,
-    };
-    let tally = Rc::new(RefCell::new(Tally::new(u64::from(pilots) - 1, encoding)));
+    let (start, ticks) = (Instant::now(), (rate * f64::from(duration)) as u64);
+    let first_at = clock::now();
     let total = connected.len();
-    for (index, flyer) in (0..).zip(connected) {
+    for (index, flight) in (0..).zip(connected) {
         // Real pilots are not in step, and a server that got a zone's states together could
         // write them together. Nor are the zones' leaders, whose bots would all come in one burst.
         let zone = index / pilots;
         let slot = (index + zone) % pilots * zones + zone;
         let (phase, bots) = (f64::from(slot) / total as f64, if index % pilots == 0 { bots } else { 0 });
         let full_shift = u64::from(zone + index % pilots);
-        let schedule = Schedule { start, rate, phase, ticks, full_shift, bots, own_field };
-        match flyer {
-            Flyer::Light(pilot) => spawn_local(flight::fly(*pilot, schedule, tally.clone())),
-            Flyer::Addon(addon) => spawn_local(addon.fly(schedule, tally.clone())),
-        };
+        flight.take_off(Schedule { start: first_at, rate, phase, ticks, full_shift, bots, own_field });
     }
 
+    if options.warm_up {
+        sleep(Duration::from_secs(1)).await;
+        tally.borrow_mut().forget_delays();
+    }
     let end = start + Duration::from_secs(duration.into());
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} s, {msg} delivered")?;
     let progress = ProgressBar::new(duration.into()).with_style(style);
@@ -175,21 +178,23 @@ async fn run(options: &Options) -> Result<Report> {
     Ok(tally.borrow().report(planned))
 }
 
-/// One zone's pilots, connected and inside.
-async fn fill_zone(options: &Options) -> Result<Vec<Flyer>> {
-    let mut pilots = Vec::new();
-    let mut code = None;
+/// One zone's pilots, each inside and on its path.
+async fn fill_zone(options: &Options, tally: &Rc<RefCell<Tally>>) -> Result<Vec<Rc<Flight>>> {
+    let Options { server, game_version, encoding, path, .. } = options;
+    let (mut flights, mut code) = (Vec::new(), None);
     for _ in 0..options.pilots {
-        let Options { server, game_version, .. } = options;
-        pilots.push(if let Some(path) = options.path {
-            let addon = Addon::enter(server, game_version, (options.encoding, path), code).await?;
-            code = Some(addon.code.clone());
-            Flyer::Addon(addon)
-        } else {
-            let mut pilot = Pilot::connect(server, game_version, options.encoding).await?;
-            code = Some(pilot.enter(code).await?);
-            Flyer::Light(pilot.into())
-        });
+        let mut pilot = Pilot::connect(server, game_version, *encoding, *path).await?;
+        code = Some(pilot.enter(code).await?);
+        tally.borrow_mut().counts.encoding = Encoding::agreed_by(pilot.features).name();
+        flights.push(Flight::begin(pilot, tally.clone()));
     }
-    Ok(pilots)
+    let deadline = Instant::now() + pilot::TIMEOUT;
+    while *path == Path::Udp && !flights.iter().all(|flight| flight.is_on_lane()) {
+        ensure!(
+            Instant::now() < deadline,
+            "the UDP lane doesn't open: it needs binary frames, and the server's UDP port"
+        );
+        sleep(Duration::from_millis(5)).await;
+    }
+    Ok(flights)
 }

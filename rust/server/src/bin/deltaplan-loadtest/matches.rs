@@ -17,10 +17,16 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+/// A player who waits for something is polled as often as the first, and any other as the second. Polling all of them
+/// often would take the core that they share with the server.
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
+const IDLE_POLL_S: f64 = 0.1;
 /// For each step before the clock starts, and for the last commands to be saved.
 const TIMEOUT_S: f64 = 15.0;
-const OPENING_INTERVAL_S: f64 = 0.02;
+/// Real matches don't tick in step, so they open this far apart. It is no whole share of a tick.
+const OPENING_INTERVAL_S: f64 = 0.023;
+/// Zones that are filled at the same time.
+const CONCURRENT_ZONES: usize = 32;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Matches on workers")]
@@ -51,7 +57,8 @@ pub struct Load<'a> {
     pub game_version: &'a str,
     pub zones: u32,
     pub players: u32,
-    pub rate: u32,
+    pub rate: f64,
+    pub uses_udp: bool,
     pub duration_s: f64,
 }
 
@@ -81,6 +88,7 @@ struct Player {
     phase: (u32, Phase),
     phase_since: Time,
     next_command_at: Time,
+    next_poll_at: Time,
     /// By id: when each command was sent, or accepted.
     under_way: HashMap<u64, Time>,
 }
@@ -98,7 +106,7 @@ struct Run<'a> {
     saves_us: Histogram<u64>,
 }
 
-pub fn run(options: &MatchOptions, rules: &str, load: Load) -> Result<Report> {
+pub async fn run(options: &MatchOptions, rules: &str, load: Load<'_>) -> Result<Report> {
     let histogram = || Histogram::new_with_max(600_000_000, 3);
     let mut run = Run {
         options,
@@ -110,27 +118,32 @@ pub fn run(options: &MatchOptions, rules: &str, load: Load) -> Result<Report> {
         answers_us: histogram()?,
         saves_us: histogram()?,
     };
-    (0..load.zones).try_for_each(|_| run.gather(&load))?;
+    let zones = Vec::from_iter(0..load.zones);
+    for zones in zones.chunks(CONCURRENT_ZONES) {
+        run.gather(&load, zones.len()).await?;
+    }
     run.is_opening = true;
-    for index in (0..run.players.len()).step_by(load.players as usize) {
+    let (start, is_leader) = (clock::now(), |index: &usize| run.players[*index].game.zone().is_leader());
+    let leaders = Vec::from_iter((0..run.players.len()).filter(is_leader));
+    for (number, index) in zones.into_iter().zip(leaders) {
+        run.until(start + OPENING_INTERVAL_S * f64::from(number) - clock::now(), |_| false).await?;
         run.open(index)?;
-        // Real matches don't tick in step.
-        run.until(OPENING_INTERVAL_S, |_| false)?;
     }
     let has_started =
-        run.until(TIMEOUT_S, |run| run.players.iter().all(|it| it.game.shown().view != Value::Nil))?;
+        run.until(TIMEOUT_S, |run| run.players.iter().all(|it| it.game.shown().view != Value::Nil)).await?;
     ensure!(has_started, "the matches don't start: do the rules need more than {} players?", load.players);
     eprintln!("Playing {} matches of {} players for {} s", load.zones, load.players, load.duration_s);
 
-    run.interval_s = (load.rate > 0).then(|| 1.0 / f64::from(load.rate));
+    run.interval_s = (load.rate > 0.0).then(|| 1.0 / load.rate);
     let spacing_s = run.interval_s.unwrap_or_default() / run.players.len() as f64;
     for (index, player) in (0..).zip(&mut run.players) {
         player.next_command_at = clock::now() + f64::from(index) * spacing_s;
+        player.next_poll_at = player.next_poll_at.min(player.next_command_at);
     }
-    run.until(load.duration_s, |_| false)?;
+    run.until(load.duration_s, |_| false).await?;
     run.is_opening = false;
     run.interval_s = None;
-    run.until(TIMEOUT_S, |run| run.players.iter().all(|player| player.under_way.is_empty()))?;
+    run.until(TIMEOUT_S, |run| run.players.iter().all(|player| player.under_way.is_empty())).await?;
 
     let percentiles =
         |times: &Histogram<u64>| [0.5, 0.99].map(|quantile| times.value_at_quantile(quantile) as f64 / 1e3);
@@ -141,32 +154,43 @@ pub fn run(options: &MatchOptions, rules: &str, load: Load) -> Result<Report> {
 }
 
 impl Run<'_> {
-    fn gather(&mut self, load: &Load) -> Result<()> {
-        let mut code = None;
+    async fn gather(&mut self, load: &Load<'_>, zones: usize) -> Result<()> {
+        let (first, mut codes) = (self.players.len(), vec![None; zones]);
         for _ in 0..load.players {
-            let game = HeadlessPlayer::new(self.rules, &self.options.rules_version).map_err(Error::msg)?;
-            game.enter(load.server, Identity::new("Load", load.game_version), code);
-            let index = self.players.len();
-            self.players.push(Player {
-                game,
-                phase: Default::default(),
-                phase_since: 0.0,
-                next_command_at: 0.0,
-                under_way: HashMap::new(),
-            });
-            let is_inside = self.until(TIMEOUT_S, |run| run.players[index].game.zone().is_inside())?;
-            ensure!(is_inside, "the server doesn't answer");
-            code = Some(self.players[index].game.zone().code.clone());
+            for code in codes {
+                let game =
+                    HeadlessPlayer::new(self.rules, &self.options.rules_version).map_err(Error::msg)?;
+                game.run_on(tokio::runtime::Handle::current());
+                game.set_use_udp(load.uses_udp);
+                game.enter(load.server, Identity::new("Load", load.game_version), code);
+                self.players.push(Player {
+                    game,
+                    phase: Default::default(),
+                    phase_since: 0.0,
+                    next_command_at: 0.0,
+                    next_poll_at: 0.0,
+                    under_way: HashMap::new(),
+                });
+            }
+            let are_inside = |run: &Self| run.players[first..].iter().all(|it| it.game.zone().is_inside());
+            ensure!(self.until(TIMEOUT_S, are_inside).await?, "the server doesn't answer");
+            codes =
+                self.players[first..][..zones].iter().map(|it| Some(it.game.zone().code.clone())).collect();
         }
         Ok(())
     }
 
     /// Returns whether it came about in time.
-    fn until(&mut self, timeout_s: f64, is_done: impl Fn(&Self) -> bool) -> Result<bool> {
+    async fn until(&mut self, timeout_s: f64, is_done: impl Fn(&Self) -> bool) -> Result<bool> {
         let deadline = clock::now() + timeout_s;
         while !is_done(self) && clock::now() < deadline {
-            (0..self.players.len()).try_for_each(|index| self.update(index))?;
-            std::thread::sleep(POLL_INTERVAL);
+            let now = clock::now();
+            for index in 0..self.players.len() {
+                if self.players[index].next_poll_at <= now {
+                    self.update(index)?;
+                }
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         Ok(is_done(self))
     }
@@ -197,6 +221,10 @@ impl Run<'_> {
                 self.report.sent += 1;
             }
         }
+        let is_waiting = !player.under_way.is_empty() || !player.game.zone().is_inside();
+        let command_at = self.interval_s.and(self.options.command.as_ref()).map(|_| player.next_command_at);
+        player.next_poll_at =
+            if is_waiting { now } else { command_at.unwrap_or(f64::INFINITY).min(now + IDLE_POLL_S) };
         Ok(())
     }
 

@@ -1,13 +1,14 @@
 //! One made-up pilot's way into a zone.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use deltaplan_protocol::{Contract, Encoding, Envelope, Feature, Features, FrameRef, Message, decode, v1};
 use deltaplan_transport::Stream;
-use deltaplan_transport::client::dial;
+use deltaplan_transport::client::{Dialed, dial};
 use deltaplan_zone::address::Address;
-use deltaplan_zone::client::Ending;
+use deltaplan_zone::client::{Ending, lane_addresses};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -16,29 +17,41 @@ use tokio_tungstenite::WebSocketStream;
 /// For each step of getting into a zone.
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Path {
+    Udp,
+    Websocket,
+}
+
 pub struct Pilot {
     pub socket: WebSocketStream<Box<dyn Stream>>,
     pub id: String,
     /// What the server has agreed to.
     pub features: Features,
+    /// Where the server answers on UDP, if the pilot has asked for a lane.
+    pub lane_addresses: Vec<SocketAddr>,
 }
 
 impl Pilot {
-    pub async fn connect(server: &str, game_version: &str, encoding: Encoding) -> Result<Self> {
+    pub async fn connect(server: &str, game_version: &str, encoding: Encoding, path: Path) -> Result<Self> {
         let Address::WebSocket(url) = Address::parse(server, |_| false)? else {
             unreachable!("no transport is registered");
         };
         let dialed =
             timeout(TIMEOUT, dial(&url, None)).await.with_context(|| format!("{url} doesn't answer"))?;
-        let socket = dialed.map_err(|error| anyhow!("cannot connect to {url}: {}", error.cause))?.socket;
-        let mut pilot = Self { socket, id: String::new(), features: Features::default() };
+        let Dialed { socket, peer } =
+            dialed.map_err(|error| anyhow!("cannot connect to {url}: {}", error.cause))?;
+        let mut pilot =
+            Self { socket, id: String::new(), features: Features::default(), lane_addresses: Vec::new() };
         let offered = Features::ALL.keep_if(Feature::Binary, encoding == Encoding::Binary);
-        let offered = offered.keep_if(Feature::Paths, false).names();
+        let offered = offered.keep_if(Feature::Paths, path == Path::Udp).names();
         let hello = json!({"hello": {"gameVersion": game_version, "name": "Load", "addonFeatures": offered}});
         let welcome =
             pilot.ask(hello, |it| if let Message::Welcome(it) = it { Some(it) } else { None }).await?;
         pilot.id = welcome.your_id;
         pilot.features = Features::shared_with(&welcome.addon_features);
+        let udp = welcome.addon_udp.filter(|_| pilot.features.has(Feature::Paths));
+        pilot.lane_addresses = udp.map(|udp| lane_addresses(&udp, peer)).unwrap_or_default();
         Ok(pilot)
     }
 

@@ -52,7 +52,7 @@ pub fn run(options: &MatchOptions, rules: &str, mode: &str, load: Load) -> Resul
     for (index, game) in games.iter_mut().enumerate() {
         let login = Login::new(server.clone(), Proof::Guest(random_seed()));
         let identity = Identity::new(&format!("Load {index}"), load.game_version);
-        game.keep_to_websocket();
+        game.set_use_udp(load.uses_udp);
         game.find_match(Caller { login, identity, extra_roots: None }, search.clone());
     }
     eprintln!("Searching with {} players", games.len());

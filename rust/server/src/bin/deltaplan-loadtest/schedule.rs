@@ -4,13 +4,11 @@ use deltaplan_link::Time;
 use deltaplan_protocol::v1::PilotPhase;
 use deltaplan_protocol::{Encoding, Envelope, PilotState};
 use serde_json::json;
-use tokio::time::Instant;
 
 #[derive(Clone, Copy)]
 pub struct Schedule {
-    /// Also the zero of each state's `t`, from which its delay is read.
-    pub start: Instant,
-    pub rate: u32,
+    pub start: Time,
+    pub rate: f64,
     /// The part of a period by which this pilot is behind the first.
     pub phase: f64,
     pub ticks: u64,
@@ -23,15 +21,11 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn now(&self) -> Time {
-        self.start.elapsed().as_secs_f64()
-    }
-
     pub fn due_at(&self, tick: u64) -> Option<Time> {
-        (tick < self.ticks).then(|| (tick as f64 + self.phase) / f64::from(self.rate))
+        (tick < self.ticks).then(|| self.start + (tick as f64 + self.phase) / self.rate)
     }
 
-    /// Those of the pilot `id` and of its bots.
+    /// Those of the pilot `id` and of its bots. Their `t` is the time, from which their delay is read.
     pub fn states(
         &self,
         id: &str,
@@ -41,7 +35,7 @@ impl Schedule {
     ) -> impl Iterator<Item = Envelope> + use<> {
         // The compact form holds milliseconds. JSON has room for more, and its delays can be shorter than one.
         let steps = if encoding == Encoding::Binary { 1e3 } else { 1e6 };
-        let is_full = (tick + self.full_shift).is_multiple_of(self.rate.into());
+        let is_full = (tick + self.full_shift).is_multiple_of(self.rate.ceil() as u64);
         let state = self.state(id, (now * steps).round() / steps, is_full);
         let own = state.clone();
         let bot =

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use deltaplan_protocol::Encoding;
+use deltaplan_protocol::Class;
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ pub struct Tally {
 #[derive(Clone, Default, Serialize)]
 pub struct Report {
     /// What the server agreed to.
-    encoding: &'static str,
+    pub encoding: &'static str,
     pub sent: u64,
     /// States that were due, but whose connection was gone or blocked.
     unsent: u64,
@@ -43,10 +43,13 @@ pub struct Report {
 }
 
 impl Tally {
-    pub fn new(receivers: u64, encoding: Encoding) -> Self {
+    pub fn new(receivers: u64) -> Self {
         let histogram = || Histogram::new_with_max(3_600_000_000, 3).expect("the bounds are valid");
-        let counts = Report { encoding: encoding.name(), ..Report::default() };
-        Self { receivers, counts, delays_us: histogram(), send_lags_us: histogram() }
+        Self { receivers, counts: Report::default(), delays_us: histogram(), send_lags_us: histogram() }
+    }
+
+    pub fn count_sent(&mut self, class: Class) {
+        self.counts.sent += u64::from(matches!(class, Class::State { .. }));
     }
 
     pub fn count_send_lag(&mut self, lag_s: f64) {
@@ -56,6 +59,11 @@ impl Tally {
     pub fn count_delivered(&mut self, delay_s: f64) {
         self.counts.delivered += 1;
         self.delays_us.saturating_record((delay_s * 1e6) as u64);
+    }
+
+    pub fn forget_delays(&mut self) {
+        self.delays_us.reset();
+        self.send_lags_us.reset();
     }
 
     pub fn count_disconnect(&mut self, cause: String) {

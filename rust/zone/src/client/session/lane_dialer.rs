@@ -26,7 +26,7 @@ impl LaneDialer {
     /// `peer` is the server's end of the WebSocket to `address`, if that is known.
     pub fn new(udp: Option<&AddonUdp>, address: &Address, peer: Option<SocketAddr>) -> Self {
         let peer = peer.or_else(|| named(address));
-        let servers = udp.zip(peer).map(|(udp, peer)| servers(udp, peer)).unwrap_or_default();
+        let servers = udp.zip(peer).map(|(udp, peer)| lane_addresses(udp, peer)).unwrap_or_default();
         Self { servers, ..Self::default() }
     }
 
@@ -69,7 +69,8 @@ fn named(address: &Address) -> Option<SocketAddr> {
     Some(SocketAddr::new(ip, url.port_or_known_default()?))
 }
 
-fn servers(udp: &AddonUdp, peer: SocketAddr) -> Vec<SocketAddr> {
+/// Where the server whose WebSocket ends at `peer` answers on UDP.
+pub fn lane_addresses(udp: &AddonUdp, peer: SocketAddr) -> Vec<SocketAddr> {
     let is_forwarded = udp.socket_port != u32::from(peer.port());
     if is_forwarded && scope(peer.ip()) == 0 {
         // This is a tunnel or a proxy that the player has chosen, and the server may be anywhere behind it.
@@ -121,7 +122,8 @@ mod tests {
         ] {
             let addresses = addresses.iter().map(ToString::to_string).collect();
             let udp = AddonUdp { port: 8080, socket_port: 8080, addresses };
-            let found = Vec::from_iter(servers(&udp, peer.parse().unwrap()).iter().map(ToString::to_string));
+            let found =
+                Vec::from_iter(lane_addresses(&udp, peer.parse().unwrap()).iter().map(ToString::to_string));
             assert_eq!(found, expected, "{peer}");
         }
     }

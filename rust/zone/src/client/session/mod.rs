@@ -33,6 +33,7 @@ use crate::client::simulator::{Direction, LinkQuality, Simulator};
 use crate::link::{Ending, Failure, LinkId, Loss, Retry, Server, ServerTime, Welcome};
 use connection::{Connection, Needs, Timeout};
 use lane_dialer::LaneDialer;
+pub use lane_dialer::lane_addresses;
 use links::Links;
 use path_watch::{PathWatch, Step, Watched};
 use replacement::Replacement;

@@ -5,6 +5,8 @@ extends Node
 const ROUND = 15
 const SLOTS = 4
 const MIDGAME = """extends %s
+func _info():
+	return super().merged({"version": "midgame"}, true)
 func _setup():
 	state = bytes_to_var(Engine.get_meta(NAME))
 func _tick():

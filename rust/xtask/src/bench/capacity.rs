@@ -1,45 +1,52 @@
 //! `cargo xtask bench capacity`: rising load, until each server falls behind.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::chart::{self, Curve};
 use super::measure::{begin_table, folder, verdict};
 use super::servers::{self, Kind, Load, Measurement, Server};
+use super::sweep::{Limit, Step, find_limit};
 
-const SWEEP_ZONES: [u32; 18] = [1, 4, 6, 8, 10, 12, 16, 20, 25, 30, 40, 50, 65, 80, 100, 125, 150, 200];
-const TARGET_ZONES: u32 = 100;
-const TARGET_RATIO: f64 = 5.0;
+const FIRST_ZONES: u32 = 18;
+const SECONDS: u32 = 5;
 /// A server with a longer p99 delay has fallen behind.
 const BEHIND_MS: f64 = 50.0;
 
 struct Sweep {
     curve: Curve,
-    /// The most zones that it kept up with.
-    zones: u32,
+    limit: Limit<Measurement>,
 }
 
 pub fn run() -> Result<()> {
     servers::build()?;
     println!("Node {}", servers::install_node_relay()?);
-    let json = Load::full_zones(0, 0);
+    let json = Load::full_zones(0, SECONDS);
     let binary = Load { encoding: "binary", ..json };
 
     print_heading("16 pilots");
     let sweeps = [
         sweep("deltaplan-server, binary", Kind::Ours, binary)?,
-        sweep("deltaplan-server, JSON", Kind::Ours, json)?,
         sweep("Node ws", Kind::Node, json)?,
+        sweep("deltaplan-server, UDP", Kind::Ours, Load { path: "udp", ..binary })?,
+        sweep("deltaplan-server, JSON", Kind::Ours, json)?,
         sweep("floor", Kind::Floor, json)?,
     ];
-    judge(&sweeps[0], &sweeps[2]);
+    print_limits(&sweeps);
+    judge(&sweeps[0], &sweeps[1], 7.0);
+    judge(&sweeps[2], &sweeps[1], 5.0);
     let picture = folder()?.join("relay-delay.svg");
     chart::delay_against_load(&picture, &sweeps.map(|sweep| sweep.curve), BEHIND_MS)?;
     println!("The chart is {}", picture.display());
 
     print_heading("16 pilots and 20 bots");
-    let ours = sweep("deltaplan-server, binary", Kind::Ours, Load { bots: 20, ..binary })?;
-    sweep("deltaplan-server, JSON", Kind::Ours, Load { bots: 20, ..json })?;
-    judge(&ours, &sweep("Node ws", Kind::Node, Load { bots: 20, ..json })?);
+    let sweeps = [
+        sweep("deltaplan-server, binary", Kind::Ours, Load { bots: 20, ..binary })?,
+        sweep("Node ws", Kind::Node, Load { bots: 20, ..json })?,
+    ];
+    print_limits(&sweeps);
+    judge(&sweeps[0], &sweeps[1], 7.0);
     Ok(())
 }
 
@@ -51,34 +58,25 @@ fn print_heading(zone: &str) {
 }
 
 fn sweep(name: &'static str, kind: Kind, load: Load) -> Result<Sweep> {
-    let server = Server::warm(kind)?;
-    let mut sweep = Sweep { curve: Curve { name, points: Vec::new() }, zones: 0 };
-    for zones in SWEEP_ZONES {
-        let seconds = if zones == TARGET_ZONES { 15 } else { 4 };
-        let one = measure(&server, Load { zones, seconds, ..load })?;
+    let (server, mut points) = (Server::warm(kind)?, BTreeMap::new());
+    let limit = find_limit(FIRST_ZONES, |zones| {
+        let one = server.measure(Load { zones, ..load })?;
         print_row(name, zones, &one);
-        sweep.curve.points.push((zones.into(), one.report.delay_p99_ms));
-        if one.report.lost > 0 || one.report.delay_p99_ms > BEHIND_MS {
-            break;
-        }
-        sweep.zones = zones;
-    }
-    Ok(sweep)
+        points.insert(zones, one.report.delay_p99_ms);
+        Ok(one)
+    })?;
+    let points = points.into_iter().map(|(zones, delay_ms)| (zones.into(), delay_ms)).collect();
+    Ok(Sweep { curve: Curve { name, points }, limit })
 }
 
-/// One pause of the machine spoils a flight's p99, and would end the sweep early for whichever server it hit. So a
-/// late flight is flown twice more, and the median counts. A flight that loses a state always counts.
-fn measure(server: &Server, load: Load) -> Result<Measurement> {
-    let mut flights = Vec::new();
-    while flights.len() < 3 {
-        let one = server.measure(load)?;
-        if one.report.lost > 0 || (flights.is_empty() && one.report.delay_p99_ms <= BEHIND_MS) {
-            return Ok(one);
-        }
-        flights.push(one);
+impl Step for Measurement {
+    fn is_held(&self) -> bool {
+        self.report.lost == 0 && self.report.fallen_back == 0 && self.report.delay_p99_ms <= BEHIND_MS
     }
-    flights.sort_by(|a, b| a.report.delay_p99_ms.total_cmp(&b.report.delay_p99_ms));
-    Ok(flights.swap_remove(1))
+
+    fn share(&self) -> f64 {
+        self.cpu_share
+    }
 }
 
 fn print_row(name: &str, zones: u32, one: &Measurement) {
@@ -94,13 +92,30 @@ fn print_row(name: &str, zones: u32, one: &Measurement) {
     );
 }
 
-fn judge(ours: &Sweep, node: &Sweep) {
-    let ratio = f64::from(ours.zones) / f64::from(node.zones);
+/// A limit is the server's own only if the generator had more of its core left.
+fn print_limits(sweeps: &[Sweep]) {
     println!();
+    for Sweep { curve, limit: Limit { failed: (zones, one), .. } } in sweeps {
+        let (server, generator) = (one.cpu_share * 100.0, one.generator_share * 100.0);
+        let result = format!(
+            "at {zones} zones, with {server:.0}% of its core against the generator's {generator:.0}%"
+        );
+        verdict(
+            &format!("{} gives out", curve.name),
+            &result,
+            "before the generator",
+            one.has_given_out() && server > generator,
+        );
+    }
+}
+
+fn judge(ours: &Sweep, node: &Sweep, target: f64) {
+    let (zones, theirs) = (ours.limit.held.0, node.limit.held.0);
+    let ratio = f64::from(zones) / f64::from(theirs);
     verdict(
-        "Zones on one core, with nothing lost and p99 under 50 ms",
-        &format!("{} against Node's {}, {ratio:.1}×", ours.zones, node.zones),
-        &format!("{TARGET_ZONES}, and {TARGET_RATIO}×"),
-        ours.zones >= TARGET_ZONES && ratio >= TARGET_RATIO,
+        &format!("{}: zones on one core, with nothing lost and p99 under {BEHIND_MS} ms", ours.curve.name),
+        &format!("{zones} against Node's {theirs}, {ratio:.1}×"),
+        &format!("{target}×"),
+        ratio >= target,
     );
 }

@@ -6,8 +6,13 @@ use anyhow::Result;
 use plotters::prelude::*;
 
 /// Told apart with any kind of colour vision.
-const COLOURS: [RGBColor; 4] =
-    [RGBColor(0, 114, 178), RGBColor(86, 180, 233), RGBColor(213, 94, 0), RGBColor(0, 158, 115)];
+const COLOURS: [RGBColor; 5] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(204, 121, 167),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 158, 115),
+];
 const FONT: (&str, u32) = ("sans-serif", 17);
 
 pub struct Curve {

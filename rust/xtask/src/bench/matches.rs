@@ -9,13 +9,22 @@ use super::measure::{Scene, TIMEOUT, compare, figures, megabytes, verdict};
 
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 const TICK_S: f64 = 1.0 / 30.0;
-/// The state's size and the match's seconds.
-const MATCHES: [(&str, u64); 3] = [("1", 35), ("10", 35), ("1", 350)];
+const SHORT_S: u64 = 35;
 
 pub fn run() -> Result<()> {
     let scene = Scene::build("matches")?;
     ["1", "10"].into_iter().try_for_each(|size| back_to_back(&scene, size))?;
-    MATCHES.into_iter().try_for_each(|(size, seconds)| play(&scene, size, seconds))
+    let ([small, script], [large, _]) = (play(&scene, "1", SHORT_S)?, play(&scene, "10", SHORT_S)?);
+    println!();
+    compare(
+        "The leader's frame with a view of 34 KB",
+        [small, script],
+        "µs",
+        "comparing it in GDScript",
+        0.35,
+    );
+    compare("The same at ten times the state", [large, small], "µs", "34 KB", 2.0);
+    play(&scene, "1", 10 * SHORT_S).map(drop)
 }
 
 fn back_to_back(scene: &Scene, size: &str) -> Result<()> {
@@ -26,7 +35,8 @@ fn back_to_back(scene: &Scene, size: &str) -> Result<()> {
     Ok(())
 }
 
-fn play(scene: &Scene, size: &str, seconds: u64) -> Result<()> {
+/// Gives the microseconds of the leader's frame with a view, and of its comparison in GDScript.
+fn play(scene: &Scene, size: &str, seconds: u64) -> Result<[f64; 2]> {
     let [(leader_host, leader_jack), (guest_host, jack)] =
         LossyLan::new(0, Conditions::clean(ROUND_TRIP))?.add_hosts()?;
     let mut leader = scene.launch(&["leader", size, &seconds.to_string()]).on(&leader_host).start()?;
@@ -64,5 +74,5 @@ fn play(scene: &Scene, size: &str, seconds: u64) -> Result<()> {
     let result = format!("{:.1} KB/s, and {:.1} KB/s while sending commands", down[0], down[1]);
     verdict("Down, with every header", &result, "10 KB/s for the views", down[0] <= 10.0);
     println!("The replay: {:.0} KB", replay_bytes / 1000.0);
-    Ok(())
+    Ok([leader_frames[0], leader_frames[1]])
 }

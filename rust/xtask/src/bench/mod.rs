@@ -19,6 +19,9 @@ mod rpc;
 mod servers;
 mod soak;
 mod streams;
+mod sweep;
+mod turns;
+mod worker_rig;
 mod workers;
 
 use std::fs;
@@ -59,8 +62,10 @@ enum Part {
     Arena,
     /// How long a recovery and opening a replay take after a long match, beside a usual one (9 minutes)
     Recovery,
-    /// How many matches a worker holds beside its rules alone, and how soon each database saves (9 minutes)
+    /// How many matches a worker holds beside its rules alone, and how soon each database saves (7 minutes)
     Workers,
+    /// A thousand turn-based matches on one worker (2 minutes)
+    Turns,
     /// How soon 100 matches are saved by a PostgreSQL that is 30 ms away (2 minutes)
     Database,
     /// A thousand players who search at once, a ladder of a million, and how well ratings find skill (3 minutes)
@@ -73,7 +78,7 @@ enum Part {
     Links,
     /// The relay's CPU, delay and idle cost, beside Node's `ws` and the floor (7 minutes)
     Relay,
-    /// How many zones one core carries, beside the same two (12 minutes)
+    /// How many zones one core carries, on the WebSocket and on UDP, beside the same two (9 minutes)
     Capacity,
     /// Loss and memory over a long flight (11 minutes)
     Soak,
@@ -98,6 +103,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Arena => arena::run(options.internet.seconds),
         Part::Recovery => recovery::run(),
         Part::Workers => workers::run(),
+        Part::Turns => turns::run(),
         Part::Database => database::run(),
         Part::Queue => queue::run(),
         Part::Internet => internet::run(&options.internet),

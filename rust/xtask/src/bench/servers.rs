@@ -31,14 +31,22 @@ pub struct Load {
     pub seconds: u32,
     /// Each state has a field of the game's own.
     pub own_field: bool,
-    /// The addon's own clients fly on this path, in place of the load test's light ones.
-    pub path: Option<&'static str>,
+    pub path: &'static str,
 }
 
 impl Load {
     /// In JSON, which every baseline speaks.
     pub const fn full_zones(zones: u32, seconds: u32) -> Self {
-        Self { zones, pilots: 16, bots: 0, encoding: "json", rate: 10, seconds, own_field: false, path: None }
+        Self {
+            zones,
+            pilots: 16,
+            bots: 0,
+            encoding: "json",
+            rate: 10,
+            seconds,
+            own_field: false,
+            path: "websocket",
+        }
     }
 }
 
@@ -122,11 +130,11 @@ impl Server {
         let Load { zones, pilots, bots, encoding, rate, seconds, own_field, path } = load;
         let args = format!(
             "--zones {zones} --pilots {pilots} --bots {bots} --encoding {encoding} --rate {rate} \
-             --duration {seconds} --json"
+             --duration {seconds} --path {path} --warm-up --json"
         );
         let mut command = cmd!("taskset --cpu-list 1");
         command.arg(built("deltaplan-loadtest")).arg(&self.address).args(args.split(' '));
-        command.args(own_field.then_some("--own-field")).args(path.map(|path| format!("--path={path}")));
+        command.args(own_field.then_some("--own-field"));
         let (mut generator, _) = Process::spawn_until("the load test", command, "Flying")?;
         let (start, flight) = (Instant::now(), Duration::from_secs(seconds.into()));
         let (server_before, generator_before) = (self.cpu_s()?, cpu_seconds(generator.id())?);
@@ -154,7 +162,7 @@ pub fn start_for_matches(host: &Host, folder: &Path, database: Option<String>) -
     MatchServer::start(command, folder)
 }
 
-/// Starts players against that server. Each sends a command a second.
+/// Starts players against that server. Each sends a command a second, unless `arguments` give a rate.
 pub fn start_players(host: &Host, arguments: &str) -> Result<Process> {
     let mut command = host.command(built("deltaplan-loadtest"));
     command.args(["127.0.0.1", "--rate=1", "--json"]).args(arguments.split(' '));

@@ -42,15 +42,11 @@ pub fn entry(scene: &Scene, rounds: usize) -> Result<()> {
 pub fn relay_cpu(rounds: usize) -> Result<()> {
     let server = Server::start(Kind::Ours)?;
     let mut costs = Vec::new();
-    println!("\nFull zones of the addon's own clients, the median of {rounds} rounds\n");
+    println!("\nFull zones, the median of {rounds} rounds\n");
     begin_table("Zones | Path | The relay's CPU | Per delivery | Delay p99 | Lost");
     for zones in ZONES {
         let fly = |path| {
-            let one = server.measure(Load {
-                encoding: "binary",
-                path: Some(path),
-                ..Load::full_zones(zones, 2)
-            })?;
+            let one = server.measure(Load { encoding: "binary", path, ..Load::full_zones(zones, 2) })?;
             ensure!(one.report.fallen_back == 0, "{} pilots have left the lane", one.report.fallen_back);
             Ok([one.cpu_share * 100.0, one.us_per_frame(), one.report.delay_p99_ms, one.report.lost as f64])
         };

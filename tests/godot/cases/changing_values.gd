@@ -54,12 +54,14 @@ func test_the_view_follows_every_kind_of_edit_and_kept_parts_stay_as_they_were()
 	var forms = {}
 	for step in 1500:
 		var answer = node.command("edit")
+		if step % 5 == 0:
+			answer = await answer
 		# Any call that takes effect at once also delivers the view.
 		node.set_ready(true)
 		var form = var_to_str(node.view).md5_text()
 		forms[form] = true
 		if step % 5 == 0:
-			expect_eq((await answer).data, form, "step %d" % step)
+			expect_eq(answer.data, form, "step %d" % step)
 		if step % 7 == 0:
 			var unit = node.view.units[step % 6]
 			var part = [node.view, unit, node.view.units.duplicate(), unit.values()][step % 4]

@@ -212,7 +212,7 @@ impl Walker {
         items: impl FnOnce(&mut Self) -> Walked,
     ) -> Walked {
         self.check_repeat(container, address)?;
-        if self.ancestors.iter().any(|ancestor| *ancestor == address) {
+        if self.ancestors.contains(&address) {
             return Err(Fault::new(&format!("the {} contains itself", type_name(container))));
         } else if self.ancestors.len() == MAX_DEPTH {
             return Err(Fault::new(&format!("a value may be nested {MAX_DEPTH} levels deep")));

@@ -41,9 +41,9 @@ var _net_effects: Array = []
 
 ## Returns [code]name[/code], and any of [code]version[/code], [code]replay_versions[/code],
 ## [code]min_players[/code], [code]max_players[/code], [code]choices[/code], [code]tick_rate[/code],
-## [code]input[/code], [code]view_rate[/code], [code]rewind_s[/code],
-## [code]ready_timeout_s[/code], [code]loading_timeout_s[/code], [code]away_timeout_s[/code] and
-## [code]time_limit_s[/code].
+## [code]input[/code], [code]view_rate[/code], [code]rewind_s[/code], [code]modes[/code],
+## [code]ladder[/code], [code]ready_timeout_s[/code], [code]loading_timeout_s[/code],
+## [code]away_timeout_s[/code] and [code]time_limit_s[/code].
 func _info() -> Dictionary:
 	return {}
 

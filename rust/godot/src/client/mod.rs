@@ -167,7 +167,7 @@ impl NetClientNode {
     /// A further attempt is planned. Attempts count from 1.
     #[signal]
     fn reconnecting(attempt: i64);
-    /// A server's error code without its prefix, `BAD_ADDRESS` or `CONNECT_FAILED`. The text is for logs.
+    /// A server's error code without its prefix, `BAD_ADDRESS`, `CONNECT_FAILED` or `INTERNAL_ERROR`. The text is for logs.
     #[signal]
     fn error(code: GString, text: GString);
     /// Any message from the server, with every field present. `from_id` is set on relayed ones.

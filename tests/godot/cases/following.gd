@@ -17,6 +17,54 @@ func follower(node = Node3D.new(), parent = self):
 	return node
 
 
+func test_a_node_2d_follows_in_pixels_whatever_its_parent_and_its_flip():
+	await meet()
+	var me = adopt(Node2D.new())
+	me.position = Vector2(1234.5, -700.25)
+	me.rotation = -2.5
+	me.scale.x = -1.0
+	var parent = adopt(Node2D.new())
+	parent.transform = Transform2D(1.0, Vector2(3, 3), 0.0, Vector2(50, 60))
+	var nodes = [follower(Node2D.new()), follower(Node2D.new(), parent)]
+	nodes[0].scale = me.scale
+	each_frame = sender.pilots.set_local_state_2d.bind(me, Vector2.ZERO, Color.RED)
+	await wait_until(func(): return nodes[0].position.distance_to(me.position) < 0.2, "the place")
+	expect_eq([nodes[0].scale, nodes[1].scale], [me.scale, Vector2.ONE])
+	expect_near(nodes[0].rotation, me.rotation, 0.005, "the flipped node's angle")
+	expect_near(nodes[1].global_rotation, me.rotation, 0.005, "the angle under a parent")
+	expect_near(
+		nodes[1].global_position.distance_to(me.position), 0.0, 0.2, "the place under a parent"
+	)
+	expect_eq(viewer.pilots.sample("1").colors.sat, 1.0)
+
+
+func test_a_2d_players_small_leap_is_smoothed_and_not_taken_for_a_teleport():
+	await meet()
+	var me = adopt(Node2D.new())
+	me.position.x = 100.0
+	var node = follower(Node2D.new())
+	each_frame = sender.pilots.set_local_state_2d.bind(me, Vector2.ZERO)
+	await wait_until(func(): return node.position.x == 100.0, "the first place")
+	var is_between = func(): return node.position.x > 101.0 and node.position.x < 139.0
+	# A long frame may skip one leap, but a teleport would skip them all.
+	for leap in 20:
+		me.position.x = 100.0 if leap % 2 else 140.0
+		await wait_until(
+			func(): return is_between.call() or node.position.is_equal_approx(me.position), "a move"
+		)
+		if is_between.call():
+			return
+	fail("it has never been between the two places")
+
+
+func test_only_nodes_with_a_place_send_and_follow():
+	await meet()
+	expect_error("must be a Node2D or a Node3D")
+	viewer.pilots.follow("1", adopt(Control.new()))
+	expect_error("the node is null")
+	expect_eq(sender.pilots.set_local_state_2d(null, Vector2.ZERO), false)
+
+
 func test_the_scale_stays_the_games():
 	await meet()
 	var big = adopt(Node3D.new())
@@ -34,7 +82,7 @@ func test_the_scale_stays_the_games():
 	nodes[3].scale = scales[3]
 	await wait_s(0.5)
 	for index in nodes.size():
-		var wanted = Basis(TURNED).scaled_local(scales[index] * (5.0 if index == 1 else 1.0))
+		var wanted = Basis(TURNED) * Basis.from_scale(scales[index] * (5.0 if index == 1 else 1.0))
 		for axis in 3:
 			expect_near(nodes[index].global_basis[axis], wanted[axis], 0.005, "node %d" % index)
 		expect_near(nodes[index].global_position, PLACE, 0.01, "the position")

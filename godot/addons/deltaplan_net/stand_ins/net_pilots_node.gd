@@ -1,5 +1,6 @@
+# gdlint: ignore=max-public-methods
 extends "stand_in.gd"
-## Stands in for NetPilotsNode.
+## Stands in for NetPilotsNode, and so has as many methods.
 
 @warning_ignore_start("unused_signal")
 
@@ -23,7 +24,7 @@ func clear_local_state() -> void:
 	pass
 
 
-func follow(_id: String, _node: Node3D) -> void:
+func follow(_id: String, _node: Node) -> void:
 	pass
 
 
@@ -100,6 +101,10 @@ func set_local_state(
 	_wing: String,
 	_colors: Variant = null
 ) -> bool:
+	return false
+
+
+func set_local_state_2d(_node: Node2D, _velocity: Vector2, _colors: Variant = null) -> bool:
 	return false
 
 

@@ -8,6 +8,7 @@ use deltaplan_zone::client::poses::Tracks;
 use godot::classes::node::PhysicsInterpolationMode;
 use godot::prelude::*;
 
+use super::flat;
 use super::placement::{self, BodyWatch};
 use crate::ffi;
 
@@ -27,12 +28,17 @@ pub struct Follower {
 /// A follower whose pilot is shown.
 struct Mover {
     node_id: InstanceId,
-    node: Gd<Node3D>,
+    node: Target,
     track: usize,
     pose: Pose,
     is_distorted: bool,
     scale_signs: Vector3,
     watch: Option<Rc<BodyWatch>>,
+}
+
+enum Target {
+    Flat(Gd<Node2D>),
+    Spatial(Gd<Node3D>),
 }
 
 /// They share one allocation, because the processor's caches are cold in each frame. Moving a node may run scripts, so
@@ -63,14 +69,15 @@ impl Drop for Followers {
 
 impl Followers {
     /// A node follows one pilot, and a pilot may have many nodes.
-    pub fn add(&mut self, pilot_id: String, node: &Gd<Node3D>) {
+    pub fn add(&mut self, pilot_id: String, node: &Gd<Node>) {
         let node_id = node.instance_id();
+        let scale = || node.clone().try_cast::<Node3D>().map_or(Vector3::ONE, |node| node.get_scale());
         let earlier = self.all.extract_if(.., |other| other.node_id == node_id).next();
         let follower = earlier.unwrap_or_else(|| Follower {
             pilot_id: String::new(),
             node_id,
             interpolation: node.get_physics_interpolation_mode(),
-            scale_signs: Vector3::from_array(node.get_scale().to_array().map(f32::signum)),
+            scale_signs: Vector3::from_array(scale().to_array().map(f32::signum)),
             watch: node.is_class("PhysicsBody3D").then(Rc::default),
         });
         self.all.retain(|other| ffi::exists(other.node_id));
@@ -100,8 +107,11 @@ impl Followers {
         self.parents_checked_at = if checks_parents { time } else { self.parents_checked_at };
         for mover in self.movers.0.borrow_mut().iter_mut() {
             mover.pose = tracks.at(mover.track).sample(time).pose;
-            if checks_parents && ffi::exists(mover.node_id) {
-                mover.is_distorted = placement::has_distorting_parent(&mover.node);
+            if checks_parents
+                && ffi::exists(mover.node_id)
+                && let Target::Spatial(node) = &mover.node
+            {
+                mover.is_distorted = placement::has_distorting_parent(node);
             }
         }
         self.movers.clone()
@@ -116,16 +126,20 @@ impl Movers {
 
 impl Mover {
     fn apply(&mut self) {
+        let node = match &mut self.node {
+            Target::Flat(node) => return flat::place(node, self.pose),
+            Target::Spatial(node) => node,
+        };
         if let Some(watch) = &self.watch {
-            watch.before_move(&self.node);
+            watch.before_move(node);
         }
         if self.is_distorted {
-            placement::place_under_distortion(&mut self.node, self.pose, self.scale_signs);
+            placement::place_under_distortion(node, self.pose, self.scale_signs);
         } else {
-            placement::place(&mut self.node, self.pose);
+            placement::place(node, self.pose);
         }
         if let Some(watch) = self.watch.as_ref().filter(|_| ffi::exists(self.node_id)) {
-            watch.after_move(&self.node);
+            watch.after_move(node);
         }
     }
 }
@@ -137,14 +151,16 @@ impl Follower {
         node.set_physics_interpolation_mode(self.interpolation);
     }
 
-    fn node(&self) -> Option<Gd<Node3D>> {
+    fn node(&self) -> Option<Gd<Node>> {
         Gd::try_from_instance_id(self.node_id).ok()
     }
 
     fn mover(&self, tracks: &Tracks) -> Option<Mover> {
         let (track, node_id, scale_signs) =
             (tracks.index_of(&self.pilot_id)?, self.node_id, self.scale_signs);
-        let (node, pose, watch) = (self.node()?, Pose::default(), self.watch.clone());
+        let flat = self.node()?.try_cast().map(Target::Flat);
+        let node = flat.or_else(|node| node.try_cast().map(Target::Spatial)).ok()?;
+        let (pose, watch) = (Pose::default(), self.watch.clone());
         Some(Mover { node_id, node, track, pose, is_distorted: false, scale_signs, watch })
     }
 }

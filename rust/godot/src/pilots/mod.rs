@@ -1,6 +1,7 @@
 //! `NetPilotsNode`.
 
 mod details;
+mod flat;
 mod followers;
 mod frame;
 mod placement;
@@ -10,6 +11,7 @@ mod values;
 use std::rc::{Rc, Weak};
 
 use deltaplan_link::Time;
+use deltaplan_protocol::v1::PilotPhase;
 use deltaplan_protocol::{PilotState, Pose};
 use deltaplan_zone::client::poses::{FlightSettings, MAX_EXTRA_BUDGET, MAX_INTERPOLATED_KEYS, Sample, Track};
 use godot::classes::node::PhysicsInterpolationMode;
@@ -135,6 +137,22 @@ impl NetPilotsNode {
         or_report("NetPilots.set_local_state", set)
     }
 
+    /// The same for a 2D game: it sends the node's global position and rotation, and `velocity` in pixels a second. In a
+    /// sample, 25 pixels are one unit along x and y.
+    #[func]
+    fn set_local_state_2d(
+        &mut self,
+        node: Option<Gd<Node2D>>,
+        velocity: Vector2,
+        #[opt(default = OrNull::default())] colors: OrNull,
+    ) -> bool {
+        let (phase, wing) = ((PilotPhase::Fly as i32).to_variant(), GString::new());
+        let arguments = Arguments { bot_id: None, phase, name: GString::new(), wing, colors: colors.0 };
+        let pose =
+            node.ok_or_else(|| "the node is null".to_owned()).and_then(|node| flat::pose_of(&node, velocity));
+        or_report("NetPilots.set_local_state_2d", pose.and_then(|pose| self.set_state(arguments, pose)))
+    }
+
     /// Stops sending this pilot's state. Others lose the pilot after 5 s.
     #[func]
     fn clear_local_state(&mut self) {
@@ -229,7 +247,7 @@ impl NetPilotsNode {
         })
     }
 
-    /// The same for any zone time of the last 4 s, with no delay and no smoothing. The present has the `mode`
+    /// The same for any zone time of the last 4.8 s, with no delay and no smoothing. The present has the `mode`
     /// `extrap`: it is a guess, until the pilot's next states have come.
     #[func]
     fn sample_at(&self, id: GString, zone_time: f64) -> VarDictionary {
@@ -284,11 +302,17 @@ impl NetPilotsNode {
         self.read_track(&id, |_, track, _| read(track)).map_or(Vector3::ZERO, values::vector_of)
     }
 
-    /// Sets the node's global position and rotation to the pilot's in every frame, until the node is freed.
+    /// Sets a Node2D's or a Node3D's global position and rotation to the pilot's in every frame, until the node is freed.
     /// Its scale stays the game's, and its physics interpolation is off meanwhile.
     #[func(gd_self)]
-    fn follow(mut this: Gd<Self>, id: GString, node: Option<Gd<Node3D>>) {
+    fn follow(mut this: Gd<Self>, id: GString, node: Option<Gd<Node>>) {
         let Some(mut node) = node else { return godot_error!("NetPilots.follow: the node is null") };
+        if !node.is_class("Node2D") && !node.is_class("Node3D") {
+            return godot_error!(
+                "NetPilots.follow: the node must be a Node2D or a Node3D, not a {}",
+                node.get_class()
+            );
+        }
         this.bind_mut().followers.add(string_of(&id), &node);
         // The pose is that of the frame. The engine would draw the node between two physics ticks instead.
         node.set_physics_interpolation_mode(PhysicsInterpolationMode::OFF);

@@ -27,17 +27,17 @@ jobs:
       image: rust:1.95-bookworm
       options: --privileged
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: bash .ci/run
 
   macos-library:
     runs-on: macos-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: rustup default "$RUST_VERSION" && rustup target add aarch64-apple-darwin x86_64-apple-darwin
       - run: cargo xtask package macos
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: macos-library
           path: dist/*.zip
@@ -46,7 +46,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: rustup default "$RUST_VERSION" && rustup component add rust-src
       - name: Install emsdk
         run: |
@@ -55,7 +55,7 @@ jobs:
           "$RUNNER_TEMP/emsdk/emsdk" activate "$EMSCRIPTEN_VERSION"
           echo "EMSDK=$RUNNER_TEMP/emsdk" >> "$GITHUB_ENV"
       - run: cargo xtask package web
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: web-libraries
           path: dist/*.zip
@@ -66,15 +66,15 @@ jobs:
     timeout-minutes: 90
     container: *debian
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           # `cargo install --git` needs a whole repository.
           fetch-depth: 0
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: macos-library
           path: target/macos-library
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: web-libraries
           path: target/web-libraries
@@ -88,7 +88,7 @@ jobs:
           git config --global --add safe.directory '*'
       - run: cargo xtask package linux windows --merge target/macos-library/*.zip --merge target/web-libraries/*.zip
       - run: cargo xtask verify compat export server sandbox wine
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: dist
           path: dist/
@@ -123,8 +123,8 @@ jobs:
       RUST_TEST_THREADS: "1"
       DELTAPLAN_NET_LIBRARY: target/zip/addons/deltaplan_net/bin/${{ matrix.library }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v7
         with:
           name: dist
           path: dist
@@ -168,8 +168,8 @@ jobs:
     timeout-minutes: 120
     container: *debian
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v7
         with:
           name: dist
           path: dist
@@ -200,7 +200,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: dist
           path: dist

@@ -8,9 +8,9 @@ use anyhow::Result;
 use deltaplan_testkit::web::Threads;
 use deltaplan_testkit::{self as testkit, Project, addon, root};
 
-use crate::build;
 use crate::package::web;
 use crate::tools::{cargo, tool};
+use crate::{build, oldest_engine};
 
 const TYPE_CHECK_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -28,6 +28,7 @@ pub fn run() -> Result<()> {
     for folder in ["examples", "tests", "rust"] {
         scripts.extend(scripts_in(&root().join(folder))?);
     }
+    oldest_engine::check(&scripts)?;
     let gdtoolkit = "pip install gdtoolkit";
     optional("gdformat", gdtoolkit, &["--check"], &scripts)?;
     optional("gdlint", gdtoolkit, &[], &scripts)?;

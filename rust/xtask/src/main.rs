@@ -8,6 +8,7 @@ mod file_server;
 #[cfg(test)]
 mod imports;
 mod lint;
+mod oldest_engine;
 mod package;
 mod site;
 mod test;

@@ -2,8 +2,6 @@ extends "res://support/checks.gd"
 ## The library's check of SceneMultiplayer's private parts.
 # suite: own-test
 
-const Warnings = preload("res://support/warnings.gd")
-
 
 func new_check():
 	var script = GDScript.new()
@@ -27,8 +25,12 @@ func flip(packet, offset):
 
 
 func test_this_godot_is_as_expected_and_nothing_is_left():
-	var log_of_run = Warnings.new()
-	OS.add_logger(log_of_run)
+	# Godot 4.4 has no loggers, and the run's own log must do there.
+	var log_of_run = (
+		load("res://support/warnings.gd").new() if ClassDB.class_exists("Logger") else null
+	)
+	if log_of_run:
+		OS.call("add_logger", log_of_run)
 	var began = clock()
 	var check = new_check()
 	var compiled = clock()
@@ -41,8 +43,9 @@ func test_this_godot_is_as_expected_and_nothing_is_left():
 	expect_eq(Performance.get_monitor(Performance.OBJECT_COUNT), objects, "objects")
 	expect_eq(get_child_count(true), 0, "children")
 	await get_tree().process_frame
-	OS.remove_logger(log_of_run)
-	expect_eq(log_of_run.texts, [])
+	if log_of_run:
+		OS.call("remove_logger", log_of_run)
+		expect_eq(log_of_run.texts, [])
 
 
 func test_it_runs_in_a_branch_with_its_own_multiplayer_while_that_is_polled():

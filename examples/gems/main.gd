@@ -39,6 +39,7 @@ func _ready() -> void:
 	process_mode = PROCESS_MODE_ALWAYS
 	auto_translate_mode = AUTO_TRANSLATE_MODE_DISABLED
 	add_child(Display.new())
+	add_child(Listing.new())
 	var themes := {false: Look.theme(false), true: Look.theme(true)}
 	Display.follow(self, func() -> void: theme = themes[Display.is_small])
 	NetZone.zone_entered.connect(_on_zone_entered.unbind(1))

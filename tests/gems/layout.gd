@@ -72,6 +72,66 @@ func test_co_op_with_its_notices_and_dialogs():
 	await _press("Leave")
 
 
+func test_a_public_ranked_lobby_is_found_from_the_menu_and_an_absence_is_counted_down():
+	var host = new_pilot()
+	var leader = new_match(host)
+	leader.set_player(options.site, LONG_NAME)
+	await creator(options.site, {}, host)
+	host.zone.set_public(true, "W".repeat(64))
+	leader.open(CoopRules.NAME, {"profile": "steep", "waves": Waves.LAST}, true, true)
+	await wait_for_phase([leader], "lobby")
+	await _start()
+	await _press("Public games")
+	await _see("Type its address")
+	game.screen.server.text = options.site
+	await _press("Public games")
+	await _see("WWW · 1 player")
+	await _check("public")
+	await _press("WWW · 1 player")
+	await _see("Ranked, on the leaderboard: endless, steep.")
+	host.zone.leave_zone()
+	await wait_until(NetZone.is_leader, "the lead")
+	LobbyScreen.open(CoopRules.NAME, {"waves": 10, "equal_shares": true}, false)
+	await _wait_for_titles(["Co-op, 10 waves"])
+	var friend = await joiner(NetZone.code, options.site, LONG_NAME)
+	await _see("Kick")
+	await _check("lobby-public")
+	await _press("Kick")
+	await wait_until(func(): return not friend.zone.in_zone, "the kick")
+	await _press("List publicly")
+	await _wait_for_titles([])
+
+	var tap = new_tap(options.site)
+	var ally = new_match(await joiner(NetZone.code, address_of(tap), LONG_NAME))
+	await wait_for_phase([ally], "lobby")
+	ally.set_ready(true)
+	await _press("Ready")
+	await wait_for_phase([ally], "running")
+	await ally.command("pause", [true])
+	await _see("asks for a pause")
+	tap.is_down = true
+	tap.cut()
+	await _see("away 1:2")
+	await _check("absence")
+
+
+func test_the_enemies_left_and_the_contributions():
+	await _start()
+	await _play_with_two_rubies()
+	await NetMatch.command("rig", [["boards", 0, "towers"], {}])
+	await NetMatch.command("rig", [["wave", "speed"], 0])
+	await NetMatch.command("rig", [["deadline"], 0])
+	await _see("12 of 12 Crawlers left")
+	await NetMatch.command("rig", [["tally", 1], {"damage": 1234567, "kills": 12, "spent": 240}])
+	await NetMatch.command("rig", [["boards", 0, "spawned"], 12])
+	await NetMatch.command("rig", [["boards", 0, "enemies"], {}])
+	await _see("Contributions to wave 1")
+	await _see("Player 2: 1234567 damage · 12 kills · 240 gold spent")
+	await _check("contributions")
+	NetMatch.abort()
+	await _press("Leave")
+
+
 func test_a_ranked_duel_from_the_search_to_the_ladder():
 	await _start()
 	await _press("Ranked")
@@ -101,6 +161,15 @@ func test_a_ranked_duel_from_the_search_to_the_ladder():
 	await _see("Find an opponent")
 	await _press("Back")
 	await _see("Create a game")
+
+
+func _wait_for_titles(wanted):
+	var deadline = clock() + PATIENCE_S
+	var titles = null
+	while titles != wanted and clock() < deadline:
+		await wait_s(0.2)
+		titles = (await NetZone.list_zones(options.site)).zones.map(func(zone): return zone.title)
+	expect_eq(titles, wanted, "the public zones")
 
 
 func _check(title, prepare = Callable()):

@@ -18,7 +18,7 @@ func _ready():
 	NetZone.broadcast_address = LAN
 	# These are the settings of format 1.
 	var settings = '[file]\nformat=1\n[player]\nname="Ann"\nserver=""\n'
-	FileAccess.open(MenuScreen.SETTINGS, FileAccess.WRITE).store_string(settings)
+	FileAccess.open(Settings.PATH, FileAccess.WRITE).store_string(settings)
 
 
 func _start():

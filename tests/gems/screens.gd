@@ -84,6 +84,39 @@ func test_allies_meet_on_the_lan_mark_cells_talk_and_count_who_is_ready():
 	await wait_until(is_between_views, "an enemy between two ticks")
 
 
+func test_the_lobbys_options_reach_the_match_and_allies_pause_it_together():
+	await _start()
+	await _press("Create a game")
+	await _see("Not ranked.")
+	var choices = {"Hard": "difficulty", "Steep": "profile", "Equal shares": "equal_shares"}
+	for text in choices:
+		await _press(text)
+		await wait_until(func(): return choices[text] in NetMatch.options, text)
+	await _press("Endless")
+	await wait_until(func(): return NetMatch.options.waves == Waves.LAST, "endless play")
+	var ally = new_match(await joiner(NetZone.code, address_of(NetZone.get_server()), "Bob"))
+	await wait_for_phase([ally], "lobby")
+	ally.set_ready(true)
+	await _press("Ready")
+	await wait_for_phase([ally], "running")
+	await _see("Enemy health ×4.36 and speed ×1.01, for 2 players")
+	await _see("Your share: 15")
+	ally.command("pause", [true])
+	await _see("Bob asks for a pause")
+	await _press("Play on")
+	await _see("Ann wants to play on.")
+	await _press("Menu")
+	await _press("Sound")
+	expect(not Speaker.is_on(), "the sound is still on")
+	await _press("Ask for a pause")
+	await _see("Waiting for all to agree")
+	ally.command("pause", [true])
+	await _press("Resume")
+	await _see("Play in ")
+	await _key(KEY_M)
+	expect(Speaker.is_on(), "the sound is still off")
+
+
 func test_a_copied_invitation_lets_a_friend_in_and_a_pasted_one_passes_a_password():
 	await _start()
 	await _press("Invited only")
@@ -109,7 +142,7 @@ func test_a_copied_invitation_lets_a_friend_in_and_a_pasted_one_passes_a_passwor
 
 
 func test_a_link_that_is_pasted_into_the_page_joins_at_once_from_anywhere():
-	DirAccess.remove_absolute(MenuScreen.SETTINGS)
+	DirAccess.remove_absolute(Settings.PATH)
 	await _start()
 	await _press("Play alone, offline")
 	await _press("Menu")
@@ -155,7 +188,7 @@ func test_the_wheel_zooms_about_the_mouse_and_the_arrows_keep_their_cell_in_sigh
 
 
 func test_the_default_font_has_every_letter_since_a_browser_has_no_other():
-	for folder in ["game", "rules", "ui", "view"]:
+	for folder in ["game", "rules", "sound", "ui", "view"]:
 		for file in DirAccess.get_files_at("res://" + folder):
 			var source = FileAccess.get_file_as_string("res://%s/%s" % [folder, file])
 			for at in source.length():

@@ -154,7 +154,7 @@ func test_after_wave_50_the_enrage_is_declared_and_grows():
 
 func test_at_a_technical_limit_the_living_draw():
 	step([1, "surrender"])
-	rig(["round"], SurvivorRules.LAST_WAVE)
+	rig(["round"], Waves.LAST)
 	next_round()
 	expect_eq([run().result.outcome, run().result.places], ["draw", [1, 3, 1]])
 	# Six hours of ticks are too many to play, so these rules are set to the last one by hand.

@@ -29,7 +29,7 @@ static func next_move(view: Dictionary, options: Dictionary, slot: int) -> Array
 		var tower: Dictionary = board.towers[cell]
 		var price := Catalog.polish_price(tower)
 		var is_worth_it: bool = _worth(tower) > 3 * price and tower.polish < Catalog.MAX_POLISH
-		if tower.owner == slot and is_worth_it and board.gold > 2 * price:
+		if tower.owner == slot and is_worth_it and seat.get("allowance", board.gold) > 2 * price:
 			return ["polish", [cell, price]]
 	return ["ready", [true]]
 
@@ -69,6 +69,7 @@ static func plan() -> Array[Vector2i]:
 
 static func _best_choice(view: Dictionary, options: Dictionary, slot: int) -> Array:
 	var board: Dictionary = view.boards[view.seats[slot].board]
+	var gold: int = view.seats[slot].get("allowance", board.gold)
 	var best := []
 	var best_gain := -INF
 	for cell: Vector2i in view.seats[slot].five:
@@ -76,7 +77,7 @@ static func _best_choice(view: Dictionary, options: Dictionary, slot: int) -> Ar
 			var gain := _worth(choice) / maxf(cell.distance_to(Maze.CENTRE), 5.0) * 5.0
 			for part: Vector2i in choice.parts:
 				gain -= _worth(board.towers[part]) if part in board.towers else 0.0
-			if gain > best_gain and choice.price <= board.gold and choice.locked.is_empty():
+			if gain > best_gain and choice.price <= gold and choice.locked.is_empty():
 				best = [cell, choice.parts, choice.price]
 				best_gain = gain
 	return best

@@ -59,6 +59,16 @@ func is_building() -> bool:
 	return is_alive() and view().stage == "build"
 
 
+func may_pause() -> bool:
+	var is_casual := not is_coop() and SurvivorRules.is_casual_in(options())
+	return is_alive() and (is_casual or not GemsRules.is_ranked_in(options()))
+
+
+## The seconds until a player who is away times out, or INF. A replay has no such count.
+func away_time_left(player_slot: int) -> float:
+	return NetMatch.away_time_left(player_slot) if replay == null else INF
+
+
 ## Until the wave begins by itself, or -1.
 func seconds_left() -> int:
 	if view().deadline == GemsRules.NO_DEADLINE:

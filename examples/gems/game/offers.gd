@@ -1,6 +1,7 @@
 class_name Offers
 extends RefCounted
-## Says what is in the selected cell, and what the player could do there at which price.
+## Says what is in the selected cell, and what the player could do there at which price. With no
+## cell selected, it says what each player did in the last wave.
 
 ## These stand for a command, in the actions that only change the selection.
 const LIFT := "lift"
@@ -44,6 +45,9 @@ func make() -> Offer:
 	_offer.cell = cell
 	_board = view.boards[_selection.board]
 	if not Maze.has(cell):
+		if "report" in view:
+			_offer.title = "Contributions to wave %d" % view.report.round
+			_offer.lines = Words.of_tally(view.report.wave, _feed)
 		return _offer
 	if cell in _board.towers:
 		_describe_tower(_board.towers[cell])
@@ -67,7 +71,7 @@ func _may_build() -> bool:
 
 func _add(text: String, command: String, args: Array, price := 0, parts := []) -> Dictionary:
 	var action := {"text": text, "command": command, "args": args, "price": price, "parts": parts}
-	action.is_open = price <= _board.gold
+	action.is_open = price <= _feed.seat().get("allowance", _board.gold)
 	_offer.actions.append(action)
 	return action
 

@@ -15,6 +15,10 @@ const REFUSALS := {
 	"NO_TOWER": "That tower is gone.",
 	"NO_STONE": "That stone is gone.",
 	"NO_GOLD": "There is not enough gold.",
+	"OVER_SHARE": "That is more than your share of the gold.",
+	"PAUSED": "The match is paused.",
+	"NOT_CASUAL": "A ranked match can't be paused.",
+	"ASKED_LATELY": "You can ask for a pause once a minute.",
 	"PRICE_CHANGED": "The price has changed. Nothing was spent.",
 	"NOT_BUILDING": "The wave has begun.",
 	"NOT_RESOLVED": "Keep one of your five first.",
@@ -40,6 +44,7 @@ const SEARCH_ERRORS := {
 }
 const UNRANKED := {
 	"no_tickets": "Not ranked: the players had no tickets.",
+	"rules": "Not ranked: the match was paused.",
 	"guests": "Not ranked: guests are ranked only in ranked duels.",
 }
 
@@ -71,6 +76,16 @@ static func clock(seconds: float) -> String:
 
 static func mode(rules_name: String) -> String:
 	return "Co-op" if rules_name == CoopRules.NAME else "Last Survivor"
+
+
+static func leaderboard(rules_name: String, options: Dictionary) -> String:
+	if rules_name == CoopRules.NAME:
+		return CoopRules.leaderboard_in(options)
+	return SurvivorRules.leaderboard_in(options)
+
+
+static func times(percent: int) -> String:
+	return "×" + String.num(percent / 100.0).trim_suffix(".0")
 
 
 static func of_gem(gem: Dictionary) -> String:
@@ -105,8 +120,11 @@ static func of_origin(tower: Dictionary, feed: Feed) -> String:
 	return text + ". Owner: %s." % feed.name_of(tower.owner)
 
 
-static func of_wave(wave: Dictionary) -> String:
+## With a `board`, it counts the enemies that are left there, including those yet to come.
+static func of_wave(wave: Dictionary, board := {}) -> String:
 	var facts := ["%d %s" % [wave.count, wave.kind], "%d health" % wave.health]
+	if board:
+		facts[0] = "%d of %s left" % [wave.count - board.spawned + board.enemies.size(), facts[0]]
 	if wave.armour:
 		facts.append("%d%% armour" % wave.armour)
 	if wave.flies:
@@ -119,15 +137,57 @@ static func of_wave(wave: Dictionary) -> String:
 ## How hard the match is.
 static func of_profile(feed: Feed) -> String:
 	if not feed.is_coop():
-		return of_enrage()
-	var players: int = feed.view().health_factor
-	var text := "Enemy health ×%d, for %s at the start" % [players, count(players, "player")]
+		return of_survivor(feed.options())
+	var players := feed.players().size()
+	var scaling := CoopRules.scaling_in(feed.options(), players)
+	var text := "Enemy health " + times(scaling.factor * scaling.health)
+	if scaling.speed != 100:
+		text += " and speed " + times(scaling.speed)
+	text += ", for %s at the start" % count(players, "player")
 	return text + (" · shared control" if CoopRules.is_shared_in(feed.options()) else "")
 
 
-static func of_enrage() -> String:
-	var numbers := [Waves.LAST_CALM, Waves.ENRAGE_PERCENT, SurvivorRules.LAST_WAVE]
-	return "After wave %d each has %d%% more health. Wave %d ends in a draw." % numbers
+## How hard co-op is for each size of team.
+static func of_teams(options: Dictionary) -> String:
+	var healths := []
+	var speeds := []
+	for players: int in range(1, 5):
+		var scaling := CoopRules.scaling_in(options, players)
+		healths.append(times(scaling.factor * scaling.health))
+		speeds.append(times(scaling.speed))
+	var text := "For 1 to 4 players, enemy health is " + ", ".join(healths)
+	if Difficulty.profile_in(options) == Difficulty.STEEP:
+		text += ", and speed " + ", ".join(speeds)
+	return text + "."
+
+
+static func of_survivor(options: Dictionary) -> String:
+	var health := times(Difficulty.LEVELS[Difficulty.level_in(options)])
+	var facts := [health, Waves.ENRAGE_PERCENT, Waves.LAST_CALM, Waves.LAST]
+	return "Enemy health %s, and %d%% more each wave after %d. Wave %d ends in a draw." % facts
+
+
+## A line for each player.
+static func of_tally(tally: Array, feed: Feed) -> Array[String]:
+	var lines: Array[String] = []
+	for slot in tally.size():
+		var own: Dictionary = tally[slot]
+		var facts := [feed.name_of(slot), own.damage, count(own.kills, "kill"), own.spent]
+		lines.append("%s: %d damage · %s · %d gold spent" % facts)
+	return lines
+
+
+## The state of a pause or of the request for one, or "".
+static func of_pause(feed: Feed) -> String:
+	var pause: Dictionary = feed.view().get("pause", {})
+	if pause.is_empty() or (feed.replay == null and feed.result()):
+		return ""
+	var seconds := ceili(float(pause.left) / GemsRules.TICK_RATE)
+	if pause.is_on:
+		return "Paused for all." if pause.left == Pause.OPEN_ENDED else "Play in %d s." % seconds
+	if feed.slot() in pause.votes:
+		return "Waiting for all to agree to a pause · %d s" % seconds
+	return "%s asks for a pause · %d s" % [feed.name_of(pause.votes[0]), seconds]
 
 
 ## What a player is doing.
@@ -136,6 +196,8 @@ static func of_seat(feed: Feed, slot: int) -> String:
 	var presence: String = feed.players()[slot].presence
 	if seat.get("fell_at", SurvivorRules.ALIVE) != SurvivorRules.ALIVE:
 		return "out in wave %d" % seat.fell_in_round
+	if presence == "away" and feed.away_time_left(slot) < INF:
+		return "away " + clock(ceilf(feed.away_time_left(slot)))
 	if presence != "present":
 		return "away" if presence == "away" else "gone · automatic"
 	if feed.view().stage != "build":
@@ -153,6 +215,8 @@ static func advice(feed: Feed, shown_board: int, is_touch: bool, is_brief: bool)
 	var seat := feed.seat()
 	if seat.is_empty() or feed.view().boards[seat.board].lives == 0:
 		return "You are watching." if seat.is_empty() else "You are out, and may watch."
+	if feed.is_alive() and Pause.is_on(feed.view()):
+		return REFUSALS.PAUSED
 	if not feed.is_building():
 		return "The match is over." if feed.result() else "The wave is running."
 	if shown_board != seat.board:

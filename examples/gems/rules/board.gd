@@ -8,12 +8,21 @@ const REMOVAL_PRICE := 10
 const MOVE_PRICE := 15
 ## Each stone that is removed or moved makes the next in that round dearer.
 const SURCHARGE := 5
+const DIAGONALS: Array[Vector2i] = [
+	Vector2i(-1, -1), Vector2i(1, -1), Vector2i(1, 1), Vector2i(-1, 1)
+]
 
 
 static func create() -> Dictionary:
 	var board := {"grid": Maze.empty_grid(), "route": Maze.straight_route(), "towers": {}}
 	board.merge({"enemies": {}, "lives": LIVES, "gold": GOLD, "stone_works": 0, "spawned": 0})
 	return board
+
+
+## Begins four diagonal walls, which leave the route and the cells around the centre free.
+static func lay_stones(board: Dictionary, count: int) -> void:
+	for number in count:
+		petrify(board, Maze.CENTRE + DIAGONALS[number % 4] * (2 + number / 4))
 
 
 static func content(board: Dictionary, cell: Vector2i) -> Maze.Cell:

@@ -10,15 +10,18 @@ const POISON_EVERY := 15
 var _board: Dictionary
 var _wave: Dictionary
 var _tick: int
+## It is empty in versions 1 and 2.
+var _tally: Array
 ## The enemies and where they are. Whoever is nearest to the castle comes first.
 var _enemies: Array[Dictionary] = []
 var _points: Array[Vector2i] = []
 
 
-func _init(board: Dictionary, wave: Dictionary, tick: int) -> void:
+func _init(board: Dictionary, wave: Dictionary, tick: int, tally: Array) -> void:
 	_board = board
 	_wave = wave
 	_tick = tick
+	_tally = tally
 
 
 static func is_over(board: Dictionary, wave: Dictionary) -> bool:
@@ -53,8 +56,8 @@ func _walk(route: PackedInt32Array) -> void:
 			enemy.slow = 0
 		if _tick >= enemy.poison_until:
 			enemy.poison = 0
-		if _tick % POISON_EVERY == 0:
-			enemy.health -= enemy.poison / 2
+		if _tick % POISON_EVERY == 0 and enemy.poison:
+			_hurt(enemy, enemy.poison / 2, enemy.get("poisoner", 0))
 		enemy.at += _wave.speed * (100 - enemy.slow) / 100
 		if enemy.at >= Maze.length_of(route) and enemy.health > 0:
 			_board.enemies.erase(id)
@@ -84,11 +87,23 @@ func _shoot(tower: Dictionary, from: Vector2i) -> void:
 	var poison := Catalog.strength(tower, "poison")
 	for target in targets:
 		var enemy := _enemies[target]
-		enemy.health -= damage
+		_hurt(enemy, damage, tower.maker)
 		if kind.get("slow", -1) >= enemy.slow:
 			enemy.merge({"slow": kind.slow, "slow_until": _tick + SLOW_TICKS}, true)
 		if poison >= maxi(enemy.poison, 1):
 			enemy.merge({"poison": poison, "poison_until": _tick + POISON_TICKS}, true)
+			if _tally:
+				enemy.poisoner = tower.maker
+
+
+## Damage beyond the enemy's health is credited to nobody.
+func _hurt(enemy: Dictionary, damage: int, slot: int) -> void:
+	var health: int = enemy.health
+	enemy.health = health - damage
+	if _tally:
+		_tally[slot].damage += mini(damage, health)
+		if damage >= health:
+			_tally[slot].kills += 1
 
 
 func _within(centre: Vector2i, radius: int) -> Array[int]:

@@ -1,18 +1,36 @@
 class_name CoopRules
 extends GemsRules
-## Co-op: one board, one castle and one purse. The options are `waves` and `shared_control`.
+## Co-op: one board, one castle and one purse. The options are `waves`, `shared_control`,
+## `equal_shares`, `ranked`, and those of `Difficulty`.
 
 const NAME := "gems_coop"
 const COUNTDOWN_TICKS := 3 * TICK_RATE
 const SCORE_A_WAVE := 100
+## For one to four players. A small team places fewer gems, so its maze grows more slowly.
+const STARTING_STONES: Array[int] = [32, 16, 8, 0]
+## The layer's own limit comes a minute later, because it would give no score.
+const LIMIT_S := 8 * 3600 - 60
 
 
 func _info() -> Dictionary:
-	return super().merged({"name": NAME, "min_players": 1, "time_limit_s": 8 * 3600})
+	return super().merged({"name": NAME, "min_players": 1, "time_limit_s": LIMIT_S + 60})
 
 
 func _setup() -> void:
-	_begin(1, players.size())
+	_begin(1, 0 if _is_old() else STARTING_STONES[players.size() - 1])
+
+
+func _tick() -> void:
+	super()
+	if tick >= LIMIT_S * TICK_RATE and not _is_old():
+		_end("time_limit", state.round - int(state.stage != "respite"))
+
+
+func _view(slot: int) -> Dictionary:
+	var view := super(slot)
+	if slot >= 0 and _has_shares():
+		view.seats[slot].allowance = _allowance(slot)
+	return view
 
 
 func _presence(slot: int, event: String) -> void:
@@ -25,14 +43,27 @@ func _presence(slot: int, event: String) -> void:
 	_pass_towers_on()
 
 
-## The leader chooses the options, so they may hold anything.
+## The leader chooses the options, so they may hold anything. `Waves.LAST` is endless play.
 static func waves_in(given: Dictionary) -> int:
 	var waves: Variant = given.get("waves")
-	return clampi(waves, 1, Waves.LAST_CALM) if waves is int else Waves.LAST_CALM
+	return clampi(waves, 1, Waves.LAST) if waves is int else Waves.LAST_CALM
 
 
 static func is_shared_in(given: Dictionary) -> bool:
 	return is_same(given.get("shared_control"), true)
+
+
+static func has_shares_in(given: Dictionary) -> bool:
+	return is_same(given.get("equal_shares"), true)
+
+
+static func scaling_in(given: Dictionary, team_size: int) -> Dictionary:
+	return Difficulty.scaling(Difficulty.level_in(given), Difficulty.profile_in(given), team_size)
+
+
+static func leaderboard_in(given: Dictionary) -> String:
+	var length := "endless" if waves_in(given) == Waves.LAST else "%d waves" % waves_in(given)
+	return Difficulty.leaderboard(length, Difficulty.level_in(given), Difficulty.profile_in(given))
 
 
 static func may_use(given: Dictionary, slot: int, tower: Dictionary) -> bool:
@@ -79,6 +110,23 @@ func do_answer(slot: int, cell: Vector2i, asker: int, grants: bool) -> Dictionar
 	return accept()
 
 
+func _scaling() -> Dictionary:
+	return scaling_in(_known_options(), players.size())
+
+
+func _has_shares() -> bool:
+	return has_shares_in(options) and "tally" in state
+
+
+## Those who are gone or idle have no share, or their gold would be lost to the team.
+func _allowance(slot: int) -> int:
+	if not _has_shares():
+		return super(slot)
+	var shares := func(other: int) -> bool:
+		return other == slot or not (state.seats[other].is_gone or "is_idle" in state.seats[other])
+	return Tally.allowance(state.tally, super(slot), slot, range(players.size()).filter(shares))
+
+
 func _deck_of(slot: int) -> int:
 	return slot
 
@@ -105,14 +153,14 @@ func _keep(slot: int, cell: Vector2i, parts: Array[Vector2i], is_automatic: bool
 func _readiness_changed() -> void:
 	if not _are_all_ready():
 		state.deadline = _review_patience()
-	elif state.deadline == NO_DEADLINE or state.deadline > tick + COUNTDOWN_TICKS:
-		state.deadline = tick + COUNTDOWN_TICKS
+	elif state.deadline == NO_DEADLINE or state.deadline > _now() + COUNTDOWN_TICKS:
+		state.deadline = _now() + COUNTDOWN_TICKS
 
 
 func _judge() -> void:
 	if state.boards[0].lives == 0:
 		_end("defeat", state.round - 1)
-	elif _is_wave_over() and state.round == waves_in(options):
+	elif _is_wave_over() and state.round == waves_in(_known_options()):
 		_end("victory", state.round)
 	elif _is_wave_over():
 		_end_wave()
@@ -122,8 +170,8 @@ func _end(outcome: String, waves_held: int) -> void:
 	var scores := []
 	scores.resize(players.size())
 	scores.fill(SCORE_A_WAVE * waves_held + state.boards[0].lives)
-	var mode := "%d waves" % waves_in(options)
-	finish({"outcome": outcome, "scores": scores, "waves": waves_held, "mode": mode})
+	var mode := leaderboard_in(_known_options())
+	_finish({"outcome": outcome, "scores": scores, "waves": waves_held, "mode": mode})
 
 
 ## The towers of those who are gone pass to the first ally who is there, or else only away.

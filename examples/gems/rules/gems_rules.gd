@@ -4,9 +4,12 @@ extends NetMatchRules
 ##
 ## The state has `boards`, and `seats` by slot. A seat's `hand` holds the gems that it has yet to
 ## place, and its `five` those on the board, by cell. A costly command carries the price that its
-## sender saw, so that nobody pays more because an ally was quicker.
+## sender saw, so that nobody pays more because an ally was quicker. Deadlines and waves go by
+## `_now`, which stands still in a pause.
 
-const VERSION := "2"
+const VERSION := "3"
+## Their replays still play. They had no difficulty, tally, pause or starting stones.
+const OLD_VERSIONS: Array[String] = ["1", "2"]
 const TICK_RATE := 30
 const GEMS_A_ROUND := 5
 const AWAY_S := 90
@@ -23,22 +26,28 @@ var _air_route := Maze.straight_route()
 
 func _info() -> Dictionary:
 	var info := {"version": VERSION, "max_players": 4, "tick_rate": TICK_RATE}
-	info.replay_versions = ["1"]
+	info.replay_versions = OLD_VERSIONS
 	return info.merged({"away_timeout_s": AWAY_S, "ready_timeout_s": 120})
 
 
 func _tick() -> void:
+	if "pause" in state and _step_pause():
+		return
+	var now := _now()
 	if state.stage == "wave":
+		var tally: Array = state.get("tally", [])
 		for board: Dictionary in _living_boards():
 			var route: PackedInt32Array = _air_route if state.wave.flies else board.route
-			Combat.new(board, state.wave, tick).step(tick - state.wave_began - 1, route)
+			Combat.new(board, state.wave, now, tally).step(now - state.wave_began - 1, route)
 		_judge()
-	elif state.stage == "build" and state.deadline != NO_DEADLINE and tick >= state.deadline:
+	elif state.stage == "build" and state.deadline != NO_DEADLINE and now >= state.deadline:
 		_begin_wave()
 
 
 func _view(slot: int) -> Dictionary:
-	var view := state.merged({"tick": tick})
+	var view := state.merged({"tick": _now()})
+	# It changes with every shot, and what a rival spends would hint at their gems.
+	view.erase("tally")
 	view.seats = []
 	for other: int in state.seats.size():
 		var seat: Dictionary = state.seats[other].duplicate()
@@ -53,6 +62,11 @@ func _view(slot: int) -> Dictionary:
 ## No slot is -1, so spectators see what a player sees of the others.
 func _spectator_view() -> Dictionary:
 	return _view(-1)
+
+
+## The lobby and the queue set the option `ranked` for a match that counts for a leaderboard.
+static func is_ranked_in(given: Dictionary) -> bool:
+	return is_same(given.get("ranked"), true)
 
 
 ## Puts the next gem of the hand on the board.
@@ -126,6 +140,35 @@ func do_say(slot: int, phrase: int) -> Dictionary:
 	return accept()
 
 
+## True asks for a pause or agrees to one. False refuses, or ends it.
+func do_pause(slot: int, wants: bool) -> Dictionary:
+	if _is_old() or (is_ranked_in(options) and not _ranks_pauses()):
+		return reject("NOT_CASUAL")
+	if _board_of(slot).lives == 0:
+		return reject("OUT")
+	var refusal := Pause.support(state, slot, tick) if wants else Pause.oppose(state)
+	if refusal:
+		return reject(refusal)
+	if not wants:
+		notify("resumed" if Pause.is_on(state) else "declined", {"slot": slot})
+	return accept()
+
+
+## What `Difficulty.scaling` gives for this match.
+func _scaling() -> Dictionary:
+	return Difficulty.scaling(Difficulty.level_in(_known_options()))
+
+
+## The most that the player may spend now.
+func _allowance(slot: int) -> int:
+	return _board_of(slot).gold
+
+
+## Whether the match's leaderboard is one for casual play, on which a pause does no harm.
+func _ranks_pauses() -> bool:
+	return false
+
+
 ## The key of a slot's draws, besides the round and the gem's number.
 func _deck_of(_slot: int) -> int:
 	return 0
@@ -146,10 +189,13 @@ func _judge() -> void:
 
 
 ## Builds the state. Slots take the boards in turn, so with one board all share it.
-func _begin(boards: int, health_factor: int) -> void:
-	state = {"round": 0, "health_factor": health_factor, "boards": [], "seats": []}
+func _begin(boards: int, stones: int) -> void:
+	state = {"round": 0, "health_factor": _scaling().factor, "boards": [], "seats": []}
 	for _board in boards:
 		state.boards.append(Board.create())
+		Board.lay_stones(state.boards[-1], stones)
+	if not _is_old():
+		state.tally = Tally.create(players.size())
 	for slot in players.size():
 		var seat := {"board": slot % boards, "hand": [], "five": {}, "is_gone": false}
 		seat.merge({"is_resolved": false, "is_ready": false, "is_automatic": false})
@@ -161,7 +207,7 @@ func _begin_round() -> void:
 	state.round += 1
 	state.merge({"stage": "build", "deadline": NO_DEADLINE, "wave_began": 0}, true)
 	var pick := roll(["wave", state.round], Waves.DRAWN.size())
-	state.wave = Waves.make(state.round, pick, state.health_factor)
+	state.wave = Waves.make_scaled(state.round, pick, _scaling())
 	for board: Dictionary in state.boards:
 		board.merge({"stone_works": 0, "spawned": 0}, true)
 	_deal()
@@ -182,19 +228,46 @@ func _deal() -> void:
 
 ## Nobody waits again for one who has let the others' patience run out, until they place a gem.
 func _begin_wave() -> void:
-	var is_overdue: bool = tick >= state.get("patience_ends", INF)
+	var is_overdue: bool = _now() >= state.get("patience_ends", INF)
 	state.erase("patience_ends")
 	for slot in _living_slots():
 		if is_overdue and not state.seats[slot].is_ready:
 			state.seats[slot].is_idle = true
 		_resolve_automatically(slot)
-	state.merge({"stage": "wave", "deadline": NO_DEADLINE, "wave_began": tick}, true)
+	state.merge({"stage": "wave", "deadline": NO_DEADLINE, "wave_began": _now()}, true)
 
 
 ## A short pause lets the players, who draw a little in the past, see the last enemy fall.
 func _end_wave() -> void:
 	state.stage = "respite"
 	after(RESPITE_TICKS, _begin_round)
+	_report()
+	checkpoint()
+
+
+func _report() -> void:
+	if "tally" in state:
+		state.report = Tally.report(state.tally, state.get("report", {}), state.round)
+
+
+## A leader could leave `ranked` out of a ranked match's options, so a pause itself unranks it.
+func _finish(result: Dictionary) -> void:
+	_report()
+	if "paused_ticks" in state and not _ranks_pauses():
+		result.is_ranked = false
+	finish(result)
+
+
+## Those who are away have no vote, so the others can pause for them. A pause ends by itself when
+## all who could end it are gone.
+func _step_pause() -> bool:
+	var is_gone := func(slot: int) -> bool: return state.seats[slot].is_gone
+	var is_here := func(slot: int) -> bool: return players[slot].presence == "present"
+	var voters: Array[int] = []
+	voters.assign(_living_slots().filter(is_here))
+	if Pause.is_on(state) and _living_slots().all(is_gone):
+		Pause.oppose(state)
+	return Pause.step(state, voters)
 
 
 ## The fixed rule: what is left goes to spare cells, and the first gem of the best grade is kept.
@@ -238,6 +311,8 @@ func _keep(slot: int, cell: Vector2i, parts: Array[Vector2i], is_automatic: bool
 func _why_not_building(slot: int) -> String:
 	if _board_of(slot).lives == 0:
 		return "OUT"
+	if Pause.is_on(state):
+		return "PAUSED"
 	return "" if state.stage == "build" else "NOT_BUILDING"
 
 
@@ -279,7 +354,11 @@ func _pay(slot: int, price: int, shown_price: int) -> String:
 		return "PRICE_CHANGED"
 	if price > _board_of(slot).gold:
 		return "NO_GOLD"
+	if price > _allowance(slot):
+		return "OVER_SHARE"
 	_board_of(slot).gold -= price
+	if "tally" in state:
+		state.tally[slot].spent += price
 	return ""
 
 
@@ -288,6 +367,23 @@ func _may_chatter(slot: int) -> bool:
 	var seat: Dictionary = state.seats[slot]
 	seat.chatter = maxi(seat.chatter, tick) + TICK_RATE
 	return seat.chatter <= tick + CHATTER_BURST * TICK_RATE
+
+
+func _now() -> int:
+	return tick - state.get("paused_ticks", 0)
+
+
+func _is_old() -> bool:
+	return match_version() in OLD_VERSIONS
+
+
+## An old match's options may hold keys that meant nothing then.
+func _known_options() -> Dictionary:
+	if not _is_old():
+		return options
+	var waves: Variant = options.get("waves")
+	var known := {"casual": options.get("casual")}
+	return known.merged({"waves": mini(waves, Waves.LAST_CALM)} if waves is int else {})
 
 
 func _board_of(slot: int) -> Dictionary:
@@ -321,7 +417,7 @@ func _review_patience() -> int:
 	if match_version() == "1" or not _living_slots().any(waits):
 		state.erase("patience_ends")
 		return NO_DEADLINE
-	return state.get_or_add("patience_ends", tick + PATIENCE_TICKS)
+	return state.get_or_add("patience_ends", _now() + PATIENCE_TICKS)
 
 
 func _is_wave_over() -> bool:

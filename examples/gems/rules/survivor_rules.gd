@@ -1,27 +1,26 @@
 class_name SurvivorRules
 extends GemsRules
 ## Last Survivor: a board each, with the same gems and waves. The option `casual` lifts the time
-## limit on building, until somebody is ready.
+## limit on building, until somebody is ready. The others are `difficulty` and `ranked`.
 
 const NAME := "gems_survivor"
 ## The mode that a server pairs strangers for.
 const DUEL := "duel"
 const BUILD_TICKS := 60 * TICK_RATE
-## The technical limits, at which those who are left share the first place. The layer's own limit
+## At this limit, as after the last wave, those who are left share the first place. The layer's own
 ## comes a little later, because it would give that place to the fallen too.
-const LAST_WAVE := 100
 const LIMIT_S := 6 * 3600
 const ALIVE := -1
 
 
 func _info() -> Dictionary:
 	var info := {"name": NAME, "min_players": 2, "time_limit_s": LIMIT_S + 60}
-	info.modes = {DUEL: {"teams": 2}}
+	info.modes = {DUEL: {"teams": 2, "options": {"ranked": true}}}
 	return super().merged(info)
 
 
 func _setup() -> void:
-	_begin(players.size(), 1)
+	_begin(players.size(), 0)
 	for seat: Dictionary in state.seats:
 		seat.merge({"fell_at": ALIVE, "fell_in_round": 0, "has_deserted": false})
 
@@ -67,6 +66,11 @@ static func is_casual_in(given: Dictionary) -> bool:
 	return is_same(given.get("casual"), true)
 
 
+static func leaderboard_in(given: Dictionary) -> String:
+	var mode := "casual" if is_casual_in(given) else "timed"
+	return Difficulty.leaderboard(mode, Difficulty.level_in(given))
+
+
 func do_surrender(slot: int) -> Dictionary:
 	if state.seats[slot].fell_at != ALIVE:
 		return reject("OUT")
@@ -76,10 +80,14 @@ func do_surrender(slot: int) -> Dictionary:
 	return accept()
 
 
+func _ranks_pauses() -> bool:
+	return is_casual_in(options)
+
+
 func _begin_round() -> void:
 	super()
 	if not is_casual_in(options):
-		state.deadline = tick + BUILD_TICKS
+		state.deadline = _now() + BUILD_TICKS
 	_readiness_changed()
 
 
@@ -105,7 +113,7 @@ func _judge() -> void:
 		if _board_of(slot).lives == 0 and state.seats[slot].fell_at == ALIVE:
 			_eliminate(slot)
 	var is_wave_over: bool = state.stage == "wave" and _is_wave_over()
-	if _living_slots().size() <= 1 or (is_wave_over and state.round == LAST_WAVE):
+	if _living_slots().size() <= 1 or (is_wave_over and state.round == Waves.LAST):
 		_end()
 	elif is_wave_over:
 		_end_wave()
@@ -133,5 +141,5 @@ func _end() -> void:
 		if not state.seats[slot].has_deserted:
 			result.excused.append(slot)
 	result.outcome = "draw" if result.places.count(1) > 1 else "victory"
-	result.mode = "casual" if is_casual_in(options) else "timed"
-	finish(result)
+	result.mode = leaderboard_in(_known_options())
+	_finish(result)

@@ -5,6 +5,8 @@ extends RefCounted
 ## Later waves are enraged.
 const LAST_CALM := 50
 const ENRAGE_PERCENT := 25
+## Endless play has this technical limit, which keeps health within an int.
+const LAST := 100
 const BOSS_EVERY := 10
 ## Ticks between two enemies.
 const SPACING := 21
@@ -34,4 +36,12 @@ static func make(number: int, pick: int, factor: int) -> Dictionary:
 	wave.health = health * factor
 	wave.merge({"kind": kind, "flies": kind == "Wisps", "enrage": enrage})
 	wave.bounty = (24 + 3 * calm) / wave.count
+	return wave
+
+
+## `scaling` is what `Difficulty.scaling` gives.
+static func make_scaled(number: int, pick: int, scaling: Dictionary) -> Dictionary:
+	var wave := make(number, pick, scaling.factor)
+	wave.health = wave.health * scaling.health / 100
+	wave.speed = wave.speed * scaling.speed / 100
 	return wave

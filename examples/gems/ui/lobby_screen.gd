@@ -13,6 +13,8 @@ const ABOUT := {
 
 var _choices: Control
 var _people: Control
+var _public := CheckButton.new()
+var _ranking: Label
 var _ready_button: Button
 var _watch_button: Button
 var _status: Label
@@ -37,8 +39,13 @@ func _init() -> void:
 	_people = Look.column(left, 5)
 	if NetLibrary.can_host and NetClient.server_version == "embedded":
 		Look.add(left, InternetSwitch.new())
+	_public.text = "List publicly"
+	_public.visible = NetClient.server_version != "embedded" and not NetZone.is_invited_only
+	_public.toggled.connect(func(is_on: bool) -> void: NetZone.set_public(is_on, Listing.title()))
+	Look.target(left, _public)
 	_choices = Look.column(halves)
 	_choices.size_flags_stretch_ratio = 1.5
+	_ranking = Look.heading(footer, "", 15)
 	_status = Look.heading(footer, "", 15, Look.MUTED)
 	_problem = Look.heading(footer, "", 15, Look.BAD)
 	var buttons := Look.row(footer)
@@ -49,6 +56,7 @@ func _init() -> void:
 	NetMatch.phase_changed.connect(_refresh.unbind(1))
 	NetMatch.match_error.connect(_on_match_error)
 	NetZone.leader_changed.connect(_refresh.unbind(2))
+	NetZone.lobby_changed.connect(_refresh)
 	NetZone.peer_joined.connect(_refresh.unbind(1))
 	NetZone.peer_left.connect(_refresh.unbind(1))
 	_refresh()
@@ -73,7 +81,8 @@ func _process(_delta: float) -> void:
 
 ## Opens a lobby. A worker's is ranked if the game has a backend for tickets.
 static func open(rules_name: String, options: Dictionary, on_worker: bool) -> void:
-	NetMatch.open(rules_name, options, on_worker, on_worker and Web.ticket_url() != "")
+	var is_ranked := on_worker and Web.ticket_url() != ""
+	NetMatch.open(rules_name, options.merged({"ranked": is_ranked}, true), on_worker, is_ranked)
 
 
 static func open_default() -> void:
@@ -92,23 +101,38 @@ func _refresh() -> void:
 		_shown = shown
 		_list_choices(is_open)
 		NetMatch.set_watching(_only_watches)
+	_public.set_pressed_no_signal(NetZone.is_public)
+	_public.disabled = not NetZone.is_leader()
+	_ranking.visible = is_open
+	_ranking.text = "Not ranked."
+	_ranking.modulate = Look.ACCENT if NetMatch.needs_ticket else Look.MUTED
+	if is_open and NetMatch.needs_ticket:
+		var leaderboard := Words.leaderboard(NetMatch.rules_name, NetMatch.options)
+		_ranking.text = "Ranked, on the leaderboard: %s." % leaderboard
 	Look.clear(_people)
 	for peer: Dictionary in NetZone.peers.values():
-		var row := Look.row(Look.add(_people, PanelContainer.new()))
-		row.get_parent().add_theme_stylebox_override("panel", Look.box(Look.NIGHT, 12.0, 6.0))
-		Look.label(row, peer.name + (" (you)" if peer.id == NetZone.my_id else ""))
-		if peer.id == NetZone.leader_id:
-			Look.caption(row, "leader", 14, Look.MUTED)
-		if _player(peer.id).get("is_ready", false):
-			Look.caption(row, "ready", 16, Look.GOOD)
-		elif is_open and _player(peer.id).is_empty():
-			Look.caption(row, "watching", 14, Look.MUTED)
+		_add_person(peer, is_open)
 	var is_ready: bool = _player(NetZone.my_id).get("is_ready", false)
 	_ready_button.text = "Not ready" if is_ready else "Ready"
 	_ready_button.theme_type_variation = "" if is_ready else "Primary"
 	_ready_button.disabled = not is_open
 	_watch_button.text = "Just watch" if _player(NetZone.my_id) else "Take part"
 	_watch_button.disabled = not is_open
+
+
+func _add_person(peer: Dictionary, is_open: bool) -> void:
+	var row := Look.row(Look.add(_people, PanelContainer.new()))
+	row.get_parent().add_theme_stylebox_override("panel", Look.box(Look.NIGHT, 12.0, 6.0))
+	Look.label(row, peer.name + (" (you)" if peer.id == NetZone.my_id else ""))
+	if peer.id == NetZone.leader_id:
+		Look.caption(row, "leader", 14, Look.MUTED)
+	if _player(peer.id).get("is_ready", false):
+		Look.caption(row, "ready", 16, Look.GOOD)
+	elif is_open and _player(peer.id).is_empty():
+		Look.caption(row, "watching", 14, Look.MUTED)
+	if NetZone.is_public and NetZone.is_leader() and peer.id != NetZone.my_id:
+		var kick: Callable = NetZone.kick.bind(peer.id, "the leader has removed you")
+		Look.button(row, "Kick", kick).size_flags_horizontal = SIZE_FILL
 
 
 func _list_choices(is_open: bool) -> void:
@@ -126,21 +150,34 @@ func _list_choices(is_open: bool) -> void:
 	var modes := {"Co-op": CoopRules.NAME, "Last Survivor": SurvivorRules.NAME}
 	_add_choice("Mode", modes, NetMatch.rules_name, "rules")
 	Look.paragraph(_choices, ABOUT[NetMatch.rules_name])
+	var levels := {}
+	for level: String in Difficulty.LEVELS:
+		levels[level.capitalize()] = level
+	_add_choice("Difficulty", levels, Difficulty.level_in(options), "difficulty")
 	if NetMatch.rules_name == CoopRules.NAME:
-		var lengths := {}
-		for waves in LENGTHS:
-			lengths["%d waves" % waves] = waves
-		_add_choice("Length", lengths, CoopRules.waves_in(options), "waves")
-		var control := {"Ask the owner": false, "Shared control": true}
-		_add_choice("Towers", control, CoopRules.is_shared_in(options), "shared_control")
-		Look.paragraph(_choices, "Enemy health is multiplied by the players at the start.")
+		_list_coop_choices(options)
 	else:
 		var limits := {"60 seconds": false, "Casual: no limit": true}
 		_add_choice("Building", limits, SurvivorRules.is_casual_in(options), "casual")
-		Look.paragraph(_choices, Words.of_enrage())
+		Look.paragraph(_choices, Words.of_survivor(options))
 	if NetMatch.is_on_worker or (NetZone.is_leader() and not NetZone.is_hosting()):
 		var venues := {"The leader": false, "The server": true}
 		_add_choice("Judged by", venues, NetMatch.is_on_worker, "on_worker")
+
+
+func _list_coop_choices(options: Dictionary) -> void:
+	var profiles := {"Classic": Difficulty.CLASSIC, "Steep": Difficulty.STEEP}
+	_add_choice("Profile", profiles, Difficulty.profile_in(options), "profile")
+	Look.paragraph(_choices, Words.of_teams(options))
+	var lengths := {}
+	for waves in LENGTHS:
+		lengths[str(waves)] = waves
+	lengths.Endless = Waves.LAST
+	_add_choice("Waves", lengths, CoopRules.waves_in(options), "waves")
+	var control := {"Ask the owner": false, "Shared control": true}
+	_add_choice("Towers", control, CoopRules.is_shared_in(options), "shared_control")
+	var limits := {"No limit": false, "Equal shares": true}
+	_add_choice("Spending", limits, CoopRules.has_shares_in(options), "equal_shares")
 
 
 func _add_choice(title: String, values: Dictionary, current: Variant, key: String) -> void:

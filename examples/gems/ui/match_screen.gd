@@ -24,6 +24,7 @@ var _halves := BoxContainer.new()
 var _board: PlayField
 var _marks := MarkLayer.new()
 var _notices: Notices
+var _speaker := Speaker.new()
 var _inspector := Inspector.new()
 var _hand: HandPanel
 var _commands: CommandBar
@@ -42,6 +43,7 @@ func _init(feed: Feed) -> void:
 	_feed = feed
 	_offers = Offers.new(feed, _selection)
 	set_anchors_preset(PRESET_FULL_RECT)
+	add_child(_speaker)
 	add_child(_halves)
 	_halves.set_anchors_preset(PRESET_FULL_RECT)
 	_add_board(_halves)
@@ -53,7 +55,7 @@ func _init(feed: Feed) -> void:
 	if feed.replay == null:
 		NetMatch.notified.connect(_on_notified)
 		NetMatch.command_undone.connect(_on_command_undone)
-		NetMatch.finished.connect(_close_dialog.unbind(1))
+		NetMatch.finished.connect(_on_finished)
 
 
 func _process(delta: float) -> void:
@@ -62,6 +64,9 @@ func _process(delta: float) -> void:
 	_age_s += delta
 	if is_same(view, _shown_view) and selection == _shown_selection and _age_s < REFRESH_S:
 		return
+	if _shown_view and not _feed.replay:
+		for title in Cues.between(_shown_view, view, _selection.board):
+			_speaker.play(title)
 	_shown_view = view
 	_shown_selection = selection
 	_age_s = 0.0
@@ -100,6 +105,11 @@ func _unhandled_key_input(event: InputEvent) -> void:
 		_commands.toggle_ready()
 	elif key == KEY_H and _feed.is_coop() and _feed.is_alive() and Maze.has(_selection.cell):
 		_send("highlight", [_selection.cell])
+	elif key == KEY_P and _feed.is_alive():
+		_send("pause", [not Pause.is_on(_feed.view())])
+	elif key == KEY_M:
+		Speaker.switch(not Speaker.is_on())
+		_notices.post("The sound is on." if Speaker.is_on() else "The sound is off.")
 	elif key >= KEY_1 and key <= KEY_5:
 		_hand.choose(key - KEY_1)
 
@@ -153,7 +163,7 @@ func _add_panels(side: Control) -> void:
 	_commands = CommandBar.new(_feed)
 	_commands.commanded.connect(_send)
 	_commands.recipes_pressed.connect(func() -> void: _open(RecipeBook.new()))
-	_commands.menu_pressed.connect(func() -> void: _open(PauseMenu.new(_feed)))
+	_commands.menu_pressed.connect(_open_menu)
 	_commands.phrases_pressed.connect(_open_phrases)
 	for panel: Control in [_hand, _inspector, _commands]:
 		Look.add(side, panel)
@@ -211,6 +221,7 @@ func _take(action: Dictionary) -> void:
 func _send(command: String, args: Array) -> void:
 	var answer: Dictionary = await NetMatch.command(command, args)
 	if not answer.accepted:
+		_speaker.play("refusal")
 		_notices.post(Words.of_refusal(answer), Look.BAD)
 
 
@@ -222,7 +233,13 @@ func _back_out() -> void:
 	elif _feed.replay:
 		closed.emit()
 	elif _feed.result().is_empty():
-		_open(PauseMenu.new(_feed))
+		_open_menu()
+
+
+func _open_menu() -> void:
+	var menu := PauseMenu.new(_feed)
+	menu.pause_wanted.connect(_send.bind("pause", [true]))
+	_open(menu)
 
 
 func _open_phrases() -> void:
@@ -247,6 +264,7 @@ func _close_dialog() -> void:
 func _on_notified(notice: String, data: Variant) -> void:
 	var author := _feed.name_of(data.slot)
 	var color := Art.PLAYER_COLORS[data.slot]
+	_speaker.play("notice")
 	match notice:
 		"highlighted":
 			_marks.add_marker(data.slot, data.cell, author)
@@ -254,8 +272,17 @@ func _on_notified(notice: String, data: Variant) -> void:
 			_notices.post("%s: %s" % [author, GemsRules.PHRASES[data.phrase]], color)
 		"answered":
 			_notices.post(author + (" agrees." if data.grants else " keeps the tower."), color)
+		"declined":
+			_notices.post("%s wants to play on." % author, color)
+		"resumed":
+			_notices.post("%s has ended the pause." % author, color)
 		"fell":
 			_notices.post("%s is out." % author, color)
+
+
+func _on_finished(result: Dictionary) -> void:
+	_close_dialog()
+	_speaker.play(Cues.of_result(result, _feed.slot()))
 
 
 func _on_command_undone(answer: Dictionary) -> void:

@@ -1,14 +1,12 @@
 class_name MenuScreen
 extends Dialog
-## Create a zone, join one by code, invitation or LAN list, play ranked or alone, or pick a replay.
+## Create a zone, join one by code, invitation or a list, play ranked or alone, or pick a replay.
 
 signal replay_chosen(file: PackedByteArray)
 signal ranked_chosen
 ## The game is about to create a zone, or else to join one.
 signal entering(is_new: bool)
 
-const SETTINGS := "user://settings.cfg"
-const SETTINGS_FORMAT := 1
 const SOLO_WAVES := 25
 
 var player_name: LineEdit
@@ -23,11 +21,9 @@ var _status: Label
 
 func _init() -> void:
 	super(800.0)
-	var settings := ConfigFile.new()
-	settings.load(SETTINGS)
 	_add_title()
 	var halves := Look.halves(body)
-	_add_ways_in(Look.column(halves), settings)
+	_add_ways_in(Look.column(halves))
 	_add_lists(Look.column(halves))
 	_status = Look.heading(footer, "", 16)
 	_status.hide()
@@ -96,8 +92,8 @@ func _add_title() -> void:
 	Display.follow(title, adapt)
 
 
-func _add_ways_in(column: Control, settings: ConfigFile) -> void:
-	var remembered := func(key: String) -> String: return str(settings.get_value("player", key, ""))
+func _add_ways_in(column: Control) -> void:
+	var remembered := func(key: String) -> String: return str(Settings.read("player", key))
 	var made_up := "%s %d" % [Catalog.DRAWN.pick_random(), randi_range(10, 99)]
 	var name_text := Launch.value("name", remembered.call("name"))
 	player_name = add_field(_titled_row(column, "Name"), made_up, name_text)
@@ -121,6 +117,7 @@ func _add_ways_in(column: Control, settings: ConfigFile) -> void:
 	code.select_all_on_focus = true
 	code.text_submitted.connect(join.unbind(1))
 	Look.button(by_code, "Join", join)
+	Look.button(column, "Public games", _list_public)
 
 
 func _add_lists(column: Control) -> void:
@@ -169,6 +166,22 @@ func _join_nearby(zone: Dictionary) -> void:
 	NetZone.join(zone.code, _name(), "%s:%d" % [zone.address, zone.port])
 
 
+func _list_public() -> void:
+	if _server().is_empty():
+		show_problem("Public games are on a server. Type its address.")
+		return
+	_status.hide()
+	var games := PublicGames.new(_server())
+	games.chosen.connect(_join_public)
+	add_child(games)
+
+
+## The code stays in its field, so that Join can try again with a password.
+func _join_public(zone: Dictionary) -> void:
+	code.text = zone.code
+	join()
+
+
 func _play_alone() -> void:
 	NetZone.leave_zone()
 	if not NetMatch.play_offline(CoopRules.NAME, {"waves": SOLO_WAVES}):
@@ -176,11 +189,7 @@ func _play_alone() -> void:
 
 
 func _remember() -> void:
-	var settings := ConfigFile.new()
-	settings.set_value("file", "format", SETTINGS_FORMAT)
-	settings.set_value("player", "name", player_name.text)
-	settings.set_value("player", "server", server.text)
-	settings.save(SETTINGS)
+	Settings.write("player", {"name": player_name.text, "server": server.text})
 
 
 func _prepare(is_new: bool) -> void:

@@ -1,6 +1,6 @@
 class_name Notices
 extends VBoxContainer
-## What lies over the board: trouble with the link and an ally's request above, passing lines below.
+## What lies over the board: trouble with the link, a pause and a request above, and lines below.
 
 signal commanded(command: String, args: Array)
 
@@ -11,6 +11,9 @@ const MARGIN := 6.0
 
 var _feed: Feed
 var _trouble: Label
+var _pause: Label
+var _agree: Button
+var _oppose: Button
 var _question: Label
 ## The cell and the asker of the request that is shown.
 var _request := []
@@ -23,12 +26,13 @@ func _init(feed: Feed) -> void:
 	set_anchors_and_offsets_preset(PRESET_FULL_RECT, PRESET_MODE_MINSIZE, int(MARGIN))
 	_trouble = Look.heading(_card(self, Look.BAD), "", 16)
 	var row := _card(self, Look.ACCENT)
+	_pause = Look.paragraph(row, "", 16, Look.TEXT)
+	_agree = _button(row, "Agree", commanded.emit.bind("pause", [true]), true)
+	_oppose = _button(row, "", commanded.emit.bind("pause", [false]), false)
+	row = _card(self, Look.ACCENT)
 	_question = Look.paragraph(row, "", 16, Look.TEXT)
 	for grants: bool in [true, false]:
-		var button := Look.tool(row, "Grant" if grants else "Refuse", _answer.bind(grants), grants)
-		button.size_flags_horizontal = SIZE_FILL
-		button.size_flags_vertical = SIZE_SHRINK_CENTER
-		button.mouse_filter = MOUSE_FILTER_STOP
+		_button(row, "Grant" if grants else "Refuse", _answer.bind(grants), grants)
 	_lines = Look.column(self, 4)
 	_lines.alignment = ALIGNMENT_END
 	_lines.size_flags_vertical = SIZE_EXPAND_FILL
@@ -40,6 +44,7 @@ func _init(feed: Feed) -> void:
 func refresh() -> void:
 	_trouble.text = "" if _feed.replay else _current_trouble()
 	_trouble.get_parent().get_parent().visible = _trouble.text != ""
+	_refresh_pause()
 	_request = []
 	var towers: Dictionary = _feed.view().boards[0].towers
 	for cell: Vector2i in towers:
@@ -70,6 +75,25 @@ func post(text: String, color := Look.TEXT) -> void:
 	var fade := card.create_tween()
 	fade.tween_property(card, "modulate:a", 0.0, 0.5).set_delay(SHOWN_S)
 	fade.tween_callback(card.queue_free)
+
+
+func _refresh_pause() -> void:
+	_pause.text = Words.of_pause(_feed)
+	_pause.get_parent().get_parent().visible = _pause.text != ""
+	if _pause.text:
+		var pause: Dictionary = _feed.view().pause
+		var has_voted: bool = _feed.slot() in pause.votes
+		_agree.visible = _feed.is_alive() and not pause.is_on and not has_voted
+		_oppose.visible = _feed.is_alive() and (not pause.is_on or pause.left == Pause.OPEN_ENDED)
+		_oppose.text = "Resume" if pause.is_on else "Withdraw" if has_voted else "Play on"
+
+
+func _button(row: Control, text: String, pressed: Callable, is_primary: bool) -> Button:
+	var button := Look.tool(row, text, pressed, is_primary)
+	button.size_flags_horizontal = SIZE_FILL
+	button.size_flags_vertical = SIZE_SHRINK_CENTER
+	button.mouse_filter = MOUSE_FILTER_STOP
+	return button
 
 
 func _current_trouble() -> String:

@@ -27,7 +27,8 @@ func refresh() -> void:
 	for slot in _cards.size():
 		var doing := Words.of_seat(_feed, slot)
 		_doings[slot].text = doing
-		_doings[slot].modulate = {"ready": Look.GOOD, "away": Look.BAD}.get(doing, Look.MUTED)
+		var word := doing.get_slice(" ", 0)
+		_doings[slot].modulate = {"ready": Look.GOOD, "away": Look.BAD}.get(word, Look.MUTED)
 	for slot in _lives.size():
 		_lives[slot].text = str(_feed.view().boards[slot].lives)
 		var style: StyleBoxFlat = _cards[slot].get_theme_stylebox("panel")

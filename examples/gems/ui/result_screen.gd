@@ -35,6 +35,8 @@ func _init() -> void:
 		Look.table_row(
 			table, [place, _feed.name_of(slot), result.scores[slot]], Art.PLAYER_COLORS[slot]
 		)
+	for line in Words.of_tally(_feed.view().get("report", {}).get("total", []), _feed):
+		Look.paragraph(table, line, 14)
 	_ranking = Look.column(halves, 5)
 	_ranking.visible = NetMatch.is_on_worker
 	Look.paragraph(_ranking, "Asking for the leaderboard…")

@@ -12,6 +12,7 @@ var _stage := Node.new()
 
 func _ready() -> void:
 	TranslationServer.set_locale(_settings.language)
+	AudioServer.set_bus_mute(0, _settings.is_muted)
 	# With `-- --json` on the command line, a packet capture shows the messages as text.
 	# `--no-udp` shows how the game plays where UDP is blocked.
 	NetClient.prefer_json = "--json" in OS.get_cmdline_user_args()
@@ -50,7 +51,12 @@ func _on_zone_entered(_code: String) -> void:
 	_stage.add_child(FlightView.new(flight, _landscape))
 	_stage.add_child(GatesView.new(race, flight))
 	_stage.add_child(MarkersView.new(calls, flight))
-	_stage.add_child(FlightScreen.new(flight, race, calls, _notices))
+	_stage.add_child(FlightScreen.new(flight, race, calls, _notices, _settings))
+	# Godot takes this driver when it runs headless or finds no sound card.
+	if AudioServer.get_driver_name() != "Dummy":
+		_stage.add_child(Variometer.new(flight.player.glider))
+		_stage.add_child(WindSound.new(flight.player.glider))
+		_stage.add_child(RaceSounds.new(race))
 
 
 func _on_zone_error(code: String, _text: String) -> void:

@@ -25,7 +25,9 @@ func test_the_name_address_and_language_are_remembered():
 
 func test_a_damaged_settings_file_costs_only_what_is_damaged():
 	var file = FileAccess.open(Settings.PATH, FileAccess.WRITE)
-	file.store_string('[player]\npilot_name="Ann"\naddress=[1]\nbots=900\nlanguage="xx"\n')
+	file.store_string(
+		'[player]\npilot_name="Ann"\naddress=[1]\nbots=900\nlanguage="xx"\nis_muted=[1]\n'
+	)
 	file.close()
 	await start_game()
 	await see("Fly together")

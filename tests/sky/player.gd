@@ -21,6 +21,7 @@ func _ready():
 	settings.pilot_name = "Аня" if options.get("language") == "ru" else "Ann"
 	settings.address = ""
 	settings.bots = 2
+	settings.is_muted = false
 	settings.language = options.get("language", "en")
 	settings.save()
 

@@ -8,6 +8,11 @@ const OPENED_AT = 90.0
 const START = 100.0 + RaceRules.COUNTDOWN_S
 
 
+func _exit_tree():
+	NetMatch.computer_count = 0
+	RaceRules.bot_reports.clear()
+
+
 func test_the_earlier_time_wins_whichever_report_comes_first():
 	var steps = [_s(15), _gate(0, 1, 15), _gate(1, 1, 14), _gate(2, 1, 15), _s(15)]
 	var run = _race(3, steps + [_gate(0, 2, 30), _gate(2, 2, 30), _gate(1, 2, 29.5)])
@@ -90,6 +95,44 @@ func test_the_result_of_a_full_zone_fits():
 	expect_eq(run.result.standings.size(), 16)
 
 
+func test_a_bot_is_judged_by_its_reports_and_the_start_needs_no_clock_of_its():
+	NetMatch.computer_count = 2
+	RaceRules.bot_reports[1] = ["gate", [1, START + 12.0]]
+	RaceRules.bot_reports[2] = ["gate", [1, START + 5.0]]
+	var run = _run(3, [[0, "clock", [100.0]], _s(RaceRules.COUNTDOWN_S + 1)])
+	expect_eq(run.views[-1].start_at, START)
+	expect_eq(_column(run, "id"), ["bot-1", "1", "bot-2"])
+	expect_eq(_column(run, "name"), [Bots.NAMES[0], "Player 1", Bots.NAMES[1]])
+	expect_eq(_column(run, "status"), ["racing", "racing", "refused"])
+	expect_eq(_column(run, "time"), [12000, 0, 0])
+	RaceRules.bot_reports.clear()
+	expect(NetMatch.check_replay(run.replay).ok, "the replay needs the reports")
+
+
+func test_no_report_speaks_for_a_person_who_is_away():
+	RaceRules.bot_reports[1] = ["retire", ["crashed"]]
+	var run = _race(2, [_presence(1, "away"), _s(5)])
+	expect_eq(_column(run, "status"), ["racing", "racing"])
+
+
+func test_a_silent_bot_does_not_hold_the_result_up():
+	NetMatch.computer_count = 1
+	var steps = [[0, "clock", [100.0]], _s(RaceRules.COUNTDOWN_S), [0, "retire", ["landed"]]]
+	expect_eq(_run(2, steps + [_s(RaceRules.BOT_LEG_S)]).result, {})
+	var run = _run(2, steps + [_s(RaceRules.BOT_LEG_S + RaceRules.LATE_S + 1)])
+	expect_eq([run.result.outcome, _column(run, "status")], ["finished", ["landed", "too_slow"]])
+
+
+func test_a_race_that_all_people_have_left_keeps_its_standings():
+	NetMatch.computer_count = 1
+	var steps = [[0, "clock", [100.0]], [1, "clock", [100.0]], _s(30), _gate(0, 1, 20)]
+	steps += [_gate(0, 2, 31), _presence(1, "left")]
+	expect_eq(_run(3, steps).result, {})
+	var run = _run(3, steps + [_presence(0, "left")])
+	expect_eq(_column(run, "status"), ["finished", "left", "too_slow"])
+	expect_eq(run.result.places, [1, 2, 2])
+
+
 func test_bad_options_end_the_race_at_once():
 	var courses = [null, [], [Vector2i.ZERO], [Vector2i.ZERO, "gate"], [Vector2i.ONE, Vector2i.ONE]]
 	courses += [[Vector2i.ZERO, Vector2i.MAX], range(18).map(func(x): return Vector2i(x, 0))]
@@ -107,7 +150,7 @@ func test_a_gate_counts_inside_its_width_at_any_height_and_in_either_direction()
 	expect_eq(course.crossing(1, Vector3(0, 500, -360), Vector3(0, 500, -369)), -1.0)
 
 
-func test_every_course_starts_fairly_and_the_judge_accepts_a_real_flight_of_it():
+func test_every_course_starts_fairly_and_the_judge_accepts_a_bots_flight_of_it():
 	var terrain = Terrain.new()
 	for layout in Course.LAYOUTS:
 		var course = Course.new(layout)
@@ -117,10 +160,11 @@ func test_every_course_starts_fairly_and_the_judge_accepts_a_real_flight_of_it()
 			var way = (start * Vector3(1, 0, 1)).distance_to(course.points[1])
 			expect(absf(way - first_leg) < 0.01, "slot %d is %f m from the gate" % [slot, way])
 			expect(start.y - terrain.height_at(start) > 100.0, "slot %d starts low" % slot)
-		seed(1)
-		var steps = _flown(course, Air.new(terrain, Air.new_zone(0)))
-		var run = _race(1, steps, layout)
-		expect_eq([_reasons(run), _column(run, "status")], [[], ["finished"]])
+		for pace in [BotRacer.SLOWEST_PACE, BotRacer.FASTEST_PACE]:
+			seed(1)
+			var steps = _flown(course, Air.new(terrain, Air.new_zone(0)), pace)
+			var run = _race(1, steps, layout)
+			expect_eq([_reasons(run), _column(run, "status")], [[], ["finished"]])
 
 
 func test_the_top_speed_covers_the_strongest_tailwind():
@@ -131,8 +175,10 @@ func test_the_top_speed_covers_the_strongest_tailwind():
 	expect(Glider.FAST_SPEED + strongest < RaceRules.TOP_SPEED, "a wing can be faster")
 
 
-## The steps of a brisk flight from gate to gate.
-func _flown(course, air):
+## The steps of a bot's flight from gate to gate.
+func _flown(course, air, pace):
+	var autopilot = Autopilot.new(air)
+	autopilot.pace = pace
 	var glider = Glider.new(air)
 	var start = course.start_of(0, 1)
 	glider.hold_at(start, atan2(start.x - course.points[1].x, start.z - course.points[1].z))
@@ -140,12 +186,13 @@ func _flown(course, air):
 	var steps = []
 	var time = 0.0
 	for number in range(1, course.gate_count() + 1):
+		autopilot.route.assign(course.points.slice(number))
 		var before = time
 		var from = glider.position
 		while glider.phase == "FLY" and course.crossing(number, from, glider.position) < 0.0:
 			from = glider.position
 			time += 0.1
-			glider.step(Vector2(glider.roll_towards(course.points[number]), 0.75), time, 0.1)
+			glider.step(autopilot.steer(glider, time), time, 0.1)
 		expect_eq(glider.phase, "FLY", "at gate %d" % number)
 		steps += [_s(int(time) - int(before)), _gate(0, number, time)]
 	return steps

@@ -1,5 +1,13 @@
 extends "player.gd"
-## Calling, joining and dropping out of races, by keyboard. `takeover.gd` flies one to its end.
+## Calling, joining and dropping out of races, by keyboard. `takeover.gd` flies one to its end,
+## and `bot_race.gd` has those with bots.
+
+
+func _ready():
+	super()
+	var settings = Settings.new()
+	settings.bots = 0
+	settings.save()
 
 
 func test_a_friend_calls_a_race_and_the_player_joins_and_drops_out():
@@ -69,7 +77,7 @@ func test_alone_a_race_starts_at_once_and_a_crash_or_the_menu_ends_it():
 	await press(KEY_R)
 	await wait_until(func(): return phase() == "TOW", "the countdown")
 	expect(tr("Tell your friends this code") not in texts(), "the menu hides the start")
-	flight().leave_line()
+	flight().player.leave_line()
 	flight().player.glider.position = Vector3(-650, -1, -2200)
 	await see(tr("crashed") + " · 0/5")
 	await see(tr("Crashed"))

@@ -1,15 +1,24 @@
 class_name Autopilot
 extends RefCounted
-## Flies a glider from thermal to thermal: the bots' brain.
+## Flies a glider along a route, or else from thermal to thermal: the bots' brain.
 
 const CIRCLE_RADIUS := 45.0
 const RETHINK_S := 5.0
 ## A careful glide ratio, for judging what is within reach.
 const GLIDE := 6.0
+## The height above the ground that it means to have at each point of a route.
+const RESERVE := 35.0
+const PACE_STEP := 0.05
+
+## The points to fly over, in order. Whoever sets them also takes off those that are passed.
+var route: Array[Vector3] = []
+## The most forward stick that it uses on a route.
+var pace := 1.0
 
 var _air: Air
 var _cell := Vector2i.ZERO
 var _rethink_at := 0.0
+var _push := 0.0
 
 
 func _init(air: Air) -> void:
@@ -20,6 +29,8 @@ func _init(air: Air) -> void:
 func steer(glider: Glider, time: float) -> Vector2:
 	if glider.phase != "FLY":
 		return Vector2(0.0, 1.0)
+	if route:
+		return _follow_route(glider, time)
 	var slope := _air.terrain.slope_at(glider.position)
 	if glider.height_above_ground() < 45.0 and slope.length() > 0.1:
 		return Vector2(glider.roll_towards(glider.position - slope), 0.0)
@@ -32,6 +43,27 @@ func steer(glider: Glider, time: float) -> Vector2:
 	var ahead := core + outward.normalized().rotated(Vector3.UP, 1.0) * CIRCLE_RADIUS
 	var far := outward.length() > Air.THERMAL_RADIUS * 2.0
 	return Vector2(glider.roll_towards(ahead), 0.2 if far else -0.3)
+
+
+## Flies as fast as its height allows. The stick moves a step at a time, which spreads the search.
+func _follow_route(glider: Glider, time: float) -> Vector2:
+	var step := PACE_STEP if _reaches_end(glider.position, _push + PACE_STEP, time) else -PACE_STEP
+	_push = clampf(_push + step, 0.0, pace)
+	return Vector2(glider.roll_towards(route[0]), _push)
+
+
+## Whether a glide with this forward stick keeps its reserve, in this wind and with no lift.
+func _reaches_end(from: Vector3, push: float, time: float) -> bool:
+	var speed := lerpf(Glider.TRIM_SPEED, Glider.FAST_SPEED, push)
+	var wind := _air.wind(time)
+	var at := from
+	for point in route:
+		var leg := Vector3(point.x - at.x, 0.0, point.z - at.z)
+		var seconds := leg.length() / (speed + wind.dot(leg.normalized()))
+		at += leg + Vector3.DOWN * Glider.sink_at(speed) * seconds
+		if at.y < _air.terrain.height_at(at) + RESERVE:
+			return false
+	return true
 
 
 func _best_cell(from: Vector3, time: float) -> Vector2i:

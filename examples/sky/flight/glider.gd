@@ -42,6 +42,11 @@ static func is_airborne(pilot_phase: String) -> bool:
 	return pilot_phase in ["FLY", "TOW"]
 
 
+## How fast a level wing sinks through the air at this airspeed, in m/s.
+static func sink_at(speed: float) -> float:
+	return 0.9 + 0.012 * pow(speed - 10.0, 2.0)
+
+
 func is_waiting() -> bool:
 	return phase in ["STAND", "WALK"]
 
@@ -156,7 +161,7 @@ func _fly(stick: Vector2, time: float, delta: float) -> void:
 	var acceleration := clampf((wanted - airspeed) * 0.6, -2.0, 2.0 * eagerness)
 	airspeed += acceleration * delta
 	heading += GRAVITY * tan(bank) / airspeed * delta
-	var sink := (0.9 + 0.012 * pow(airspeed - 10.0, 2.0)) / cos(bank)
+	var sink := sink_at(airspeed) / cos(bank)
 	# Speed is bought with height, and gives it back.
 	sink += 0.7 * airspeed * acceleration / GRAVITY
 	pitch = lerpf(pitch, 0.2 - atan2(sink, airspeed), 1.0 - exp(-3.0 * delta))

@@ -6,8 +6,6 @@ extends Node
 
 ## The tow's target landed or left.
 signal tow_lost
-## The player has flown freely for a step of `delta` seconds, which ended at the zone time `time`.
-signal flew(from: Vector3, to: Vector3, time: float, delta: float)
 signal colors_changed
 
 const LONGEST_STEP_S := 0.05
@@ -18,6 +16,7 @@ const JUMP := 100.0
 
 var air: Air
 var player: Aviator
+var bots: Bots
 var colors: Dictionary
 var turn := Turn.new()
 ## The controls, as for `Glider.step`.
@@ -29,13 +28,9 @@ var airtime := 0.0
 var distance := 0.0
 var highest := 0.0
 
-var _bots: Bots
 var _tow: Tow
 var _target_was_at: Vector3
 var _sail: int = NetZone.peers[NetZone.my_id].joinOrder - 1
-## While the player is held for a race: the start, and the zone time at which they reach it.
-var _line: Vector3
-var _start_at := NAN
 var _time: float = NetZone.zone_time()
 var _awaits_leader: bool = not NetZone.is_leader()
 
@@ -45,8 +40,9 @@ func _init(terrain: Terrain) -> void:
 	colors = Sails.colors(_sail)
 	player = Aviator.new(air, "")
 	player.go_to_launch()
-	_bots = Bots.new(air)
-	add_child(_bots)
+	player.flew.connect(_log_step)
+	bots = Bots.new(air)
+	add_child(bots)
 	NetZone.set_launch_point(LaunchSite.RAMP)
 	NetPilots.pilot_appeared.connect(_keep_sail_apart.unbind(2))
 	NetPilots.pilot_changed.connect(_keep_sail_apart.unbind(1))
@@ -61,7 +57,7 @@ func _process(_delta: float) -> void:
 	for _step in steps:
 		_time += delta
 		_step_player(delta)
-		_bots.step(_time, delta)
+		bots.step(_time, delta)
 	_time = now
 	_join_flying_leader()
 	_follow_turn()
@@ -69,7 +65,7 @@ func _process(_delta: float) -> void:
 	NetPilots.set_local_state(
 		glider.position, glider.rotation(), glider.velocity, glider.phase, Aviator.WING, colors
 	)
-	_bots.publish()
+	bots.publish()
 
 
 ## Starts a tow to pilot `id`, if they are in the air.
@@ -79,7 +75,7 @@ func catch_up(id: String) -> void:
 	var glider := player.glider
 	if not Glider.is_airborne(glider.phase):
 		_reset_log()
-	leave_line()
+	player.leave_line()
 	glider.phase = "TOW"
 	tow_target = id
 	_target_was_at = NetPilots.sample(id).pos
@@ -97,22 +93,10 @@ func go_to_launch() -> void:
 	player.go_to_launch()
 
 
-## Puts the player in the air, heading for `aim`, and holds them so that they pass `line` at the
-## zone time `start_at`.
-func line_up(line: Vector3, aim: Vector3, start_at: float) -> void:
+## Drops any tow and empties the log, for a flight that begins in the air.
+func begin_anew() -> void:
 	cancel_tow()
 	_reset_log()
-	_line = line
-	_start_at = start_at
-	player.glider.hold_at(line, atan2(line.x - aim.x, line.z - aim.z))
-	_step_line(0.0)
-
-
-## Lets go of a player who is held by `line_up`.
-func leave_line() -> void:
-	if not is_nan(_start_at):
-		_start_at = NAN
-		player.glider.release(Glider.TRIM_SPEED)
 
 
 ## The colour of a pilot's wing, be it the player's. It is the stock colour for one who has left.
@@ -121,31 +105,10 @@ func color_of(id: String) -> Color:
 
 
 func _step_player(delta: float) -> void:
-	var glider := player.glider
-	if glider.is_down():
-		return
 	if _tow:
 		_step_tow(delta)
-		return
-	if not is_nan(_start_at):
-		_step_line(delta)
-		return
-	var from := glider.position
-	player.step(stick, _time, delta)
-	if glider.phase == "FLY":
-		flew.emit(from, glider.position, _time, delta)
-		airtime += delta
-		distance += Vector2(glider.velocity.x, glider.velocity.z).length() * delta
-		highest = maxf(highest, glider.position.y)
-
-
-func _step_line(delta: float) -> void:
-	var glider := player.glider
-	# A game that hears of the start only after it gets no way for the time that it has lost.
-	var early := clampf(_start_at - _time, -delta, RaceRules.COUNTDOWN_S)
-	glider.hold_at(_line - glider.forward() * Glider.TRIM_SPEED * early, glider.heading)
-	if _time >= _start_at:
-		leave_line()
+	else:
+		player.step(stick, _time, delta)
 
 
 func _step_tow(delta: float) -> void:
@@ -201,6 +164,12 @@ func _keep_sail_apart() -> void:
 		_sail = Sails.first_free(_sail, worn)
 		colors = Sails.colors(_sail)
 		colors_changed.emit()
+
+
+func _log_step(from: Vector3, to: Vector3, _at: float, delta: float) -> void:
+	airtime += delta
+	distance += Vector2(to.x - from.x, to.z - from.z).length()
+	highest = maxf(highest, to.y)
 
 
 func _reset_log() -> void:

@@ -27,6 +27,6 @@ static func nearest_airborne(point: Vector3) -> String:
 	return airborne[0].id if airborne else ""
 
 
-## A bot's name is translated; a person's never is.
+## A bot's name is translated; a person's never is. `pilot` may also be a race's entrant.
 static func name_of(pilot: Dictionary) -> String:
 	return String(TranslationServer.translate(pilot.name)) if pilot.is_bot else pilot.name

@@ -20,7 +20,7 @@ const LONGEST_FRAME_S := 0.1
 ## Of the race that is being called or flown, or else null.
 var course: Course
 ## The player's part in the race that is being flown, or else null.
-var racer: Racer
+var racer: PlayerRacer
 ## The player has asked for a place in the race that is being called.
 var has_joined := false
 ## They have said no to it, so that nobody waits for them.
@@ -31,6 +31,9 @@ var ended_at := -INF
 
 var _flight: Flight
 var _options := {}
+var _team: BotTeam
+## In the leader's game: the zone time until which a call waits for the last race to end.
+var _open_by := -INF
 ## How much longer the player's call waits for its lobby.
 var _patience_s := 0.0
 var _empty_s := 0.0
@@ -41,6 +44,7 @@ var _openings := Throttle.new(CALL_PATIENCE_S, 2)
 
 func _init(flight: Flight) -> void:
 	_flight = flight
+	NetMatch.computer_count = Bots.count()
 	NetZone.event_received.connect(_on_event_received)
 	NetZone.leader_changed.connect(_on_leader_changed)
 	NetMatch.phase_changed.connect(_on_phase_changed)
@@ -55,10 +59,9 @@ func _process(delta: float) -> void:
 			called_off.emit()
 	if is_calling():
 		_watch_lobby(waited)
-	elif is_on() and racer == null and NetMatch.slot >= 0:
-		racer = Racer.new(_flight, course)
-		racer.lined_up.connect(lined_up.emit)
-		add_child(racer)
+	elif is_on():
+		_add_racers()
+	_open_if_called()
 
 
 func is_calling() -> bool:
@@ -74,11 +77,25 @@ func is_racing() -> bool:
 	return is_on() and racer != null and racer.status == "racing"
 
 
+## Whether a race can be called. Nobody has to wait for one in which only bots still fly.
+func can_be_called() -> bool:
+	var is_waited_for := func(row: Dictionary) -> bool:
+		return row.status == "racing" and not row.is_bot
+	return course == null or (is_on() and not NetMatch.view.standings.any(is_waited_for))
+
+
+## The entrants of the race that is being called, so far.
+func joined() -> Array[Dictionary]:
+	return RaceRules.entrants(
+		NetMatch.players.filter(func(player: Dictionary) -> bool: return player.is_ready)
+	)
+
+
 ## Calls a race, or joins the one that is being called, or backs out of it.
 func call_or_join() -> void:
 	if is_calling():
 		_answer(not has_joined)
-	elif course == null and _patience_s <= 0.0 and NetZone.has_clock:
+	elif can_be_called() and _patience_s <= 0.0 and NetZone.has_clock:
 		_patience_s = CALL_PATIENCE_S
 		NetZone.send_event(CALL_EVENT, null, NetZone.leader_id)
 
@@ -115,7 +132,7 @@ func _tell_lobby() -> void:
 
 
 func _watch_lobby(waited: float) -> void:
-	if NetMatch.players.any(func(player: Dictionary) -> bool: return player.is_ready):
+	if joined().any(func(entrant: Dictionary) -> bool: return not entrant.is_bot):
 		_empty_s = 0.0
 		return
 	_empty_s += waited
@@ -124,10 +141,28 @@ func _watch_lobby(waited: float) -> void:
 		NetMatch.abort()
 
 
+func _add_racers() -> void:
+	if racer == null and NetMatch.slot >= 0:
+		racer = PlayerRacer.new(_flight, course)
+		racer.lined_up.connect(lined_up.emit)
+		add_child(racer)
+	if _team == null:
+		_team = BotTeam.new(_flight.bots, course)
+		add_child(_team)
+
+
 func _on_event_received(event: String, _data: Variant, _id: String) -> void:
-	if event != CALL_EVENT or not NetZone.is_leader() or _is_match_open():
+	if event != CALL_EVENT or not NetZone.is_leader() or not can_be_called():
 		return
 	if _openings.allows(NetZone.zone_time()):
+		_open_by = NetZone.zone_time() + CALL_PATIENCE_S
+		if _team:
+			_team.retire()
+
+
+func _open_if_called() -> void:
+	if NetZone.zone_time() < _open_by and NetZone.is_leader() and not _is_match_open():
+		_open_by = -INF
 		var last := Course.LAYOUTS.find(NetMatch.options.get("course", []))
 		var layout := Course.LAYOUTS[(last + 1) % Course.LAYOUTS.size()]
 		NetMatch.open(RaceRules.NAME, {"course": layout, "opened_at": NetZone.zone_time()})
@@ -143,13 +178,13 @@ func _on_phase_changed(phase: String) -> void:
 	if options != _options:
 		_begin(options)
 	if phase == NetMatch.PHASE_LOBBY:
-		_dismiss_racer()
+		_dismiss_racers()
 		_tell_lobby()
 
 
 func _begin(options: Dictionary) -> void:
 	_options = options
-	_dismiss_racer()
+	_dismiss_racers()
 	var is_race: bool = RaceRules.is_course(options.get("course"))
 	course = Course.new(options.course) if is_race else null
 	has_joined = is_race and _patience_s > 0.0
@@ -157,15 +192,17 @@ func _begin(options: Dictionary) -> void:
 	if is_race:
 		_has_seen_one = true
 		_patience_s = 0.0
+		_open_by = -INF
 		_empty_s = 0.0
 	course_changed.emit()
 
 
-func _dismiss_racer() -> void:
-	if racer:
-		remove_child(racer)
-		racer.queue_free()
-		racer = null
+func _dismiss_racers() -> void:
+	for child in get_children():
+		remove_child(child)
+		child.queue_free()
+	racer = null
+	_team = null
 
 
 func _on_finished(outcome: Dictionary) -> void:

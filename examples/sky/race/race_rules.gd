@@ -7,6 +7,9 @@ extends NetMatchRules
 ## behind the zone, by a stall or a takeover: a time that lies well before them is false, and one
 ## that lies after them may be true.
 ##
+## Bots have the slots of the match's computer players. Only the authority asks for their moves, and
+## that is the leader's game, so no other game has a way to speak for one.
+##
 ## Options: `course`, the start and then each gate as a Vector2i of metres east and south, and
 ## `opened_at`, the zone time at which the lobby opened.
 
@@ -21,6 +24,8 @@ const COUNTDOWN_S := 6
 const LIMIT_S := 600
 ## What the others have left once someone has finished.
 const AFTER_WINNER_S := 180
+## A bot that reaches no gate for this long is out. The longest leg takes it about a minute.
+const BOT_LEG_S := 120
 ## How long a report may travel. A silent link counts as broken sooner than this.
 const LATE_S := 6
 ## How far a report may be ahead of the ticks. One that is further has to wait for them.
@@ -32,10 +37,21 @@ const GATE_RADIUS := 40.0
 const TOP_SPEED := 33.0
 ## The ways out of a race that a racer's own game reports.
 const RETIREMENTS: Array[String] = ["landed", "crashed", "towed", "gave_up", "too_slow", "refused"]
+## A time with one of these faults will never count. Each leads to that way out of the race.
+const FINAL_FAULTS := {
+	"FALSE_START": "refused",
+	"OVER_TOP_SPEED": "refused",
+	"BACKDATED": "refused",
+	"TOO_SLOW": "too_slow",
+}
+
+## By slot, what each bot that this game flies has to report, as `[command, args]`. It may lie
+## outside the state because a computer's moves are journalled, and never asked for again.
+static var bot_reports: Dictionary[int, Array] = {}
 
 
 func _info() -> Dictionary:
-	return {"name": NAME, "version": "1", "tick_rate": TICK_RATE, "ready_timeout_s": JOIN_S}
+	return {"name": NAME, "version": "2", "tick_rate": TICK_RATE, "ready_timeout_s": JOIN_S}
 
 
 func _setup() -> void:
@@ -56,7 +72,7 @@ func do_clock(slot: int, zone_time: float) -> Dictionary:
 	if zone_time < options.opened_at - LATE_S or zone_time > options.opened_at + LONGEST_LOBBY_S:
 		return reject("BAD_TIME")
 	state.clocks[slot] = zone_time - float(tick) / TICK_RATE
-	if state.clocks.size() == players.size():
+	if state.clocks.size() == _people().size():
 		_fix_start()
 	elif state.clocks.size() == 1:
 		after(CLOCKS_S * TICK_RATE, _fix_start)
@@ -74,6 +90,10 @@ func do_gate(slot: int, number: int, zone_time: float) -> Dictionary:
 		return reject("NOT_STARTED")
 	var time: float = (zone_time - state.start_at) * 1000.0
 	var fault := _fault_of(racer, time)
+	if fault in FINAL_FAULTS and players[slot].is_computer:
+		# A computer player gets no answer, so it would send this time for ever.
+		_end_for(racer, FINAL_FAULTS[fault])
+		return accept()
 	if fault:
 		return reject(fault)
 	racer.gates = number
@@ -93,9 +113,17 @@ func do_retire(slot: int, why: String) -> Dictionary:
 	return accept()
 
 
+func _computer_move(slot: int, _seen: Dictionary) -> Variant:
+	return bot_reports.get(slot) if players[slot].is_computer else null
+
+
 func _tick() -> void:
-	if _now() > state.limit + LATE_S * 1000:
-		for racer: Dictionary in state.racers:
+	for slot in players.size():
+		var racer: Dictionary = state.racers[slot]
+		var limit: int = state.limit
+		if players[slot].is_computer:
+			limit = mini(limit, racer.time + BOT_LEG_S * 1000)
+		if _now() > limit + LATE_S * 1000:
 			_end_for(racer, "too_slow")
 
 
@@ -110,6 +138,10 @@ func _presence(slot: int, event: String) -> void:
 		racer.excused_until = _now() + 2 * LATE_S * 1000
 	else:
 		_end_for(racer, "left")
+		# A match that all people have left would be abandoned, and lose its standings.
+		if _people().all(_is_gone):
+			for other: Dictionary in state.racers:
+				_end_for(other, "too_slow")
 
 
 func _view(_slot: int) -> Dictionary:
@@ -131,6 +163,28 @@ static func is_course(course: Variant) -> bool:
 		if index > 0 and point == course[index - 1]:
 			return false
 	return true
+
+
+## The `id`, `name` and `is_bot` of each of a match's `seats`. Its computers are the first bots.
+static func entrants(seats: Array) -> Array[Dictionary]:
+	var list: Array[Dictionary] = []
+	var number := 0
+	for seat: Dictionary in seats:
+		if seat.is_computer:
+			var bot_name := Bots.NAMES[number % Bots.NAMES.size()]
+			list.append({"id": Bots.id_of(number), "name": bot_name, "is_bot": true})
+			number += 1
+		else:
+			list.append({"id": seat.id, "name": seat.name, "is_bot": false})
+	return list
+
+
+func _people() -> Array:
+	return players.filter(func(player: Dictionary) -> bool: return not player.is_computer)
+
+
+func _is_gone(player: Dictionary) -> bool:
+	return player.presence in ["left", "timed_out"]
 
 
 func _has_good_options() -> bool:
@@ -196,9 +250,10 @@ func _standings() -> Array[Dictionary]:
 		keys.append([-state.racers[slot].gates, state.racers[slot].time, slot])
 	keys.sort()
 	var rows: Array[Dictionary] = []
+	var names := entrants(players)
 	for key in keys:
 		var slot: int = key[2]
-		var row := {"slot": slot, "id": players[slot].id, "name": players[slot].name}
+		var row := names[slot].merged({"slot": slot})
 		row.merge({"status": state.racers[slot].status, "gates": -key[0], "time": key[1]})
 		var is_tied: bool = rows and rows[-1].gates == row.gates and rows[-1].time == row.time
 		row["place"] = rows[-1].place if is_tied else rows.size() + 1

@@ -6,17 +6,19 @@ var _flight: Flight
 var _race: Race
 var _calls: Calls
 var _notices: Notices
+var _settings: Settings
 var _phrases := PhraseList.new()
 var _screen := Look.screen(self)
 var _hud: Hud
 var _dialog: PanelContainer
 
 
-func _init(flight: Flight, race: Race, calls: Calls, notices: Notices) -> void:
+func _init(flight: Flight, race: Race, calls: Calls, notices: Notices, settings: Settings) -> void:
 	_flight = flight
 	_race = race
 	_calls = calls
 	_notices = notices
+	_settings = settings
 	_hud = Hud.new(flight, race, calls)
 	_screen.add_child(_hud)
 	_screen.add_child(_phrases)
@@ -73,11 +75,19 @@ func _unhandled_input(event: InputEvent) -> void:
 		_calls.mark_thermal()
 	elif event.is_action_pressed("phrases"):
 		_phrases.visible = not _phrases.visible
+	elif event.is_action_pressed("mute"):
+		_toggle_sound()
 	elif event is InputEventKey and event.is_pressed() and not event.is_echo():
 		var number: int = (event as InputEventKey).physical_keycode - KEY_1
 		if number >= 0 and number < Calls.PHRASES.size():
 			_calls.say(number)
 			_phrases.hide()
+
+
+func _toggle_sound() -> void:
+	_settings.is_muted = not _settings.is_muted
+	_settings.save()
+	AudioServer.set_bus_mute(0, _settings.is_muted)
 
 
 func _on_said(id: String, phrase: String) -> void:

@@ -18,6 +18,7 @@ var _board: RaceBoard
 var _banner: RaceBanner
 var _pointers: Pointers
 var _zone: Label
+var _mute: Label
 var _prompt: Label
 var _turn: Label
 var _prompt_card := PanelContainer.new()
@@ -42,6 +43,7 @@ func _init(flight: Flight, race: Race, calls: Calls) -> void:
 	_zone = Look.label(lines, "")
 	Look.label(lines, tr("=  catch up     R  race     Esc  menu"), 14, Look.MUTED)
 	Look.label(lines, tr("T  thermal here     Q  messages"), 14, Look.MUTED)
+	_mute = Look.label(lines, "", 14, Look.MUTED)
 	_board = RaceBoard.new(race, flight)
 	corner.add_child(_board)
 	var advice := _pinned(_prompt_card, Vector2(0.5, 1.0))
@@ -67,6 +69,7 @@ func _init(flight: Flight, race: Race, calls: Calls) -> void:
 func _process(_delta: float) -> void:
 	var glider := _flight.player.glider
 	_zone.text = tr("Zone %s · pilots: %d") % [NetZone.code, NetZone.peers.size()]
+	_mute.text = tr("M  turn sound on") if AudioServer.is_bus_mute(0) else tr("M  turn sound off")
 	_prompt.text = _advice(glider)
 	_turn.text = QueueAdvice.about(_flight.turn)
 	_turn.visible = not _turn.text.is_empty()

@@ -60,7 +60,7 @@ func _announce(standings: Array) -> void:
 	elif standings.any(is_own_win):
 		_say(tr("You win!"), Look.race_time(first.time))
 	else:
-		_say("", tr("%s wins in %s.") % [first.name, Look.race_time(first.time)])
+		_say("", tr("%s wins in %s.") % [Roster.name_of(first), Look.race_time(first.time)])
 
 
 func _say(headline: String, detail: String) -> void:

@@ -73,9 +73,8 @@ func _show_invitation() -> void:
 	if _race.has_joined:
 		_hint.text = tr("You are in. R backs out.")
 	var rows: Array[Array] = []
-	for player: Dictionary in NetMatch.players:
-		if player.is_ready:
-			rows.append(["", player.id, player.name, ""])
+	for entrant in _race.joined():
+		rows.append(["", entrant.id, Roster.name_of(entrant), ""])
 	_fill(rows)
 
 
@@ -85,6 +84,8 @@ func _show_standings() -> void:
 	_facts.text = tr("Time left: %s") % Look.minutes(ceilf(NetMatch.view.limit / 1000.0 - seconds))
 	if NetMatch.phase == NetMatch.PHASE_RECOVERING:
 		_hint.text = tr("Waiting for the judge. Your times are kept.")
+	elif _race.can_be_called():
+		_hint.text = tr("Only bots still fly. R calls the next race.")
 	elif NetMatch.slot < 0:
 		_hint.text = tr("You can join the next race.")
 	_fill(_rows_of(NetMatch.view.standings, _race.course.gate_count()))
@@ -100,7 +101,8 @@ func _rows_of(standings: Array, gates: int) -> Array[Array]:
 			figure = "%s · %s" % [tr(STATUSES[row.status]), figure]
 		elif NetZone.is_away(row.id):
 			figure = "%s · %s" % [tr("away"), figure]
-		rows.append([str(row.place) if row.gates > 0 else "–", row.id, row.name, figure])
+		var place := str(row.place) if row.gates > 0 else "–"
+		rows.append([place, row.id, Roster.name_of(row), figure])
 	return rows
 
 

@@ -1,14 +1,15 @@
 class_name Settings
 extends RefCounted
-## What the network screen remembers between runs.
+## What the game remembers between runs.
 
 const PATH := "user://settings.cfg"
-const KEYS: Array[String] = ["pilot_name", "address", "bots", "language"]
+const KEYS: Array[String] = ["pilot_name", "address", "bots", "language", "is_muted"]
 
 var pilot_name := ""
 var address := ""
 var bots := 4
 var language := OS.get_locale_language()
+var is_muted := false
 
 
 func _init() -> void:

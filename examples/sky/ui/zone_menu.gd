@@ -51,7 +51,7 @@ func _process(_delta: float) -> void:
 	_turn.text = QueueAdvice.about(_flight.turn)
 	_turn.visible = not _turn.text.is_empty()
 	_race_button.text = _race_caption()
-	_race_button.disabled = _race.is_on() and not _race.is_racing()
+	_race_button.disabled = _race.is_on() and not (_race.is_racing() or _race.can_be_called())
 	for id in _heights:
 		_swatches[id].bg_color = _flight.color_of(id)
 		var pilot: Dictionary = NetPilots.sample(id)

@@ -10,8 +10,6 @@ func _process(_delta: float) -> void:
 		lines.append("%d  %s%s" % [kills[slot], players[slot].name, _absence(slot, players[slot])])
 	if NetMatch.phase == "finished" and lines:
 		lines.append("%s wins" % players[NetMatch.result.places.find(1)].name)
-	elif NetMatch.phase == "recovering":
-		lines.append("Reconnecting")
 	elif NetMatch.phase == "running" and NetMatch.slot < 0:
 		lines.append("Waiting for a free slot")
 	elif NetMatch.phase == "running" and NetMatch.view.wait >= 0:

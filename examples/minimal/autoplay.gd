@@ -1,13 +1,18 @@
 extends Node
-## Plays the example through its own buttons, as `host` or `guest`, on loopback alone.
+## Plays the example through its own controls, as `host` or `guest`, on loopback alone. A second
+## argument is a relay's address.
 
+const Chat := preload("res://chat.gd")
 const Game := preload("res://main.gd")
 const PATIENCE_S := 40.0
 ## Not the default, so that a real zone on this machine's LAN is never joined.
 const LAN_PORT := 18081
-const WATCHED_DISTANCE := 5.0
+const WATCHED_DISTANCE := 100.0
+
+var _arguments := OS.get_cmdline_user_args() + PackedStringArray([""])
 
 @onready var game: Game = $Main
+@onready var chat: Chat = $Main/Chat
 
 
 func _enter_tree() -> void:
@@ -20,53 +25,64 @@ func _enter_tree() -> void:
 func _ready() -> void:
 	get_tree().create_timer(PATIENCE_S).timeout.connect(_fail.bind("timed out"))
 	NetZone.zone_error.connect(func(_code: String, text: String) -> void: _fail(text))
-	if "host" in OS.get_cmdline_user_args():
-		await _host()
-	else:
-		await _visit()
-	game.leave.pressed.emit()
+	(_control("Server") as LineEdit).text = _arguments[1]
+	(_control("Name") as LineEdit).text = "Ann" if _arguments[0] == "host" else "Bob"
+	await call("_" + _arguments[0])
+	await _press("Play")
+	await _until(func() -> bool: return game.lobby.is_playing)
+	Input.action_press("ui_right")
+	await _watch_the_other_player()
+	chat.text_submitted.emit("I see you")
+	await _until(func() -> bool: return chat.history.get_parsed_text().count("I see you") == 2)
+	await _press("Corner")
+	await _press("Leave")
+	await _until(func() -> bool: return not NetZone.in_zone)
 	print("left the zone")
 	get_tree().quit()
 
 
 func _host() -> void:
-	# A datagram to 127.0.0.1 reaches one listener, and that must be the guest.
-	LanDiscovery.stop_listening()
-	game.pilot_name.text = "Ann"
-	var create: Button = game.get_node("%Create")
-	create.pressed.emit()
+	await _press("Host")
 	await NetZone.zone_entered
-	print("created zone %s on port %d" % [NetZone.code, NetZone.get_server().port])
-	await _watch_the_other_marker(WATCHED_DISTANCE)
-	while NetZone.peers.size() > 1:
-		await NetZone.peer_left
-	print("saw the guest leave")
+	if _arguments[1]:
+		(_control("Public") as Button).button_pressed = true
+	print("created zone %s" % NetZone.code)
 
 
-func _visit() -> void:
-	game.pilot_name.text = "Bob"
-	while game.nearby.item_count == 0:
-		await LanDiscovery.zones_changed
-	print('discovered "%s"' % game.nearby.get_item_text(0))
-	game.nearby.item_activated.emit(0)
-	await NetZone.zone_entered
-	print("joined zone %s" % NetZone.code)
-	# The guest stays longer, so that the host has seen enough by the time it leaves.
-	await _watch_the_other_marker(3.0 * WATCHED_DISTANCE)
+func _guest() -> void:
+	var zones := _control("Zones")
+	while zones.get_child_count() == 0:
+		if _arguments[1]:
+			await _press("ListPublic")
+		await get_tree().create_timer(0.3).timeout
+	var first: Button = zones.get_child(0)
+	print('discovered "%s"' % first.text)
+	first.pressed.emit()
 
 
-func _watch_the_other_marker(distance: float) -> void:
-	while game.markers.is_empty():
-		await NetPilots.pilot_appeared
-	var id: String = game.markers.keys()[0]
-	var marker := game.markers[id]
-	var pilot: String = NetPilots.sample(id).name
-	print("receives the states of %s" % pilot)
-	await get_tree().create_timer(0.2).timeout
-	var start := marker.position
-	while marker.position.distance_to(start) < distance:
+func _watch_the_other_player() -> void:
+	await _until(func() -> bool: return not game.others.is_empty())
+	var id: String = game.others.keys()[0]
+	var other := game.others[id]
+	await get_tree().process_frame
+	var start := other.position
+	await _until(func() -> bool: return other.position.distance_to(start) > WATCHED_DISTANCE)
+	print("saw %s move from %.1v to %.1v" % [NetPilots.sample(id).name, start, other.position])
+
+
+func _control(control_name: String) -> Control:
+	return game.lobby.find_child(control_name, true, false)
+
+
+func _press(button_name: String) -> void:
+	var button: Button = _control(button_name)
+	await _until(button.is_visible_in_tree)
+	button.pressed.emit()
+
+
+func _until(holds: Callable) -> void:
+	while not holds.call():
 		await get_tree().process_frame
-	print("saw %s fly from %.1v to %.1v" % [pilot, start, marker.position])
 
 
 func _fail(reason: String) -> void:

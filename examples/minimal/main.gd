@@ -1,84 +1,41 @@
-extends Node3D
-## Create a zone or join a nearby one, then steer a marker with the left and right arrows.
+extends Node2D
+## Each player steers a name with the arrows.
 
-const MARKER := preload("res://marker.tscn")
-const SPEED := 6.0
-const TURN_RATE := 1.5
+const SPEED := 240.0
 
-var markers: Dictionary[String, Node3D] = {}
+var others: Dictionary[String, Node2D] = {}
 
-@onready var me: Node3D = $Me
-@onready var lobby: Control = %Lobby
-@onready var pilot_name: LineEdit = %PilotName
-@onready var nearby: ItemList = %Nearby
-@onready var status: Label = %Status
-@onready var leave: Button = %Leave
+@onready var lobby: NetLobby = $NetLobby
+@onready var me := add_player("You")
 
 
 func _ready() -> void:
-	NetZone.zone_entered.connect(_on_zone_entered)
-	NetZone.zone_left.connect(_show_lobby.bind(true))
-	NetZone.zone_error.connect(func(_code: String, text: String) -> void: status.text = text)
-	for id: String in NetPilots.get_pilot_ids():
-		_on_pilot_appeared(id, NetPilots.is_bot(id))
 	NetPilots.pilot_appeared.connect(_on_pilot_appeared)
 	NetPilots.pilot_lost.connect(_on_pilot_lost)
-	LanDiscovery.zones_changed.connect(_list_nearby_zones)
-	LanDiscovery.start_listening()
 
 
 func _process(delta: float) -> void:
-	if not NetZone.in_zone:
-		return
-	# Left alone, the marker circles, which keeps it in view.
-	me.rotate_y((0.5 + Input.get_axis("ui_right", "ui_left")) * TURN_RATE * delta)
-	var velocity := -me.basis.z * SPEED
+	var way := Input.get_vector("ui_left", "ui_right", "ui_up", "ui_down")
+	var velocity := Vector2.ZERO if lobby.is_open else way * SPEED
 	me.position += velocity * delta
-	NetPilots.set_local_state(me.position, me.quaternion, velocity, "FLY", "marker")
+	NetPilots.set_local_state_2d(me, velocity)
 
 
-func create() -> void:
-	NetZone.create({"locationId": "meadow"}, pilot_name.text)
-
-
-func join(index: int) -> void:
-	var zone: Dictionary = LanDiscovery.zones[index]
-	NetZone.join(zone.code, pilot_name.text, "%s:%d" % [zone.address, zone.port])
-
-
-func leave_zone() -> void:
-	NetZone.leave_zone()
-	status.text = ""
-
-
-func _list_nearby_zones() -> void:
-	nearby.clear()
-	for zone: Dictionary in LanDiscovery.zones:
-		nearby.add_item("Join zone %s of %s" % [zone.code, zone.host_name])
-
-
-func _on_zone_entered(code: String) -> void:
-	status.text = "Zone %s. Steer with the left and right arrows." % code
-	me.position = Vector3(randf_range(2.0, 12.0), 0.0, randf_range(-4.0, 4.0))
-	me.rotation = Vector3.ZERO
-	_show_lobby(false)
-
-
-func _show_lobby(shown: bool) -> void:
-	lobby.visible = shown
-	leave.visible = not shown
-	me.visible = not shown
+func add_player(player_name: String) -> Node2D:
+	var player := Node2D.new()
+	var label := Label.new()
+	label.text = player_name
+	player.add_child(label)
+	player.position = Vector2(randf_range(50, 450), randf_range(80, 300))
+	add_child(player)
+	return player
 
 
 func _on_pilot_appeared(id: String, _is_bot: bool) -> void:
-	var marker: Node3D = MARKER.instantiate()
-	var label: Label3D = marker.get_node("Name")
-	label.text = NetPilots.sample(id).name
-	add_child(marker)
-	markers[id] = marker
-	NetPilots.follow(id, marker)
+	others[id] = add_player(NetPilots.sample(id).name)
+	NetPilots.follow(id, others[id])
 
 
 func _on_pilot_lost(id: String) -> void:
-	markers[id].queue_free()
-	markers.erase(id)
+	others[id].queue_free()
+	others.erase(id)

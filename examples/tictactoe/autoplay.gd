@@ -4,12 +4,10 @@ extends Node
 ## A person takes the first free cell, so of two the first wins with the cells 2, 4 and 6.
 
 const Board := preload("res://board.gd")
-const Menu := preload("res://menu.gd")
 ## Not the default, so that a real zone on this machine's LAN is never joined.
 const LAN_PORT := 18081
 
-@onready var menu: Menu = $Main/Menu
-@onready var board: Board = $Main/Board
+@onready var board: Board = $Main
 
 
 func _ready() -> void:
@@ -18,26 +16,41 @@ func _ready() -> void:
 	NetZone.lan_port = LAN_PORT
 	NetZone.zone_entered.connect(func(code: String) -> void: print("code: ", code))
 	var arguments := OS.get_cmdline_user_args()
-	menu.player_name.text = arguments[0].capitalize()
-	menu.code.text = arguments[-1]
+	(_control("Name") as LineEdit).text = arguments[0].capitalize()
+	(_control("Code") as LineEdit).text = arguments[-1]
 	if arguments[0] == "computer":
 		NetMatch.add_rules(preload("res://more_rules.gd"))
 		NetMatch.computer_count = 1
 		var found := NetMatch.find_fault("tictactoe", 2)
 		assert(found.ok, found.text)
-	var button: Button = menu.get_node(
-		{"host": "Create", "guest": "Join"}.get(arguments[0], "Offline")
-	)
-	button.pressed.emit()
+	var way_in: String = {"host": "Host", "guest": "Join"}.get(arguments[0], "Offline")
+	await _press(way_in)
 	for game: int in 2:
+		if way_in != "Offline":
+			await _press("Play")
 		await _play()
 		var check := NetMatch.check_replay((await NetMatch.get_replay()).replay)
 		print("game %d: %s, with the hash %s" % [game, board.status.text, check.hash])
 		# The other player may still be fetching the replay, which the next lobby would end.
 		await get_tree().create_timer(1.0).timeout
 		if game == 0:
-			board.again.pressed.emit()
+			await _press("Corner")
+		if game == 0 and way_in == "Offline":
+			await _press("Leave")
+			await _press("Offline")
 	get_tree().quit()
+
+
+func _control(control_name: String) -> Control:
+	return board.lobby.find_child(control_name, true, false)
+
+
+## The corner's button is gone if the lobby is open already.
+func _press(button_name: String) -> void:
+	var button: Button = _control(button_name)
+	while not button.is_visible_in_tree() and button_name != "Corner":
+		await get_tree().process_frame
+	button.pressed.emit()
 
 
 func _play() -> void:
@@ -46,7 +59,7 @@ func _play() -> void:
 	print("first: ", NetMatch.players[NetMatch.view.turn].name)
 	while NetMatch.result.is_empty():
 		var view := NetMatch.view
-		if (board.is_offline and NetMatch.computer_count == 0) or view.turn == NetMatch.slot:
+		if (not NetZone.in_zone and NetMatch.computer_count == 0) or view.turn == NetMatch.slot:
 			board.cells[view.board.find(-1)].pressed.emit()
 		while NetMatch.view == view and NetMatch.result.is_empty():
 			await get_tree().process_frame

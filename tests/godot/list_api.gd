@@ -10,6 +10,7 @@ const SCRIPTS = {
 	"NetMatch": "net_match.gd",
 	"NetMatchRules": "net_match_rules.gd",
 	"NetInterpolator": "net_interpolator.gd",
+	"NetLobby": "net_lobby.gd",
 	"NetMultiplayerPeer": "net_multiplayer_peer.gd",
 	"NetSpawner": "net_spawner.gd",
 }
@@ -24,7 +25,7 @@ func _init():
 		var script = load("res://addons/deltaplan_net/" + SCRIPTS[autoload])
 		var native = script.get_instance_base_type()
 		say(autoload, "is %s, which extends %s" % [SCRIPTS[autoload], native])
-		if native not in ["Node", "RefCounted", "MultiplayerSpawner"]:
+		if native not in ["Node", "RefCounted", "MultiplayerSpawner", "CanvasLayer"]:
 			list_native(autoload, native)
 		list_members(
 			autoload,
@@ -58,7 +59,7 @@ func list_members(node, methods, signals, properties, constants):
 	for one in signals.filter(is_public):
 		say(node, "signal " + signature(one))
 	for property in properties.filter(is_public):
-		if not property.usage & PROPERTY_USAGE_CATEGORY:
+		if not property.usage & (PROPERTY_USAGE_CATEGORY | PROPERTY_USAGE_GROUP):
 			var note = " (read-only)" if property.get("read_only") else ""
 			say(node, "var %s: %s%s" % [property.name, type_of(property), note])
 	for constant in constants:
@@ -67,7 +68,7 @@ func list_members(node, methods, signals, properties, constants):
 
 
 func is_public(member):
-	return not member.name.begins_with("_") or member.name in ALSO_PUBLIC
+	return member.name.left(1) not in ["_", "@"] or member.name in ALSO_PUBLIC
 
 
 func signature(method):

@@ -9,21 +9,6 @@ use deltaplan_testkit::{Process, Project, isolated, root};
 use crate::harness::{TIMEOUT, program};
 
 #[test]
-fn two_games_create_discover_join_and_see_each_other_move() -> Result<()> {
-    isolated(|| {
-        let project = Project::copy_of("examples/minimal")?;
-        let play = |role| project.launch(role).engine_args(["res://autoplay.tscn"]).args([role]).start();
-        let mut host = play("host")?;
-        host.wait_for("created zone", TIMEOUT)?;
-        let mut guest = play("guest")?;
-        guest.wait_for("saw Ann fly", TIMEOUT)?;
-        host.wait_for("saw Bob fly", TIMEOUT)?;
-        guest.finish(TIMEOUT)?;
-        host.finish(TIMEOUT).map(drop)
-    })
-}
-
-#[test]
 fn the_readmes_first_snippet_comes_from_the_example() -> Result<()> {
     let readme = read_to_string(root().join("README.md"))?;
     let example = read_to_string(root().join("examples/minimal/main.gd"))?;
@@ -46,23 +31,15 @@ fn tutorials_project(page: &str, example: &str, files: &[&'static str]) -> Resul
     Ok(project)
 }
 
-/// With no address the host's game is the server, and the others find the code on the LAN.
+/// With no address the host's game is the server, and the guest finds it on the LAN.
 fn play_the_tutorial(address: &str) -> Result<()> {
-    let project = tutorials_project(
-        "docs/tutorial.md",
-        "examples/lobby",
-        &["menu.gd", "chat.gd", "lobby.gd", "flight.gd"],
-    )?;
-    let play = |role, code| {
-        project.launch(role).engine_args(["res://autoplay.tscn"]).args([role, address, code]).start()
-    };
-    let mut host = play("host", "")?;
-    let code = host.wait_for("code:", TIMEOUT)?;
-    play("pest", &code)?.finish(TIMEOUT)?;
-    let mut guest = play("guest", if address.is_empty() { &code } else { "" })?;
-    assert_eq!(guest.wait_for("roster:", TIMEOUT)?, "Host (ready)");
-    host.wait_for("saw Guest fly", TIMEOUT)?;
-    guest.wait_for("saw Host fly", TIMEOUT)?;
+    let project = tutorials_project("docs/tutorial.md", "examples/minimal", &["main.gd", "chat.gd"])?;
+    let play = |role| project.launch(role).engine_args(["res://autoplay.tscn"]).args([role, address]).start();
+    let mut host = play("host")?;
+    host.wait_for("created zone", TIMEOUT)?;
+    let mut guest = play("guest")?;
+    guest.wait_for("saw Ann move", TIMEOUT)?;
+    host.wait_for("saw Bob move", TIMEOUT)?;
     guest.finish(TIMEOUT).and(host.finish(TIMEOUT)).map(drop)
 }
 
@@ -82,7 +59,7 @@ fn the_tutorial_plays_in_a_relays_public_zone() -> Result<()> {
 #[test]
 fn the_match_tutorial_plays_in_a_zone_and_on_one_screen() -> Result<()> {
     isolated(|| {
-        let files = &["rules.gd", "test_rules.gd", "board.gd", "menu.gd", "more_rules.gd"];
+        let files = &["rules.gd", "test_rules.gd", "board.gd", "more_rules.gd"];
         let project = tutorials_project("docs/match-tutorial.md", "examples/tictactoe", files)?;
         let play =
             |scene, arguments: &[&str]| project.launch(scene).engine_args([scene]).args(arguments).start();

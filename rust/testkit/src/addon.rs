@@ -15,8 +15,9 @@ pub const FOLDER: &str = "addons/deltaplan_net";
 pub const LIBRARY_VARIABLE: &str = "DELTAPLAN_NET_LIBRARY";
 
 /// Each with its file and its base.
-const GLOBAL_CLASSES: [(&str, &str, &str); 4] = [
+const GLOBAL_CLASSES: [(&str, &str, &str); 5] = [
     ("NetInterpolator", "net_interpolator.gd", "Node"),
+    ("NetLobby", "net_lobby.gd", "CanvasLayer"),
     ("NetMatchRules", "net_match_rules.gd", "RefCounted"),
     ("NetMultiplayerPeer", "net_multiplayer_peer.gd", "NetPeerExtension"),
     ("NetSpawner", "net_spawner.gd", "MultiplayerSpawner"),

@@ -11,7 +11,7 @@ func list_warnings():
 
 
 func compile_the_addon():
-	for folder in [ADDON, ADDON + "/stand_ins"]:
+	for folder in [ADDON, ADDON + "/lobby", ADDON + "/stand_ins"]:
 		for file in DirAccess.get_files_at(folder):
 			if file.get_extension() == "gd":
 				var script = load(folder.path_join(file))

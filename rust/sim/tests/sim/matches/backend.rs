@@ -44,6 +44,8 @@ pub struct Backend {
     /// The next worker to begin a turn is killed from outside.
     pub kills_next_turn: bool,
     pub events: Vec<Event>,
+    /// The tick at which each turn has ended.
+    pub turns: Vec<u64>,
     /// Of the journals that have come with leases.
     pub journal_bytes: usize,
     /// The zones of the queues' matches, as a cluster's database first has them.
@@ -91,6 +93,7 @@ impl Backend {
             respawns_with,
             kills_next_turn: false,
             events,
+            turns: Vec::new(),
             journal_bytes: 0,
             reserved: Vec::new(),
             replies: Vec::new(),
@@ -215,7 +218,8 @@ impl Backend {
                     self.reserved.push(zone);
                     self.dispatcher.handle_zone(net.machines[self.relay].local(net.now), order.key, code);
                 }
-                Output::Event(Event::Turn(_) | Event::Saved { .. }) => {}
+                Output::Event(Event::Turn(turn)) => self.turns.push(turn.tick),
+                Output::Event(Event::Saved { .. }) => {}
                 Output::Event(event) => self.events.push(event),
             }
         }

@@ -641,12 +641,7 @@ fn rules_with_no_tick_get_a_third_of_the_turns_and_their_commands_and_timers_com
     let [(ticking_turns, ticking), (idle_turns, idle)] = ["", "_tick"].map(|lacking| {
         let (mut table, [ann, _]) = Table::with_rules(1, bank_without(lacking, Vec::new(), 100, 0), 1);
         table.start_on_worker(false);
-        let turns = |table: &mut Table| {
-            Vec::from_iter(table.backend().events.drain(..).filter_map(|event| match event {
-                Event::Turn(turn) => Some(turn.tick),
-                _ => None,
-            }))
-        };
+        let turns = |table: &mut Table| std::mem::take(&mut table.backend().turns);
         turns(&mut table);
         table.run(10.0);
         let quiet_turns = turns(&mut table).len();
@@ -654,7 +649,8 @@ fn rules_with_no_tick_get_a_third_of_the_turns_and_their_commands_and_timers_com
             table.run(0.01 * count as f64);
             let (sent_at, tick) = (table.net.now, table.command(ann, "lend", &[count]).tick);
             table.run_until(|table| int(&table.gamers[&ann].shown.view, "purse") == 100 + 5 * count);
-            assert!(turns(&mut table).contains(&(tick + count as u64)), "the timer of {count} ticks is late");
+            let turns = turns(&mut table);
+            assert!(turns.contains(&(tick + count as u64)), "{count} ticks after {tick} is not in {turns:?}");
             tick as f64 - sent_at * 30.0
         };
         (quiet_turns, Vec::from_iter((1..20).map(lend)))

@@ -147,6 +147,13 @@ func test_it_remembers_the_name_and_the_server_from_format_1_on():
 	lobby.free()
 	await show_lobby()
 	expect_eq([control("Name").text, control("Server").text], ["Анна", ""])
+	lobby.free()
+	await show_lobby({"server_address": "127.0.0.1:9"})
+	await join("127.0.0.1:9", "x")
+	await see("A code is four digits")
+	lobby.free()
+	await show_lobby()
+	expect_eq(control("Server").text, "", "after an address that the game gave")
 
 
 func test_each_page_fits_each_display_and_speaks_russian():

@@ -21,6 +21,7 @@ const NAME_LENGTH: int = 20
 var extras: Control
 
 var _zone: NetZoneNode
+var _given_address: String
 var _name: LineEdit
 var _server: LineEdit
 var _password: LineEdit
@@ -33,6 +34,7 @@ var _retry := Callable()
 
 func _init(zone: NetZoneNode, given_name: String, address: String, offers_queue: bool) -> void:
 	_zone = zone
+	_given_address = address
 	size_flags_horizontal = SIZE_EXPAND_FILL
 	_add_identity(given_name, address)
 	var access := Widgets.row(self)
@@ -155,7 +157,8 @@ func _go(way: Callable) -> void:
 	var memory := ConfigFile.new()
 	memory.set_value("file", "format", MEMORY_FORMAT)
 	memory.set_value("player", "name", _name.text)
-	memory.set_value("player", "server", _server.text)
+	# An address from the game may be gone by the next start.
+	memory.set_value("player", "server", "" if _server.text == _given_address else _server.text)
 	DirAccess.make_dir_recursive_absolute(MEMORY.get_base_dir())
 	memory.save(MEMORY)
 	way.call()

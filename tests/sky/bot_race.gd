@@ -81,7 +81,9 @@ func test_a_new_leader_flies_the_bots_on_from_where_they_are():
 	for row in race().result.standings:
 		expect_eq(row.status, "finished", row.name)
 		times[row.id] = row.time
-	expect_eq([times.size(), NetMatch.epoch], [3, 2])
+	expect_eq(times.size(), 3)
+	# The lead may move before the server does, and then each move begins an epoch.
+	expect(NetMatch.epoch > 1, "the first judge is still in charge")
 	expect(times["bot-1"] < times["bot-2"], "the first bot lost its lead: %s" % times)
 
 

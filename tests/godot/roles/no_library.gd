@@ -4,6 +4,7 @@ extends "res://support/zone_case.gd"
 var server: LocalServer = adopt(LocalServer.new())
 var peer := NetMultiplayerPeer.new()
 var interpolator := NetInterpolator.new()
+var lobby: NetLobby = adopt(NetLobby.new())
 
 
 func play():
@@ -11,6 +12,7 @@ func play():
 	for line in FileAccess.get_file_as_string("res://nodes.txt").split("\n", false):
 		expect(has_member(line), "the stand-in lacks " + line)
 	interpolator.free()
+	expect_eq(lobby.find_child("Error", true, false).text, NetLibrary.problem)
 	expect_eq([peer.create_server(), peer.create_client(HERE)], [ERR_UNAVAILABLE, ERR_UNAVAILABLE])
 
 	var pilot = new_pilot()
@@ -41,7 +43,7 @@ func has_member(line):
 	var words = line.replace("static func", "func").split(" ")
 	var others = {"LocalServer": server, "NetMatchRules": NetMatchRules.new()}
 	others.NetReplay = NetMatch.open_replay(PackedByteArray())
-	others.merge({"NetMultiplayerPeer": peer, "NetInterpolator": interpolator})
+	others.merge({"NetMultiplayerPeer": peer, "NetInterpolator": interpolator, "NetLobby": lobby})
 	var node = others[words[0]] if words[0] in others else get_node_or_null("/root/" + words[0])
 	var member = words[2].get_slice("(", 0).trim_suffix(":")
 	match words[1]:

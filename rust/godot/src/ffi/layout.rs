@@ -56,8 +56,8 @@ pub(super) struct MemoryLayout {
 pub struct Nodes<'a>(*const Node, PhantomData<&'a Variant>);
 
 impl MemoryLayout {
-    /// `inner` is the API's way to the address of a Variant's value.
-    pub fn find(inner: impl Fn(&Variant) -> *const u8) -> Option<Self> {
+    /// `inner` is the API's way to the address of a Variant's value, and `sample` an empty `Dictionary[int, float]`.
+    pub fn find(inner: impl Fn(&Variant) -> *const u8, mut sample: VarDictionary) -> Option<Self> {
         let samples =
             vslice![true, 1, 1.5, "text", StringName::from("name"), varray![], VarDictionary::new()];
         let is_tagged = |sample: &Variant| {
@@ -69,7 +69,6 @@ impl MemoryLayout {
         let is_wanted = !cfg!(debug_assertions) || std::env::var_os("DELTAPLAN_READ_THROUGH_API").is_none();
         (is_wanted && samples.iter().all(is_tagged)).then_some(())?;
 
-        let mut sample = super::new_dictionary(Kind::Int, Kind::Float);
         (0..SAMPLE_ENTRIES).for_each(|key| sample.set(key, 0.5));
         _ = sample.remove(0);
         _ = sample.remove(7);

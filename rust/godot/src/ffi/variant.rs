@@ -153,7 +153,7 @@ impl Inspector {
                 getter.map_or(ptr::null(), |(_, get)| get(value.var_sys().cast_mut()).cast_const().cast())
             };
             Self {
-                layout: MemoryLayout::find(inner),
+                layout: MemoryLayout::find(inner, new_dictionary(Kind::Int, Kind::Float)),
                 type_of: sys::interface_fn!(variant_get_type),
                 char_at: sys::interface_fn!(string_operator_index_const),
                 item_at: sys::interface_fn!(array_operator_index_const),
